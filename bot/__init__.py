@@ -1,0 +1,1 @@
+"""The layer that meets people: Matrix, chat commands, the console and the command line."""

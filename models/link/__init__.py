@@ -1,0 +1,1 @@
+"""The pair-link model: which earlier message does a message answer?"""
