@@ -51,11 +51,11 @@ class _Clock:
         self.midnight, self._last, self._may_be_twelve_hour = midnight, 0, False
 
     def time(self, of_day: int) -> float:
-        if not _HOUR <= of_day < 13 * _HOUR:
+        if of_day >= 13 * _HOUR:
             self._may_be_twelve_hour = False
         # A step back of up to an hour is a clock being set, not a new day.
-        if of_day < self._last - _HOUR:
-            self.midnight += _DAY / 2 if self._may_be_twelve_hour else _DAY
+        if (back := self._last - of_day) > _HOUR:
+            self.midnight += _DAY / 2 if self._may_be_twelve_hour and back <= _DAY / 2 else _DAY
         self._last = of_day
         return self.midnight + of_day
 
