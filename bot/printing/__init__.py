@@ -1,0 +1,1 @@
+"""What `unbraid split` and `unbraid eval` print."""

@@ -1,0 +1,48 @@
+"""Messages and threads as JSON Lines. They are ASCII, so no terminal and no locale can misread them."""
+
+import json
+from collections.abc import Sequence
+
+from models.message import Placed
+from models.summary import Quote, Summary
+
+_encode = json.JSONEncoder(check_circular=False).encode
+
+
+def message_line(placed: Placed) -> str:
+    text = placed.message.text
+    record = {
+        "id": placed.message.id,
+        "thread": placed.thread,
+        "parent": placed.parent,
+        "confidence": round(float(placed.confidence), 3),
+        "sentences": [
+            {
+                "text": text[sentence.start : sentence.end],
+                "move": sentence.move,
+                "sequence": sentence.sequence,
+            }
+            for sentence in placed.sentences
+        ],
+    }
+    return _encode(record) + "\n"
+
+
+def thread_line(thread: Sequence[Placed], summary: Summary) -> str:
+    record = {
+        "thread": thread[0].thread,
+        "title": summary.title,
+        "state": summary.state,
+        "question": _id(summary.question),
+        "answer": _id(summary.answer),
+        "outcome": _id(summary.outcome),
+        "points": [point.message.id for point in summary.points],
+        "people": summary.people,
+        "links": [link.text for link in summary.links],
+        "messages": [placed.message.id for placed in thread],
+    }
+    return _encode(record) + "\n"
+
+
+def _id(quote: Quote | None) -> str | None:
+    return quote.message.id if quote else None

@@ -1,0 +1,48 @@
+"""Writing people's text to a terminal, which obeys control characters."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import click
+
+T = TypeVar("T")
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+"""Escape codes, and the marks that reverse the direction of what follows."""
+_WORTH_A_BAR = 5000
+
+
+def harmless(text: str) -> str:
+    """The text with line breaks kept and every other control character made visible."""
+    if text.isprintable():
+        return text
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n")).expandtabs(4)
+
+
+def harmless_line(text: str) -> str:
+    return harmless(text).replace("\n", " ")
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def write(pieces: Iterable[str]) -> None:
+    """Print as the pieces come. The flush is here so that click, not the interpreter, meets a closed pipe."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    sys.stdout.writelines(pieces)
+    sys.stdout.flush()
+
+
+def with_progress(items: Iterable[T], count: int, label: str) -> Iterator[T]:
+    """The items, with a bar on standard error if a person would otherwise wait."""
+    if count < _WORTH_A_BAR or not sys.stderr.isatty():
+        yield from items
+        return
+    with click.progressbar(items, count, harmless_line(label), file=sys.stderr, update_min_steps=250) as bar:
+        yield from bar
