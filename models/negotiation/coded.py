@@ -1,0 +1,52 @@
+"""Stretches of chat whose sentences are coded by docs/coding-guide.md."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from models.errors import UnbraidError
+from models.message import Message, Move, Origin, Placed, Sentence
+
+LABELS = Path(__file__).parents[1] / "training" / "labels" / "negotiation.jsonl"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Messages in a row from one log, with their true threads, moves and sequences."""
+
+    file: str
+    part: str
+    """train, dev or test."""
+    placed: Sequence[Placed]
+
+
+def read_coded(
+    data: Path, read_log: Callable[[Path], Sequence[Message]], labels: Path = LABELS
+) -> list[Stretch]:
+    """Join the labels to the logs of the data folder that they point into.
+
+    A line is `{"part", "file", "messages": [[id, thread, [start, end, move, sequence], ...], ...]}`.
+    """
+    logs: dict[str, dict[str, Message]] = {}
+    stretches = []
+    for line in labels.read_text(encoding="utf-8").splitlines():
+        row = json.loads(line)
+        file = row["file"]
+        if file not in logs:
+            logs[file] = {message.id: message for message in read_log(data / file)}
+        placed, opened = [], set()
+        for message_id, thread, *coded in row["messages"]:
+            message = logs[file].get(message_id)
+            if message is None or len(message.text.rstrip()) != coded[-1][1]:
+                raise UnbraidError(
+                    f"Message {message_id} of {data / file} is not the one that was labelled. "
+                    "Use the corpus as it was published."
+                )
+            sentences = []
+            for start, end, move, sequence in coded:
+                sentences.append(Sentence(start, end, Move(move), sequence, sequence not in opened))
+                opened.add(sequence)
+            placed.append(Placed(message, thread, None, 1.0, Origin.MODEL, (), tuple(sentences)))
+        stretches.append(Stretch(file, row["part"], placed))
+    return stretches

@@ -1,0 +1,72 @@
+"""The trained Negotiation model, as the rest of the program uses it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save
+
+from models.message import Message, Placed, Sentence
+from models.negotiation.context import CONTEXT
+from models.negotiation.linear import Linear
+from models.negotiation.reading import Reading, read_spans
+from models.negotiation.sentences import split_sentences
+from models.negotiation.sequencer import Sequencer
+
+__all__ = ["Negotiator", "Reading"]
+
+FILE = "negotiation.safetensors"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Negotiator:
+    """Holds weights and nothing else, so all rooms share one."""
+
+    wording: Linear
+    in_thread: Sequencer
+
+    context: ClassVar[int] = CONTEXT
+    """How many of a thread's latest messages `decide` looks at."""
+
+    def read(self, text: str) -> Reading:
+        """The sentences of a text, and the probabilities of their moves from the wording alone."""
+        return read_spans(self.wording, text, split_sentences(text))
+
+    def decide(
+        self, message: Message, reading: Reading, earlier: Sequence[Placed], next_sequence: int
+    ) -> tuple[Sentence, ...]:
+        """A move and a sequence for each sentence. `earlier` is of the same thread, oldest first."""
+        return self.in_thread.decide(message, reading, earlier, next_sequence)
+
+    def resequence(self, thread: Sequence[Placed], start: int, next_sequence: int) -> list[Placed]:
+        """`thread[start:]`, decided again after an edit or a correction."""
+        decided = list(thread[:start])
+        for placed in thread[start:]:
+            reading = self.read(placed.message.text)
+            sentences = self.decide(placed.message, reading, decided[-CONTEXT:], next_sequence)
+            next_sequence += sum(sentence.opens for sentence in sentences)
+            decided.append(replace(placed, sentences=sentences))
+        return decided[start:]
+
+    def save(self, folder: Path) -> None:
+        tensors: dict[str, NDArray[Any]] = {"format": np.array([FORMAT]), **self.wording.tensors("wording")}
+        for name, sequencer in (("in_thread", self.in_thread),):
+            tensors |= sequencer.sentence.tensors(f"{name}.sentence") | sequencer.pair.tensors(f"{name}.pair")
+            tensors[f"{name}.settings"] = np.array([sequencer.new_weight, sequencer.horizon])
+        (folder / FILE).write_bytes(save(tensors))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Negotiator":
+        tensors = load_file(folder / FILE)
+        if tensors["format"].tolist() != [FORMAT]:
+            raise ValueError(f"{FILE} is of a format that this version does not know")
+
+        def sequencer(name: str) -> Sequencer:
+            sentence, pair = (Linear.from_tensors(tensors, f"{name}.{part}") for part in ("sentence", "pair"))
+            return Sequencer(sentence, pair, *tensors[f"{name}.settings"].tolist())
+
+        return cls(Linear.from_tensors(tensors, "wording"), sequencer("in_thread"))

@@ -1,0 +1,48 @@
+"""A message's text on its own: its sentences, and what their wording says of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from models.negotiation.linear import Floats, Linear, softmax
+from models.negotiation.sentences import Span
+from models.negotiation.wording import tokens_of, wording_features
+
+_ALONE = [0.0] * 20
+CUES = 4 + 5 + len(_ALONE)
+"""How many numbers describe a sentence to the classifiers that see its context."""
+
+
+class Reading(NamedTuple):
+    spans: tuple[tuple[int, int], ...]
+    probabilities: Floats
+    """Sentences × moves, in the order of `Move`, from the wording alone."""
+    cues: Floats
+    """Sentences × `CUES`."""
+
+
+def read_spans(wording: Linear, text: str, spans: list[Span]) -> Reading:
+    """`wording` scores the four moves and, last, the opening of a sequence."""
+    scores = [wording.total(wording_features(tokens_of(text, span))).tolist() for span in spans]
+    chances = [softmax(*score[:4]) for score in scores]
+    if len(spans) == 1:
+        rows = [chances[0] + scores[0] + _ALONE]
+    else:
+        rows = [chances[at] + scores[at] + cues for at, cues in enumerate(_neighbours(text, spans, chances))]
+    cues = np.array(rows, np.float32) if rows else np.zeros((0, CUES), np.float32)
+    cues.flags.writeable = False
+    return Reading(tuple([span[:2] for span in spans]), cues[:, :4], cues)
+
+
+def _neighbours(text: str, spans: list[Span], chances: list[list[float]]) -> list[list[float]]:
+    """How each sentence stands among the others of its message."""
+    rows = []
+    for at, span in enumerate(spans):
+        asks_later = max([chance[1] for chance in chances[at + 1 : at + 6]], default=0.0)
+        if at:
+            pairs = [before * now for before in chances[at - 1] for now in chances[at]]
+            new_line = "\n" in text[spans[at - 1].end : span.start]
+            rows.append([asks_later, new_line, text[span.start] == "@", 1.0, *pairs])
+        else:
+            rows.append([asks_later, *_ALONE[1:]])
+    return rows

@@ -1,0 +1,108 @@
+"""The first pass: a move and a sequence for each sentence of a message."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.message import Message, Placed, Sentence
+from models.negotiation.constraints import EMPTY, MOVES, NEXT, Choice, Problem
+from models.negotiation.context import Context, survey
+from models.negotiation.linear import Floats, Linear, sigmoid, softmax
+from models.negotiation.reading import Reading
+from models.negotiation.search import search
+
+BLOCK = 12
+"""How many sentences are decided together."""
+MOST_JOINT = 3 * BLOCK
+"""Sentences after these are decided one by one, so that no message needs more than three solves."""
+
+Decoder = Callable[[Problem], list[Choice]]
+
+
+def constrained(problem: Problem) -> list[Choice]:
+    """The optimum of the ILP: from the search where that is quick, else from the solver."""
+    if chosen := search(problem):
+        return chosen
+    from models.negotiation.program import solve  # PuLP is slow to import and seldom needed.
+
+    return solve(problem)
+
+
+def pair_cues(moves: Sequence[Sequence[float]], reading: Reading) -> Floats:
+    """What the Previous Cluster classifier sees of each sentence."""
+    none = [0.0] * 4
+    opening = reading.cues[:, 8].tolist()
+    return np.array([[*row, *(row if at else none), opening[at]] for at, row in enumerate(moves)], np.float32)
+
+
+@dataclass(frozen=True)
+class Sequencer:
+    sentence: Linear
+    """Features × cues × (four moves, New Cluster, staying with the sentence before)."""
+    pair: Linear
+    """Previous Cluster: features × pair cues."""
+    new_weight: float
+    """The paper's λ."""
+    horizon: float
+
+    def problem(self, reading: Reading, context: Context) -> Problem:
+        scores = reading.cues.dot(self.sentence.total(context.features)).tolist()
+        moves = [softmax(*score[:4]) for score in scores]
+        joins: list[list[float]] = [[]] * len(moves)
+        if count := len(context.sequences):
+            rows = self.pair.weights.take(self.pair.rows(context.pairs), 0)
+            weights = np.add.reduce(rows.reshape(count, -1, rows.shape[1]), 1)
+            joins = [list(map(sigmoid, row)) for row in pair_cues(moves, reading).dot(weights.T).tolist()]
+        stays = [sigmoid(score[5]) if at else 0.0 for at, score in enumerate(scores)]
+        opens = [self.new_weight * sigmoid(score[4]) for score in scores]
+        return Problem(moves, stays, joins, opens, context.states)
+
+    def decide(
+        self,
+        message: Message,
+        reading: Reading,
+        earlier: Sequence[Placed],
+        next_sequence: int,
+        decode: Decoder = constrained,
+    ) -> tuple[Sentence, ...]:
+        if not reading.spans:
+            return ()
+        context = survey(message, earlier, self.horizon)
+        problem = self.problem(reading, context)
+        chosen = decode(problem) if len(reading.spans) <= BLOCK else _decode_in_blocks(problem, decode)
+        numbers = dict(enumerate(context.sequences))
+        sentences = []
+        for (start, end), (column, sequence) in zip(reading.spans, chosen, strict=True):
+            if opens := sequence not in numbers:
+                numbers[sequence] = next_sequence
+                next_sequence += 1
+            sentences.append(Sentence(start, end, MOVES[column], numbers[sequence], opens))
+        return tuple(sentences)
+
+
+def _decode_in_blocks(whole: Problem, decode: Decoder) -> list[Choice]:
+    """Each block is decided jointly, given the blocks before it."""
+    known, count = len(whole.states), len(whole.moves)
+    states = [*whole.states, *[EMPTY] * count]
+    chosen: list[Choice] = []
+    while (start := len(chosen)) < count:
+        block = slice(start, min(count, start + (BLOCK if start < MOST_JOINT else 1)))
+        numbers, current = list(range(known)), None
+        if chosen:
+            current = min(chosen[-1][1], known)
+            numbers += [chosen[-1][1]] if current == known else []
+        part = Problem(
+            whole.moves[block],
+            whole.stays[block],
+            whole.joins[block],
+            whole.opens[block],
+            tuple(states[number] for number in numbers),
+            current,
+        )
+        numbers += range(known + start, known + block.stop)
+        for column, sequence in decode(part):
+            number = numbers[sequence]
+            states[number] = NEXT[states[number]][True][MOVES[column]]
+            chosen.append((column, number))
+    return chosen

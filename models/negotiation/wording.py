@@ -1,0 +1,81 @@
+"""What the classifiers see of a sentence's own words."""
+
+import re
+from itertools import pairwise
+
+from models.negotiation.linear import Feature
+from models.negotiation.sentences import Kind, Span
+
+_TOKEN = re.compile(r"[\w']+|\S")
+_UNWORDED = re.compile(r"(https?://\S+|\[<-link->\])|(`[^`]+`|\[<-code->\])|@[\w.:-]*\w")
+_MOST_CHARACTERS = 400
+_CLASSES = {
+    "WH": "what how why where which when who whats what's how's where's как что почему где кто",
+    "AUX": "is are was were am do does did can could would should will have has had may might shall",
+    "NOT": "not no never cant can't cannot dont don't doesnt doesn't didnt didn't wont won't isnt isn't "
+    "unable couldn't haven't nothing не нет",
+    "I": "i we i'm im i've ive i'd my me our я меня мне",
+    "YOU": "you u your ur you're youre you'll you've you'd ты вы",
+    "ANY": "anyone anybody someone somebody any1 everyone guys folks",
+    "IT": "it this that there these those they it's its that's thats there's",
+    "DET": "a an the some any",
+    "AND": "and but so or because if then though",
+    "PREP": "to in on of for with from at about by into",
+    "TRY": "try use run check install type see look go make add put open read remove set change just",
+    "FAIL": "error errors problem problems issue issues trouble fails failed fail stuck wrong broken help",
+    "WANT": "want need trying tried wondering looking wanna wonder",
+    "OK": "ok okay k alright oh ah yep right cool nice great good awesome sweet wow hmm hm lol haha hehe np",
+    "YES": "yes yeah yea yup nope sure да",
+    "THANKS": "thanks thank thx ty thanx tnx cheers спасибо",
+    "HI": "hi hello hey morning bye привет",
+    **{mark: mark for mark in "?!,.:*@"},
+    "LINK": "_link",
+    "CODE": "_code",
+}
+_CLASS_OF = {word: name for name, words in _CLASSES.items() for word in words.split()}
+"""Closed word classes stand in for the paper's part-of-speech tags."""
+_LENGTH = [0, 1, 2, 3, 4, 4, 5, 5, 5, 6, 6, 6, 6, 6, 7, 7, 7, 7, 7, 7, 7, 8]
+
+
+def _placeholder(found: re.Match[str]) -> str:
+    return " _link " if found[1] else " _code " if found[2] else " @ "
+
+
+def tokens_of(text: str, span: Span) -> list[str]:
+    """Lower-case words and marks. Of a long sentence, only its two ends."""
+    start, end, kind = span
+    if kind is not Kind.PROSE:
+        return [f"_{kind}"]
+    sentence = text[start:end]
+    if end - start > _MOST_CHARACTERS:
+        sentence = f"{sentence[: _MOST_CHARACTERS // 2]} {sentence[-_MOST_CHARACTERS // 2 :]}"
+    sentence = sentence.lower()
+    if not sentence.isascii():
+        sentence = sentence.replace("’", "'").replace("？", "?").replace("؟", "?")
+    if "@" in sentence or "`" in sentence or "://" in sentence or "[<" in sentence:
+        sentence = _UNWORDED.sub(_placeholder, sentence)
+    return _TOKEN.findall(sentence) or ["_"]
+
+
+def wording_features(tokens: list[str]) -> list[Feature]:
+    """Unigrams, bigrams, word-class bigrams, and how the sentence starts and ends."""
+    # "ana: how ..." and "ok, how ..." start as "how ..." does.
+    skip = 2 if len(tokens) > 2 and tokens[1] in ":," else 1 if len(tokens) > 1 and tokens[0] == "@" else 0
+    body = tokens[skip:]
+    class_of = _CLASS_OF.get
+    classes = [class_of(token, "W") for token in body]
+    asks, length = "?" in body, _LENGTH[min(len(body), 21)]
+    return [
+        *dict.fromkeys(tokens),
+        *dict.fromkeys(pairwise(body)),
+        *dict.fromkeys(pairwise(classes)),
+        "Bias",
+        ("First", body[0]),
+        ("Last", body[-1]),
+        ("Start", *classes[:2]),
+        ("Opening", *classes[:3]),
+        ("Length", length, asks),
+        ("Shape", classes[0], min(length, 4), asks),
+        ("End", classes[-1], min(length, 4)),
+        ("Addressed", skip, asks),
+    ]
