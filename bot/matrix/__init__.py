@@ -1,0 +1,1 @@
+"""Matrix: sync, events to domain values, the outbox."""
