@@ -2,38 +2,75 @@
 
 from collections.abc import Sequence
 
-from models.message import Move, Placed
+from models.message import Placed
+from models.summary import roles
+from models.summary.points import main_points
+from models.summary.quotes import key_code, key_links, quote, quote_question
+from models.summary.scorers import Scorers, best, shipped
+from models.summary.title import title
+from models.summary.turn import Turn, read_turns
 from models.summary.values import Quote, State, Summary
 
 __all__ = ["Quote", "State", "Summary", "summarise"]
 
 
-def summarise(thread: Sequence[Placed], *, answer: str | None = None) -> Summary:
-    """Summarise a thread, oldest message first. `answer` is the id of a message that a person chose."""
-    said = [placed for placed in thread if placed.message.text.strip()]
-    if not said:
+def summarise(
+    thread: Sequence[Placed], *, answer: str | None = None, scorers: Scorers | None = None
+) -> Summary:
+    """Summarise a thread, oldest message first.
+
+    `answer` is the id of a message that a person chose as the answer, which resolves the thread.
+    """
+    turns = read_turns(thread)
+    if not turns:
         return Summary("", State.DISCUSSION)
-    people = tuple(dict.fromkeys(placed.message.sender for placed in said))
-    asking = next((placed for placed in said if _makes(placed, Move.K2)), None)
-    title = " ".join((asking or said[0]).message.text.split()[:10])[:80]
-    chosen = next((placed for placed in said if placed.message.id == answer), None)
-    if chosen:
-        return Summary(title, State.RESOLVED, _quote(asking or said[0]), _quote(chosen), people=people)
-    if asking is None:
-        return Summary(title, State.DISCUSSION, points=tuple(map(_quote, said[:3])), people=people)
-    asker, later = asking.message.sender, said[said.index(asking) + 1 :]
-    reply = next((p for p in later if p.message.sender != asker and _makes(p, Move.K1)), None)
-    if reply is None:
-        return Summary(title, State.UNANSWERED, _quote(asking), people=people)
-    later = later[later.index(reply) :]
-    thanks = next((p for p in later if p.message.sender == asker and "thank" in p.message.text.lower()), None)
-    state, outcome = (State.RESOLVED, _quote(thanks)) if thanks else (State.ANSWERED, None)
-    return Summary(title, state, _quote(asking), _quote(reply), outcome, people=people)
+    scorers = scorers or shipped()
+    people = tuple(dict.fromkeys(turn.sender for turn in turns))
+    chosen = next((place for place, turn in enumerate(turns) if turn.message.id == answer), None)
+    question = _question(turns, chosen, scorers)
+    heading = title(turns, question, scorers.title)
+    if question is None:
+        points = main_points(turns)
+        by_worth = points + [turn for turn in turns if turn not in points]
+        links, code = key_links(by_worth), key_code(by_worth)
+        return Summary(
+            heading, State.DISCUSSION, points=tuple(map(quote, points)), people=people, links=links, code=code
+        )
+    confirmation = best(scorers.confirmation, roles.confirmation_options(turns, question))
+    found = chosen
+    if found is None:
+        found = best(scorers.answer, roles.answer_options(turns, question, confirmation))
+    if found is None:
+        state, outcome = State.UNANSWERED, None
+    elif confirmation is None and chosen is None:
+        state, outcome = State.ANSWERED, roles.failure_after(turns, question, found)
+    else:
+        state, outcome = State.RESOLVED, confirmation if (confirmation or 0) > found else None
+    by_worth = _by_worth(turns, question, found)
+    return Summary(
+        heading,
+        state,
+        quote_question(turns[question]),
+        None if found is None else quote(turns[found]),
+        None if outcome is None else quote(turns[outcome]),
+        people=people,
+        links=key_links(by_worth),
+        code=key_code(by_worth),
+    )
 
 
-def _makes(placed: Placed, move: Move) -> bool:
-    return any(sentence.move is move for sentence in placed.sentences)
+def _question(turns: Sequence[Turn], chosen: int | None, scorers: Scorers) -> int | None:
+    if chosen is None:
+        return best(scorers.question, roles.question_options(turns))
+    # A person says that there is an answer, so there is a question before it.
+    options = roles.question_options(turns[: max(chosen, 1)])[1:]
+    return best(scorers.question, options) if options else 0
 
 
-def _quote(placed: Placed) -> Quote:
-    return Quote(placed.message, " ".join(placed.message.text.split())[:240])
+def _by_worth(turns: Sequence[Turn], question: int, answer: int | None) -> list[Turn]:
+    """The answer, what its author went on to say, the question, then the rest."""
+    first = [question]
+    if answer is not None:
+        more = (place for place in range(answer, len(turns)) if turns[place].sender == turns[answer].sender)
+        first = [*more, question]
+    return [turns[place] for place in dict.fromkeys([*first, *range(len(turns))])]

@@ -1,0 +1,184 @@
+"""Stock phrases of help rooms, and what each one signals."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+
+
+class Cue(StrEnum):
+    GREETING = "greeting"
+    CALL = "call"
+    """Asks for attention or for leave to ask."""
+    ASKS = "asks"
+    WANTS = "wants"
+    TROUBLE = "trouble"
+    SHOWS = "shows"
+    """Shares news or work."""
+    THANKS = "thanks"
+    WORKS = "works"
+    FOUND = "found"
+    """The speaker solved it alone."""
+    NOTICES = "notices"
+    """The speaker has learned something, which may or may not be the answer."""
+    ACCEPTS = "accepts"
+    FAILS = "fails"
+    WILL_TRY = "will_try"
+    BUT = "but"
+    ADVISES = "advises"
+    EXPLAINS = "explains"
+    VERDICT = "verdict"
+    PROBES = "probes"
+    """Asks the asker for more."""
+    SHRUGS = "shrugs"
+    MANNERS = "manners"
+    """Tells the asker how to behave, or makes small talk."""
+    ASIDE = "aside"
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_PHRASES = {
+    Cue.GREETING: """hi, hii, hello, hey, heya, hiya, howdy, yo, greetings, good morning, good evening,
+        good afternoon, good night, welcome, hola, hallo, bonjour, salut, olá, привет, здравствуйте, 你好""",
+    Cue.CALL: """anyone here, anybody here, anyone around, anyone online, anyone there, anyone on,
+        someone help, anyone help, anybody help, somebody help, help me, help please, need help,
+        need some help, any help, a question, quick question, noob question, can i ask, any ideas,
+        any idea, any suggestions, any thoughts, a problem, in advance, please help, someone online""",
+    Cue.ASKS: """how do, how can, how to, how would, how should, how does, how come, how i, is there,
+        are there, is it, what is, whats, what are, what does, what do, why is, why does, why do,
+        where can, where is, where do, can i, can you, can somebody, can anybody, can anyone, any one,
+        anybody know, any way, curious, can someone, could someone, does anyone, anyone know, has anyone,
+        do i, should i, which, wondering, как, почему, подскажите""",
+    Cue.WANTS: """trying to, i want, i need, i would like, id like, looking for, looking to, i wanna,
+        need to, want to know""",
+    Cue.TROUBLE: """error, errors, problem, problems, issue, trouble, fails, failed, failing, crash,
+        crashes, exception, stuck, cant, cannot, unable, wont, doesnt, isnt, not working, broken,
+        freezes, wrong""",
+    Cue.SHOWS: """just finished, finished my, check out, check it, released, announcing, fyi,
+        interesting, you think, feedback, heads up, published""",
+    Cue.THANKS: """thanks, thank, thx, thanx, thnx, thnks, tnx, thks, ty, tyvm, thankyou, cheers,
+        much appreciated, appreciate it, спасибо, спс, благодарю, danke, merci, gracias, obrigado,
+        obrigada, grazie, dzięki, bedankt, 谢谢, ありがとう, 🙏""",
+    Cue.WORKS: """that works, that worked, this worked, it worked, works now, now works, now it works,
+        worked for me, worked perfectly, worked great, worked like, works great, works perfectly,
+        works like a, works fine now, working now, now working, now its working, now it is working,
+        to work now, fine now, did the trick, does the trick, that did it, that does it, that was it,
+        that was the, that helped, fixed it, fixes it, fixed now, that fixed, this fixed, that fixes,
+        is fixed, its fixed, solved, solves, is resolved, that resolved, seems to work, seemed to work,
+        did work, all good, all is good, what i needed, what i need, what i was looking,
+        what i was after, exactly what i, заработало, помогло, получилось, теперь работает,
+        funktioniert jetzt, jetzt gehts, ya funciona, funcionó, funcionou, ça marche""",
+    Cue.FOUND: """nvm, nevermind, never mind, figured it, i figured out, ive figured, found it,
+        found the problem, found the issue, found the answer, found the solution, found a solution,
+        found a way, found a workaround, i fixed, ive fixed, i resolved, resolved the, got it working,
+        got it to work, got it sorted, turns out, turned out, the problem was, the issue was,
+        the solution was, the solution is, the fix was, the answer is, was the answer, my own question,
+        ended up using, after fixing, разобрался, разобралась""",
+    Cue.NOTICES: """it works, this works, works, worked, it working, its working, is working, i found,
+        found a, found an, found the, i managed, my mistake, my bad, my fault, i forgot, i missed,
+        ended up, in the end, was able to, i got it, came up with, realized, realised, looks like, seems,
+        apparently, solution, workaround, update, you can, i can use, for now, success, fixed, работает,
+        funktioniert, funciona""",
+    Cue.ACCEPTS: """makes sense, make sense now, got it, gotcha, i see, i get, i understand, ah, ahh,
+        aha, oh, great, awesome, cool, nice, excellent, brilliant, amazing, neat, sweet, exactly,
+        perfect, thats it, youre right, you are right, you were right, good to know, good point,
+        that explains, that helps, this helps, helpful, indeed, of course, 👍, 🎉, понял""",
+    Cue.FAILS: """still fails, still failing, still get, still getting, still gets, still gives,
+        still got, still not, still no, still doesnt, still dont, still cant, still wont, still isnt,
+        still the, still have, still has, still having, still broken, still see, still seeing,
+        still shows, still says, still crashes, still hangs, still happens, still throws, still there,
+        still stuck, still nothing, still same, still an, still error, still errors, still refused,
+        still does, still is, it fails, same error, same problem, same result, same issue, same thing,
+        no luck, no change, no effect, no difference, no dice, no joy, didnt work, doesnt work,
+        dont work, not work, not working, isnt working, wont work, didnt help, doesnt help, not help,
+        didnt fix, doesnt fix, not fix, not fixed, didnt solve, doesnt solve, not solve, not solved,
+        didnt change, doesnt seem, already tried, tried that, tried it already, not what i,
+        nothing happens, nothing changed, another error, new error, different error, now i get,
+        now it says, unfortunately, thanks anyway, thanks though, for trying, не работает, не помогло,
+        не получилось, всё равно, все равно, funktioniert nicht, no funciona, não funciona""",
+    Cue.WILL_TRY: """ill try, will try, ill check, will check, ill look, will look, ill give, will give,
+        ill take a, will take a, ill have a, will have a, ill test, will test, ill see, let me, lemme,
+        going to try, gonna try, checking, trying it, trying that, report back, let you know, попробую""",
+    Cue.BUT: "but, however, though, although, still, except, но",
+    Cue.ADVISES: """try, use, using, run, install, add, set, put, change, remove, check, you can,
+        you could, u can, you need, u need, you should, you have to, you must, you might, you may,
+        you want, youll, you just, make sure, look at, have a look, see, recommend, suggest, instead,
+        just, something like, like this, for example, here is, heres, there is, theres, попробуй,
+        попробуйте""",
+    Cue.EXPLAINS: """because, means, the reason, the problem is, the issue is, thats why, by default,
+        sounds like, looks like, probably, i think, i believe, afaik, iirc, depends, should work,
+        should be, will""",
+    Cue.VERDICT: "yes, yeah, yep, yup, no, nope, sure, correct, да, нет",
+    Cue.PROBES: """do you mean, you mean, what version, which version, what os, are you trying,
+        you trying, what error, what exactly, can you paste, can you share, can you show, can you post,
+        pastebin, paste, more details, more specific, elaborate, rephrase, clarify, what do you,
+        are you using, are you running, are you on""",
+    Cue.SHRUGS: """no idea, dont know, not sure, dunno, idk, no clue, never used, havent used,
+        never tried, sorry, same here, me too, cant help, good luck, good question, let me look, one sec,
+        hang on""",
+    Cue.MANNERS: """just ask, dont ask, ask your, ask away, your question, repeat your, please dont,
+        go ahead, np, no problem, english, repeat, patience, this channel, youre welcome, no worries,
+        glad, lol, haha, hehe, whats up, offtopic, off topic""",
+    Cue.ASIDE: "also, btw, by the way, anyway, another, otherwise, alternatively, fwiw, too",
+}
+
+_BY_FIRST_WORD: dict[str, list[tuple[list[str], Cue]]] = {}
+for _cue, _phrases in _PHRASES.items():
+    for _phrase in map(str.split, _phrases.split(",")):
+        _BY_FIRST_WORD.setdefault(_phrase[0], []).append((_phrase, _cue))
+
+_WORD = re.compile(r"谢谢|ありがとう|\w+|[👍🎉🙏]")
+_UNREAL = word_set(
+    """not never nothing neither none didnt doesnt dont isnt wasnt hasnt havent cant cannot wont if
+    whether hope hopefully until wish once maybe before be how не"""
+)
+"""Words after which "it works" or "I found" is no report of success."""
+_REPORTS = (Cue.WORKS, Cue.FOUND, Cue.NOTICES)
+_REACH = 4
+
+FUNCTION_WORDS = word_set(
+    """a about above actually after again all already also am an and another any anybody anyone anything
+    are arent as at basically be because been before being below between both but by can cannot cant
+    could couldnt currently d did didnt do does doesnt doing dont each either else even ever everyone few
+    folks for from get gets getting go going got guys had has have havent having he her here him his how
+    i id if ill im in inside instead into is isnt it its ive just kind know let like ll m many may maybe
+    me might more most much must my need no not now of off oh ok okay on one only onto or other our out
+    over own per please possible pretty quite re really right s same seem seems she should since so some
+    somebody somehow someone something still such sure t than that thats the their them then there theres
+    these they thing things think this those though through to too trying u under until up us using ve
+    very via vs want was wasnt way we well were what whats when where whether which while who whose why
+    will with within without wondering wont would yeah yes yet you your youre"""
+)
+
+
+def words_of(text: str) -> list[str]:
+    """In lower case and without apostrophes, since people drop them."""
+    return _WORD.findall(text.lower().replace("'", "").replace("’", ""))
+
+
+def cues_in(words: list[str]) -> dict[Cue, int]:
+    """The cues of one sentence, each with the place of its last word."""
+    found = {}
+    for place, word in enumerate(words):
+        for phrase, cue in _BY_FIRST_WORD.get(word, ()):
+            if len(phrase) > 1 and words[place : place + len(phrase)] != phrase:
+                continue
+            if cue not in _REPORTS or _UNREAL.isdisjoint(words[max(0, place - _REACH) : place]):
+                found[cue] = place + len(phrase) - 1
+    return found
+
+
+def says_little(words: Sequence[str]) -> bool:
+    """Whether a sentence names no subject, as in "hi all, can anyone help me with a quick question?"."""
+    return _EMPTY_WORDS.issuperset(words)
+
+
+_EMPTY_WORDS = FUNCTION_WORDS | word_set(
+    """hi hii hello hey heya hiya howdy yo greetings good morning evening afternoon night hola hallo
+    bonjour salut olá привет всем здравствуйте everybody people friends team dear help question questions
+    quick noob newbie stupid dumb silly simple small little ask around online awake idea ideas
+    suggestions thoughts clue advice problem issue advance thanks thank appreciated plz pls sorry hmm hm
+    um uh lol new bit give hand tell welcome world"""
+)
