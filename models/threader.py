@@ -52,7 +52,7 @@ class Threader:
         sentences = self._negotiator.decide(message, reading, earlier, self.next_sequence)
         self.next_sequence += sum(sentence.opens for sentence in sentences)
         placed = Placed(message, thread, parent, confidence, origin, arrival.addressees, sentences)
-        self._linker.window.append(placed, arrival)
+        self._linker.append(placed)
         return placed
 
     def replace(self, placed: Placed) -> None:

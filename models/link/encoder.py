@@ -1,0 +1,83 @@
+"""Turns a message's text into a topic vector and a bag of telling words."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+Floats = NDArray[np.float32]
+
+MOST_WORDS = 48
+"""Telling words kept for one message."""
+WORD_CODES = 1 << 16
+OPENERS = 400
+"""The most frequent first words, which the network knows one by one: "yes", "also", "hi"."""
+
+_HEAD, _TAIL = 900, 300
+_COMMON = 4.2
+"""The inverse document frequency below which a word says nothing of the topic."""
+_RAREST = 12.0
+# Chinese and Japanese have no spaces, so they are cut into pairs of characters.
+_WORD = re.compile(r"[^\W_\u3040-\u9fff]{1,30}|[\u3040-\u9fff]{1,2}|[?!]")
+
+
+class Word(NamedTuple):
+    pieces: list[int]
+    code: int
+    """A hash of the stem; zero for a common word."""
+    rarity: float
+
+
+class Encoded(NamedTuple):
+    vector: Floats
+    opener: int
+    rarities: dict[int, float]
+    """The telling words, by code."""
+
+
+def shortened(text: str) -> str:
+    """The start and the end of a long text: what lies between is mostly pasted output."""
+    return text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]} {text[-_TAIL:]}"
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+class Encoder:
+    """A static table of WordPiece vectors whose sums imitate a sentence transformer."""
+
+    def __init__(self, tokenizer: Tokenizer, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self._tokenizer = tokenizer
+        self._table = arrays["table"]
+        self._scales = arrays["scales"]
+        self._rarities: list[float] = arrays["rarities"].tolist()
+        self._openers = {piece: place for place, piece in enumerate(arrays["openers"].tolist(), 1)}
+        self.width: int = self._table.shape[1]
+        self.word = lru_cache(maxsize=50_000)(self._look_up)
+
+    def _look_up(self, word: str) -> Word:
+        pieces = self._tokenizer.encode(word, add_special_tokens=False).ids
+        rarity = min(sum(self._rarities[piece] for piece in pieces), _RAREST)
+        stem = word[:7].removesuffix("s")
+        code = zlib.crc32(stem.encode()) % (WORD_CODES - 1) + 1 if rarity > _COMMON else 0
+        return Word(pieces, code, rarity)
+
+    def encode(self, words: list[str]) -> Encoded:
+        pieces: list[int] = []
+        rarities: dict[int, float] = {}
+        for word_pieces, code, rarity in map(self.word, words):
+            pieces += word_pieces
+            if code and len(rarities) < MOST_WORDS:
+                rarities[code] = rarity
+        if not pieces:
+            return Encoded(np.zeros(self.width, np.float32), 0, rarities)
+        rows = np.array(pieces)
+        vector = self._scales.take(rows).dot(self._table.take(rows, 0).astype(np.float32))
+        vector *= (float(vector.dot(vector)) + 1e-12) ** -0.5
+        return Encoded(vector, self._openers.get(pieces[0], 0), rarities)

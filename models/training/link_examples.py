@@ -1,0 +1,118 @@
+"""Turns labelled logs into training examples, by threading them as the bot would."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.labelled import LabelledLog
+from models.link.encoder import Encoder
+from models.link.features import CANDIDATES, CONTEXT_NAMES, PAIR_NAMES, features_of
+from models.link.linker import Link, Linker
+from models.link.network import Network
+from models.link.window import WINDOW, Arrival, Window
+from models.message import Origin, Placed
+from models.negotiation.negotiator import Negotiator
+
+
+class Truth(IntEnum):
+    """What a candidate is to a message."""
+
+    UNKNOWN = 0
+    OTHER_THREAD = 1
+    SAME_THREAD = 2
+    PARENT = 3
+
+
+@dataclass(frozen=True)
+class Examples:
+    """One example for each labelled message. Short lists of candidates are padded in front."""
+
+    pairs: NDArray[np.float16]
+    context: NDArray[np.float16]
+    truths: NDArray[np.int8]
+    messages: NDArray[np.int64]
+    """For each candidate, its row in `vectors` and `openers`."""
+    vectors: NDArray[np.float16]
+    openers: NDArray[np.int64]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        arrays: dict[str, list[Any]] = {
+            f.name: [getattr(part, f.name) for part in parts] for f in fields(cls)
+        }
+        offsets = np.cumsum([0, *(len(part.vectors) for part in parts[:-1])])
+        arrays["messages"] = [part.messages + offset for part, offset in zip(parts, offsets, strict=True)]
+        return cls(**{name: np.concatenate(pieces) for name, pieces in arrays.items()})
+
+
+def examples_of(
+    log: LabelledLog, encoder: Encoder, negotiator: Negotiator, network: Network, trained: bool
+) -> Examples:
+    """Thread features come from the network's own placements, so that they hold realistic mistakes.
+
+    Until it is `trained`, a rule of thumb places the messages.
+    """
+    labelled = [place for place, message in enumerate(log.messages) if message.id in log.threads]
+    messages = log.messages[max(0, labelled[0] - WINDOW // 2) : labelled[-1] + 1]
+    ids = [message.id for message in messages]
+    pairs = np.zeros((len(labelled), CANDIDATES, len(PAIR_NAMES)), np.float16)
+    context = np.zeros((len(labelled), len(CONTEXT_NAMES)), np.float16)
+    truths = np.zeros((len(labelled), CANDIDATES), np.int8)
+    positions = np.zeros((len(labelled), CANDIDATES), np.int64)
+    vectors, openers = np.zeros((len(ids), encoder.width), np.float16), np.zeros(len(ids), np.int64)
+    linker, count = Linker(encoder, network), 0
+    for position, message in enumerate(messages):
+        arrival = linker.receive(message, negotiator.read(message.text).probabilities)
+        vectors[position], openers[position] = arrival.text.vector, arrival.text.opener
+        features = features_of(linker.window, arrival)
+        candidates = features.rows + linker.window.dropped
+        if truth := _truths(log, [ids[candidate] for candidate in candidates.tolist()]):
+            filled = slice(-len(truth), None)
+            pairs[count, filled], context[count] = features.pairs.T, features.context
+            truths[count, filled], positions[count, filled] = truth, candidates
+            count += 1
+        link = linker.decode(features) if trained else _rule_of_thumb(linker.window, arrival)
+        thread = position if link.thread is None else link.thread
+        linker.append(Placed(message, thread, link.parent, 1, Origin.MODEL, arrival.addressees, ()))
+    return Examples(pairs[:count], context[:count], truths[:count], positions[:count], vectors, openers)
+
+
+def _truths(log: LabelledLog, candidates: list[str]) -> list[Truth] | None:
+    """None where the labels do not say what is right for the message, the last of the candidates."""
+    *earlier, own = candidates
+    thread = log.threads.get(own)
+    if thread is None:
+        return None
+    sample = log.samples.get(own)
+    if sample is not None and (len(earlier) < 2 or log.samples.get(earlier[-2]) != sample):
+        # A sample may begin in the middle of a conversation.
+        return None
+    parents = log.links.get(own, frozenset())
+    truths = [
+        Truth.PARENT
+        if candidate in parents
+        else Truth.SAME_THREAD
+        if log.threads.get(candidate) == thread and own not in parents
+        else Truth.OTHER_THREAD
+        for candidate in earlier
+    ]
+    if Truth.PARENT not in truths and Truth.SAME_THREAD not in truths:
+        return [*truths, Truth.PARENT]
+    if sample is not None:
+        known = (log.samples.get(candidate) == sample for candidate in earlier)
+        truths = [truth if is_known else Truth.UNKNOWN for truth, is_known in zip(truths, known, strict=True)]
+    return [*truths, Truth.OTHER_THREAD]
+
+
+def _rule_of_thumb(window: Window, arrival: Arrival) -> Link:
+    """Follow the addressee, else oneself or whoever spoke last, unless it is a new question."""
+    message, recent = arrival.message, window.placed[:-30:-1]
+    wanted = arrival.addressees[0].sender if arrival.addressees else message.sender
+    parent = next((placed for placed in recent if placed.message.sender == wanted), None)
+    if not arrival.addressees and (parent is None or message.time - parent.message.time > 900):
+        parent = recent[0] if recent and arrival.traits.asks < 0.5 else None
+    return Link(None, None, 1) if parent is None else Link(parent.message.id, parent.thread, 1)

@@ -1,0 +1,142 @@
+"""Makes slow rooms out of labelled fast ones: the same threads, braided again with other habits.
+
+Labelled chat is mostly busy, terse and full of names. Matrix rooms have gaps of hours, long
+messages and few names.
+"""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from models.labelled import LabelledLog
+from models.link.encoder import Encoder
+from models.link.names import Names
+from models.message import Addressee, Message
+
+
+class Turn(NamedTuple):
+    message: Message
+    addressees: tuple[Addressee, ...]
+    parents: frozenset[str]
+
+
+Conversation = list[Turn]
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How the people of one invented room behave."""
+
+    reply_seconds: float
+    spread: float
+    start_seconds: float
+    naming: float
+    joining_bursts: float
+    tidy: float
+    small_talk: float
+    regulars: int
+    by_the_minute: bool
+
+    @classmethod
+    def drawn(cls, chance: random.Random) -> "Habits":
+        reply_seconds = _log_uniform(chance, 40, 900)
+        return cls(
+            reply_seconds=reply_seconds,
+            spread=chance.uniform(1.6, 2.5),
+            start_seconds=reply_seconds * _log_uniform(chance, 15, 400),
+            naming=chance.choice((0.02, 0.1, 0.25, 0.5)),
+            joining_bursts=chance.choice((0.2, 0.6, 0.8, 0.95)),
+            tidy=chance.random(),
+            small_talk=chance.choice((0.05, 0.3, 1)),
+            regulars=chance.randint(3, 25),
+            by_the_minute=chance.random() < 0.25,
+        )
+
+
+def conversations_of(log: LabelledLog, encoder: Encoder) -> list[Conversation]:
+    """A log's threads, less those whose beginning it does not hold."""
+    names = Names(encoder)
+    threads: dict[str, Conversation] = defaultdict(list)
+    for position, message in enumerate(log.messages):
+        if message.id in log.threads:
+            parents = log.links.get(message.id, frozenset())
+            threads[log.threads[message.id]].append(Turn(message, names.addressees(message, 0), parents))
+        names.note(message, position)
+    return [turns for turns in threads.values() if turns[0].parents <= {turns[0].message.id}]
+
+
+def slow_room(
+    conversations: Sequence[Conversation], size: int, chance: random.Random, strangers: bool
+) -> LabelledLog:
+    """About `size` messages. `strangers` says that the conversations share no people, so some are cast."""
+    habits = Habits.drawn(chance)
+    first = chance.randrange(len(conversations))
+    messages: list[Message] = []
+    threads: dict[str, str] = {}
+    start, askers = 0.0, []
+    # Taken in their own order, so that neighbours share people and subjects as they really did.
+    for number, turns in enumerate([*conversations[first:], *conversations[:first]]):
+        if len(messages) >= size:
+            break
+        opening = " ".join(
+            turn.message.text for turn in turns[:3] if turn.message.sender == turns[0].message.sender
+        )
+        if (len(opening) < 60 or len(turns) == 1) and chance.random() > habits.small_talk:
+            continue
+        cast = _cast(turns, askers, habits, chance) if strangers else {}
+        start += chance.expovariate(1 / habits.start_seconds) * chance.lognormvariate(0, 0.8)
+        for message in _retold(turns[: chance.choice((8, 15, 30, 60))], start, cast, habits, chance):
+            messages.append(replace(message, id=f"{number}.{message.id}"))
+            threads[messages[-1].id] = str(number)
+    messages.sort(key=lambda message: message.time)
+    return LabelledLog("slow room", messages, {message.id: threads[message.id] for message in messages})
+
+
+def _cast(turns: Conversation, askers: list[str], habits: Habits, chance: random.Random) -> dict[str, str]:
+    """A few regulars answer everyone, and askers come back."""
+    asker, *helpers = dict.fromkeys(turn.message.sender for turn in turns)
+    askers.append(chance.choice(askers[-15:]) if askers and chance.random() < 0.45 else asker)
+    cast = {asker: askers[-1]}
+    for helper in helpers:
+        regular = f"regular{int(habits.regulars * chance.random() ** 2)}x"
+        if chance.random() < 0.85 and regular not in cast.values():
+            cast[helper] = regular
+    return cast
+
+
+def _retold(
+    turns: Conversation, time: float, cast: dict[str, str], habits: Habits, chance: random.Random
+) -> list[Message]:
+    told: list[Message] = []
+    pace = habits.reply_seconds * chance.lognormvariate(0, 0.6)
+    people = {turn.message.sender for turn in turns}
+    previous = turns[0].message
+    for message, addressees, _ in turns:
+        sender, text = cast.get(message.sender, message.sender), message.text
+        for named in reversed(addressees):
+            kept = named.sender in people and chance.random() < habits.naming
+            name = f"@{cast.get(named.sender, named.sender)}" if kept else ""
+            text = text[: named.start] + name + text[named.end :]
+        text = text.lstrip(" :,")
+        if chance.random() < habits.tidy:
+            text = text[:1].upper() + text[1:]
+        really, previous = max(message.time - previous.time, 0), message
+        if told and told[-1].sender == sender:
+            if really < 180 and chance.random() < habits.joining_bursts:
+                told[-1] = replace(told[-1], text=f"{told[-1].text}\n{text}")
+                continue
+            time += max(really, chance.lognormvariate(math.log(pace / 4), habits.spread))
+        elif told:
+            newcomer = all(earlier.sender != sender for earlier in told)
+            time += max(
+                really, 5 + chance.lognormvariate(math.log(pace * (4 if newcomer else 1)), habits.spread)
+            )
+        told.append(Message(message.id, time // 60 * 60 if habits.by_the_minute else time, sender, text))
+    return told
+
+
+def _log_uniform(chance: random.Random, low: float, high: float) -> float:
+    return math.exp(chance.uniform(math.log(low), math.log(high)))
