@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from models.message import Placed
 from models.summary import roles
 from models.summary.points import main_points
-from models.summary.quotes import key_code, key_links, quote, quote_question
+from models.summary.quotes import key_code, key_links, quote, quote_outcome, quote_question
 from models.summary.scorers import Scorers, best, shipped
 from models.summary.title import title
 from models.summary.turn import Turn, read_turns
@@ -31,7 +31,8 @@ def summarise(
     heading = title(turns, question, scorers.title)
     if question is None:
         points = main_points(turns)
-        by_worth = points + [turn for turn in turns if turn not in points]
+        speakers = {point.sender for point in points}
+        by_worth = points + [turn for turn in turns if turn.sender in speakers and turn not in points]
         links, code = key_links(by_worth), key_code(by_worth)
         return Summary(
             heading, State.DISCUSSION, points=tuple(map(quote, points)), people=people, links=links, code=code
@@ -46,13 +47,13 @@ def summarise(
         state, outcome = State.ANSWERED, roles.failure_after(turns, question, found)
     else:
         state, outcome = State.RESOLVED, confirmation if (confirmation or 0) > found else None
-    by_worth = _by_worth(turns, question, found)
+    by_worth = _by_worth(turns, question, found, confirmation)
     return Summary(
         heading,
         state,
         quote_question(turns[question]),
         None if found is None else quote(turns[found]),
-        None if outcome is None else quote(turns[outcome]),
+        None if outcome is None else quote_outcome(turns[outcome]),
         people=people,
         links=key_links(by_worth),
         code=key_code(by_worth),
@@ -67,10 +68,12 @@ def _question(turns: Sequence[Turn], chosen: int | None, scorers: Scorers) -> in
     return best(scorers.question, options) if options else 0
 
 
-def _by_worth(turns: Sequence[Turn], question: int, answer: int | None) -> list[Turn]:
-    """The answer, what its author went on to say, the question, then the rest."""
+def _by_worth(
+    turns: Sequence[Turn], question: int, answer: int | None, confirmation: int | None
+) -> list[Turn]:
+    """The answer, what its author went on to say, the question, then the rest up to the thanks."""
     first = [question]
     if answer is not None:
         more = (place for place in range(answer, len(turns)) if turns[place].sender == turns[answer].sender)
         first = [*more, question]
-    return [turns[place] for place in dict.fromkeys([*first, *range(len(turns))])]
+    return [turns[place] for place in dict.fromkeys([*first, *range(confirmation or len(turns))])]

@@ -25,6 +25,8 @@ class Cue(StrEnum):
     WILL_TRY = "will_try"
     BUT = "but"
     ADVISES = "advises"
+    SUGGESTS = "suggests"
+    """Advice in the form of a question."""
     EXPLAINS = "explains"
     VERDICT = "verdict"
     PROBES = "probes"
@@ -51,8 +53,8 @@ _PHRASES = {
         where can, where is, where do, can i, can you, can somebody, can anybody, can anyone, any one,
         anybody know, any way, curious, can someone, could someone, does anyone, anyone know, has anyone,
         do i, should i, which, wondering, как, почему, подскажите""",
-    Cue.WANTS: """trying to, i want, i need, i would like, id like, looking for, looking to, i wanna,
-        need to, want to know""",
+    Cue.WANTS: """trying to, i want, need, i need, i would like, id like, looking for, looking to,
+        i wanna, need to, want to know""",
     Cue.TROUBLE: """error, errors, problem, problems, issue, trouble, fails, failed, failing, crash,
         crashes, exception, stuck, cant, cannot, unable, wont, doesnt, isnt, not working, broken,
         freezes, wrong""",
@@ -94,10 +96,10 @@ _PHRASES = {
         no luck, no change, no effect, no difference, no dice, no joy, didnt work, doesnt work,
         dont work, not work, not working, isnt working, wont work, didnt help, doesnt help, not help,
         didnt fix, doesnt fix, not fix, not fixed, didnt solve, doesnt solve, not solve, not solved,
-        didnt change, doesnt seem, already tried, tried that, tried it already, not what i,
-        nothing happens, nothing changed, another error, new error, different error, now i get,
-        now it says, unfortunately, thanks anyway, thanks though, for trying, не работает, не помогло,
-        не получилось, всё равно, все равно, funktioniert nicht, no funciona, não funciona""",
+        didnt change, doesnt seem, already tried, i tried that, ive tried that, tried it already,
+        not what i, nothing happens, nothing changed, another error, new error, different error,
+        now i get, now it says, unfortunately, thanks anyway, thanks though, for trying, не работает,
+        не помогло, не получилось, всё равно, все равно, funktioniert nicht, no funciona, não funciona""",
     Cue.WILL_TRY: """ill try, will try, ill check, will check, ill look, will look, ill give, will give,
         ill take a, will take a, ill have a, will have a, ill test, will test, ill see, let me, lemme,
         going to try, gonna try, checking, trying it, trying that, report back, let you know, попробую""",
@@ -107,6 +109,9 @@ _PHRASES = {
         you want, youll, you just, make sure, look at, have a look, see, recommend, suggest, instead,
         just, something like, like this, for example, here is, heres, there is, theres, попробуй,
         попробуйте""",
+    Cue.SUGGESTS: """you tried, u tried, you try, u try, you considered, you looked, you checked,
+        you seen, you read, did you, did u, what if, why not, why dont, how about, what about, work if,
+        help if, happens if, maybe, perhaps, cant you, couldnt you, you just, you use a, пробовал""",
     Cue.EXPLAINS: """because, means, the reason, the problem is, the issue is, thats why, by default,
         sounds like, looks like, probably, i think, i believe, afaik, iirc, depends, should work,
         should be, will""",
@@ -139,17 +144,18 @@ _REPORTS = (Cue.WORKS, Cue.FOUND, Cue.NOTICES)
 _REACH = 4
 
 FUNCTION_WORDS = word_set(
-    """a about above actually after again all already also am an and another any anybody anyone anything
-    are arent as at basically be because been before being below between both but by can cannot cant
-    could couldnt currently d did didnt do does doesnt doing dont each either else even ever everyone few
-    folks for from get gets getting go going got guys had has have havent having he her here him his how
-    i id if ill im in inside instead into is isnt it its ive just kind know let like ll m many may maybe
-    me might more most much must my need no not now of off oh ok okay on one only onto or other our out
-    over own per please possible pretty quite re really right s same seem seems she should since so some
-    somebody somehow someone something still such sure t than that thats the their them then there theres
-    these they thing things think this those though through to too trying u under until up us using ve
-    very via vs want was wasnt way we well were what whats when where whether which while who whose why
-    will with within without wondering wont would yeah yes yet you your youre"""
+    """hi hello hey help question questions thanks sorry a about above actually after again all already
+    also am an and another any anybody anyone anything are arent as at basically be because been before
+    being below between both but by can cannot cant could couldnt currently d did didnt do does doesnt
+    doing dont each either else even ever everyone few folks for from get gets getting go going got guys
+    had has have havent having he her here him his how i id if ill im in inside instead into is isnt it
+    its ive just kind know let like ll m many may maybe me might more most much must my need no not now
+    of off oh ok okay on one only onto or other our out over own per please possible pretty quite re
+    really right s same seem seems she should since so some somebody somehow someone something still such
+    sure t than that thats the their them then there theres these they thing things think this those
+    though through to too trying u under until up us using ve very via vs want was wasnt way we well were
+    what whats when where whether which while who whose why will with within without wondering wont would
+    yeah yes yet you your youre"""
 )
 
 
@@ -179,6 +185,6 @@ _EMPTY_WORDS = FUNCTION_WORDS | word_set(
     """hi hii hello hey heya hiya howdy yo greetings good morning evening afternoon night hola hallo
     bonjour salut olá привет всем здравствуйте everybody people friends team dear help question questions
     quick noob newbie stupid dumb silly simple small little ask around online awake idea ideas
-    suggestions thoughts clue advice problem issue advance thanks thank appreciated plz pls sorry hmm hm
-    um uh lol new bit give hand tell welcome world"""
+    suggestions thoughts clue advice problem issue advance thanks thank appreciated plz pls sorry hmm
+    hmmm hmmmm haha hehe heh huh hm um uh lol new bit give hand tell welcome world"""
 )

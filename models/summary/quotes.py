@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
+from textwrap import dedent
 
 from models.negotiation.sentences import Kind
+from models.summary.cues import Cue
 from models.summary.turn import LINK, Part, Turn
 from models.summary.values import Quote
 
@@ -21,6 +23,7 @@ _GREETING = re.compile(
     r"(?:,? (?:all|guys|folks|everyone|everybody|there|people|friends|team))?\b[\s,.!:;)-]++",
     re.IGNORECASE,
 )
+_OUTCOMES = (Cue.THANKS, Cue.WORKS, Cue.FOUND, Cue.FAILS)
 _IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)\Z", re.IGNORECASE)
 
 
@@ -38,32 +41,28 @@ def without_greeting(text: str) -> str:
 
 
 def quote(turn: Turn) -> Quote:
-    """From the start of the message, as an answer or a point is read."""
-    return _quote(turn, _telling(turn))
+    """From the start of the message. If it is too long, what it tells comes before what it asks."""
+    return _quote(turn, sorted(_telling(turn), key=lambda part: part.asks or Cue.SHRUGS in part.cues))
 
 
 def quote_question(turn: Turn) -> Quote:
     """The sentence that asks, then as much of the rest as fits."""
-    parts = _telling(turn)
-    asking = [part for part in parts if part.asks]
-    marked = [part for part in asking if "?" in turn.message.text[part.start : part.end]]
-    first = (marked or asking)[:1]
-    return _quote(turn, first + [part for part in parts if part not in first])
+    text, parts = turn.message.text, _telling(turn)
+    first = min(parts, key=lambda part: (part.empty, not part.asks, "?" not in text[part.start : part.end]))
+    return _quote(turn, sorted(parts, key=lambda part: part is not first))
+
+
+def quote_outcome(turn: Turn) -> Quote:
+    """The sentences that say how it went, then as much of the rest as fits."""
+    return _quote(turn, sorted(_telling(turn), key=lambda part: part.cues.isdisjoint(_OUTCOMES)))
 
 
 def _telling(turn: Turn) -> list[Part]:
     """The parts worth quoting. Long code is shown apart, unless the message is nothing else."""
+    whole = Part(0, len(turn.message.text), Kind.PROSE, asks=False, empty=True)
     own = [part for part in turn.parts if part.kind is not Kind.QUOTE] or turn.parts
     fitting = [part for part in own if part.kind is not Kind.CODE or part.end - part.start <= _SHORT_CODE]
-    text = turn.message.text
-    opening = 0
-    while (
-        opening < len(fitting)
-        and fitting[opening].empty
-        and _GREETING.match(text[fitting[opening].start :][:40] + " ")
-    ):
-        opening += 1
-    return fitting[opening:] or own
+    return list(dropwhile(lambda part: part.empty and Cue.GREETING in part.cues, fitting)) or own or [whole]
 
 
 def _quote(turn: Turn, by_worth: Sequence[Part]) -> Quote:
@@ -123,11 +122,12 @@ def key_code(by_worth: Iterable[Turn]) -> tuple[Quote, ...]:
 
 
 def _code(text: str, part: Part) -> str:
-    indented = len(text[: part.start].rstrip(" \t"))
-    start = indented if text[indented - 1 : indented] in ("", "\n") else part.start
-    code = _FENCE.sub(
-        "", text[start : part.end].lstrip(" \t") if text[part.start] in "`~" else text[start : part.end]
-    )
-    code = code.strip("\r\n").rstrip()
+    """Without its fence, and with its lines indented as they were against each other."""
+    line_start = text.rfind("\n", max(0, part.start - 200), part.start) + 1
+    block = text[part.start : part.end]
+    unfenced = _FENCE.sub("", block)
+    if unfenced == block and text[line_start : part.start].isspace():
+        unfenced = text[line_start : part.end]
+    code = unfenced.strip("\r\n").rstrip()
     shown = "\n".join(code[:_CODE_LENGTH].split("\n")[:_CODE_LINES])
-    return code if shown == code else shown.rstrip() + "\n…"
+    return dedent(shown) if shown == code else dedent(shown).rstrip() + "\n…"

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from math import log1p
 
 from models.message import Move
-from models.negotiation.sentences import Kind
 from models.summary.cues import Cue, word_set
 from models.summary.scorers import Features
 from models.summary.turn import Turn
@@ -22,6 +21,7 @@ _SOLVED = frozenset({Cue.WORKS, Cue.FOUND})
 _PROGRESS = _SOLVED | {Cue.NOTICES}
 _GOOD_NEWS = _PROGRESS | {Cue.THANKS, Cue.ACCEPTS}
 _AUXILIARIES = word_set("is are can could do does did has have should would will any anyone anybody need")
+_ASKING_WORDS = _AUXILIARIES | word_set("what whats which where why how who when was were")
 _SELF = frozenset({"i", "im", "ive", "my", "me"})
 _REQUEST = frozenset({Cue.ASKS, Cue.WANTS, Cue.TROUBLE, Cue.CALL})
 
@@ -37,7 +37,7 @@ def _own_features(turn: Turn) -> Features:
         question_mark=turn.marked,
         requests=Move.K2 in turn.moves,
         informs=Move.K1 in turn.moves,
-        only_asks=turn.marked and all(part.asks or part.empty for part in turn.parts),
+        only_asks=turn.only_asks,
         leads_in=turn.message.text.rstrip().endswith(":"),
         about_self=bool(turn.words) and not _SELF.isdisjoint(turn.words[:3]),
         only_requests=Move.K2 in turn.moves and Move.K1 not in turn.moves,
@@ -48,7 +48,7 @@ def _own_features(turn: Turn) -> Features:
 
 def question_options(turns: Sequence[Turn]) -> Options:
     opener = turns[0].sender
-    options: Options = [(None, {"none": 1, "none_addressed": bool(turns[0].addressed)})]
+    options: Options = []
     asked = said = replies = 0
     for place, turn in enumerate(turns[:_QUESTION_WITHIN]):
         own = turn.sender == opener
@@ -75,15 +75,26 @@ def question_options(turns: Sequence[Turn]) -> Options:
             asked += asks
             said += 1
             replies += not own
-    # "Can anyone help?" is the question only if no better one follows.
-    return (
-        [option for option in options if option[0] is None or not turns[option[0]].says_little]
-        if any(
-            place is not None and not turns[place].says_little and turns[place].sender == opener
-            for place, _ in options
-        )
-        else options
-    )
+    # "Can anyone help?" is the question only if the opener has no better one.
+    telling = [(place, features) for place, features in options if not features["says_little"]]
+    if any(features["by_opener"] for _, features in telling):
+        options = telling
+    return [(None, _discussion_features(turns[:_QUESTION_WITHIN])), *options]
+
+
+def _discussion_features(turns: Sequence[Turn]) -> Features:
+    """How others respond tells a request without a question mark from a remark."""
+    opener = turns[0].sender
+    replies = [turn for turn in turns if turn.sender != opener]
+    return {
+        "none": 1,
+        "none_addressed": bool(turns[0].addressed),
+        "none_alone": not replies,
+        "none_advised": any(Cue.ADVISES in turn.cues or Cue.SUGGESTS in turn.cues for turn in replies[:3]),
+        "none_thanked": any(Cue.THANKS in turn.cues for turn in replies),
+        "none_thanks": any(Cue.THANKS in turn.cues and turn.sender == opener for turn in turns[1:]),
+        "none_asked_back": bool(replies) and replies[0].marked,
+    }
 
 
 def failure_after(turns: Sequence[Turn], question: int, answer: int) -> int | None:
@@ -130,16 +141,16 @@ def confirmation_options(turns: Sequence[Turn], question: int) -> Options:
 
 
 def _may_help(turn: Turn, asker: str) -> bool:
-    """Whether it is someone else's and more than a greeting, a command to a bot or a quotation."""
-    return (
-        turn.sender != asker
-        and not turn.message.text.startswith("!")
-        and any(part.kind is not Kind.QUOTE for part in turn.parts)
-        and not (turn.says_little and Cue.VERDICT not in turn.cues and Cue.ADVISES not in turn.cues)
-        and not (
-            Cue.GREETING in turn.cues and len(turn.content) < 3 and len(turn.parts) == 1 and not turn.has_link
-        )
-    )
+    """Whether it is someone else's, and more than a greeting, a command to a bot or a clarifying question."""
+    if turn.sender == asker or turn.only_quotes or turn.message.text.startswith("!"):
+        return False
+    if turn.has_link or Cue.SUGGESTS in turn.cues:
+        return True
+    if turn.only_asks and (Cue.PROBES in turn.cues or not _ASKING_WORDS.isdisjoint(turn.words[:2])):
+        return False
+    if turn.says_little:
+        return Cue.VERDICT in turn.cues or Cue.ADVISES in turn.cues
+    return not (Cue.GREETING in turn.cues and len(turn.content) < 3 and len(turn.parts) == 1)
 
 
 def answer_options(turns: Sequence[Turn], question: int, confirmation: int | None) -> Options:
@@ -186,7 +197,7 @@ def answer_options(turns: Sequence[Turn], question: int, confirmation: int | Non
             to_other=bool(addressed) and asker not in addressed,
             on_topic=log1p(len(turn.content & asked.content)),
             first_verdict=Cue.VERDICT in turn.cues and not spoken,
-            suggests=turn.marked and Cue.ADVISES in turn.cues,
+            asks_and_advises=turn.marked and Cue.ADVISES in turn.cues,
             after_asker=turns[place - 1].sender == asker,
             thanked=turn.sender in thanked,
             other_thanked=bool(thanked) and turn.sender not in thanked,
@@ -210,6 +221,20 @@ def answer_options(turns: Sequence[Turn], question: int, confirmation: int | Non
         options.append((place, features))
         spoken[turn.sender] += 1
         told += Move.K1 in turn.moves and not turn.marked
+    return _narrowed(options, turns, question, confirmation)
+
+
+def _narrowed(options: Options, turns: Sequence[Turn], question: int, confirmation: int | None) -> Options:
+    """What the asker says outranks any score: "I found it myself", or "that failed" before better advice."""
+    asker = turns[question].sender
+    if confirmation is not None:
+        cues = turns[confirmation].cues
+        if Cue.FOUND in cues and Cue.THANKS not in cues and not turns[confirmation].addressed:
+            return [option for option in options if option[0] and turns[option[0]].sender == asker]
+        failure = failure_after(turns[:confirmation], question, question) or question
+        advice = (place for place, _ in options if place and turns[place].sender != asker)
+        if any(failure < place < confirmation for place in advice):
+            return [option for option in options if option[0] and option[0] > failure]
     return options
 
 

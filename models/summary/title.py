@@ -23,14 +23,19 @@ _CONTEXT = 12
 _USUAL_WORDS = 5
 _FILLER_GAIN, _HOW_GAIN, _JOINER_GAIN = 0.05, 0.3, -0.15
 # These scale a phrase's merit by how well it reads.
-_CLEAN_CUT, _FAIR_CUT, _ROUGH_CUT = 1.25, 1.0, 0.55
-_ASKS, _WHOLE_CLAUSE, _TERSE = 1.15, 1.1, 0.75
+_GOAL_CUT, _CLEAN_CUT, _FAIR_CUT, _ROUGH_CUT = 1.5, 1.25, 1.0, 0.55
+_ASKS, _WHOLE_CLAUSE, _TERSE = 1.3, 1.1, 0.75
 
 _TOKEN = re.compile(r"`[^`\n]{1,40}`\S{0,3}|\S+")
+_MARKDOWN_LINK = re.compile(r"\[([^][]{1,100})\]\(http[^\s)]*\)?")
 _EDGES = "\"'“”‘’*_()[]{}<>,.;:!?…`#"
 _NOT_WORDS = re.compile(r"://|^www\.|^@\S+:|^:[\w+-]+:$|^\W*$|^[:;]-?\w$|.{41}")
 _OPENERS = word_set("how why what whats where which when cant cannot unable no not")
 _LEAD_INS = word_set("to i a an the my about with for of that if whether on any some we you this know")
+_GOALS = {(word, "to") for word in word_set("how way trying want need like possible")} | {
+    (word, "i") for word in word_set("do can could would should")
+}
+"""What follows these words is what the asker wants to do."""
 _NEGATIONS = word_set("not no cant cannot dont doesnt didnt wont isnt never without unable")
 _JOINERS = word_set("but because so which i im ive we this that it")
 """A phrase that holds one of these runs into another clause, or points outside itself."""
@@ -61,7 +66,7 @@ def title(turns: Sequence[Turn], question: int | None, weights: Weights) -> str:
         if merit > best_merit:
             best, best_merit = tokens, merit
     text = _tidy(" ".join(token.text for token in best)) if best else _first_words(turns[question or 0])
-    first_word = text.partition(" ")[0]
+    first_word = text.partition(" ")[0].replace("'", "")
     return shorten(
         text[0].upper() + text[1:] if first_word.isalpha() and first_word.islower() else text, LONGEST
     )
@@ -77,6 +82,8 @@ def _tidy(phrase: str) -> str:
     phrase = phrase.replace("**", "").replace("`", "").lstrip("(\"“'*#> ").rstrip(",.;:!?…\"”'* ") or phrase
     if phrase.count('"') % 2:
         phrase = phrase.replace('"', "")
+    if "]" not in phrase:
+        phrase = phrase.replace("[", "") or phrase
     return phrase.removesuffix(")").rstrip(",.;:!?") if phrase.count(")") > phrase.count("(") else phrase
 
 
@@ -90,19 +97,23 @@ def clauses(turns: Sequence[Turn], question: int | None) -> Iterator[Clause]:
     near = [turn for turn in turns[max(0, lead - 3) : lead + 4] if turn.sender == speaker or question is None]
     read = 0
     for order, turn in enumerate(sorted(near, key=lambda turn: turn is not turns[lead])):
-        names = {word for sender in turn.addressed for word in words_of(sender)[:1]}
+        names = {word for name in turn.names for word in words_of(name)}
         prose = [part for part in turn.parts if part.kind is Kind.PROSE and not part.empty]
         for number, part in enumerate(prose):
             if read >= _MOST_READ and not (part.asks and order == 0 and read < 2 * _MOST_READ):
                 continue
             where = (f"message:{min(order, 2)}", f"sentence:{min(number, 3)}", f"asks:{part.asks}")
             text = without_greeting(turn.message.text[part.start : min(part.end, part.start + 400)])
+            if turn.has_link:
+                text = _MARKDOWN_LINK.sub(r"\1", text)
             tokens: list[Token] = []
             before, opened = "^", 0
             for written in _TOKEN.findall(text):
                 bare = written.strip(_EDGES)
                 word = bare.lower().replace("'", "").replace("’", "")
-                skipped = (not word.isalpha() and _NOT_WORDS.search(written)) or word.lstrip("@") in names
+                skipped = (not word.isalpha() and _NOT_WORDS.search(written)) or (
+                    bool(names) and names.issuperset(words_of(word))
+                )
                 if tokens and (skipped or written[0] == "("):
                     yield Clause(tokens, part.asks)
                     tokens = []
@@ -187,6 +198,8 @@ def _fit_of_start(tokens: Sequence[Token], start: int) -> float:
     before = tokens[start - 1]
     if before.word in _NEGATIONS:
         return 0.0
+    if start > 1 and (tokens[start - 2].word, before.word) in _GOALS:
+        return _GOAL_CUT
     if before.features:
         return _ROUGH_CUT
     return _CLEAN_CUT if before.word in _LEAD_INS else _FAIR_CUT

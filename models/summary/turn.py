@@ -11,7 +11,7 @@ from models.summary.cues import FUNCTION_WORDS, Cue, cues_in, says_little, words
 LINK = re.compile(r"https?://[^\s<>`\"]+")
 _MOST_READ = 700
 """Characters of a message's prose that are searched for cues. Later sentences count only if they ask."""
-_LEADING_NAMES = re.compile(r"(?:@(?:\*\*[^*]{1,60}\*\*|[\w/.:-]{1,100})[\s,:]*+){1,8}")
+_LEADING_NAMES = re.compile(r"(?:(?:and |& )?@(?:\*\*[^*]{1,60}\*\*|[\w/.:-]{1,100})[\s,:]*+){1,8}")
 _QUESTION_MARK = re.compile(r"[?？؟](?!\w)")
 
 
@@ -24,28 +24,15 @@ class Part(NamedTuple):
     asks: bool
     empty: bool
     """Whether it is only a greeting or a call for help."""
+    cues: frozenset[Cue] = frozenset()
 
 
 class Turn:
-    __slots__ = (
-        "addressed",
-        "content",
-        "cues",
-        "fails",
-        "has_code",
-        "has_link",
-        "marked",
-        "message",
-        "moves",
-        "parts",
-        "sender",
-        "words",
-    )
-
     def __init__(self, placed: Placed) -> None:
         self.message = message = placed.message
         self.sender = message.sender
         self.addressed = {named.sender for named in placed.addressees}
+        self.names = [message.text[named.start : named.end] for named in placed.addressees]
         self.parts: list[Part] = []
         self.words: list[str] = []
         self.cues: set[Cue] = set()
@@ -59,6 +46,11 @@ class Turn:
         self.has_code = "`" in message.text
         self._read(placed)
         self.content = set(self.words) - FUNCTION_WORDS
+        self.says_little = all(part.empty for part in self.parts)
+        self.only_asks = self.marked and all(part.asks or part.empty for part in self.parts)
+        self.only_quotes = all(message.text.startswith(">", part.start) for part in self.parts) or (
+            message.text.startswith("> ") and "\n" not in message.text
+        )
 
     def _read(self, placed: Placed) -> None:
         text, body = placed.message.text, _after_address(placed)
@@ -79,7 +71,7 @@ class Turn:
                 prose = LINK.sub(" link ", prose)
             marked = _QUESTION_MARK.search(prose) is not None
             move = sentence.move if sentence else None
-            empty = False
+            empty, cues = False, {}
             if read < _MOST_READ or marked:
                 words = words_of(prose)
                 cues = cues_in(words)
@@ -95,11 +87,7 @@ class Turn:
             self.marked |= marked
             if move and not empty:
                 self.moves.append(move)
-            self.parts.append(Part(start, end, kind, marked or move is Move.K2, empty))
-
-    @property
-    def says_little(self) -> bool:
-        return all(part.empty for part in self.parts)
+            self.parts.append(Part(start, end, kind, marked or move is Move.K2, empty, frozenset(cues)))
 
 
 def read_turns(thread: Sequence[Placed]) -> list[Turn]:
