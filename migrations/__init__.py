@@ -1,0 +1,1 @@
+"""Alembic migrations. `storage.database` applies them when a database is opened."""

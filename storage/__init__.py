@@ -1,0 +1,1 @@
+"""SQLAlchemy tables and the named queries on them: the only place with SQL."""

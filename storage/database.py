@@ -1,0 +1,225 @@
+"""Opens SQLite or PostgreSQL, migrates it, and hands out transactions."""
+
+import fcntl
+import hashlib
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+import migrations
+from models.errors import UnbraidError
+
+__all__ = ["AccountBusy", "Connection", "Database", "Unavailable", "chunks", "insert_new", "upsert"]
+
+T = TypeVar("T")
+
+_BUSY_SECONDS = 30
+_URL_HELP = "Write sqlite:///relative.db, sqlite:////absolute/path.db or postgresql://user@host/database."
+
+
+class Unavailable(UnbraidError):
+    """The database is down, locked or full. The transaction was rolled back, and may be tried again."""
+
+
+class AccountBusy(Unavailable):
+    """Another process runs this account on the same PostgreSQL database."""
+
+
+class Database:
+    """Safe to share between threads."""
+
+    def __init__(self, url: str, folder: Path = Path()) -> None:
+        """`folder` is where a relative SQLite path starts."""
+        self._url = _parse(url, folder)
+        self.file = Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
+        self.label = str(self.file or self._url.set(query={}).render_as_string(hide_password=True))
+        self._reader = self._engine("BEGIN")
+        self._writer = self._engine("BEGIN IMMEDIATE")
+        self._claim: int | None = None
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self._transaction(self._reader)
+
+    def write(self) -> AbstractContextManager[Connection]:
+        """Commits at the end of the block. Call `storage.rooms.lock` before changing a room."""
+        return self._transaction(self._writer)
+
+    def migrate(self) -> None:
+        """Create the schema or bring it up to date; refuse one from a newer release."""
+        if self.file:
+            self._create_privately(self.file)
+        config = Config()
+        config.set_main_option("script_location", migrations.__path__[0].replace("%", "%%"))
+        known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+        try:
+            with self.read() as connection:
+                current = MigrationContext.configure(connection).get_current_revision()
+            if current is not None and current not in known:
+                raise UnbraidError(
+                    f"{self.label} was written by a newer Unbraid (schema {current}). Upgrade this one."
+                )
+            if current != known[0]:
+                with self.write() as connection:
+                    if not self.file:
+                        connection.execute(select(func.pg_advisory_xact_lock(_lock_key("migrations"))))
+                    config.attributes["connection"] = connection
+                    command.upgrade(config, "head")
+        except DBAPIError as error:
+            raise UnbraidError(f"Cannot set up {self.label}: {_cause(error)}. Check storage.url.") from None
+
+    def claim(self, account: str) -> None:
+        """Make this process the account's only bot.
+
+        On PostgreSQL all writes then share the one connection that holds the lock, so a process that
+        loses the lock cannot write: it gets `AccountBusy` for as long as another holds it.
+        """
+        if self.file:
+            self._claim = os.open(f"{self.file.resolve()}.lock", os.O_CREAT | os.O_RDWR, 0o600)
+            try:
+                fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UnbraidError(
+                    f"Another Unbraid bot is using {self.label}. Stop it, or use PostgreSQL to run several."
+                ) from None
+            return
+        self._writer.dispose()
+        self._writer = self._engine("", pool_size=1, max_overflow=0)
+
+        @event.listens_for(self._writer, "connect")
+        def take_lock(connection: Any, _record: object) -> None:
+            # The server frees the lock of a machine that vanished once these probes go unanswered.
+            for setting, value in (("idle", 15), ("interval", 5), ("count", 3)):
+                connection.execute(f"SET tcp_keepalives_{setting} = {value}")
+            taken = connection.execute("SELECT pg_try_advisory_lock(%s)", [_lock_key(account)]).fetchone()[0]
+            connection.commit()
+            if not taken:
+                connection.close()
+                raise AccountBusy(f"Another process is running {account}; this one stands by.")
+
+    @contextmanager
+    def sqlite_connection(self) -> Iterator[sqlite3.Connection]:
+        """A connection outside any transaction, for checkpoints and backups."""
+        pooled = self._writer.raw_connection()
+        try:
+            assert isinstance(pooled.driver_connection, sqlite3.Connection)
+            yield pooled.driver_connection
+        except sqlite3.OperationalError as error:
+            raise Unavailable(f"Cannot use the database {self.label}: {error}.") from None
+        finally:
+            pooled.close()
+
+    def close(self) -> None:
+        self._reader.dispose()
+        self._writer.dispose()
+        if self._claim is not None:
+            os.close(self._claim)
+            self._claim = None
+
+    @contextmanager
+    def _transaction(self, engine: Engine) -> Iterator[Connection]:
+        try:
+            with engine.begin() as connection:
+                yield connection
+        except (DBAPIError, PoolTimeout) as error:
+            if is_outage(error):
+                raise Unavailable(f"Cannot use the database {self.label}: {_cause(error)}.") from None
+            raise
+
+    def _engine(self, begin: str, **options: Any) -> Engine:
+        # Parameters are people's words, and must not reach a log by way of an exception.
+        options["hide_parameters"] = True
+        if not self.file:
+            try:
+                timeouts = {"connect_timeout": 10, "tcp_user_timeout": 30_000}
+                return create_engine(self._url, pool_pre_ping=True, connect_args=timeouts, **options)
+            except ImportError:
+                raise UnbraidError("PostgreSQL needs an extra: install unbraid[postgres].") from None
+        engine = create_engine(self._url, connect_args={"timeout": _BUSY_SECONDS}, **options)
+
+        @event.listens_for(engine, "connect")
+        def configure(connection: sqlite3.Connection, _record: object) -> None:
+            connection.isolation_level = None
+            for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+                connection.execute(f"PRAGMA {pragma}")
+
+        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+        return engine
+
+    def _create_privately(self, file: Path) -> None:
+        """SQLite gives its journal files the permissions of this one."""
+        try:
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not file.exists():
+                file.touch(0o600)
+            elif file.is_file() and file.stat().st_mode & 0o007:
+                file.chmod(0o600)
+        except OSError as error:
+            raise UnbraidError(f"Cannot create {file}: {error.strerror}. Check storage.url.") from None
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database failed, and not the statement or the data that it was given."""
+    if isinstance(error, DBAPIError):
+        if isinstance(error.orig, sqlite3.Error):
+            code = getattr(error.orig, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+            return code not in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
+        state = getattr(error.orig, "sqlstate", None) or ""
+        # Class 54 is a value past one of PostgreSQL's limits; 25006 is a server that became read-only.
+        lost = isinstance(error, OperationalError | InterfaceError) and not state.startswith("54")
+        return lost or error.connection_invalidated or state == "25006"
+    return isinstance(error, PoolTimeout | Unavailable)
+
+
+def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert with `on_conflict_do_update`, which both databases spell alike."""
+    return _insert(connection.dialect.name, table)
+
+
+def insert_new(connection: Connection, table: Table) -> Insert:
+    """An insert that skips rows which are there already."""
+    return upsert(connection, table).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+
+
+def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """Both databases limit the parameters of one statement."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+@cache
+def _insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+def _parse(text: str, folder: Path) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise UnbraidError(f"storage.url is not a database URL. {_URL_HELP}") from None
+    backend = url.drivername.partition("+")[0].lower()
+    if backend in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if backend != "sqlite" or url.host or url.database in (None, "", ":memory:"):
+        raise UnbraidError(f"storage.url must name a SQLite file or a PostgreSQL database. {_URL_HELP}")
+    return URL.create("sqlite", database=str(folder.absolute() / Path(url.database or "").expanduser()))
+
+
+def _lock_key(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"unbraid {name}".encode()).digest()[:8], signed=True)
+
+
+def _cause(error: Exception) -> str:
+    """Only the first line: PostgreSQL's details quote the row."""
+    return str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")

@@ -1,0 +1,99 @@
+"""Erases messages, people and rooms. `storage.scrub` then clears the bytes from SQLite's files."""
+
+import secrets
+from collections.abc import Collection
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
+
+from storage import people, posts, ratings, rooms, scrub, threads
+from storage.database import Connection, chunks
+from storage.messages import positions_where
+from storage.tables import askers, edits, messages, post_messages, sentences, votes
+from storage.tables import ratings as rating_rows
+from storage.tables import threads as thread_rows
+
+_m = messages.c
+
+
+def erase_messages(connection: Connection, room_id: int, positions: Collection[int], **masks: Any) -> None:
+    """Empty these messages, and withdraw the posts that quoted them. Their placement stays."""
+    posts.withdraw_quoting(connection, positions)
+    _empty(connection, room_id, positions, **masks)
+
+
+def erase_person(connection: Connection, person: str) -> int:
+    """Opt out an account, a nick or a relayed speaker, and erase all of theirs. Returns how many messages."""
+    mask = f"erased-{secrets.token_hex(4)}"
+    # Only the operator names a bridged speaker, so only then is it worth a pass over every message.
+    theirs = (
+        _m.user_id == person if person.startswith("@") else or_(_m.user_id == person, _m.sender == person)
+    )
+    people.opt_out(connection, person)
+    # Another account's bot may be storing their latest message right now.
+    for room in rooms.shared_with(connection, person):
+        rooms.lock(connection, room.id)
+    positions = positions_where(connection, theirs)
+    for room_id, some in groupby(positions, rooms.room_at):
+        erase_messages(connection, room_id, list(some), user_id=mask, sender=mask, name="")
+    ratings.forget_person(connection, person)
+    connection.execute(delete(askers).where(askers.c.user_id == person))
+    scrub.request(connection)
+    return len(positions)
+
+
+def erase_room(connection: Connection, room_id: int) -> int:
+    """Delete a room's messages, threads and ratings. Its thread numbers go on from where they were."""
+    rooms.lock(connection, room_id)
+    positions = positions_where(connection, rooms.within(room_id))
+    posts.withdraw_quoting(connection, positions)
+    ratings.forget_room(connection, room_id)
+    connection.execute(delete(messages).where(rooms.within(room_id)))
+    connection.execute(delete(thread_rows).where(thread_rows.c.room_id == room_id))
+    rooms.revise(connection, room_id)
+    scrub.request(connection)
+    return len(positions)
+
+
+def expire(connection: Connection, room_id: int, before: float, most: int) -> int:
+    """Delete up to `most` messages that are past the retention time. Returns how many.
+
+    They are still on Matrix, so posts that quote them stay. A quoted message keeps an empty row,
+    by which a later redaction or opt-out finds those posts.
+    """
+    shown = exists().where(post_messages.c.position == _m.position)
+    old: tuple[ColumnElement[bool], ...] = _m.room_id == room_id, _m.time < before, (_m.text != "") | ~shown
+    positions = list(connection.scalars(select(_m.position).where(*old).limit(most)))
+    if positions:
+        _empty(connection, room_id, positions, name="", sender=_m.user_id)
+        for some in chunks(positions):
+            connection.execute(delete(messages).where(_m.position.in_(some), ~shown))
+    return len(positions)
+
+
+def expire_reasons(connection: Connection, before: float) -> None:
+    for table in (votes, rating_rows):
+        old = update(table).where(table.c.time < before, table.c.reason != "").values(reason="")
+        if connection.execute(old).rowcount:
+            scrub.request(connection)
+
+
+def _empty(connection: Connection, room_id: int, positions: Collection[int], **masks: Any) -> None:
+    rooms.lock(connection, room_id)
+    changed: dict[int, int] = {}
+    for some in chunks(sorted(positions)):
+        these = _m.position.in_(some)
+        firsts = select(_m.thread, func.min(_m.position)).where(these).group_by(_m.thread)
+        for number, first in connection.execute(firsts):
+            changed.setdefault(number, first)
+        connection.execute(update(messages).where(these).values(text="", mentions=[], addressees=[], **masks))
+        for table in (edits, sentences):
+            connection.execute(delete(table).where(table.c.position.in_(some)))
+    threads.recount(connection, room_id, changed)
+    # A moderator's title is often taken from the messages.
+    for numbers in chunks(list(changed)):
+        titled = thread_rows.c.room_id == room_id, thread_rows.c.number.in_(numbers)
+        connection.execute(update(thread_rows).where(*titled).values(given_title=None))
+    rooms.revise(connection, room_id)
+    scrub.request(connection)

@@ -1,0 +1,89 @@
+"""Events that were received, and wait for their turn or for their keys."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import bindparam, delete, exists, func, insert, select
+
+from storage.database import Connection, chunks, insert_new
+from storage.rooms import Chapter
+from storage.tables import chapters, inbox, undecrypted
+
+
+@dataclass(frozen=True, slots=True)
+class Undecrypted:
+    chapter_id: int
+    event_id: str
+    session_id: str
+    position: int | None
+    time: float
+    event: dict[str, Any]
+
+
+_BEHIND = select(chapters).where(
+    chapters.c.account == bindparam("account"),
+    chapters.c.id.in_(select(inbox.c.chapter_id)) | chapters.c.backfill_from.is_not(None),
+)
+_HOLDS = select(exists().where(inbox.c.chapter_id == bindparam("chapter")))
+
+
+def holds(connection: Connection, chapter_id: int) -> bool:
+    return bool(connection.scalar(_HOLDS, {"chapter": chapter_id}))
+
+
+def behind(connection: Connection, account: str) -> list[Chapter]:
+    """The chapters that have history to fetch or events to read."""
+    return [Chapter(*row) for row in connection.execute(_BEHIND, {"account": account})]
+
+
+def put(connection: Connection, chapter_id: int, items: Sequence[Any], *, in_front: bool = False) -> None:
+    ends = select(func.min(inbox.c.place), func.max(inbox.c.place)).where(inbox.c.chapter_id == chapter_id)
+    lowest, highest = connection.execute(ends).one()
+    start = (lowest or 0) - len(items) if in_front else (highest or 0) + 1
+    rows = [
+        {"chapter_id": chapter_id, "place": place, "item": item} for place, item in enumerate(items, start)
+    ]
+    if rows:
+        connection.execute(insert(inbox), rows)
+
+
+def take(connection: Connection, chapter_id: int, most: int) -> list[Any]:
+    """Remove the first items, and return them."""
+    its_own = inbox.c.chapter_id == chapter_id
+    rows = connection.execute(select(inbox).where(its_own).order_by(inbox.c.place).limit(most)).all()
+    if rows:
+        connection.execute(delete(inbox).where(its_own, inbox.c.place <= rows[-1].place))
+    return [row.item for row in rows]
+
+
+def keep_undecrypted(
+    connection: Connection, chapter_id: int, event_id: str, session_id: str, position: int | None, event: Any
+) -> None:
+    row = {"chapter_id": chapter_id, "event_id": event_id, "session_id": session_id, "position": position}
+    connection.execute(insert_new(connection, undecrypted), {**row, "time": time.time(), "event": event})
+
+
+def awaited_sessions(connection: Connection, account: str) -> list[str]:
+    query = select(undecrypted.c.session_id).join(chapters).where(chapters.c.account == account)
+    return list(connection.scalars(query.distinct()))
+
+
+def undecrypted_in(
+    connection: Connection, account: str, sessions: Collection[str]
+) -> list[tuple[str, Undecrypted]]:
+    """The events of these Megolm sessions, oldest first, each with the id of its Matrix room."""
+    query = select(chapters.c.matrix_id, undecrypted).join(chapters).where(chapters.c.account == account)
+    queries = (query.where(undecrypted.c.session_id.in_(some)) for some in chunks(list(sessions)))
+    found = [(row[0], Undecrypted(*row[1:])) for each in queries for row in connection.execute(each)]
+    return sorted(found, key=lambda pair: (pair[1].position or 0, pair[1].time))
+
+
+def drop_undecrypted(connection: Connection, chapter_id: int, event_id: str) -> bool:
+    removal = delete(undecrypted).filter_by(chapter_id=chapter_id, event_id=event_id)
+    return connection.execute(removal).rowcount == 1
+
+
+def give_up_on_keys(connection: Connection, before: float) -> None:
+    connection.execute(delete(undecrypted).where(undecrypted.c.time < before))

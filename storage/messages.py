@@ -1,0 +1,245 @@
+"""Placed messages, in and out."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, bindparam, delete, func, insert, select, update
+
+from models.message import Addressee, Message, Move, Origin, Placed, Sentence
+from storage.database import Connection, chunks, insert_new
+from storage.rooms import positions_of, within
+from storage.tables import chapters, edits, links, messages, sentences
+from storage.visibility import Viewer, visible_to
+
+_ORIGINAL = -1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """A placed message, and where it lies. Its thread is as it is now, its link as first decided."""
+
+    placed: Placed
+    position: int
+    user: str
+    history: str
+    chapter_id: int | None
+    matrix_id: str | None = None
+    """The Matrix room that it was sent in."""
+
+    @property
+    def message(self) -> Message:
+        return self.placed.message
+
+
+_c = messages.c
+SELECT = (
+    select(
+        *(_c.event_id, _c.time, _c.sender, _c.text, _c.name, _c.mentions, _c.reply_to, _c.root, _c.label),
+        *(_c.thread, links.c.parent, links.c.confidence, links.c.origin, _c.addressees),
+        *(_c.position, _c.user_id, _c.history, _c.chapter_id, chapters.c.matrix_id),
+    )
+    .join_from(messages, links)
+    .outerjoin(chapters, chapters.c.id == _c.chapter_id)
+)
+"""Narrow and order this, then hand it to `load`."""
+
+_IN_ROOM = _c.room_id == bindparam("room")
+_THREAD = SELECT.where(_IN_ROOM, _c.thread == bindparam("number")).order_by(_c.position)
+_VISIBLE_THREAD = _THREAD.where(visible_to(bindparam("viewer")))
+_BY_EVENT = SELECT.where(_IN_ROOM, _c.event_id == bindparam("event"))
+_THREADS_OF = select(_c.event_id, _c.thread).where(
+    _IN_ROOM, _c.event_id.in_(bindparam("ids", expanding=True))
+)
+_SENTENCES = (
+    select(sentences)
+    .where(sentences.c.position.in_(bindparam("positions", expanding=True)))
+    .order_by(sentences.c.position, sentences.c.start)
+)
+_LATEST_IN = [
+    select(_c.position, _c.event_id)
+    .where(key == bindparam("key"), _c.position.between(bindparam("first"), bindparam("last")))
+    .order_by(_c.position.desc())
+    .limit(1)
+    for key in (_c.root, _c.label)
+]
+_REWRITE = update(messages).where(_c.position == bindparam("at"))
+_INSERTS = insert(messages), insert(links), insert(sentences)
+
+
+def load(connection: Connection, query: Select[Any], **parameters: Any) -> list[Stored]:
+    rows = connection.execute(query, parameters).all()
+    spans: dict[int, list[Sentence]] = defaultdict(list)
+    for some in chunks([row.position for row in rows]):
+        for at, start, stop, move, sequence, opens in connection.execute(_SENTENCES, {"positions": some}):
+            spans[at].append(Sentence(start, stop, Move(move), sequence, opens))
+    return [_stored(row, tuple(spans[row.position])) for row in rows]
+
+
+def of_thread(connection: Connection, room_id: int, number: int, viewer: Viewer) -> list[Stored]:
+    """What the viewer may see of a thread, oldest first, with erased messages."""
+    query = _THREAD if viewer is None else _VISIBLE_THREAD
+    return load(connection, query, room=room_id, number=number, viewer=viewer)
+
+
+def find(connection: Connection, room_id: int, event_id: str, viewer: Viewer) -> Stored | None:
+    query = _BY_EVENT if viewer is None else _BY_EVENT.where(visible_to(viewer))
+    return next(iter(load(connection, query, room=room_id, event=event_id)), None)
+
+
+def at(connection: Connection, positions: Collection[int]) -> list[Stored]:
+    queries = (
+        SELECT.where(_c.position.in_(some)).order_by(_c.position) for some in chunks(sorted(positions))
+    )
+    return [stored for query in queries for stored in load(connection, query)]
+
+
+def before(connection: Connection, room_id: int, position: int, most: int, viewer: Viewer) -> list[Stored]:
+    """The room's last messages before a position, oldest first."""
+    query = SELECT.where(_c.position.between(positions_of(room_id)[0], position - 1), visible_to(viewer))
+    return load(connection, query.order_by(_c.position.desc()).limit(most))[::-1]
+
+
+def every(connection: Connection, room_id: int) -> Iterator[Stored]:
+    """All of a room's messages in order, a page in memory at a time."""
+    span = positions_of(room_id)
+    query = SELECT.where(_c.position.between(bindparam("first"), span[-1])).order_by(_c.position).limit(2000)
+    first = span[0]
+    while page := load(connection, query, first=first):
+        yield from page
+        first = page[-1].position + 1
+
+
+def threads_of(connection: Connection, room_id: int, event_ids: Collection[str]) -> dict[str, int]:
+    """The thread of each of these messages that is stored."""
+    asked = ({"room": room_id, "ids": some} for some in chunks(list(event_ids)))
+    return {
+        event: thread for parameters in asked for event, thread in connection.execute(_THREADS_OF, parameters)
+    }
+
+
+def latest_in(connection: Connection, native_thread: str, positions: range) -> str | None:
+    parameters = {"key": native_thread, "first": positions.start, "last": positions.stop - 1}
+    rows = [tuple(row) for query in _LATEST_IN for row in connection.execute(query, parameters)]
+    return str(max(rows)[1]) if rows else None
+
+
+def last_said(
+    connection: Connection, room_id: int, viewer: Viewer, *, by: str | None = None
+) -> Stored | None:
+    """The room's latest message that the viewer may see, or the latest that one account sent."""
+    query = SELECT.where(within(room_id), _c.text != "", visible_to(viewer))
+    if by is not None:
+        query = query.where(_c.user_id == by)
+    return next(iter(load(connection, query.order_by(_c.position.desc()).limit(1))), None)
+
+
+def first_position(connection: Connection, room_id: int) -> int | None:
+    first: int | None = connection.scalar(select(func.min(_c.position)).where(within(room_id)))
+    return first
+
+
+def add(connection: Connection, room_id: int, batch: Sequence[Stored], model: str) -> None:
+    rows = (
+        [_message_row(room_id, stored) for stored in batch],
+        [_link_row(stored, model) for stored in batch],
+        [row for stored in batch for row in _sentence_rows(stored.position, stored.placed)],
+    )
+    for statement, some in zip(_INSERTS, rows, strict=True):
+        if some:
+            connection.execute(statement, some)
+
+
+def rewrite(connection: Connection, position: int, placed: Placed) -> None:
+    """Store a message's new text."""
+    connection.execute(
+        _REWRITE, {"at": position, "text": placed.message.text, "addressees": placed.addressees}
+    )
+    replace_sentences(connection, {position: placed})
+
+
+def replace_sentences(connection: Connection, decided: dict[int, Placed]) -> None:
+    for some in chunks(list(decided)):
+        connection.execute(delete(sentences).where(sentences.c.position.in_(some)))
+    if rows := [row for position, placed in decided.items() for row in _sentence_rows(position, placed)]:
+        connection.execute(insert(sentences), rows)
+
+
+def add_edit(connection: Connection, stored: Stored, event_id: str, time: float, text: str) -> None:
+    versions = [(stored.message.id, _ORIGINAL, stored.message.text), (event_id, time, text)]
+    rows = [
+        {"position": stored.position, "event_id": id, "time": at, "text": words} for id, at, words in versions
+    ]
+    connection.execute(insert_new(connection, edits), rows)
+
+
+def remove_edit(connection: Connection, room_id: int, event_id: str) -> int | None:
+    """The position of the message that the edit was of, if there was such an edit."""
+    this = edits.c.event_id == event_id, within(room_id, edits.c.position), edits.c.time != _ORIGINAL
+    position: int | None = connection.scalar(delete(edits).where(*this).returning(edits.c.position))
+    return position
+
+
+def winning_text(connection: Connection, position: int) -> str:
+    """The latest version of an edited message; the larger event id breaks a tie."""
+    query = select(edits.c.time, edits.c.event_id, edits.c.text).where(edits.c.position == position)
+    return str(max(map(tuple, connection.execute(query)))[2])
+
+
+def positions_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[int]:
+    return list(connection.scalars(select(_c.position).where(*conditions).order_by(_c.position)))
+
+
+def _stored(row: Sequence[Any], spans: tuple[Sentence, ...]) -> Stored:
+    event_id, time, sender, text, name, mentions, reply_to, root, label = row[:9]
+    thread, parent, confidence, origin, addressees = row[9:14]
+    message = Message(event_id, time, sender, text, name, tuple(mentions), reply_to, root, label)
+    named = tuple(Addressee(*each) for each in addressees)
+    return Stored(Placed(message, thread, parent, confidence, Origin(origin), named, spans), *row[14:19])
+
+
+def _message_row(room_id: int, stored: Stored) -> dict[str, Any]:
+    message = stored.message
+    return {
+        "position": stored.position,
+        "room_id": room_id,
+        "chapter_id": stored.chapter_id,
+        "event_id": message.id,
+        "time": message.time,
+        "user_id": stored.user,
+        "sender": message.sender,
+        "name": message.name,
+        "text": message.text,
+        "mentions": message.mentions,
+        "addressees": stored.placed.addressees,
+        "reply_to": message.reply_to,
+        "root": message.root,
+        "label": message.thread,
+        "history": stored.history,
+        "thread": stored.placed.thread,
+    }
+
+
+def _link_row(stored: Stored, model: str) -> dict[str, Any]:
+    placed = stored.placed
+    return {
+        "position": stored.position,
+        "thread": placed.thread,
+        "parent": placed.parent,
+        "confidence": float(placed.confidence),
+        "origin": placed.origin.value,
+        "model": model,
+    }
+
+
+def _sentence_rows(position: int, placed: Placed) -> Iterator[dict[str, Any]]:
+    for start, stop, move, sequence, opens in placed.sentences:
+        yield {
+            "position": position,
+            "start": start,
+            "stop": stop,
+            "move": move.value,
+            "sequence": sequence,
+            "opens": opens,
+        }

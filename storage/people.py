@@ -1,0 +1,88 @@
+"""Who is in a room now, who was there when, and who has opted out."""
+
+import time
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, delete, insert, select, update
+
+from storage import rooms
+from storage.database import Connection, chunks, insert_new
+from storage.tables import members, memberships, optouts
+
+PRESENT = ("join", "invite")
+
+
+class Presence(NamedTuple):
+    membership: str
+    name: str = ""
+
+
+_MEMBERS = select(members.c.user_id, members.c.membership, members.c.name).where(
+    members.c.chapter_id == bindparam("chapter")
+)
+_SOME_MEMBERS = _MEMBERS.where(members.c.user_id.in_(bindparam("users", expanding=True)))
+_OPTED_OUT = select(optouts.c.user_id).where(optouts.c.user_id.in_(bindparam("users", expanding=True)))
+_REMOVE = delete(members).where(
+    members.c.chapter_id == bindparam("chapter"), members.c.user_id == bindparam("user")
+)
+_END_PERIOD = update(memberships).where(
+    memberships.c.chapter_id == bindparam("chapter"),
+    memberships.c.user_id == bindparam("user"),
+    memberships.c.until.is_(None),
+)
+
+
+def present(
+    connection: Connection, chapter_id: int, users: Collection[str] | None = None
+) -> dict[str, Presence]:
+    """Those who are joined or invited now: all of them, or those among `users`."""
+    if users is None:
+        rows = list(connection.execute(_MEMBERS, {"chapter": chapter_id}))
+    else:
+        asked = ({"chapter": chapter_id, "users": some} for some in chunks(list(users)))
+        rows = [row for parameters in asked for row in connection.execute(_SOME_MEMBERS, parameters)]
+    return {user: Presence(membership, name) for user, membership, name in rows}
+
+
+def record(connection: Connection, chapter_id: int, changes: Mapping[str, Presence], position: int) -> None:
+    """Take in memberships and names that hold from the message at `position` on."""
+    before, masked = present(connection, chapter_id, changes), opted_out(connection, changes)
+    removed, ended, added, begun = [], [], [], []
+    for user, (membership, name) in changes.items():
+        old = before.get(user)
+        moved = old is None or old.membership != membership
+        if old:
+            removed.append({"chapter": chapter_id, "user": user})
+        if old and moved:
+            ended.append({"chapter": chapter_id, "user": user, "until": position})
+        if membership in PRESENT:
+            row = {"chapter_id": chapter_id, "user_id": user, "membership": membership}
+            added.append({**row, "name": "" if user in masked else name})
+            if moved:
+                begun.append({**row, "since": position})
+    steps = ((_REMOVE, removed), (_END_PERIOD, ended), (insert(members), added), (insert(memberships), begun))
+    for statement, rows in steps:
+        if rows:
+            connection.execute(statement, rows)
+
+
+def is_moderator(connection: Connection, room_id: int, user: str) -> bool:
+    """Whether the user is in the room and holds moderator power now, as far as a bot that is there knows."""
+    for chapter in rooms.chapters_of(connection, room_id)[-1:]:
+        here = present(connection, chapter.id, [user]).get(user)
+        return chapter.joined and here is not None and here.membership == "join" and chapter.empowers(user)
+    return False
+
+
+def opted_out(connection: Connection, users: Collection[str]) -> set[str]:
+    return {user for some in chunks(list(users)) for user in connection.scalars(_OPTED_OUT, {"users": some})}
+
+
+def opt_out(connection: Connection, user: str) -> None:
+    connection.execute(insert_new(connection, optouts), {"user_id": user, "time": time.time()})
+    connection.execute(update(members).where(members.c.user_id == user).values(name=""))
+
+
+def opt_in(connection: Connection, user: str) -> None:
+    connection.execute(delete(optouts).where(optouts.c.user_id == user))

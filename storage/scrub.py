@@ -1,0 +1,59 @@
+"""Clears erased text from SQLite's files, and copies them safely."""
+
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import delete, select
+
+from models.errors import UnbraidError
+from storage.database import Connection, Database, Unavailable, upsert
+from storage.tables import chores
+
+_CHORE = "scrub"
+_THIS = chores.c.name == _CHORE
+
+
+def request(connection: Connection) -> None:
+    """Note that text was erased. The note outlives a crash, and any process may leave it."""
+    if connection.dialect.name == "sqlite":
+        now = {"time": time.time()}
+        note = upsert(connection, chores).values(name=_CHORE, **now)
+        connection.execute(note.on_conflict_do_update(index_elements=[chores.c.name], set_=now))
+
+
+def scrub(database: Database) -> bool:
+    """Scrub if that was requested, and tell whether it was."""
+    with database.read() as connection:
+        requested = connection.scalar(select(chores.c.time).where(_THIS))
+    if requested is None:
+        return False
+    with database.sqlite_connection() as connection:
+        # The search index keeps a deleted word until its segments are merged.
+        connection.execute("INSERT INTO message_words (message_words) VALUES ('optimize')")
+        # The write-ahead log keeps old pages until it is cut.
+        if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise Unavailable(f"Cannot scrub {database.label} while another program keeps reading it.")
+    with database.write() as connection:
+        connection.execute(delete(chores).where(_THIS, chores.c.time == requested))
+    return True
+
+
+def back_up(database: Database, target: Path) -> None:
+    """Write a consistent copy, with no erased text in it, while the bot runs."""
+    if database.file is None:
+        raise UnbraidError("Back up PostgreSQL with its own tool: pg_dump --format=custom.")
+    try:
+        target.touch(0o600, exist_ok=False)
+    except OSError as error:
+        raise UnbraidError(f"Cannot create {target}: {error.strerror}. Name a new file.") from None
+    try:
+        with database.sqlite_connection() as source, closing(sqlite3.connect(target)) as copy:
+            source.backup(copy)
+            copy.execute("INSERT INTO message_words (message_words) VALUES ('optimize')")
+            copy.commit()
+            copy.execute("VACUUM")
+    except BaseException:
+        target.unlink()
+        raise

@@ -1,0 +1,75 @@
+"""Full-text search, ranked by thread: the words may be spread over a question and its answer."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import BigInteger, Select, column, func, literal_column, select, table
+
+from storage.database import Connection
+from storage.rooms import within
+from storage.tables import messages
+from storage.visibility import Viewer, visible_to
+
+MOST_WORDS = 8
+_LATEST = 400
+"""How many of its latest matches count for each word, which bounds the time of a search."""
+_WORD = re.compile(r"[^\W_]{1,64}")
+_COMMON = re.compile(
+    "a|an|and|are|as|at|be|but|by|can|do|does|for|from|has|have|how|i|if|in|is|it|its|me|my|no|not|of|on|or"
+    "|s|so|t|that|the|this|to|was|we|what|when|where|which|who|why|will|with|you"
+)
+_index = table("message_words", column("rowid", BigInteger), column("message_words"))
+
+
+class Hit(NamedTuple):
+    thread: int
+    position: int
+    """The thread's message that holds most of the words."""
+    score: int
+
+
+def words_of(query: str) -> list[str]:
+    """The words that are searched for. They hold no punctuation, so none is an operator."""
+    words = list(dict.fromkeys(_WORD.findall(query.lower())))
+    return ([word for word in words if not _COMMON.fullmatch(word)] or words)[:MOST_WORDS]
+
+
+def search(connection: Connection, room_id: int, query: str, viewer: Viewer, most: int) -> list[Hit]:
+    """The best threads first: those with more of the words, and rarer ones; then the most recent."""
+    words = words_of(query)
+
+    def matches(some: Sequence[str]) -> dict[int, int]:
+        found = connection.execute(matching(connection, room_id, some, viewer).limit(_LATEST))
+        return {row.position: row.thread for row in found}
+
+    # A common word's latest matches may not reach back to the one message that has all the words.
+    complete = matches(words) if len(words) > 1 else {}
+    thread_scores: Counter[int] = Counter()
+    message_scores: dict[tuple[int, int], float] = {}
+    for word in words:
+        found = matches([word]) | complete
+        weight = round(100 * (1 + math.log(1 + _LATEST / max(len(found), 1)) / 4))
+        thread_scores.update(dict.fromkeys(found.values(), weight))
+        for position, thread in found.items():
+            message_scores[thread, position] = message_scores.get((thread, position), 0) + weight
+    best: dict[int, tuple[float, int]] = {}
+    for (thread, position), score in message_scores.items():
+        best[thread] = max(best.get(thread, (0, 0)), (score, -position))
+    ranked = sorted(best, key=lambda n: (thread_scores[n], best[n][0], -best[n][1]), reverse=True)
+    enough = max(thread_scores.values(), default=0) / 2
+    return [Hit(n, -best[n][1], thread_scores[n]) for n in ranked[:most] if thread_scores[n] > enough]
+
+
+def matching(connection: Connection, room_id: int, words: Sequence[str], viewer: Viewer) -> Select[Any, Any]:
+    """The position and thread of each visible message that holds all the words, latest first."""
+    query = select(messages.c.position, messages.c.thread).where(visible_to(viewer))
+    if connection.dialect.name == "sqlite":
+        found = _index.c.message_words.match(" ".join(f'"{word}"' for word in words))
+        query = query.join_from(_index, messages, messages.c.position == _index.c.rowid)
+        return query.where(found, within(room_id, _index.c.rowid)).order_by(_index.c.rowid.desc())
+    wanted = func.plainto_tsquery(literal_column("'english'"), " ".join(words))
+    found = literal_column("message_words").bool_op("@@")(wanted)
+    return query.where(found, within(room_id)).order_by(messages.c.position.desc())

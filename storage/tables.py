@@ -1,0 +1,344 @@
+"""The schema. Times are seconds since the epoch. docs/storage.md explains how the tables fit together."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_uq",
+    }
+)
+
+# SQLite keeps rows in key order only if the key's type is spelled INTEGER, which is 64 bits there.
+Big = BigInteger().with_variant(Integer, "sqlite")
+
+
+def required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def part_of(name: str, owner: str, **options: Any) -> Column[Any]:
+    """A reference to the row with which this one is deleted."""
+    return Column(name, ForeignKey(owner, ondelete="CASCADE"), nullable=False, autoincrement=False, **options)
+
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    required("first_run", Double),
+    Column("device_id", Text),
+    Column("sync_token", Text),
+)
+
+rooms = Table(
+    "rooms",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    required("name", Text, default=""),
+    required("alias", Text, default=""),
+    required("mode", Text, default="public"),
+    required("next_position", Big, default=0),
+    required("next_thread", Integer, default=1),
+    required("next_sequence", Integer, default=1),
+    # Counts changes to placed messages, so that a bot in another process knows to rebuild its window.
+    required("revision", Integer, default=0),
+    sqlite_autoincrement=True,
+)
+
+# One Matrix room. An upgrade adds a chapter to the same room; a direct chat has a peer and no room.
+chapters = Table(
+    "chapters",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    required("matrix_id", Text, unique=True),
+    Column("room_id", ForeignKey("rooms.id")),
+    Column("peer", Text),
+    required("account", Text),
+    required("joined", Boolean, default=True),
+    # False while the events being read are from before the bot joined.
+    required("listening", Boolean, default=False),
+    required("encrypted", Boolean, default=False),
+    required("history", Text, default="shared"),
+    required("creators", JSON, default=[]),
+    required("power", JSON, default={}),
+    Column("successor", Text),
+    # While this is set, the history before that token is being fetched and new events wait in the inbox.
+    Column("backfill_from", Text),
+    Index("chapters_of_room", "room_id"),
+    Index("chapters_of_peer", "peer"),
+)
+
+# Those who are joined or invited now.
+members = Table(
+    "members",
+    metadata,
+    part_of("chapter_id", "chapters.id", primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    required("membership", Text),
+    required("name", Text),
+    Index("members_by_user", "user_id"),
+)
+
+# Someone was joined or invited for the messages at since <= position < until.
+memberships = Table(
+    "memberships",
+    metadata,
+    Column("id", Big, primary_key=True),
+    part_of("chapter_id", "chapters.id"),
+    required("user_id", Text),
+    required("membership", Text),
+    required("since", Big),
+    Column("until", Big),
+    Index("memberships_of_member", "chapter_id", "user_id"),
+)
+
+optouts = Table("optouts", metadata, Column("user_id", Text, primary_key=True), required("time", Double))
+
+messages = Table(
+    "messages",
+    metadata,
+    # Both the key and the order. Each room has a range of its own: see storage.rooms.positions_of.
+    Column("position", Big, primary_key=True, autoincrement=False),
+    required("room_id", Integer),
+    # Null for a log that was imported into a room which is not on Matrix.
+    Column("chapter_id", Integer),
+    required("event_id", Text),
+    required("time", Double),
+    # The account that sent it; `sender` is who speaks, and differs behind a relay bot.
+    required("user_id", Text),
+    required("sender", Text),
+    required("name", Text),
+    # Empty once erased.
+    required("text", Text),
+    required("mentions", JSON),
+    required("addressees", JSON),
+    Column("reply_to", Text),
+    Column("root", Text),
+    Column("label", Text),
+    # The history visibility in force when it was sent; "joined" if it was encrypted.
+    required("history", Text),
+    # Its thread now, after any corrections.
+    required("thread", Integer),
+    UniqueConstraint("room_id", "event_id"),
+    Index("messages_of_thread", "room_id", "thread", "position"),
+    Index("messages_by_user", "user_id", "position"),
+    Index("messages_by_time", "room_id", "time"),
+)
+for _key in (messages.c.root, messages.c.label):
+    _given = _key.is_not(None)
+    Index(f"messages_by_{_key.name}", _key, messages.c.position, sqlite_where=_given, postgresql_where=_given)
+
+# What was decided when the message arrived. Corrections never touch it.
+links = Table(
+    "links",
+    metadata,
+    part_of("position", "messages.position", primary_key=True),
+    required("thread", Integer),
+    Column("parent", Text),
+    required("confidence", Double),
+    required("origin", Text),
+    required("model", Text),
+)
+
+sentences = Table(
+    "sentences",
+    metadata,
+    part_of("position", "messages.position", primary_key=True),
+    Column("start", Integer, primary_key=True),
+    required("stop", Integer),
+    required("move", Text),
+    required("sequence", Integer),
+    required("opens", Boolean),
+    sqlite_with_rowid=False,
+)
+
+# Every version of an edited message. The original is the row with time -1 and the message's own event id.
+edits = Table(
+    "edits",
+    metadata,
+    part_of("position", "messages.position", primary_key=True),
+    Column("event_id", Text, primary_key=True),
+    required("time", Double),
+    required("text", Text),
+    Index("edits_by_event", "event_id"),
+)
+
+threads = Table(
+    "threads",
+    metadata,
+    part_of("room_id", "rooms.id", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    # These five count only messages that are not erased. A thread of size 0 is listed nowhere.
+    required("size", Integer),
+    required("first_position", Big),
+    required("last_position", Big),
+    required("first_time", Double),
+    required("last_time", Double),
+    # What people decided.
+    Column("merged_into", Integer),
+    Column("given_title", Text),
+    Column("given_state", Text),
+    Column("given_answer", Text),
+    # Copied from the summary by storage.threads.settle. The state is null from a change until then.
+    Column("state", Text),
+    Column("asked_at", Double),
+    Column("answered_at", Double),
+    # The sentences from this position on have yet to be decided again.
+    Column("resequence_from", Big),
+    Index("threads_by_activity", "room_id", "last_position"),
+    Index("threads_by_state", "state", "room_id", "last_position"),
+)
+
+# What the bot said or will say. It points to messages and holds no text.
+posts = Table(
+    "posts",
+    metadata,
+    Column("id", Big, primary_key=True),
+    required("transaction_id", Text, unique=True),
+    required("account", Text),
+    required("time", Double),
+    # The room that it is about, which need not be where it is sent.
+    Column("room_id", ForeignKey("rooms.id")),
+    # Set on a summary, with the model that was running.
+    Column("thread", Integer),
+    Column("model", Text),
+    # Set once it is sent.
+    Column("chapter_id", ForeignKey("chapters.id")),
+    Column("event_id", Text),
+    # It quoted something that has been erased since.
+    required("withdrawn", Boolean, default=False),
+    Index("posts_by_event", "event_id"),
+    Index("posts_of_thread", "room_id", "thread"),
+    Index("posts_of_chapter", "chapter_id", "id"),
+    sqlite_autoincrement=True,
+)
+
+# For a summary, the messages that were shown as the thread. `quoted`: some of its words were posted.
+post_messages = Table(
+    "post_messages",
+    metadata,
+    part_of("post_id", "posts.id", primary_key=True),
+    part_of("position", "messages.position", primary_key=True),
+    required("quoted", Boolean),
+    Index("posts_of_message", "position"),
+    sqlite_with_rowid=False,
+)
+
+askers = Table(
+    "askers",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    part_of("post_id", "posts.id", primary_key=True),
+    Index("askers_of_post", "post_id"),
+)
+
+# A post that waits to be sent, to a chapter or else to the asker's direct chat; or to be redacted.
+outbox = Table(
+    "outbox",
+    metadata,
+    part_of("post_id", "posts.id", primary_key=True),
+    Column("chapter_id", ForeignKey("chapters.id")),
+    required("asker", Text, default=""),
+    required("needs_encryption", Boolean, default=False),
+    # Null for a redaction.
+    Column("content", JSON(none_as_null=True)),
+    # Equal for replies that would look the same in the same place.
+    required("digest", Text, default=""),
+    required("not_before", Double, default=0),
+)
+
+
+def _rating() -> list[Column[Any]]:
+    return [
+        required("value", Integer),
+        required("reason", Text),
+        Column("bad_case", Text),
+        required("time", Double),
+    ]
+
+
+# Each `!rate` and reaction that stands. Taking back the latest brings back the one before.
+votes = Table(
+    "votes",
+    metadata,
+    Column("id", Big, primary_key=True),
+    required("event_id", Text, unique=True),
+    part_of("post_id", "posts.id"),
+    required("user_id", Text),
+    required("scale", Text),
+    *_rating(),
+    Index("votes_of_post", "post_id", "user_id"),
+)
+
+# Each person's latest vote on a summary: 1 to 5 on the scale "grouping", 0 or 1 on "useful".
+ratings = Table(
+    "ratings",
+    metadata,
+    part_of("post_id", "posts.id", primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    Column("scale", Text, primary_key=True),
+    *_rating(),
+)
+
+# Events that wait their turn, in the order of `place`.
+inbox = Table(
+    "inbox",
+    metadata,
+    part_of("chapter_id", "chapters.id", primary_key=True),
+    Column("place", Big, primary_key=True),
+    required("item", JSON),
+)
+
+# Events that wait for their keys. A position is kept free for each.
+undecrypted = Table(
+    "undecrypted",
+    metadata,
+    part_of("chapter_id", "chapters.id", primary_key=True),
+    Column("event_id", Text, primary_key=True),
+    required("session_id", Text),
+    Column("position", Big),
+    required("time", Double),
+    required("event", JSON),
+    Index("undecrypted_by_session", "session_id"),
+)
+
+# Commands that were acted on lately, so that a second delivery does nothing.
+commands = Table(
+    "commands",
+    metadata,
+    Column("event_id", Text, primary_key=True),
+    required("time", Double),
+    Index("commands_by_time", "time"),
+)
+
+# Rooms to join or leave. Matrix delivers an invitation only once, so it is kept until it is dealt with.
+errands = Table(
+    "errands",
+    metadata,
+    Column("account", Text, primary_key=True),
+    Column("target", Text, primary_key=True),
+    required("action", Text),
+    required("via", JSON),
+    Column("peer", Text),
+    required("time", Double),
+)
+
+# Work that any process can ask of the bot, such as scrubbing SQLite's files.
+chores = Table("chores", metadata, Column("name", Text, primary_key=True), required("time", Double))

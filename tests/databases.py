@@ -1,0 +1,82 @@
+"""A PostgreSQL server of the tests' own, and the fixtures that run a test on both databases."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from storage.database import Database
+
+_names = itertools.count()
+
+
+class Postgres:
+    def __init__(self, binaries):
+        self._binaries = binaries
+        # PostgreSQL refuses to run as root, and another user cannot enter pytest's folders.
+        self._user = "postgres" if os.geteuid() == 0 else None
+        self.folder = Path(tempfile.mkdtemp(prefix="unbraid-postgres-"))
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            self.port = listener.getsockname()[1]
+        self._run("initdb", "--auth=trust", "--username=unbraid", "--encoding=UTF8", "--locale=C.UTF-8", "-N")
+
+    @classmethod
+    def find(cls):
+        on_path = shutil.which("pg_ctl")
+        found = [Path(on_path)] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
+        return cls(found[-1].parent) if found else None
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off"
+        self._run("pg_ctl", "start", "--wait", "-l", self.folder / "log", "-o", options)
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def new_database(self):
+        name, server = f"test{next(_names)}", f"postgresql://unbraid@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [self._binaries / program, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres.find()
+    if server is None:
+        reason = "PostgreSQL's server is not installed (on Debian: apt-get install postgresql)"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    server.start()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/unbraid.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def database(database_url):
+    database = Database(database_url)
+    database.migrate()
+    yield database
+    database.close()

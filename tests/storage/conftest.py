@@ -1,0 +1,1 @@
+from tests.databases import database, database_url, postgres  # noqa: F401

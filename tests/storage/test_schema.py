@@ -1,0 +1,99 @@
+import stat
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from models.errors import UnbraidError
+from storage import accounts, rooms
+from storage.database import AccountBusy, Database
+from storage.tables import metadata
+
+
+def test_the_migrations_build_exactly_the_tables(database):
+    def is_ours(name, *_):
+        return not (name or "").startswith("message_words")
+
+    with database.read() as connection:
+        context = MigrationContext.configure(connection, opts={"include_name": is_ours, "compare_type": True})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_migrating_again_keeps_the_data(database):
+    with database.write() as connection:
+        rooms.create(connection, "dev")
+    database.migrate()
+    with database.read() as connection:
+        assert [room.name for room in rooms.every(connection)] == ["dev"]
+
+
+def test_a_database_from_a_newer_release_is_refused(database):
+    with database.write() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(UnbraidError, match="newer Unbraid"):
+        database.migrate()
+
+
+def test_a_failed_transaction_leaves_nothing(database):
+    with pytest.raises(KeyError), database.write() as connection:
+        rooms.create(connection, "dev")
+        raise KeyError
+    with database.read() as connection:
+        assert rooms.every(connection) == []
+
+
+def test_sqlite_files_are_private_to_their_owner(tmp_path):
+    database = Database("sqlite:///state/unbraid.db", tmp_path)
+    database.migrate()
+    database.claim("@bot:x")
+    files = [tmp_path / "state", *(tmp_path / "state").iterdir()]
+    assert len(files) >= 4
+    assert [file.name for file in files if stat.S_IMODE(file.stat().st_mode) & 0o077] == []
+    database.close()
+
+
+def test_a_second_bot_on_sqlite_is_refused(tmp_path):
+    first, second = (Database("sqlite:///unbraid.db", tmp_path) for _ in range(2))
+    first.claim("@one:x")
+    with pytest.raises(UnbraidError, match="Another Unbraid bot"):
+        second.claim("@two:x")
+    first.close()
+    second.close()
+    second.claim("@two:x")
+    second.close()
+
+
+def test_on_postgresql_one_process_writes_for_each_account(postgres):
+    url = postgres.new_database()
+    first, standby, other = Database(url), Database(url), Database(url)
+    first.migrate()
+    for database, account in ((first, "@one:x"), (standby, "@one:x"), (other, "@two:x")):
+        database.claim(account)
+    with first.write() as connection:
+        accounts.register(connection, "@one:x", 0)
+    with pytest.raises(AccountBusy), standby.write():
+        pass
+    with other.write() as connection:
+        assert accounts.every(connection) == {"@one:x"}
+    for database in (first, standby, other):
+        database.close()
+
+
+@pytest.mark.parametrize(
+    ("url", "says"),
+    [
+        ("unbraid.db", "not a database URL"),
+        ("sqlite://unbraid.db", "must name a SQLite file"),
+        ("sqlite:///:memory:", "must name a SQLite file"),
+        ("mysql://me:hunter2@127.0.0.1/db", "must name a SQLite file or a PostgreSQL"),
+        ("sqlite:///notes.txt", "not a database"),
+        ("sqlite:///notes.txt/unbraid.db", "Cannot create"),
+    ],
+)
+def test_a_bad_url_gets_a_clear_line(tmp_path, url, says):
+    (tmp_path / "notes.txt").write_text("not a database, and not to be overwritten " * 50)
+    with pytest.raises(UnbraidError, match=says) as raised:
+        Database(url, tmp_path).migrate()
+    assert "hunter2" not in str(raised.value)
+    assert (tmp_path / "notes.txt").read_text().startswith("not a database")
