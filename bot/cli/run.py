@@ -1,0 +1,26 @@
+"""`unbraid run`: the bot and the console."""
+
+from pathlib import Path
+
+import click
+
+from bot.cli._options import config_option
+
+
+@click.command()
+@config_option
+def command(config_file: Path) -> None:
+    """Run the bot and the console, until SIGTERM or Ctrl-C."""
+    from bot.config import load_config
+
+    config = load_config(config_file)
+    config.matrix.require_login()
+
+    import asyncio
+
+    from bot.runner import run_bot, set_up_logging, until_stopped
+    from bot.services import Services
+
+    set_up_logging()
+    with Services(config) as services:
+        asyncio.run(until_stopped(run_bot(services)))

@@ -1,0 +1,82 @@
+"""A chat message in its two forms, plain and HTML. A plain string is always escaped, so text stays text."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""With the marks that would reverse the direction of the bot's own words after a quote."""
+
+
+@dataclass(frozen=True, slots=True)
+class Markup:
+    plain: str
+    html: str
+
+    @property
+    def size(self) -> int:
+        """Bytes in an event, at the worst: encrypted content is ASCII JSON."""
+        return len(json.dumps([self.plain, self.html]))
+
+
+Part = Markup | str
+
+
+def text(*parts: Part) -> Markup:
+    return join("", parts)
+
+
+def join(separator: Part, parts: Iterable[Part]) -> Markup:
+    between, marked = _marked(separator), [_marked(part) for part in parts]
+    return Markup(
+        between.plain.join(each.plain for each in marked), between.html.join(each.html for each in marked)
+    )
+
+
+def lines(*parts: Part | None) -> Markup:
+    return join("\n", (part for part in parts if part))
+
+
+def bold(part: Part) -> Markup:
+    return _tagged("strong", part)
+
+
+def italic(part: Part) -> Markup:
+    return _tagged("em", part)
+
+
+def code(words: str) -> Markup:
+    return _tagged("code", words)
+
+
+def code_block(words: str) -> Markup:
+    words = _CONTROLS.sub("", words)
+    return Markup(f"\n{words}\n", f"<pre><code>{escape(words)}</code></pre>")
+
+
+def link(label: str, url: str) -> Markup:
+    return Markup(f"{label} {url}", f'<a href="{escape(url)}">{escape(label)}</a>')
+
+
+def folded(label: str, inside: Markup, instead: str) -> Markup:
+    """Clients without HTML cannot fold, and get a short line instead."""
+    return Markup(f"\n{instead}\n", f"<details><summary>{escape(label)}</summary>{inside.html}</details>")
+
+
+def one_line(words: str, most: int) -> str:
+    flat = " ".join(words[: most * 8].split())
+    return flat if len(flat) <= most and len(words) <= most * 8 else flat[: most - 1].rstrip() + "…"
+
+
+def _tagged(tag: str, part: Part) -> Markup:
+    marked = _marked(part)
+    return Markup(marked.plain, f"<{tag}>{marked.html}</{tag}>")
+
+
+def _marked(part: Part) -> Markup:
+    if isinstance(part, Markup):
+        return part
+    words = _CONTROLS.sub("", part)
+    return Markup(words, escape(words, quote=False).replace("\n", "<br>"))

@@ -1,0 +1,92 @@
+"""`!thread` and `!threads`."""
+
+import time
+from functools import partial
+
+from bot.commands.markup import bold, lines, text
+from bot.commands.page import Page
+from bot.commands.request import Command, Refusal, Reply, Request, number_in
+from storage import messages, threads
+from storage.threads import View
+
+RECENT_SECONDS = 60 * 60
+"""For this long, the thread that someone last wrote in is "their" thread."""
+LISTED = 8
+_PAGE = 25
+_WHOLE_MESSAGE = 500
+
+THREAD_USAGE = "Use {prefix}thread, {prefix}thread 42, or {prefix}thread 42 all for every message."
+NOTHING_YET = "I have seen no messages here that you can see."
+UNKNOWN_MESSAGE = "That message is in no thread that I keep. {prefix}threads lists the latest."
+NO_SUCH_PAGE = "Thread {number} has no page {page}: the last is {pages}."
+
+
+def thread_in_question(request: Request) -> int:
+    """The thread replied to, else the asker's own recent one, else the room's latest."""
+    if (number := request.pointed_thread()) is not None:
+        return number
+    if request.said.message.reply_to and not request.chapter.peer:
+        raise Refusal(UNKNOWN_MESSAGE.format(prefix=request.prefix))
+    connection, room_id, user = request.connection, request.room.id, request.user
+    own = None if request.said.relayed else messages.last_said(connection, room_id, user, by=user)
+    if own and own.message.time > time.time() - RECENT_SECONDS:
+        return own.placed.thread
+    if latest := messages.last_said(connection, room_id, user):
+        return latest.placed.thread
+    raise Refusal(NOTHING_YET)
+
+
+def wants_it_here(request: Request) -> tuple[bool, list[str]]:
+    """Whether a long answer was asked for in the room, and the other words."""
+    words = request.arguments.lower().split()
+    return "here" in words or request.said.relayed, [word for word in words if word != "here"]
+
+
+def _thread(request: Request) -> Reply:
+    here, words = wants_it_here(request)
+    cut = words.index("all") if "all" in words else len(words)
+    before, after = [number_in(word) for word in words[:cut]], [number_in(word) for word in words[cut + 1 :]]
+    if len(before) > 1 or len(after) > 1 or None in before + after:
+        raise Refusal(THREAD_USAGE.format(prefix=request.prefix))
+    view = request.view(thread_in_question(request) if not before or before[0] is None else before[0])
+    if "all" in words:
+        return _every_message(request, view, (after[0] if after else 1) or 1, here)
+    page = Page(request)
+    return Reply(
+        page.summary(view), page.shown, view.number, gist=view.summary if len(view.messages) > 1 else None
+    )
+
+
+def _every_message(request: Request, view: View, number: int, here: bool) -> Reply:
+    pages = -(-len(view.messages) // _PAGE)
+    if number > pages:
+        raise Refusal(NO_SUCH_PAGE.format(number=view.number, page=number, pages=pages))
+    some, most = view.messages[(number - 1) * _PAGE : number * _PAGE], _WHOLE_MESSAGE
+    # Pages stay the same whatever is on them, so long or wide text is cut shorter until all of it fits.
+    while True:
+        page = Page(request)
+        listed = page.fitting(partial(page.message, stored, most) for stored in some)
+        if len(listed) == len(some) or most < 20:
+            break
+        most //= 2
+    more = f"Page {number} of {pages}." if pages > 1 else ""
+    if number < pages:
+        more += f" Next: {request.prefix}thread {view.number} all {number + 1}"
+    shown = {stored.position: False for stored in view.messages} | page.shown
+    return Reply(lines(page.heading(view), *listed, more), shown, view.number, private=not here)
+
+
+def _threads(request: Request) -> Reply:
+    latest = threads.latest(request.connection, request.room.id, request.user, LISTED)
+    if not latest:
+        raise Refusal(NOTHING_YET)
+    page = Page(request)
+    listed = page.fitting(partial(page.entry, request.view(thread.number)) for thread in latest)
+    more = text(f"{request.prefix}thread {latest[0].number} gives a summary.")
+    return Reply(lines(bold("Active threads"), *listed, more), page.shown)
+
+
+COMMANDS = (
+    Command("thread", "[N] [all]", "a thread's summary, or all its messages", _thread, reads_only=True),
+    Command("threads", "", "the active threads", _threads, reads_only=True),
+)

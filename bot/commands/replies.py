@@ -1,0 +1,104 @@
+"""Decides where a reply may go, and puts it in the outbox."""
+
+import hashlib
+import time
+
+from bot.commands.markup import Markup, Part, italic, lines, text
+from bot.commands.request import Reply, Request
+from bot.matrix.events import Json
+from storage import posts, rooms
+from storage.database import Connection
+from storage.rooms import Chapter, Mode
+from storage.visibility import may_be_quoted_in
+
+LARGEST = 40_000
+"""Bytes of content. An event holds 65,536, and encryption adds a third."""
+
+TOO_LONG = "That answer is too long for one message. Please ask for less."
+NO_DIRECT_CHAT = "I can answer that only by direct chat, which a relay bot cannot pass on."
+
+
+def transaction_id(account: str, cause: str) -> str:
+    """The same cause gives the same id, so the homeserver sends a repeated post once."""
+    return "unbraid-" + _digest(account, cause)
+
+
+def notice(body: Part) -> Json:
+    marked = text(body)
+    return {
+        "msgtype": "m.notice",
+        "body": marked.plain,
+        "format": "org.matrix.custom.html",
+        "formatted_body": marked.html,
+        # Present and empty, so that no name or @room in a quote pings anyone.
+        "m.mentions": {},
+    }
+
+
+def queue(request: Request, reply: Reply) -> None:
+    connection, services, said = request.connection, request.services, request.said
+    # The command may have changed the mode.
+    room = rooms.get(connection, request.about.id) if request.about else None
+    if text(reply.body).size > LARGEST:
+        reply = Reply(TOO_LONG, private=reply.private)
+    secret = bool(room and reply.shown and rooms.chapters_of(connection, room.id)[-1].encrypted)
+    if request.chapter.peer:
+        here = request.chapter.encrypted or not secret
+    else:
+        quiet = room is not None and room.mode == Mode.PRIVATE
+        here = not (reply.private or quiet) and may_be_quoted_in(connection, request.chapter, reply.shown)
+        if said.relayed and not here:
+            if quiet:
+                return
+            reply, here = Reply(NO_DIRECT_CHAT), True
+    body: Markup = text(reply.body)
+    if room and not request.chapter.peer and not here:
+        body = lines(italic(f"In {room.label}:"), body)
+    place = (request.chapter.matrix_id, said.message.root or "") if here else (request.user, str(secret))
+    digest = _digest(services.account, *place, body.html)
+    post_id = posts.waiting_twin(connection, digest)
+    if post_id is None:
+        transaction, not_before = transaction_id(services.account, said.message.id), 0.0
+        if reply.gist and services.config.gist.enabled:
+            not_before = time.time() + services.config.gist.seconds
+            services.wanted_gists.append((transaction, reply.gist, not_before))
+        post_id = posts.add(
+            connection,
+            transaction,
+            services.account,
+            reply.shown,
+            room_id=room.id if room else None,
+            thread=reply.thread,
+            model=None if reply.thread is None else services.model.version,
+        )
+        posts.enqueue(
+            connection,
+            post_id,
+            notice(body) | (_relation(request) if here else {}),
+            chapter_id=request.chapter.id if here else None,
+            asker=request.user,
+            needs_encryption=secret,
+            digest=digest,
+            not_before=not_before,
+        )
+    posts.add_asker(connection, post_id, request.user)
+
+
+def announce(connection: Connection, chapter: Chapter, cause: str, body: Part) -> None:
+    """Post something that nobody asked for, once for each cause."""
+    transaction = transaction_id(chapter.account, f"{chapter.matrix_id} {cause}")
+    if posts.id_of(connection, transaction) is None:
+        post_id = posts.add(connection, transaction, chapter.account, {}, room_id=chapter.room_id)
+        posts.enqueue(connection, post_id, notice(body), chapter_id=chapter.id)
+
+
+def _relation(request: Request) -> Json:
+    message = request.said.message
+    relation: Json = {"m.in_reply_to": {"event_id": message.id}}
+    if message.root:
+        relation |= {"rel_type": "m.thread", "event_id": message.root, "is_falling_back": True}
+    return {"m.relates_to": relation}
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:32]

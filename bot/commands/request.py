@@ -1,0 +1,121 @@
+"""What a chat command is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from bot.commands.markup import Part
+from bot.matrix.events import Said
+from bot.services import Services
+from models.summary import Summary
+from storage import messages, people, posts, threads
+from storage.database import Connection
+from storage.messages import Stored
+from storage.posts import Post
+from storage.rooms import Chapter, Room
+from storage.threads import View
+
+NO_SUCH_THREAD = "There is no thread {number} that you can see. {prefix}threads lists the latest."
+MODERATORS_ONLY = "Only the room's moderators can do that."
+
+
+class Refusal(Exception):
+    """One line for the asker that says what to do instead. Raise it before changing anything."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    body: Part
+    shown: Mapping[int, bool] = field(default_factory=dict)
+    """The position of each message that it tells of, and whether it holds words or a name from that message.
+
+    This decides who may read the reply, and which erasures withdraw it.
+    """
+    thread: int | None = None
+    """Set on a summary, which makes it something to rate."""
+    private: bool = False
+    """Send it by direct chat, whatever the room allows."""
+    gist: Summary | None = None
+    """What to write a gist of, if gists are turned on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A command being run, on the worker thread and inside the transaction of its sync batch."""
+
+    connection: Connection
+    services: Services
+    chapter: Chapter
+    """Where it was asked: in a room, or in a direct chat."""
+    said: Said
+    arguments: str
+    about: Room | None
+    """The room that it is about. In a direct chat, the name that picked it is gone from `arguments`."""
+
+    @property
+    def user(self) -> str:
+        return self.said.user
+
+    @property
+    def room(self) -> Room:
+        assert self.about, "only a command with needs_room has one"
+        return self.about
+
+    @property
+    def prefix(self) -> str:
+        return self.services.config.bot.prefix
+
+    def is_moderator(self) -> bool:
+        return people.is_moderator(self.connection, self.room.id, self.user)
+
+    def require_moderator(self) -> None:
+        if not self.is_moderator():
+            raise Refusal(MODERATORS_ONLY)
+
+    def replied_message(self) -> Stored | None:
+        """The message that the command replies to, if the asker may see it."""
+        target = self.said.message.reply_to
+        return messages.find(self.connection, self.room.id, target, self.user) if target else None
+
+    def replied_summary(self) -> Post | None:
+        target = self.said.message.reply_to
+        post = posts.find(self.connection, self.chapter.id, target) if target else None
+        return post if post and post.thread is not None else None
+
+    def pointed_thread(self) -> int | None:
+        """The thread of the message or summary replied to, else of the native thread that it was asked in."""
+        if stored := self.replied_message():
+            return stored.placed.thread
+        if (post := self.replied_summary()) and post.room_id == self.room.id:
+            return post.thread
+        root = self.said.message.root
+        stored = messages.find(self.connection, self.room.id, root, self.user) if root else None
+        return stored.placed.thread if stored else None
+
+    def view(self, number: int) -> View:
+        """A thread as the asker may see it. One that is hidden is refused like one that does not exist."""
+        view = threads.view(self.connection, self.room.id, number, self.user)
+        if view is None:
+            raise Refusal(NO_SUCH_THREAD.format(number=number, prefix=self.prefix))
+        return view
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    usage: str
+    """The arguments, as `!help` shows them."""
+    purpose: str
+    run: Callable[[Request], Reply | None]
+    needs_room: bool = True
+    reads_only: bool = False
+    """It changes nothing: a flood of it may be dropped, and people behind a relay bot may use it."""
+    always: bool = False
+    """It also runs in a paused room, and (without a reply) when it arrives too late for one."""
+    in_rooms_only: bool = False
+    """It is refused in a direct chat."""
+
+
+def number_in(word: str) -> int | None:
+    """A number as people type it: 42, #42 or 42."""
+    digits = word.removeprefix("#").rstrip(".,:")
+    return int(digits) if digits.isdecimal() and len(digits) < 19 else None

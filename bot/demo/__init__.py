@@ -1,0 +1,1 @@
+"""A throwaway homeserver, scripted accounts and the real bot. The end-to-end tests use them too."""

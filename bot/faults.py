@@ -1,0 +1,63 @@
+"""Keeps loops running through outages and faults, and logs them without anybody's words."""
+
+import asyncio
+import logging
+import random
+import traceback
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from bot.matrix.homeserver import Unreachable
+from bot.services import Services
+from models.errors import UnbraidError
+from storage.database import Unavailable
+
+log = logging.getLogger("unbraid")
+
+LONGEST_PAUSE = 30.0
+
+
+def log_fault(what: str, error: BaseException) -> None:
+    """Where it happened, without the exception's own message: that may quote a person."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.error("%s: %s. Please report this.\n%s", what, type(error).__name__, frames.rstrip())
+
+
+def pause_after(failures: int) -> float:
+    return min(0.25 * 2.0 ** min(failures, 10), LONGEST_PAUSE) * random.uniform(0.7, 1)
+
+
+async def wait_for(event: asyncio.Event, seconds: float) -> None:
+    """Wait until the event is set or the time is up, and clear it."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    event.clear()
+
+
+async def keep_running(services: Services, part: str, step: Callable[[], Awaitable[None]]) -> NoReturn:
+    """Repeat a step for ever. Only an error that the operator must mend, such as a revoked token, ends it."""
+    failures = 0
+    while True:
+        try:
+            await step()
+        except (Unreachable, Unavailable) as error:
+            trouble, asked = str(error), getattr(error, "retry_after", 0)
+            if trouble not in services.troubles.values():
+                log.warning("%s Trying again.", trouble)
+        except UnbraidError:
+            raise
+        except Exception as error:
+            trouble, asked = type(error).__name__, 0
+            if trouble != services.troubles.get(part):
+                log_fault(f"A fault in {part}", error)
+        else:
+            if services.troubles.pop(part, None) and failures and not services.troubles:
+                log.info("Working again.")
+            failures = 0
+            continue
+        services.troubles[part] = trouble
+        services.metrics.failures.labels(part).inc()
+        await asyncio.sleep(max(asked, pause_after(failures)))
+        failures += 1

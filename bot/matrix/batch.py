@@ -1,0 +1,220 @@
+"""Stores one sync in one transaction: its events, the replies that they call for, and its token."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from bot.faults import log_fault
+from bot.matrix import state
+from bot.matrix.events import Json, Member, Setting, id_at, object_at, read_event, text_at
+from bot.matrix.timeline import LEFT, Item, Timeline
+from bot.services import Services
+from storage import accounts, inbox, rooms, scrub
+from storage.accounts import Action
+from storage.database import Connection, is_outage
+from storage.inbox import Undecrypted
+from storage.rooms import Chapter
+
+log = logging.getLogger("unbraid")
+
+TURN = 100
+"""How many events of one room are read before the other rooms have their turn."""
+DIRECT_MARK = "org.unbraid.direct"
+"""A key in the create event of a direct chat that the bot opened: the other person."""
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """What one sync says of a room that the bot is in or has just left."""
+
+    matrix_id: str
+    gap: list[Json]
+    state: list[Json]
+    timeline: list[Json]
+    prev_batch: str
+    """The token before the timeline, if the server left anything out."""
+    left: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    since: str | None
+    token: str
+    arrivals: list[Arrival]
+    invitations: dict[str, list[Json]]
+
+
+class Intake:
+    """One transaction's work on events. A careful one skips each event that fails, and keeps the rest."""
+
+    def __init__(self, connection: Connection, services: Services, *, careful: bool) -> None:
+        self._connection = connection
+        self._services = services
+        self._account = services.account
+        self._careful = careful
+        self._bots = accounts.every(connection)
+        self.made_work = False
+        """Whether there may now be errands to run, events in the inbox, or events that lack their keys."""
+
+    def store(self, batch: Batch) -> None:
+        if not accounts.advance(self._connection, self._account, batch.since, batch.token):
+            return
+        known = rooms.find_chapters(self._connection, [arrival.matrix_id for arrival in batch.arrivals])
+
+        # Rooms before direct chats, whose commands should see the rooms' messages; then new rooms,
+        # after the tombstones that lead to them; then invitations, after the memberships that allow them.
+        def rank(arrival: Arrival) -> tuple[bool, bool, int]:
+            chapter = known.get(arrival.matrix_id)
+            return chapter is None, bool(chapter and chapter.peer), (chapter and chapter.room_id) or 0
+
+        for arrival in sorted(batch.arrivals, key=rank):
+            chapter = known.get(arrival.matrix_id)
+            if chapter and chapter.joined and chapter.account == self._account:
+                self._receive(chapter, arrival)
+            elif not arrival.left:
+                self._attempt(partial(self._enter, chapter, arrival), arrival.matrix_id)
+        for matrix_id, events in batch.invitations.items():
+            self._attempt(partial(self._invited, matrix_id, events), matrix_id)
+
+    def take_turn(self, chapter_id: int) -> None:
+        """Read the next few events in a room's inbox."""
+        chapter = rooms.get_chapter(self._connection, chapter_id)
+        self._read(chapter, inbox.take(self._connection, chapter_id, TURN))
+        # The inbox held everyone's words, also those that were not to be kept.
+        scrub.request(self._connection)
+
+    def add_history(self, chapter_id: int, history: list[Json]) -> None:
+        """Put what came before the bot joined at the front of the inbox, behind its starting state."""
+        if rooms.get_chapter(self._connection, chapter_id).backfill_from is None:
+            return
+        rooms.change_chapter(self._connection, chapter_id, backfill_from=None)
+        [block] = inbox.take(self._connection, chapter_id, 1)
+        inbox.put(
+            self._connection, chapter_id, [state.wound_back(block, history), *history, block], in_front=True
+        )
+
+    def read_late(self, waiting: Undecrypted, raw: Json) -> None:
+        def read() -> None:
+            chapter = rooms.get_chapter(self._connection, waiting.chapter_id)
+            Timeline(self._connection, self._services, chapter, self._bots).read_late(raw, waiting.position)
+
+        if inbox.drop_undecrypted(self._connection, waiting.chapter_id, waiting.event_id):
+            self._attempt(read, waiting.event_id)
+
+    def _receive(self, chapter: Chapter, arrival: Arrival) -> None:
+        items: list[Item] = [*arrival.gap, *([arrival.state] if arrival.state else []), *arrival.timeline]
+        items += [LEFT] if arrival.left else []
+        if len(items) > 2 * TURN or chapter.backfill_from or inbox.holds(self._connection, chapter.id):
+            inbox.put(self._connection, chapter.id, items)
+            self.made_work = True
+        else:
+            self._read(chapter, items)
+
+    def _read(self, chapter: Chapter, items: Sequence[Item]) -> None:
+        def read(some: Sequence[Item]) -> None:
+            now = rooms.get_chapter(self._connection, chapter.id) if self._careful else chapter
+            Timeline(self._connection, self._services, now, self._bots).read(some)
+
+        self.made_work |= any(text_at(item, "type") not in ("m.room.message", "m.reaction") for item in items)
+        if not self._attempt(partial(read, items), None):
+            for item in _singly(items):
+                self._attempt(partial(read, [item]), id_at(item, "event_id"))
+
+    def _enter(self, chapter: Chapter | None, arrival: Arrival) -> None:
+        """The bot has joined a room, which brings the whole of its state, with the create event."""
+        connection, account, matrix_id = self._connection, self._account, arrival.matrix_id
+        events = [read_event(raw) for raw in (*arrival.state, *arrival.timeline) if "state_key" in raw]
+        create = next((e for e in events if isinstance(e, Setting) and e.type == "m.room.create"), None)
+        if create is None:
+            return None
+        self.made_work = True
+        errand = accounts.take_errand(connection, account, matrix_id)
+        if chapter and chapter.joined:
+            log.warning("Leaving %s, which %s serves already.", matrix_id, chapter.account)
+            return accounts.add_errand(connection, account, matrix_id, Action.LEAVE, [])
+        if errand:
+            peer = errand.peer
+        elif create.user == account:
+            peer = id_at(create.content, DIRECT_MARK) or None
+        else:
+            direct = any(isinstance(e, Member) and e.user == account and e.direct for e in events)
+            peer = create.user if direct else None
+        backfill = None if peer or not self._services.config.bot.backfill else arrival.prev_batch or None
+        values: dict[str, Any] = {"peer": peer, "backfill_from": backfill}
+        values["room_id"] = None if peer else (chapter and chapter.room_id) or self._room_for(matrix_id)
+        if chapter is None:
+            chapter = rooms.add_chapter(connection, matrix_id, account, **values)
+        elif peer and chapter.room_id:
+            return accounts.add_errand(connection, account, matrix_id, Action.LEAVE, [])
+        else:
+            chapter = rooms.change_chapter(connection, chapter.id, account=account, joined=True, **values)
+        log.info("Joined %s%s.", matrix_id, " (a direct chat)" if peer else "")
+        if backfill:
+            return inbox.put(connection, chapter.id, [arrival.state, *arrival.timeline])
+        return self._receive(chapter, arrival)
+
+    def _room_for(self, matrix_id: str) -> int:
+        predecessor = rooms.predecessor_of(self._connection, matrix_id)
+        return (predecessor and predecessor.room_id) or rooms.create(self._connection).id
+
+    def _invited(self, matrix_id: str, events: list[Json]) -> None:
+        connection, account, config = self._connection, self._account, self._services.config.matrix
+        # The inviter's own membership is among these events too.
+        mine = [
+            raw
+            for raw in events
+            if (text_at(raw, "type"), text_at(raw, "state_key")) == ("m.room.member", account)
+        ]
+        if not mine:
+            return
+        inviter, direct = id_at(mine[-1], "sender"), object_at(mine[-1], "content").get("is_direct") is True
+        welcome = inviter in config.admins or config.invites == "anyone"
+        if matrix_id in config.rooms or rooms.predecessor_of(connection, matrix_id):
+            welcome, direct = True, False
+        elif direct:
+            welcome = welcome or bool(rooms.shared_with(connection, inviter, account))
+        if not welcome:
+            log.info("Declining %s's invitation to %s: they are not in matrix.admins.", inviter, matrix_id)
+        action, via = Action.JOIN if welcome else Action.LEAVE, [inviter.partition(":")[2]]
+        accounts.add_errand(connection, account, matrix_id, action, via, inviter if direct else None)
+        self.made_work = True
+
+    def _attempt(self, work: Callable[[], None], name: str | None) -> bool:
+        if not self._careful:
+            work()
+            return True
+        try:
+            with self._connection.begin_nested():
+                work()
+        except Exception as error:
+            if is_outage(error):
+                raise
+            self._services.threaders.roll_back()
+            if name is not None:
+                log_fault(f"Skipped {name}", error)
+                self._services.metrics.failures.labels("event").inc()
+            return False
+        return True
+
+
+def take_in(services: Services, work: Callable[[Intake], None]) -> bool:
+    """Do the work in one transaction, and again with care if an event fails. Returns `Intake.made_work`."""
+
+    def run(connection: Connection, careful: bool = False) -> bool:
+        intake = Intake(connection, services, careful=careful)
+        work(intake)
+        return intake.made_work
+
+    try:
+        return services.transact(run)
+    except Exception as error:
+        if is_outage(error):
+            raise
+    return services.transact(partial(run, careful=True))
+
+
+def _singly(items: Sequence[Item]) -> Iterator[Item]:
+    for item in items:
+        yield from state.in_order(item) if isinstance(item, list) else [item]

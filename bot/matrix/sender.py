@@ -1,0 +1,212 @@
+"""Empties the outbox: erasures first, then rooms and people in turn, as fast as the homeserver allows."""
+
+import asyncio
+import itertools
+import logging
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from bot.faults import log_fault, pause_after, wait_for
+from bot.matrix.batch import DIRECT_MARK
+from bot.matrix.crypto import Crypto
+from bot.matrix.events import Json, id_at
+from bot.matrix.homeserver import Homeserver, Refused, Unreachable
+from bot.matrix.signals import Signals
+from bot.matrix.timeline import POST_MARK
+from bot.services import Services
+from models.errors import UnbraidError
+from storage import people, posts, rooms
+from storage.database import Connection
+from storage.people import Presence
+from storage.posts import Post, Waiting
+from storage.rooms import Chapter, Mode
+from storage.visibility import may_be_quoted_in
+
+log = logging.getLogger("unbraid")
+
+GIVE_UP_SECONDS = 6 * 3600
+"""A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
+_MOST_REMEMBERED = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Delivery:
+    waiting: Waiting
+    post: Post
+    content: Json | None
+    chapter: Chapter | None
+    """None where a direct chat has to be opened first."""
+    readers: list[str]
+
+
+class Sender:
+    def __init__(
+        self, services: Services, homeserver: Homeserver, crypto: Crypto | None, signals: Signals
+    ) -> None:
+        self._services = services
+        self._homeserver = homeserver
+        self._crypto = crypto
+        self._signals = signals
+        self._clock = itertools.count(1)
+        self._turns: dict[int | str, int] = {}
+        """When each chapter and each person was last served."""
+        self._failures: dict[int | str, tuple[int, float]] = {}
+        """For each place that fails: how often, and when to try it again."""
+        self._complained: set[str] = set()
+
+    async def send_next(self) -> None:
+        await self._signals.in_step.wait()
+        self._signals.outbox.clear()
+        delivery = await self._services.write(self._choose)
+        if isinstance(delivery, float):
+            return await wait_for(self._signals.outbox, delivery)
+        place, post = _place(delivery.waiting), delivery.post
+        try:
+            if delivery.chapter is None:
+                return await self._open_direct_chat(delivery.waiting)
+            await self._deliver(delivery, delivery.chapter)
+        except Unreachable as error:
+            self._services.metrics.failures.labels("rate limit" if error.retry_after else "send").inc()
+            # The limit on sending is the account's; any other trouble may be this one place's alone.
+            if error.retry_after and delivery.chapter:
+                return await asyncio.sleep(error.retry_after)
+            self._put_off(place, error.retry_after)
+        except Refused as refusal:
+            self._complain(f"The homeserver refuses the bot's posts to {_name(delivery)} ({refusal}).")
+            await self._services.write(partial(self._drop, post_id=post.id))
+        except UnbraidError:
+            raise
+        except Exception as error:
+            if place not in self._failures:
+                log_fault(f"Cannot post to {_name(delivery)}", error)
+            self._put_off(place, 0)
+        else:
+            if len(self._turns) > _MOST_REMEMBERED:
+                self._turns.clear()
+            self._turns[place] = self._turns[delivery.waiting.asker] = next(self._clock)
+            self._failures.pop(place, None)
+        return None
+
+    def _choose(self, connection: Connection) -> _Delivery | float:
+        """What to send next, or how long to wait."""
+        now, queue = time.time(), posts.waiting(connection, self._services.account)
+        self._services.metrics.outbox.set(len(queue))
+        due = {each: max(each.not_before, self._failures.get(_place(each), (0, 0.0))[1]) for each in queue}
+        for waiting in sorted((each for each in queue if due[each] <= now), key=self._rank):
+            if delivery := self._prepare(connection, waiting):
+                return delivery
+        # Another process may queue a redaction at any time.
+        return min([1.0, *(moment - now for moment in due.values() if moment > now)])
+
+    def _rank(self, waiting: Waiting) -> tuple[bool, int, int, int]:
+        turns = self._turns.get(_place(waiting), 0), self._turns.get(waiting.asker, 0)
+        return not waiting.is_redaction, max(turns), turns[1], waiting.post_id
+
+    def _prepare(self, connection: Connection, waiting: Waiting) -> _Delivery | None:
+        """Check a post against the rooms as they are now, and drop it if it cannot be sent."""
+        found = posts.with_content(connection, waiting.post_id)
+        if found is None:
+            return None
+        post, content = found
+        chapter = rooms.get_chapter(connection, waiting.chapter_id) if waiting.chapter_id else None
+        if content is None:
+            return _Delivery(waiting, post, None, chapter, [])
+        secret = waiting.needs_encryption
+        if chapter and waiting.asker and not _still_fits(connection, chapter, post):
+            chapter, content = None, {key: value for key, value in content.items() if key != "m.relates_to"}
+        if chapter is None:
+            wanted = True if secret else None if self._crypto else False
+            chapter = rooms.direct_chat(connection, post.account, waiting.asker, encrypted=wanted)
+        encrypted = chapter.encrypted if chapter else secret
+        unencryptable = encrypted and not self._crypto
+        if unencryptable:
+            self._complain(
+                f"Not posting to {chapter.matrix_id if chapter else 'a direct chat'}: it needs encryption."
+            )
+        if unencryptable or (chapter and not chapter.joined) or post.time < time.time() - GIVE_UP_SECONDS:
+            self._drop(connection, post.id)
+            return None
+        present = people.present(connection, chapter.id) if chapter and encrypted else {}
+        direct = bool(chapter and chapter.peer)
+        readers = [user for user, presence in present.items() if direct or presence.membership == "join"]
+        return _Delivery(waiting, post, content, chapter, readers)
+
+    async def _deliver(self, delivery: _Delivery, chapter: Chapter) -> None:
+        post, content, request = delivery.post, delivery.content, self._homeserver.request
+        if content is None:
+            assert post.event_id
+            path = ("rooms", chapter.matrix_id, "redact", post.event_id, f"{post.transaction_id}-redaction")
+            await request("PUT", *path, body={"reason": "It quoted a message that was deleted."})
+            await self._services.write(partial(posts.discard, post_id=post.id))
+            return self._services.metrics.posts.labels("redacted").inc()
+        kind = "m.room.message"
+        if chapter.encrypted:
+            assert self._crypto
+            kind, content = (
+                "m.room.encrypted",
+                await self._crypto.encrypt(chapter.matrix_id, delivery.readers, content),
+            )
+        path = ("rooms", chapter.matrix_id, "send", kind, post.transaction_id)
+        answer = await request("PUT", *path, body={**content, POST_MARK: post.transaction_id})
+        event_id = id_at(answer, "event_id")
+        await self._services.write(lambda c: posts.confirm(c, post.transaction_id, chapter.id, event_id))
+        return self._services.metrics.posts.labels("sent").inc()
+
+    async def _open_direct_chat(self, waiting: Waiting) -> None:
+        """It is encrypted only for an answer from an encrypted room: bridged people could not read it."""
+        account, peer, encrypted = self._services.account, waiting.asker, waiting.needs_encryption
+        encryption = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
+        body = {
+            "preset": "private_chat",
+            "is_direct": True,
+            "invite": [peer],
+            "creation_content": {DIRECT_MARK: peer},
+            "initial_state": [encryption] if encrypted else [],
+            # Nobody can invite a third reader.
+            "power_level_content_override": {"invite": 100},
+        }
+        matrix_id = id_at(await self._homeserver.request("POST", "createRoom", body=body), "room_id")
+
+        def register(connection: Connection) -> None:
+            """The sync may have brought the room already, or only the start of it."""
+            chapter = rooms.find_chapter(connection, matrix_id)
+            chapter = chapter or rooms.add_chapter(connection, matrix_id, account, peer=peer, listening=True)
+            rooms.change_chapter(connection, chapter.id, encrypted=encrypted)
+            expected = {account: Presence("join"), peer: Presence("invite")}
+            people.record(connection, chapter.id, expected | people.present(connection, chapter.id), 0)
+            # Tied to this chat, so that someone who declines it at once is not invited again and again.
+            posts.change_waiting(connection, waiting.post_id, chapter_id=chapter.id)
+
+        await self._services.write(register)
+
+    def _put_off(self, place: int | str, seconds: float) -> None:
+        count = self._failures.get(place, (0, 0))[0]
+        self._failures[place] = count + 1, time.time() + (seconds or pause_after(count))
+
+    def _drop(self, connection: Connection, post_id: int) -> None:
+        posts.discard(connection, post_id)
+        self._services.metrics.posts.labels("dropped").inc()
+
+    def _complain(self, line: str) -> None:
+        if line not in self._complained and len(self._complained) < _MOST_REMEMBERED:
+            self._complained.add(line)
+            log.warning("%s", line)
+
+
+def _still_fits(connection: Connection, chapter: Chapter, post: Post) -> bool:
+    """False if a newcomer or a new setting has made the room the wrong place for this reply."""
+    room = rooms.get(connection, chapter.room_id) if chapter.room_id else None
+    if room is None:
+        return True
+    return room.mode != Mode.PRIVATE and may_be_quoted_in(
+        connection, chapter, posts.shown(connection, post.id)
+    )
+
+
+def _place(waiting: Waiting) -> int | str:
+    return waiting.chapter_id or waiting.asker
+
+
+def _name(delivery: _Delivery) -> str:
+    return delivery.chapter.matrix_id if delivery.chapter else "a new direct chat"

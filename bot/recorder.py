@@ -1,0 +1,193 @@
+"""Threads a room's messages into SQL, inside the caller's transaction."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from models.message import Message
+from models.model import Model
+from models.threader import HISTORY, Threader
+from storage import erasure, messages, posts, rooms, scrub, threads
+from storage.database import Connection
+from storage.messages import Stored
+from storage.rooms import Room
+
+
+class _Kept(NamedTuple):
+    threader: Threader
+    as_of: tuple[int, int]
+    used: float
+
+
+class Threaders:
+    """The threaders of the rooms that spoke last. Each can be rebuilt from SQL, so any may be dropped."""
+
+    def __init__(self, model: Model, most: int) -> None:
+        self.model = model
+        self._most = most
+        self._kept: OrderedDict[int, _Kept] = OrderedDict()
+        self._uncommitted: set[int] = set()
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    def take(self, room: Room) -> Threader | None:
+        """The room's threader, unless the room has changed without it."""
+        kept = self._kept.pop(room.id, None)
+        return kept.threader if kept and kept.as_of == (room.revision, room.next_position) else None
+
+    def keep(self, room: Room, threader: Threader) -> None:
+        self._kept[room.id] = _Kept(threader, (room.revision, room.next_position), time.monotonic())
+        self._uncommitted.add(room.id)
+        if len(self._kept) > self._most:
+            self._kept.popitem(last=False)
+
+    def commit(self) -> None:
+        self._uncommitted.clear()
+
+    def roll_back(self) -> None:
+        for room_id in self._uncommitted:
+            self._kept.pop(room_id, None)
+
+    def drop_idle(self, seconds: float) -> None:
+        while self._kept and next(iter(self._kept.values())).used < time.monotonic() - seconds:
+            self._kept.popitem(last=False)
+
+
+class Entry(NamedTuple):
+    """A message to store, with what decides who may see it."""
+
+    message: Message
+    user: str
+    history: str
+    chapter_id: int | None
+
+
+class Recorder:
+    """Locks one room, and gathers its new messages until `close` writes them together."""
+
+    def __init__(self, connection: Connection, threaders: Threaders, room_id: int) -> None:
+        self._connection = connection
+        self._threaders = threaders
+        self._model = threaders.model
+        self.room = self._saved = rooms.lock(connection, room_id)
+        self._threader = threaders.take(self.room)
+        self._unwritten: list[Stored] = []
+        self._threads: dict[str, int | None] = {}
+        self._latest: dict[str, str] = {}
+        self._earlier = range(0)
+        """The positions in which a native thread is looked for."""
+
+    def look_up(self, event_ids: Collection[str]) -> None:
+        """Answer the coming `thread_of` calls with one query."""
+        missing = [event_id for event_id in event_ids if event_id not in self._threads]
+        self._threads |= dict.fromkeys(missing) | messages.threads_of(self._connection, self.room.id, missing)
+
+    def thread_of(self, message_id: str) -> int | None:
+        self.look_up([message_id])
+        return self._threads[message_id]
+
+    def latest_in(self, native_thread: str) -> str | None:
+        return self._latest.get(native_thread) or messages.latest_in(
+            self._connection, native_thread, self._earlier
+        )
+
+    def add(self, entry: Entry) -> None:
+        """Place the room's next message, unless it is stored already."""
+        if self.thread_of(entry.message.id) is None:
+            self._threader = self._threader or self.threader_at(self.room.next_position)
+            self._place(self._threader, entry, self.reserve(), rooms.positions_of(self.room.id).start)
+
+    def reserve(self) -> int:
+        """Take the next position."""
+        self.room = replace(self.room, next_position=self.room.next_position + 1)
+        return self.room.next_position - 1
+
+    def add_late(self, entry: Entry, position: int) -> None:
+        """Place a message at the position that was reserved for it, from what came before that."""
+        if self.thread_of(entry.message.id) is None:
+            self.insert([entry], position, self.threader_at(position), rooms.positions_of(self.room.id).start)
+
+    def insert(self, entries: Sequence[Entry], position: int, threader: Threader, since: int) -> None:
+        """Place new messages at free positions, in a stretch that began at `since`."""
+        self._latest.clear()
+        for at, entry in enumerate(entries, position):
+            self._place(threader, entry, at, since)
+        self._latest.clear()
+        self._threader = None
+        next_position = max(self.room.next_position, position + len(entries))
+        self.room = replace(self.room, revision=self.room.revision + 1, next_position=next_position)
+        self._write()
+
+    def threader_at(self, position: int) -> Threader:
+        """A threader that has seen what came before the position."""
+        self._write()
+        history = messages.before(self._connection, self.room.id, position, HISTORY, None)
+        return Threader(self._model, [stored.placed for stored in history])
+
+    def edit(self, target: str, user: str, event_id: str, time: float, text: str) -> None:
+        stored = self._find(target)
+        # An erased message has no text, and no edit brings it back.
+        if stored and stored.user == user and stored.message.text and text.strip():
+            messages.add_edit(self._connection, stored, event_id, time, text)
+            self._show_latest_version(stored)
+
+    def redact(self, target: str) -> bool:
+        """Erase a message or take back an edit. False if the event is neither."""
+        if stored := self._find(target):
+            erasure.erase_messages(self._connection, self.room.id, [stored.position])
+            self._settle(stored.placed.thread)
+            return True
+        position = messages.remove_edit(self._connection, self.room.id, target)
+        if position is not None:
+            posts.withdraw_quoting(self._connection, [position])
+            scrub.request(self._connection)
+            self._show_latest_version(messages.at(self._connection, [position])[0])
+        return position is not None
+
+    def close(self) -> None:
+        self._write()
+        if self._threader:
+            self._threaders.keep(self.room, self._threader)
+
+    def _place(self, threader: Threader, entry: Entry, position: int, since: int) -> None:
+        message, room = entry.message, self.room
+        self._earlier = range(since, position)
+        threader.next_thread, threader.next_sequence = room.next_thread, room.next_sequence
+        placed = threader.place(message, self)
+        self.room = replace(room, next_thread=threader.next_thread, next_sequence=threader.next_sequence)
+        self._threads[message.id] = placed.thread
+        if message.native_thread:
+            self._latest[message.native_thread] = message.id
+        self._unwritten.append(Stored(placed, position, entry.user, entry.history, entry.chapter_id))
+
+    def _write(self) -> None:
+        room = self.room
+        if self._unwritten:
+            messages.add(self._connection, room.id, self._unwritten, self._model.version)
+            threads.grow(self._connection, room.id, self._unwritten)
+            self._unwritten = []
+        if room is not self._saved:
+            counters = ("next_position", "next_thread", "next_sequence", "revision")
+            rooms.change(self._connection, room.id, **{name: getattr(room, name) for name in counters})
+            self._saved = room
+
+    def _find(self, event_id: str) -> Stored | None:
+        self._write()
+        return messages.find(self._connection, self.room.id, event_id, None)
+
+    def _show_latest_version(self, stored: Stored) -> None:
+        text = messages.winning_text(self._connection, stored.position)
+        if text != stored.message.text:
+            messages.rewrite(self._connection, stored.position, stored.placed.with_text(text))
+            threads.recount(self._connection, self.room.id, {stored.placed.thread: stored.position})
+            self._settle(stored.placed.thread)
+
+    def _settle(self, thread: int) -> None:
+        changed = threads.settle(self._connection, self._model.negotiator, self.room.id, thread)
+        self.room = self._saved = rooms.lock(self._connection, self.room.id)
+        if self._threader:
+            for placed in changed[-HISTORY:]:
+                self._threader.replace(placed)

@@ -1,0 +1,1 @@
+"""The moderators' console, the JSON API, and what monitoring reads."""

@@ -1,0 +1,58 @@
+"""The aiohttp application, and the server that runs it."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from bot.services import Services
+from models.errors import UnbraidError
+from storage import accounts
+from storage.database import Unavailable
+
+SERVICES = web.AppKey("services", Services)
+
+
+def make_app(services: Services) -> web.Application:
+    app = web.Application()
+    app[SERVICES] = services
+    app.add_routes([web.get("/healthz", _health), web.get("/metrics", _metrics)])
+    return app
+
+
+@asynccontextmanager
+async def serving(services: Services) -> AsyncIterator[None]:
+    address = services.config.web.listen
+    # No access log: addresses hold login tokens and search words.
+    runner = web.AppRunner(make_app(services), access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, address.host, address.port).start()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+            raise UnbraidError(f"Cannot listen on {address}: {cause}. Change web.listen.") from None
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _health(request: web.Request) -> web.Response:
+    """Names the parts that fail. The log has the causes, which may name hosts and paths."""
+    services = request.app[SERVICES]
+    failing = set(services.troubles)
+    try:
+        await services.read(accounts.every)
+    except Unavailable:
+        failing.add("database")
+    body = {"status": "failing", "parts": sorted(failing)} if failing else {"status": "ok"}
+    return web.json_response(body, status=503 if failing else 200)
+
+
+async def _metrics(request: web.Request) -> web.Response:
+    services = request.app[SERVICES]
+    services.metrics.windows.set(len(services.threaders))
+    body = generate_latest(services.metrics.registry)
+    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
