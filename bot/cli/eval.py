@@ -1,14 +1,23 @@
 """`unbraid eval`: measure the model on labelled logs."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 _PATH = click.Path(path_type=Path)
+_OWN_LABELS = {"summaries": "summaries-test.jsonl"}
 
 
 @click.command()
 @click.argument("sets", nargs=-1, required=True, type=_PATH, metavar="PATH...")
+@click.option(
+    "--what",
+    type=click.Choice(["threads", *_OWN_LABELS], case_sensitive=False),
+    default="threads",
+    show_default=True,
+    help="Anything but threads takes the data folder as PATH, and the project's own labels by default.",
+)
 @click.option("--labels", type=_PATH, metavar="FILE", help="Pointer labels into the data folder PATH.")
 @click.option("--model", "folder", type=_PATH, metavar="DIR", help="Use these weights.")
 @click.option("--baselines/--no-baselines", default=True, help="Tune and report the simple rules too.")
@@ -20,22 +29,38 @@ _PATH = click.Path(path_type=Path)
     show_default=True,
 )
 def command(
-    sets: tuple[Path, ...], labels: Path | None, folder: Path | None, baselines: bool, form: str
+    sets: tuple[Path, ...], what: str, labels: Path | None, folder: Path | None, baselines: bool, form: str
 ) -> None:
-    """Measure threading on labelled logs, beside tuned baselines.
+    """Measure the model on labelled logs, beside tuned baselines.
 
     Each PATH is a set of its own: a folder of labelled logs, or one log. Labels are X.annotation.txt beside
     the IRC log X.raw.txt, or X.gold beside X.jsonl.
     """
+    from bot.printing import terminal
+    from models import training
+
+    if labels is None and what in _OWN_LABELS:
+        labels = Path(training.__file__).parent / "labels" / _OWN_LABELS[what]
+    if labels and len(sets) > 1:
+        raise click.UsageError("Give one PATH: the data folder that the labels point into.")
+    if labels and what == "summaries":
+        terminal.write(_summaries(sets[0], labels, folder, form))
+    else:
+        terminal.write(_threads(sets, labels, folder, baselines, form))
+
+
+def _threads(
+    sets: Sequence[Path], labels: Path | None, folder: Path | None, baselines: bool, form: str
+) -> Iterator[str]:
     from bot.archives.labelled import read_labelled, read_pointer_labels
-    from bot.printing import scores, terminal
+    from bot.printing import scores
+    from bot.printing.terminal import with_progress
     from models.measures.report import report, without_unlabelled_end
     from models.measures.scores import decisions
     from models.model import Model
     from models.threader import thread_log
 
-    if labels and len(sets) > 1:
-        raise click.UsageError("With --labels, give one PATH: the data folder that the labels point into.")
+    # All are read first, so that a wrong path is named before any wait.
     found = {
         labels or path: read_pointer_labels(labels, path) if labels else read_labelled(path) for path in sets
     }
@@ -43,8 +68,24 @@ def command(
     for path, whole in found.items():
         logs = [without_unlabelled_end(log) for log in whole]
         decided = [
-            decisions(terminal.with_progress(thread_log(model, log.messages), len(log.messages), log.name))
+            decisions(with_progress(thread_log(model, log.messages), len(log.messages), log.name))
             for log in logs
         ]
         measured = report(str(path), logs, "Unbraid", decided, baselines=baselines)
-        terminal.write(scores.as_json(measured) if form == "json" else scores.as_text(measured))
+        yield from scores.as_json(measured) if form == "json" else scores.as_text(measured)
+
+
+def _summaries(data: Path, labels: Path, folder: Path | None, form: str) -> Iterator[str]:
+    from bot.archives.summary_labels import read_summary_labels
+    from bot.printing import scores
+    from models.measures.summaries import summary_scores
+    from models.model import Model
+    from models.summary import summarise
+    from models.summary.labelled import as_one_thread
+    from models.summary.scorers import scorers_in
+
+    threads = read_summary_labels(labels, data)
+    model, scorers = Model.load(folder), scorers_in(folder)
+    summaries = [summarise(as_one_thread(model, thread.messages), scorers=scorers) for thread in threads]
+    show = scores.summaries_as_json if form == "json" else scores.summaries_as_text
+    return show(labels.name, summary_scores(threads, summaries))

@@ -29,6 +29,7 @@ def command(log: Path, form: str, folder: Path | None) -> None:
     from models.message import Placed
     from models.model import Model
     from models.summary import summarise
+    from models.summary.scorers import scorers_in
     from models.threader import thread_log
 
     messages = read_log(log)
@@ -36,10 +37,11 @@ def command(log: Path, form: str, folder: Path | None) -> None:
     if form == "jsonl":
         terminal.write(map(records.message_line, placements))
         return
+    scorers = scorers_in(folder)
     threads: dict[int, list[Placed]] = {}
     for placed in terminal.with_progress(placements, len(messages), "Threading"):
         threads.setdefault(placed.thread, []).append(placed)
-    summarised = ((thread, summarise(thread)) for thread in threads.values())
+    summarised = ((thread, summarise(thread, scorers=scorers)) for thread in threads.values())
     if form == "threads":
         terminal.write(records.thread_line(*each) for each in summarised)
     else:

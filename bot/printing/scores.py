@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from bot.printing.terminal import harmless_line
 from models.measures.placements import NEAR
 from models.measures.report import Report, Result
+from models.measures.summaries import Share
 
 _TITLES = {
     "link_p": "Link P",
@@ -64,7 +65,7 @@ def as_text(report: Report) -> Iterator[str]:
 
 
 def _best_baseline(report: Report) -> list[Result]:
-    return sorted(report.results[1:], key=lambda result: result.values["dld"])[-1:]
+    return sorted(report.results[1:], key=lambda result: result.values["shen_f"])[-1:]
 
 
 def _placements(result: Result) -> Iterator[str]:
@@ -80,6 +81,16 @@ def _placements(result: Result) -> Iterator[str]:
 
 def _share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,} ({100 * part / whole:.1f}%)"
+
+
+def summaries_as_text(name: str, shares: Mapping[str, Share]) -> Iterator[str]:
+    rows = [[measure, _share(*share)] for measure, share in shares.items() if share.total]
+    yield table([[harmless_line(name), "Right"], *rows])
+
+
+def summaries_as_json(name: str, shares: Mapping[str, Share]) -> Iterator[str]:
+    results = {measure.strip(): share._asdict() for measure, share in shares.items()}
+    yield json.dumps({"set": name, "results": results}) + "\n"
 
 
 def as_json(report: Report) -> Iterator[str]:

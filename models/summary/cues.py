@@ -22,6 +22,8 @@ class Cue(StrEnum):
     """The speaker has learned something, which may or may not be the answer."""
     ACCEPTS = "accepts"
     FAILS = "fails"
+    STILL = "still"
+    """A failure, unless the message also reports success."""
     WILL_TRY = "will_try"
     BUT = "but"
     ADVISES = "advises"
@@ -63,15 +65,16 @@ _PHRASES = {
     Cue.THANKS: """thanks, thank, thx, thanx, thnx, thnks, tnx, thks, ty, tyvm, thankyou, cheers,
         much appreciated, appreciate it, спасибо, спс, благодарю, danke, merci, gracias, obrigado,
         obrigada, grazie, dzięki, bedankt, 谢谢, ありがとう, 🙏""",
-    Cue.WORKS: """that works, that worked, this worked, it worked, works now, now works, now it works,
-        worked for me, worked perfectly, worked great, worked like, works great, works perfectly,
-        works like a, works fine now, working now, now working, now its working, now it is working,
-        to work now, fine now, did the trick, does the trick, that did it, that does it, that was it,
-        that was the, that helped, fixed it, fixes it, fixed now, that fixed, this fixed, that fixes,
-        is fixed, its fixed, solved, solves, is resolved, that resolved, seems to work, seemed to work,
-        did work, all good, all is good, what i needed, what i need, what i was looking,
-        what i was after, exactly what i, заработало, помогло, получилось, теперь работает,
-        funktioniert jetzt, jetzt gehts, ya funciona, funcionó, funcionou, ça marche""",
+    Cue.WORKS: """no more errors, error is gone, errors are gone, problem is gone, went away, that works,
+        that worked, this worked, it worked, works now, now works, now it works, worked for me,
+        worked perfectly, worked great, worked like, works great, works perfectly, works like a,
+        works fine now, working now, now working, now its working, now it is working, to work now,
+        fine now, did the trick, does the trick, that did it, that does it, that was it, that was the,
+        that helped, fixed it, fixes it, fixed now, that fixed, this fixed, that fixes, is fixed,
+        its fixed, solved, solves, is resolved, that resolved, seems to work, seemed to work, did work,
+        all good, all is good, what i needed, what i need, what i was looking, what i was after,
+        exactly what i, заработало, помогло, получилось, теперь работает, funktioniert jetzt,
+        jetzt gehts, ya funciona, funcionó, funcionou, ça marche""",
     Cue.FOUND: """nvm, nevermind, never mind, figured it, i figured out, ive figured, found it,
         found the problem, found the issue, found the answer, found the solution, found a solution,
         found a way, found a workaround, i fixed, ive fixed, i resolved, resolved the, got it working,
@@ -87,23 +90,19 @@ _PHRASES = {
         aha, oh, great, awesome, cool, nice, excellent, brilliant, amazing, neat, sweet, exactly,
         perfect, thats it, youre right, you are right, you were right, good to know, good point,
         that explains, that helps, this helps, helpful, indeed, of course, 👍, 🎉, понял""",
-    Cue.FAILS: """still fails, still failing, still get, still getting, still gets, still gives,
-        still got, still not, still no, still doesnt, still dont, still cant, still wont, still isnt,
-        still the, still have, still has, still having, still broken, still see, still seeing,
-        still shows, still says, still crashes, still hangs, still happens, still throws, still there,
-        still stuck, still nothing, still same, still an, still error, still errors, still refused,
-        still does, still is, it fails, same error, same problem, same result, same issue, same thing,
-        no luck, no change, no effect, no difference, no dice, no joy, didnt work, doesnt work,
-        dont work, not work, not working, isnt working, wont work, didnt help, doesnt help, not help,
-        didnt fix, doesnt fix, not fix, not fixed, didnt solve, doesnt solve, not solve, not solved,
-        didnt change, doesnt seem, already tried, i tried that, ive tried that, tried it already,
-        not what i, nothing happens, nothing changed, another error, new error, different error,
-        now i get, now it says, unfortunately, thanks anyway, thanks though, for trying, не работает,
-        не помогло, не получилось, всё равно, все равно, funktioniert nicht, no funciona, não funciona""",
+    Cue.FAILS: """still fails, still failing, still get, still getting, still not, still no,
+        still doesnt, still cant, still wont, still the, still broken, still crashes, still same,
+        it fails, same error, same problem, same result, same issue, same thing, no luck, no change,
+        no effect, no difference, no dice, no joy, doesnt seem, already tried, i tried that,
+        ive tried that, tried it already, not what i, nothing happens, nothing changed, another error,
+        new error, different error, now i get, now it says, unfortunately, thanks anyway, thanks though,
+        for trying, не работает, не помогло, не получилось, всё равно, все равно, funktioniert nicht,
+        no funciona, não funciona, persists, broke again, fails again, back again""",
+    Cue.STILL: "still",
     Cue.WILL_TRY: """ill try, will try, ill check, will check, ill look, will look, ill give, will give,
         ill take a, will take a, ill have a, will have a, ill test, will test, ill see, let me, lemme,
         going to try, gonna try, checking, trying it, trying that, report back, let you know, попробую""",
-    Cue.BUT: "but, however, though, although, still, except, но",
+    Cue.BUT: "but, however, though, although, except, но",
     Cue.ADVISES: """try, use, using, run, install, add, set, put, change, remove, check, you can,
         you could, u can, you need, u need, you should, you have to, you must, you might, you may,
         you want, youll, you just, make sure, look at, have a look, see, recommend, suggest, instead,
@@ -135,11 +134,16 @@ for _cue, _phrases in _PHRASES.items():
         _BY_FIRST_WORD.setdefault(_phrase[0], []).append((_phrase, _cue))
 
 _WORD = re.compile(r"谢谢|ありがとう|\w+|[👍🎉🙏]")
-_UNREAL = word_set(
-    """not never nothing neither none didnt doesnt dont isnt wasnt hasnt havent cant cannot wont if
-    whether hope hopefully until wish once maybe before be how не"""
+_NEGATIONS = word_set(
+    """not didnt doesnt dont isnt hasnt wont cant cannot couldnt nothing neither none never"""
+)
+_UNREAL = _NEGATIONS | word_set(
+    """wasnt havent if whether hope hopefully until wish once maybe before be how не"""
 )
 """Words after which "it works" or "I found" is no report of success."""
+_SUCCEEDING = word_set(
+    """work works worked working help helps helped fix fixed fixes solve solved solves resolve resolved"""
+)
 _REPORTS = (Cue.WORKS, Cue.FOUND, Cue.NOTICES)
 _REACH = 4
 
@@ -168,6 +172,8 @@ def cues_in(words: list[str]) -> dict[Cue, int]:
     """The cues of one sentence, each with the place of its last word."""
     found = {}
     for place, word in enumerate(words):
+        if word in _SUCCEEDING and not _NEGATIONS.isdisjoint(words[max(0, place - _REACH) : place]):
+            found[Cue.FAILS] = place
         for phrase, cue in _BY_FIRST_WORD.get(word, ()):
             if len(phrase) > 1 and words[place : place + len(phrase)] != phrase:
                 continue

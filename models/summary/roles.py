@@ -121,7 +121,7 @@ def confirmation_options(turns: Sequence[Turn], question: int) -> Options:
         if turn.fails:
             break
         solved = not _SOLVED.isdisjoint(turn.cues)
-        hopes = Cue.WILL_TRY in turn.cues and not solved
+        hopes = not solved and (Cue.WILL_TRY in turn.cues or _thanks_but(turn))
         if not hopes and not (_GOOD_NEWS if place > helped else _PROGRESS).isdisjoint(turn.cues):
             certain |= solved
             features = _own_features(turn)
@@ -140,6 +140,10 @@ def confirmation_options(turns: Sequence[Turn], question: int) -> Options:
     return options[::-1] if certain else [(None, {"none": 1}), *reversed(options)]
 
 
+def _thanks_but(turn: Turn) -> bool:
+    return "but" in turn.words[:6] and any({Cue.THANKS, Cue.BUT} <= part.cues for part in turn.parts)
+
+
 def _may_help(turn: Turn, asker: str) -> bool:
     """Whether it is someone else's, and more than a greeting, a command to a bot or a clarifying question."""
     if turn.sender == asker or turn.only_quotes or turn.message.text.startswith("!"):
@@ -147,6 +151,13 @@ def _may_help(turn: Turn, asker: str) -> bool:
     if turn.has_link or Cue.SUGGESTS in turn.cues:
         return True
     if turn.only_asks and (Cue.PROBES in turn.cues or not _ASKING_WORDS.isdisjoint(turn.words[:2])):
+        return False
+    if (
+        Cue.SHRUGS in turn.cues
+        and len(turn.content) < 3
+        and not turn.has_code
+        and Cue.ADVISES not in turn.cues
+    ):
         return False
     if turn.says_little:
         return Cue.VERDICT in turn.cues or Cue.ADVISES in turn.cues
@@ -221,21 +232,23 @@ def answer_options(turns: Sequence[Turn], question: int, confirmation: int | Non
         options.append((place, features))
         spoken[turn.sender] += 1
         told += Move.K1 in turn.moves and not turn.marked
-    return _narrowed(options, turns, question, confirmation)
+    return options if confirmation is None else _narrowed(options, turns, question, confirmation)
 
 
-def _narrowed(options: Options, turns: Sequence[Turn], question: int, confirmation: int | None) -> Options:
-    """What the asker says outranks any score: "I found it myself", or "that failed" before better advice."""
-    asker = turns[question].sender
-    if confirmation is not None:
-        cues = turns[confirmation].cues
-        if Cue.FOUND in cues and Cue.THANKS not in cues and not turns[confirmation].addressed:
-            return [option for option in options if option[0] and turns[option[0]].sender == asker]
-        failure = failure_after(turns[:confirmation], question, question) or question
-        advice = (place for place, _ in options if place and turns[place].sender != asker)
-        if any(failure < place < confirmation for place in advice):
-            return [option for option in options if option[0] and option[0] > failure]
-    return options
+def _narrowed(options: Options, turns: Sequence[Turn], question: int, confirmation: int) -> Options:
+    """What the asker says outranks any score: "I found it myself", "that failed", and who is thanked."""
+    asker, confirming = turns[question].sender, turns[confirmation]
+    places = {place: features for place, features in options if place is not None}
+    if Cue.FOUND in confirming.cues and Cue.THANKS not in confirming.cues and not confirming.addressed:
+        return [(place, features) for place, features in places.items() if turns[place].sender == asker]
+    failure = failure_after(turns[:confirmation], question, question) or question
+    advice = [place for place in places if place < confirmation and turns[place].sender != asker]
+    advice = [place for place in advice if turns[place].sender in confirming.addressed] or advice
+    advice = [place for place in advice if place > failure] or advice
+    own = [place for place in places if turns[place].sender == asker]
+    if advice:
+        own = [place for place in own if not turns[place].cues.isdisjoint((Cue.FOUND, Cue.NOTICES))]
+    return [(place, places[place]) for place in sorted(advice + own)]
 
 
 def _reactions(turns: Sequence[Turn], asker: str) -> list[Turn | None]:

@@ -8,8 +8,10 @@ from math import exp, inf, log
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
+
+from models.errors import UnbraidError
 
 FILE = "summary.safetensors"
 _FORMAT = 1
@@ -46,6 +48,16 @@ class Scorers:
 @cache
 def shipped() -> Scorers:
     return Scorers.load(Path(__file__).parent.parent / "weights")
+
+
+def scorers_in(folder: Path | None) -> Scorers:
+    """A model that was adapted to a room has no scorers of its own, and uses the shipped ones."""
+    if folder is None or not (folder / FILE).exists():
+        return shipped()
+    try:
+        return Scorers.load(folder)
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise UnbraidError(f"Cannot use {folder / FILE} ({error}). Train it again or remove it.") from error
 
 
 def score(weights: Weights, features: Features) -> float:

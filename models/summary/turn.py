@@ -45,6 +45,7 @@ class Turn:
         self.has_link = "http" in message.text and LINK.search(message.text) is not None
         self.has_code = "`" in message.text
         self._read(placed)
+        self.fails |= Cue.STILL in self.cues and self.cues.isdisjoint((Cue.WORKS, Cue.FOUND))
         self.content = set(self.words) - FUNCTION_WORDS
         self.says_little = all(part.empty for part in self.parts)
         self.only_asks = self.marked and all(part.asks or part.empty for part in self.parts)
