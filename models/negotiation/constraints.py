@@ -1,7 +1,7 @@
 """Mayfield's five constraints (§4.3), stated once, and the problem that they constrain.
 
-The solver turns `CONSTRAINTS` into inequalities. The search reads them through `NEXT` and `ALLOWED`,
-which are worked out from them here.
+The solver and the search both read `CONSTRAINTS` through `NEXT` and `ALLOWED`, which are worked out
+from them here.
 """
 
 from collections.abc import Callable, Sequence
@@ -45,7 +45,7 @@ CONSTRAINTS = (
     ),
 )
 
-PROGRESS: list[tuple[int, ...]] = [(0,) * len(CONSTRAINTS)]
+_PROGRESS: list[tuple[int, ...]] = [(0,) * len(CONSTRAINTS)]
 """For each state of a sequence, how many of each constraint's tests its sentences have passed."""
 EMPTY = 0
 """The state of a sequence without sentences."""
@@ -56,9 +56,9 @@ def _state_after(progress: tuple[int, ...], move: Move, own: bool) -> int:
         passed + (passed < len(rule.tests) and rule.tests[passed](move, own))
         for rule, passed in zip(CONSTRAINTS, progress, strict=True)
     )
-    if after not in PROGRESS:
-        PROGRESS.append(after)
-    return PROGRESS.index(after)
+    if after not in _PROGRESS:
+        _PROGRESS.append(after)
+    return _PROGRESS.index(after)
 
 
 def _allows(progress: tuple[int, ...], move: Move) -> bool:
@@ -69,13 +69,13 @@ def _allows(progress: tuple[int, ...], move: Move) -> bool:
     )
 
 
-# PROGRESS grows while this runs, until it holds every state that can be reached.
+# _PROGRESS grows while this runs, until it holds every state that can be reached.
 NEXT = [
     [{move: _state_after(progress, move, own) for move in MOVES} for own in (False, True)]
-    for progress in PROGRESS
+    for progress in _PROGRESS
 ]
 """`NEXT[state][own][move]` is the state after one more sentence."""
-ALLOWED = [[column for column, move in enumerate(MOVES) if _allows(progress, move)] for progress in PROGRESS]
+ALLOWED = [[column for column, move in enumerate(MOVES) if _allows(progress, move)] for progress in _PROGRESS]
 """The moves that the present speaker may add in each state, as columns of `MOVES`."""
 
 
@@ -83,7 +83,7 @@ class Problem(NamedTuple):
     """The probabilities for some sentences in a row by one speaker.
 
     Each sentence takes a move, and either stays in the sequence of the sentence before it, joins
-    another earlier sequence or opens a new one. The best choice has the largest sum of probabilities.
+    an earlier sequence or opens a new one. The best choice has the largest sum of probabilities.
     """
 
     moves: Sequence[Sequence[float]]
@@ -96,12 +96,12 @@ class Problem(NamedTuple):
     current: int | None = None
     """The sequence of the sentence before the first, where that is in the same message."""
 
-    def ways(self, sentence: int, current: int | None) -> list[tuple[float, int]]:
-        """The probability and the number of each sequence that a sentence could go to."""
-        ways = [(chance, number) for number, chance in enumerate(self.joins[sentence]) if number != current]
-        ways.append((self.opens[sentence], len(self.states) + sentence))
+    def ways(self, sentence: int, current: int | None) -> dict[int, float]:
+        """The probability of each sequence that a sentence could go to."""
+        ways = dict(enumerate(self.joins[sentence]))
+        ways[len(self.states) + sentence] = self.opens[sentence]
         if current is not None:
-            ways.append((self.stays[sentence], current))
+            ways[current] = max(self.stays[sentence], ways.get(current, 0.0))
         return ways
 
 

@@ -15,6 +15,7 @@ _GAPS = (10, 30, 90, 300, 1800)
 """Seconds: buckets of log time, as in Elsner and Charniak 2010."""
 _HEAD = 80
 """People are addressed within this many characters of a message's start."""
+_K1, _K2 = Move.K1, Move.K2  # Looking a member up is slow on Python 3.11.
 
 
 class Context(NamedTuple):
@@ -57,8 +58,8 @@ def survey(message: Message, earlier: Sequence[Placed], horizon: float) -> Conte
             elif old := known.pop(number, None):
                 known[number] = NEXT[old[0]][own][move], old[1], move, at
             if own:
-                asked += move is Move.K2
-                told += move is Move.K1
+                asked += move is _K2
+                told += move is _K1
     own_at = spoke_at.pop(speaker, -1)
     named = [sender for sender, at in spoke_at.items() if names(message, said[at].message)]
     role = min(asked, 2), min(told, 2)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import repeat
 from math import exp
 from typing import Any
 
@@ -12,6 +13,9 @@ Floats = NDArray[np.float32]
 Feature = Hashable
 """A string, or a flat tuple of strings, integers and truth values."""
 
+_UNKNOWN = repeat(0)
+_sum = np.add.reduce
+
 
 class Linear:
     """A row of weights for each feature. Unknown features weigh nothing."""
@@ -20,21 +24,24 @@ class Linear:
         if len(features) != len(weights):
             raise ValueError("a classifier's features do not match its weights")
         self.features = features
-        self.weights = np.zeros((len(weights) + 1, *weights.shape[1:]), np.float32)
-        self.weights[:-1] = weights
-        self._row = {feature: row for row, feature in enumerate(features)}.get
-
-    def rows(self, features: Iterable[Feature]) -> list[int]:
-        row = self._row
-        return [row(feature, -1) for feature in features]
+        self._weights = np.zeros((1 + len(weights), *weights.shape[1:]), np.float32)
+        self._weights[1:] = weights
+        self._row = {feature: row for row, feature in enumerate(features, 1)}.get
 
     def total(self, features: Iterable[Feature]) -> Floats:
-        total: Floats = np.add.reduce(self.weights.take(self.rows(features), 0))
+        """The sum of the features' rows, each counted once."""
+        total: Floats = _sum(self._weights.take([*{*map(self._row, features, _UNKNOWN)}], 0))
         return total
+
+    def totals(self, features: Iterable[Feature], count: int) -> Floats:
+        """The sums for `count` examples, whose equally many features follow each other."""
+        rows = self._weights.take([*map(self._row, features, _UNKNOWN)], 0)
+        totals: Floats = _sum(rows.reshape(count, -1, rows.shape[1]), 1)
+        return totals
 
     def tensors(self, name: str) -> dict[str, NDArray[Any]]:
         features = np.frombuffer(json.dumps(self.features, separators=(",", ":")).encode(), np.uint8)
-        return {f"{name}.features": features, f"{name}.weights": self.weights[:-1]}
+        return {f"{name}.features": features, f"{name}.weights": self._weights[1:]}
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, NDArray[Any]], name: str) -> "Linear":

@@ -11,10 +11,11 @@ from safetensors.numpy import load_file, save
 
 from models.message import Message, Placed, Sentence
 from models.negotiation.context import CONTEXT
+from models.negotiation.grouper import Grouper
 from models.negotiation.linear import Linear
 from models.negotiation.reading import Reading, read_spans
 from models.negotiation.sentences import split_sentences
-from models.negotiation.sequencer import Sequencer
+from models.negotiation.sequencer import Decoder, Sequencer, constrained
 
 __all__ = ["Negotiator", "Reading"]
 
@@ -28,6 +29,12 @@ class Negotiator:
 
     wording: Linear
     in_thread: Sequencer
+    """Sees the messages of one thread, as the link model gives them."""
+    in_room: Sequencer
+    """Sees all of a room's messages: the paper's first pass."""
+    grouper: Grouper
+    """The paper's second pass."""
+    decode: Decoder = constrained
 
     context: ClassVar[int] = CONTEXT
     """How many of a thread's latest messages `decide` looks at."""
@@ -40,7 +47,7 @@ class Negotiator:
         self, message: Message, reading: Reading, earlier: Sequence[Placed], next_sequence: int
     ) -> tuple[Sentence, ...]:
         """A move and a sequence for each sentence. `earlier` is of the same thread, oldest first."""
-        return self.in_thread.decide(message, reading, earlier, next_sequence)
+        return self.in_thread.decide(message, reading, earlier, next_sequence, self.decode)
 
     def resequence(self, thread: Sequence[Placed], start: int, next_sequence: int) -> list[Placed]:
         """`thread[start:]`, decided again after an edit or a correction."""
@@ -54,9 +61,12 @@ class Negotiator:
 
     def save(self, folder: Path) -> None:
         tensors: dict[str, NDArray[Any]] = {"format": np.array([FORMAT]), **self.wording.tensors("wording")}
-        for name, sequencer in (("in_thread", self.in_thread),):
+        for name, sequencer in (("in_thread", self.in_thread), ("in_room", self.in_room)):
             tensors |= sequencer.sentence.tensors(f"{name}.sentence") | sequencer.pair.tensors(f"{name}.pair")
             tensors[f"{name}.settings"] = np.array([sequencer.new_weight, sequencer.horizon])
+        grouper = self.grouper
+        tensors |= grouper.opening.tensors("grouper.opening") | {"grouper.pair": grouper.pair}
+        tensors["grouper.settings"] = np.array([grouper.new_weight, grouper.horizon])
         (folder / FILE).write_bytes(save(tensors))
 
     @classmethod
@@ -69,4 +79,8 @@ class Negotiator:
             sentence, pair = (Linear.from_tensors(tensors, f"{name}.{part}") for part in ("sentence", "pair"))
             return Sequencer(sentence, pair, *tensors[f"{name}.settings"].tolist())
 
-        return cls(Linear.from_tensors(tensors, "wording"), sequencer("in_thread"))
+        opening = Linear.from_tensors(tensors, "grouper.opening")
+        grouper = Grouper(opening, tensors["grouper.pair"], *tensors["grouper.settings"].tolist())
+        return cls(
+            Linear.from_tensors(tensors, "wording"), sequencer("in_thread"), sequencer("in_room"), grouper
+        )

@@ -1,93 +1,85 @@
-"""The integer linear program that decides a message's sentences together (Mayfield §4.3)."""
+"""The integer linear program that decides a message's sentences together (Mayfield §4.3).
+
+Each sequence is a path through the states of `constraints.NEXT`, one step for each sentence. A binary
+variable stands for each step that the constraints allow, and every sentence is taken by exactly one path.
+Written as flows, the relaxation is nearly always whole, and HiGHS is several times as quick as with
+an inequality for each constraint.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import pulp
 
-from models.negotiation.constraints import CONSTRAINTS, EMPTY, MOVES, PROGRESS, Choice, Problem
+from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, Choice, Problem
 
-_Cell = list[Any]
-"""One binary for each move: the sentence takes that move in that sequence."""
+_SMALL = {"presolve": "off", "mip_heuristic_run_feasibility_jump": False}
+"""On programs this small, each of these costs HiGHS more than the solve itself."""
+
+
+class _Place(NamedTuple):
+    """Where a path stands between two sentences."""
+
+    state: int
+    current: bool
+    """Whether it took the sentence before."""
+
+
+class _Step(NamedTuple):
+    to: _Place
+    gain: float = 0.0
+    column: int | None = None
+    """The move with which it takes the sentence; None where it leaves the sentence to another path."""
+    opens: bool = False
 
 
 def solve(problem: Problem) -> list[Choice]:
     """The choices with the largest sum of probabilities that break no constraint."""
-    program = _Program()
-    cells: dict[int, dict[int, _Cell]] = defaultdict(dict)
-    gains = []
-    before: dict[int, Any] = {} if problem.current is None else {problem.current: 1}
-    for at, moves in enumerate(problem.moves):
-        entries = {number: chance for chance, number in problem.ways(at, None)}
-        inside = {}
-        for number in sorted({*entries, *before}):
-            cell = cells[number][at] = [program.variable(pulp.LpBinary) for _ in MOVES]
-            inside[number] = pulp.lpSum(cell)
-            gains.append(pulp.lpDot(moves, cell))
-            # `stays` is 1 just where this sentence and the one before are both in the sequence.
-            stays = 0
-            if number in before:
-                stays = program.variable()
-                program.require(stays <= before[number], stays <= inside[number])
-                program.require(stays >= before[number] + inside[number] - 1)
-                gains.append(problem.stays[at] * stays)
-            if number in entries:
-                gains.append(entries[number] * (inside[number] - stays))
-            else:
-                program.require(inside[number] <= stays)
-        program.require(pulp.lpSum(inside.values()) == 1)
-        before = inside
-    for number, sentences in cells.items():
-        state = problem.states[number] if number < len(problem.states) else EMPTY
-        _constrain(program, state, list(sentences.values()))
-    program.maximise(pulp.lpSum(gains))
-    taken = sorted(
-        (at, column, number)
-        for number, sentences in cells.items()
-        for at, cell in sentences.items()
-        for column, variable in enumerate(cell)
-        if variable.value() > 0.5
-    )
-    return [(column, number) for _, column, number in taken]
+    program, names = pulp.LpProblem("negotiation", pulp.LpMaximize), count()
+    takers: list[list[tuple[Any, int, _Step]]] = [[] for _ in problem.moves]
+    # The last path stands for all the sequences that the message opens, one after another.
+    for path, state in enumerate((*problem.states, EMPTY)):
+        arriving: dict[_Place, list[Any]] = {_Place(state, path == problem.current): [1]}
+        for at, taking in enumerate(takers):
+            places, arriving = arriving, defaultdict(list)
+            for place, inflow in places.items():
+                outflow = []
+                for step in _steps(problem, path, at, place):
+                    variable = program.add_variable(f"x{next(names)}", 0, 1, pulp.LpBinary)
+                    outflow.append(variable)
+                    arriving[step.to].append(variable)
+                    if step.column is not None:
+                        taking.append((variable, path, step))
+                program += pulp.lpSum(outflow) == pulp.lpSum(inflow)
+    for taking in takers:
+        program += pulp.lpSum(variable for variable, _, _ in taking) == 1
+    program += pulp.lpSum(step.gain * variable for taking in takers for variable, _, step in taking)
+    # There is always an answer, since any sentence may open a sequence with the move `o`.
+    program.solve(pulp.HiGHS(msg=False, threads=1, gapRel=0, gapAbs=0, **_SMALL))
+
+    chosen, opened_at = [], 0
+    for at, taking in enumerate(takers):
+        _, path, step = max(taking, key=lambda taker: taker[0].value())
+        assert step.column is not None
+        opened_at = at if step.opens else opened_at
+        chosen.append((step.column, path + opened_at if path == len(problem.states) else path))
+    return chosen
 
 
-def _constrain(program: "_Program", state: int, cells: list[_Cell]) -> None:
-    """Hold one sequence to every constraint."""
-    for rule, passed in zip(CONSTRAINTS, PROGRESS[state], strict=True):
-        bound = MOVES.index(rule.move)
-        passing = [[column for column, move in enumerate(MOVES) if test(move, True)] for test in rule.tests]
-        # seen[k] is 1 once the sentences so far have passed the first k tests.
-        seen: list[Any] = [int(k <= passed) for k in range(len(rule.tests) + 1)]
-        for cell in cells:
-            passes = [pulp.lpSum(cell[column] for column in columns) for columns in passing]
-            if rule.only_after:
-                program.require(cell[bound] <= seen[1])
-                seen[1] = seen[1] + passes[0]
-                continue
-            program.require(cell[bound] + seen[-1] <= 1)
-            for k in range(len(rule.tests), passed, -1):
-                if passing[k - 1]:
-                    now = program.variable()
-                    program.require(now >= seen[k], now >= seen[k - 1] + passes[k - 1] - 1)
-                    seen[k] = now
+def _steps(problem: Problem, path: int, at: int, place: _Place) -> Iterator[_Step]:
+    def taking(state: int, chance: float, opens: bool = False) -> Iterator[_Step]:
+        for column in ALLOWED[state]:
+            to = _Place(NEXT[state][True][MOVES[column]], True)
+            yield _Step(to, chance + problem.moves[at][column], column, opens)
 
-
-class _Program:
-    """The calls that PuLP 3 and 4 have in common."""
-
-    def __init__(self) -> None:
-        self._program = pulp.LpProblem("negotiation", pulp.LpMaximize)
-        self._numbers = count()
-
-    def variable(self, kind: str = pulp.LpContinuous) -> Any:
-        return self._program.add_variable(f"x{next(self._numbers)}", 0, 1, kind)
-
-    def require(self, *inequalities: Any) -> None:
-        for inequality in inequalities:
-            self._program += inequality
-
-    def maximise(self, objective: Any) -> None:
-        """There is always an answer, since any sentence may open a sequence with the move `o`."""
-        self._program += objective
-        self._program.solve(pulp.HiGHS(msg=False, threads=1, gapRel=0, gapAbs=0))
+    if path < len(problem.states):
+        yield _Step(_Place(place.state, False))
+        if (chance := problem.ways(at, path if place.current else None).get(path)) is not None:
+            yield from taking(place.state, chance)
+    else:
+        yield _Step(_Place(EMPTY, False))
+        yield from taking(EMPTY, problem.opens[at], opens=True)
+        if place.current:
+            yield from taking(place.state, problem.stays[at])

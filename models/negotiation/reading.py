@@ -9,7 +9,7 @@ from models.negotiation.sentences import Span
 from models.negotiation.wording import tokens_of, wording_features
 
 _ALONE = [0.0] * 20
-CUES = 4 + 5 + len(_ALONE)
+CUES = 4 + 6 + len(_ALONE)
 """How many numbers describe a sentence to the classifiers that see its context."""
 
 
@@ -23,14 +23,17 @@ class Reading(NamedTuple):
 
 def read_spans(wording: Linear, text: str, spans: list[Span]) -> Reading:
     """`wording` scores the four moves and, last, the opening of a sequence."""
-    scores = [wording.total(wording_features(tokens_of(text, span))).tolist() for span in spans]
-    chances = [softmax(*score[:4]) for score in scores]
+    scores, chances = [], []
+    for span in spans:
+        tokens = tokens_of(text, span)
+        score = wording.total(wording_features(tokens)).tolist()
+        chances.append(softmax(*score[:4]))
+        scores.append([*score, "?" in tokens[-3:]])
     if len(spans) == 1:
         rows = [chances[0] + scores[0] + _ALONE]
     else:
         rows = [chances[at] + scores[at] + cues for at, cues in enumerate(_neighbours(text, spans, chances))]
     cues = np.array(rows, np.float32) if rows else np.zeros((0, CUES), np.float32)
-    cues.flags.writeable = False
     return Reading(tuple([span[:2] for span in spans]), cues[:, :4], cues)
 
 

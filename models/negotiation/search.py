@@ -4,8 +4,8 @@ from heapq import heappop, heappush
 
 from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, Choice, Problem
 
-MOST_STEPS = 150
-"""About as long as the solver takes for its smallest programs."""
+MOST_STEPS = 60
+"""A millisecond or so. What takes longer is left to the solver."""
 
 
 def search(problem: Problem, most_steps: int = MOST_STEPS) -> list[Choice] | None:
@@ -18,7 +18,7 @@ def search(problem: Problem, most_steps: int = MOST_STEPS) -> list[Choice] | Non
     waiting: list[tuple[float, int, list[Choice], int | None, tuple[int, ...]]] = []
     regret, current, states = 0.0, problem.current, problem.states + (EMPTY,) * count
     chosen: list[Choice] = []
-    seen = set()
+    seen: set[object] = set()
     while len(seen) < most_steps:
         at = len(chosen)
         # Of the sequences opened in this message, only the current one can still be added to.
@@ -28,7 +28,7 @@ def search(problem: Problem, most_steps: int = MOST_STEPS) -> list[Choice] | Non
             moves, ways = problem.moves[at], problem.ways(at, current)
             options = [
                 (chance + moves[column], column, number)
-                for chance, number in ways
+                for number, chance in ways.items()
                 for column in ALLOWED[states[number]]
             ]
             if count == 1:
@@ -48,6 +48,7 @@ def unconstrained(problem: Problem) -> list[Choice]:
     """The likeliest move and sequence of each sentence, whatever they break: the paper's comparison."""
     chosen, current = [], problem.current
     for at, moves in enumerate(problem.moves):
-        _, current = max(problem.ways(at, current))
+        ways = problem.ways(at, current)
+        current = max(ways, key=ways.__getitem__)
         chosen.append((moves.index(max(moves)), current))
     return chosen

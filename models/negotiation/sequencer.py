@@ -17,6 +17,8 @@ BLOCK = 12
 MOST_JOINT = 3 * BLOCK
 """Sentences after these are decided one by one, so that no message needs more than three solves."""
 
+_FIRST = [0.0] * 4
+
 Decoder = Callable[[Problem], list[Choice]]
 
 
@@ -29,11 +31,9 @@ def constrained(problem: Problem) -> list[Choice]:
     return solve(problem)
 
 
-def pair_cues(moves: Sequence[Sequence[float]], reading: Reading) -> Floats:
+def pair_cues(moves: Sequence[list[float]]) -> Floats:
     """What the Previous Cluster classifier sees of each sentence."""
-    none = [0.0] * 4
-    opening = reading.cues[:, 8].tolist()
-    return np.array([[*row, *(row if at else none), opening[at]] for at, row in enumerate(moves)], np.float32)
+    return np.array([row + (row if at else _FIRST) for at, row in enumerate(moves)], np.float32)
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,8 @@ class Sequencer:
         moves = [softmax(*score[:4]) for score in scores]
         joins: list[list[float]] = [[]] * len(moves)
         if count := len(context.sequences):
-            rows = self.pair.weights.take(self.pair.rows(context.pairs), 0)
-            weights = np.add.reduce(rows.reshape(count, -1, rows.shape[1]), 1)
-            joins = [list(map(sigmoid, row)) for row in pair_cues(moves, reading).dot(weights.T).tolist()]
+            weights = self.pair.totals(context.pairs, count)
+            joins = [list(map(sigmoid, row)) for row in pair_cues(moves).dot(weights.T).tolist()]
         stays = [sigmoid(score[5]) if at else 0.0 for at, score in enumerate(scores)]
         opens = [self.new_weight * sigmoid(score[4]) for score in scores]
         return Problem(moves, stays, joins, opens, context.states)

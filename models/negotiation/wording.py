@@ -1,10 +1,10 @@
 """What the classifiers see of a sentence's own words."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 from models.negotiation.linear import Feature
-from models.negotiation.sentences import Kind, Span
+from models.negotiation.sentences import Span
 
 _TOKEN = re.compile(r"[\w']+|\S")
 _UNWORDED = re.compile(r"(https?://\S+|\[<-link->\])|(`[^`]+`|\[<-code->\])|@[\w.:-]*\w")
@@ -22,7 +22,9 @@ _CLASSES = {
     "AND": "and but so or because if then though",
     "PREP": "to in on of for with from at about by into",
     "TRY": "try use run check install type see look go make add put open read remove set change just",
-    "FAIL": "error errors problem problems issue issues trouble fails failed fail stuck wrong broken help",
+    "FAIL": "error errors problem problems issue issues trouble "
+    "fails failed failing fail crashes stuck wrong broken help",
+    "STILL": "still same again anymore",
     "WANT": "want need trying tried wondering looking wanna wonder",
     "OK": "ok okay k alright oh ah yep right cool nice great good awesome sweet wow hmm hm lol haha hehe np",
     "YES": "yes yeah yea yup nope sure да",
@@ -34,6 +36,7 @@ _CLASSES = {
 }
 _CLASS_OF = {word: name for name, words in _CLASSES.items() for word in words.split()}
 """Closed word classes stand in for the paper's part-of-speech tags."""
+_OTHER_WORD = repeat("W")
 _LENGTH = [0, 1, 2, 3, 4, 4, 5, 5, 5, 6, 6, 6, 6, 6, 7, 7, 7, 7, 7, 7, 7, 8]
 
 
@@ -44,7 +47,7 @@ def _placeholder(found: re.Match[str]) -> str:
 def tokens_of(text: str, span: Span) -> list[str]:
     """Lower-case words and marks. Of a long sentence, only its two ends."""
     start, end, kind = span
-    if kind is not Kind.PROSE:
+    if kind != "prose":
         return [f"_{kind}"]
     sentence = text[start:end]
     if end - start > _MOST_CHARACTERS:
@@ -58,17 +61,16 @@ def tokens_of(text: str, span: Span) -> list[str]:
 
 
 def wording_features(tokens: list[str]) -> list[Feature]:
-    """Unigrams, bigrams, word-class bigrams, and how the sentence starts and ends."""
+    """Unigrams, bigrams, word classes, and how the sentence starts and ends."""
     # "ana: how ..." and "ok, how ..." start as "how ..." does.
     skip = 2 if len(tokens) > 2 and tokens[1] in ":," else 1 if len(tokens) > 1 and tokens[0] == "@" else 0
     body = tokens[skip:]
-    class_of = _CLASS_OF.get
-    classes = [class_of(token, "W") for token in body]
+    classes = [*map(_CLASS_OF.get, body, _OTHER_WORD)]
     asks, length = "?" in body, _LENGTH[min(len(body), 21)]
     return [
-        *dict.fromkeys(tokens),
-        *dict.fromkeys(pairwise(body)),
-        *dict.fromkeys(pairwise(classes)),
+        *tokens,
+        *pairwise(body),
+        *classes,
         "Bias",
         ("First", body[0]),
         ("Last", body[-1]),

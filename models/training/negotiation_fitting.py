@@ -14,6 +14,7 @@ from models.message import Placed
 from models.negotiation.coded import Stretch
 from models.negotiation.constraints import MOVES
 from models.negotiation.context import CONTEXT, survey
+from models.negotiation.grouper import Grouper, Threads, pair_features, units_of
 from models.negotiation.linear import Feature, Floats, Linear, softmax
 from models.negotiation.reading import CUES, Reading, read_spans
 from models.negotiation.sentences import Kind, Span, split_sentences
@@ -21,16 +22,18 @@ from models.negotiation.sequencer import Sequencer, pair_cues
 from models.negotiation.wording import tokens_of, wording_features
 
 FOLDS = 5
-WORDING_C, MOVE_C, CLUSTER_C = 0.2, 0.1, 0.3
+WORDING_C, MOVE_C, CLUSTER_C = 0.2, 0.5, 1.0
+SOFTEN = 0.75
+"""Each move is fitted against the rest, and a softmax over such scores is too sure of itself."""
 
 Readings = dict[Placed, Reading]
 
 
-def regress(examples: Any, targets: Sequence[bool], strength: float, seed: int = 0) -> Floats:
+def regress(examples: Any, targets: Sequence[bool], strength: float) -> Floats:
     """The weights of one logistic regression. The bias is a feature like any other."""
     if len(set(targets)) < 2:
         return np.zeros(examples.shape[1], np.float32)
-    model = LogisticRegression(C=strength, solver="liblinear", fit_intercept=False, random_state=seed)
+    model = LogisticRegression(C=strength, solver="liblinear", fit_intercept=False, random_state=0)
     weights: Floats = model.fit(examples, targets).coef_[0].astype(np.float32)
     return weights
 
@@ -38,7 +41,7 @@ def regress(examples: Any, targets: Sequence[bool], strength: float, seed: int =
 def indicators(rows: Sequence[Sequence[Feature]], features: Sequence[Feature]) -> Any:
     """A sparse matrix of examples × features."""
     column = {feature: at for at, feature in enumerate(features)}
-    columns = [[column[feature] for feature in row if feature in column] for row in rows]
+    columns = [sorted({column[feature] for feature in row if feature in column}) for row in rows]
     starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
     flat = np.array([at for row in columns for at in row], np.int32)
     return sparse.csr_matrix((np.ones(len(flat)), flat, starts), (len(rows), len(features)))
@@ -66,11 +69,11 @@ def fit_wording(stretches: Sequence[Stretch]) -> Linear:
     features = [feature for feature, count in spread.items() if count >= min(2, len(stretches))]
     examples = indicators(rows, features)
     targets = [[s.move is move for s in sentences] for move in MOVES] + [[s.opens for s in sentences]]
-    return Linear(features, np.stack([regress(examples, target, WORDING_C) for target in targets], 1))
+    return Linear(features, SOFTEN * np.stack([regress(examples, t, WORDING_C) for t in targets], 1))
 
 
 def held_out_readings(stretches: Sequence[Stretch]) -> Readings:
-    """Each message as read by a classifier that never saw it, so that later ones learn how far to trust it."""
+    """Each message as read by a classifier that never saw it, so later ones learn how far to trust it."""
     readings = {}
     for fold in range(min(FOLDS, len(stretches))):
         wording = fit_wording([s for at, s in enumerate(stretches) if at % FOLDS != fold] or stretches)
@@ -119,9 +122,7 @@ def fit_sequencer(stretches: Sequence[Stretch], readings: Readings, by_thread: b
         reading, current = readings[placed], None
         scores = reading.cues.dot(sentence.total(context.features)).tolist()
         width = len(context.pairs) // max(1, len(context.sequences))
-        for coded, cue in zip(
-            placed.sentences, pair_cues([softmax(*s[:4]) for s in scores], reading), strict=True
-        ):
+        for coded, cue in zip(placed.sentences, pair_cues([softmax(*s[:4]) for s in scores]), strict=True):
             for at, number in enumerate(context.sequences):
                 if number != current:
                     pair_rows.append(context.pairs[at * width : (at + 1) * width])
@@ -131,3 +132,22 @@ def fit_sequencer(stretches: Sequence[Stretch], readings: Readings, by_thread: b
     features, examples = _crossed(pair_rows, np.array(cues))
     pair = Linear(features, regress(examples, joined, CLUSTER_C).reshape(-1, len(features)).T)
     return Sequencer(sentence, pair, 1.0, inf)
+
+
+def fit_grouper(rooms: Sequence[Sequence[Placed]]) -> Grouper:
+    """From true threads, but sequences as the first pass finds them, with its mistakes."""
+    rows, opens, pairs, joins = [], [], [], []
+    for room in rooms:
+        threads = Threads()
+        for unit in units_of(room):
+            true = unit.placed[0].thread
+            rows.append(unit.opening_features())
+            opens.append(true not in threads.latest)
+            for number, thread in threads.latest.items():
+                pairs.append([*pair_features(unit, thread).values()])
+                joins.append(number == true)
+            threads.add(true, unit)
+    counts = Counter(feature for row in rows for feature in dict.fromkeys(row))
+    features = [feature for feature, count in counts.items() if count >= 5]
+    opening = Linear(features, regress(indicators(rows, features), opens, WORDING_C)[:, None])
+    return Grouper(opening, regress(np.array(pairs), joins, CLUSTER_C), 1.0, inf)
