@@ -37,6 +37,12 @@ def settle_some(connection: Connection, services: Services) -> bool:
     return bool(waiting)
 
 
+def settle_all(services: Services) -> None:
+    """For a command that ends, and so cannot leave it to later."""
+    while services.transact(lambda connection: settle_some(connection, services)):
+        pass
+
+
 class Housekeeping:
     def __init__(self, services: Services) -> None:
         self._services = services

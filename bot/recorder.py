@@ -98,7 +98,7 @@ class Recorder:
         """Place the room's next message, unless it is stored already."""
         if self.thread_of(entry.message.id) is None:
             self._threader = self._threader or self.threader_at(self.room.next_position)
-            self._place(self._threader, entry, self.reserve(), rooms.positions_of(self.room.id).start)
+            self._place(self._threader, entry, self.reserve())
 
     def reserve(self) -> int:
         """Take the next position."""
@@ -108,13 +108,13 @@ class Recorder:
     def add_late(self, entry: Entry, position: int) -> None:
         """Place a message at the position that was reserved for it, from what came before that."""
         if self.thread_of(entry.message.id) is None:
-            self.insert([entry], position, self.threader_at(position), rooms.positions_of(self.room.id).start)
+            self.insert([entry], position, self.threader_at(position))
 
-    def insert(self, entries: Sequence[Entry], position: int, threader: Threader, since: int) -> None:
-        """Place new messages at free positions, in a stretch that began at `since`."""
+    def insert(self, entries: Sequence[Entry], position: int, threader: Threader) -> None:
+        """Place new messages at free positions, with a threader of their own."""
         self._latest.clear()
         for at, entry in enumerate(entries, position):
-            self._place(threader, entry, at, since)
+            self._place(threader, entry, at)
         self._latest.clear()
         self._threader = None
         next_position = max(self.room.next_position, position + len(entries))
@@ -152,9 +152,9 @@ class Recorder:
         if self._threader:
             self._threaders.keep(self.room, self._threader)
 
-    def _place(self, threader: Threader, entry: Entry, position: int, since: int) -> None:
+    def _place(self, threader: Threader, entry: Entry, position: int) -> None:
         message, room = entry.message, self.room
-        self._earlier = range(since, position)
+        self._earlier = range(rooms.positions_of(room.id).start, position)
         threader.next_thread, threader.next_sequence = room.next_thread, room.next_sequence
         placed = threader.place(message, self)
         self.room = replace(room, next_thread=threader.next_thread, next_sequence=threader.next_sequence)

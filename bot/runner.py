@@ -93,7 +93,7 @@ class _Login:
         return None
 
     async def aclose(self) -> None:
-        await self.homeserver.close()
+        await self.homeserver.aclose()
 
     async def _try(self, account: Account) -> None:
         services, user = self._services, account.user_id

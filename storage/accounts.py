@@ -45,7 +45,14 @@ _EVERY = select(accounts.c.user_id)
 
 def register(connection: Connection, user_id: str, now: float) -> Account:
     connection.execute(insert_new(connection, accounts), {"user_id": user_id, "first_run": now})
-    return Account(*connection.execute(select(accounts).where(accounts.c.user_id == user_id)).one())
+    account = get(connection, user_id)
+    assert account
+    return account
+
+
+def get(connection: Connection, user_id: str) -> Account | None:
+    rows = connection.execute(select(accounts).where(accounts.c.user_id == user_id))
+    return next((Account(**row._asdict()) for row in rows), None)
 
 
 def every(connection: Connection) -> set[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, bindparam, delete, func, insert, select, update
 
@@ -31,6 +31,15 @@ class Stored:
     @property
     def message(self) -> Message:
         return self.placed.message
+
+
+class Identity(NamedTuple):
+    """Enough to tell whether a message of a log is one that is stored."""
+
+    position: int
+    time: float
+    sender: str
+    erased: bool
 
 
 _c = messages.c
@@ -135,8 +144,16 @@ def last_said(
     return next(iter(load(connection, query.order_by(_c.position.desc()).limit(1))), None)
 
 
-def first_position(connection: Connection, room_id: int) -> int | None:
-    first: int | None = connection.scalar(select(func.min(_c.position)).where(within(room_id)))
+def identities(connection: Connection, room_id: int, event_ids: Sequence[str]) -> dict[str, Identity]:
+    query = select(_c.event_id, _c.position, _c.time, _c.sender, _c.text == "").where(_c.room_id == room_id)
+    queries = (query.where(_c.event_id.in_(some)) for some in chunks(event_ids))
+    return {row[0]: Identity._make(row[1:]) for each in queries for row in connection.execute(each)}
+
+
+def first_position(connection: Connection, positions: range) -> int | None:
+    """The lowest of these positions that is taken."""
+    among = _c.position.between(positions.start, positions.stop - 1)
+    first: int | None = connection.scalar(select(func.min(_c.position)).where(among))
     return first
 
 

@@ -72,6 +72,10 @@ def positions_of(room_id: int) -> range:
     return range(room_id * _SPAN, (room_id + 1) * _SPAN)
 
 
+def first_live_position(room_id: int) -> int:
+    return positions_of(room_id)[_SPAN // 2]
+
+
 def room_at(position: int) -> int:
     return position // _SPAN
 
@@ -92,7 +96,7 @@ _CHAPTERS = select(chapters).where(chapters.c.room_id == bindparam("room_id")).o
 
 def create(connection: Connection, name: str = "") -> Room:
     room_id = connection.execute(insert(rooms).values(name=name).returning(rooms.c.id)).scalar_one()
-    change(connection, room_id, next_position=positions_of(room_id)[_SPAN // 2])
+    change(connection, room_id, next_position=first_live_position(room_id))
     return lock(connection, room_id)
 
 

@@ -44,6 +44,8 @@ def back_up(database: Database, target: Path) -> None:
     """Write a consistent copy, with no erased text in it, while the bot runs."""
     if database.file is None:
         raise UnbraidError("Back up PostgreSQL with its own tool: pg_dump --format=custom.")
+    if not database.file.is_file():
+        raise UnbraidError(f"There is no database at {database.file} yet. Check storage.url.")
     try:
         target.touch(0o600, exist_ok=False)
     except OSError as error:

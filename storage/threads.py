@@ -117,6 +117,12 @@ def latest(
     return [Thread(*row) for row in connection.execute(query.order_by(_t.last_position.desc()).limit(most))]
 
 
+def numbers(connection: Connection, room_id: int) -> list[int]:
+    return list(
+        connection.scalars(select(_t.number).where(_t.room_id == room_id, _t.size > 0).order_by(_t.number))
+    )
+
+
 def grow(connection: Connection, room_id: int, batch: Sequence[Stored]) -> None:
     """Count in messages that were just added, in the order of their positions."""
     rows: dict[int, dict[str, Any]] = {}

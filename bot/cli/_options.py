@@ -1,8 +1,18 @@
 """What the subcommands that need a config file share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import click
+
+from models.errors import UnbraidError
+
+if TYPE_CHECKING:
+    from storage.database import Connection
+    from storage.rooms import Room
+
+Function = TypeVar("Function", bound=Callable[..., None])
 
 config_option = click.option(
     "--config",
@@ -14,3 +24,25 @@ config_option = click.option(
     metavar="FILE",
     help="See config.example.toml.",
 )
+
+
+def room_option(purpose: str) -> Callable[[Function], Function]:
+    return click.option(
+        "--room", metavar="ROOM", help=f"{purpose} Give its alias, Matrix id, name or number."
+    )
+
+
+def one_room(connection: "Connection", name: str | None) -> "Room":
+    """The room that the operator named; without a name, the only one there is."""
+    from bot.printing.terminal import harmless_line
+    from storage import rooms
+
+    known = rooms.every(connection)
+    found = known if name is None else rooms.named(connection, name)
+    if len(found) == 1:
+        return found[0]
+    if not known:
+        raise UnbraidError("The database has no rooms yet. Invite the bot to one, or import a log.")
+    choices = ", ".join(f"{room.id} ({harmless_line(room.label)})" for room in (found or known)[:30])
+    problem = "There are several such rooms." if found else f"The bot knows no room {name}."
+    raise UnbraidError(f"{problem} Give --room one of these numbers: {choices}.")

@@ -27,7 +27,7 @@ RATE_USAGE = (
     "Use {prefix}rate 1 (wrongly grouped) to {prefix}rate 5 (exactly right), and a reason if you like."
 )
 NOTHING_TO_RATE = "There is no summary to rate yet. Ask for one with {prefix}thread."
-RATED = "Thanks: you rated thread {thread} {value} of 5."
+RATED = "Thanks. Your rating of thread {thread} is {value} of 5."
 TAKEN_BACK = "Your rating of thread {thread} is gone."
 NOT_RATED = "You have not rated that summary of thread {thread}."
 

@@ -6,15 +6,14 @@ from http.client import HTTPConnection
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from bot.demo.processes import wait_until
+from bot.demo.processes import Synapse, wait_until
 from bot.matrix.events import Json, text_at
 from bot.matrix.homeserver import Refused
 
 
 class Person:
-    def __init__(self, port: int, username: str, name: str = "") -> None:
-        """Register on the homeserver that listens on this port."""
-        self.port, self.token, self.name = port, "", name or username
+    def __init__(self, synapse: Synapse, username: str, name: str = "") -> None:
+        self._synapse, self.token, self.name = synapse, "", name or username
         self.password = secrets.token_urlsafe(9)
         body = {"username": username, "password": self.password, "auth": {"type": "m.login.dummy"}}
         login = self.call("POST", "register", body=body)
@@ -23,10 +22,10 @@ class Person:
         if name:
             self.call("PUT", "profile", self.id, "displayname", body={"displayname": name})
 
-    def call(self, method: str, *path: str, body: Any = None, **query: Any) -> Json:
+    def call(self, method: str, *path: str, body: Any = None, token: str = "", **query: Any) -> Json:
         url = f"/_matrix/client/v3/{'/'.join(quote(part, safe='') for part in path)}?{urlencode(query)}"
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        connection = HTTPConnection("127.0.0.1", self.port, timeout=90)
+        headers = {"Authorization": f"Bearer {token or self.token}"} if self.token else {}
+        connection = HTTPConnection("127.0.0.1", self._synapse.port, timeout=90)
         try:
             connection.request(method, url, None if method == "GET" else json.dumps(body or {}), headers)
             response = connection.getresponse()
@@ -47,9 +46,17 @@ class Person:
         transaction = transaction or secrets.token_hex(8)
         return text_at(self.call("PUT", "rooms", room, "send", kind, transaction, body=content), "event_id")
 
-    def say(self, room: str, text: str, reply_to: str | None = None) -> str:
+    def say(self, room: str, text: str, reply_to: str | None = None, *, time: float | None = None) -> str:
         relation = {"m.relates_to": {"m.in_reply_to": {"event_id": reply_to}}} if reply_to else {}
-        return self.send(room, {"msgtype": "m.text", "body": text, **relation})
+        content = {"msgtype": "m.text", "body": text, **relation}
+        if time is None:
+            return self.send(room, content)
+        path, token = (
+            ("rooms", room, "send", "m.room.message", secrets.token_hex(8)),
+            self._synapse.replay_token,
+        )
+        sent = self.call("PUT", *path, body=content, token=token, user_id=self.id, ts=round(time * 1000))
+        return text_at(sent, "event_id")
 
     def react(self, room: str, event_id: str, key: str) -> str:
         relation = {"rel_type": "m.annotation", "event_id": event_id, "key": key}

@@ -112,6 +112,17 @@ class Synapse(_Server):
         (folder / "logging.json").write_text(
             json.dumps(logging | {"root": {"level": "ERROR", "handlers": ["all"]}})
         )
+        self.replay_token = secrets.token_hex()
+        """An application service's token, with which anyone's message can be given a timestamp."""
+        service: dict[str, Any] = {
+            "id": "replay",
+            "url": None,
+            "as_token": self.replay_token,
+            "hs_token": secrets.token_hex(),
+        }
+        service |= {"sender_localpart": "replay", "rate_limited": False}
+        everyone = {"namespaces": {"users": [{"regex": "@.*", "exclusive": False}]}}
+        (folder / "replay.json").write_text(json.dumps(service | everyone))
         listener = {"port": self.port, "bind_addresses": ["127.0.0.1"], "type": "http"}
         config = {
             "server_name": SERVER_NAME,
@@ -126,6 +137,7 @@ class Synapse(_Server):
             "enable_registration_without_verification": True,
             "trusted_key_servers": [],
             "federation_domain_whitelist": [],
+            "app_service_config_files": [str(folder / "replay.json")],
             "report_stats": False,
             "bcrypt_rounds": 4,
             "presence": {"enabled": False},

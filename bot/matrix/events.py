@@ -11,10 +11,10 @@ from models.message import Message
 Json = dict[str, Any]
 
 MOST_MENTIONS = 16
-_LONGEST_ID = 255
+LONGEST_ID = 255
 """The specification's limit for event, room and user ids."""
 _LONGEST_NAME = 100
-_LAST_SECOND = 253_402_214_400
+LAST_SECOND = 253_402_214_400
 """In the year 9999, where `datetime` ends."""
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _REPLY_FALLBACK = re.compile(r"> (?:\* )?<@[^\n]*(?:\n>[^\n]*)*\n*")
@@ -155,7 +155,7 @@ def text_at(raw: object, *path: str) -> str:
 
 def id_at(raw: object, *path: str) -> str:
     value = text_at(raw, *path)
-    return value if len(value) <= _LONGEST_ID else ""
+    return value if len(value) <= LONGEST_ID else ""
 
 
 def name_at(raw: object, *path: str) -> str:
@@ -165,7 +165,7 @@ def name_at(raw: object, *path: str) -> str:
 def seconds_at(raw: object, *path: str) -> float | None:
     """A number of milliseconds, as seconds within the calendar's range."""
     value = value_at(raw, *path)
-    return min(max(value, 0), _LAST_SECOND * 1000) / 1000 if type(value) is int else None
+    return min(max(value, 0), LAST_SECOND * 1000) / 1000 if type(value) is int else None
 
 
 def storable(text: str) -> str:

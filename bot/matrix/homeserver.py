@@ -97,7 +97,7 @@ class Homeserver:
                 return
             start = end
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self.client.close()
 
     async def _send(

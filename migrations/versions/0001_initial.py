@@ -23,7 +23,7 @@ SEARCH_INDEX = {
     # Punctuation becomes space, as in SQLite: PostgreSQL would keep a path or a host name as one word.
     "postgresql": [
         "ALTER TABLE messages ADD message_words tsvector GENERATED ALWAYS AS"
-        " (strip(to_tsvector('english', translate(text, './@<>&~+-', '         ')))) STORED",
+        " (strip(to_tsvector('english', translate(left(text, 65536), './@<>&~+-', '         ')))) STORED",
         "CREATE INDEX message_words ON messages USING gin (message_words)",
     ],
 }

@@ -30,7 +30,7 @@ def unbraid(*arguments, **options):
 
 class Member(Person):
     def __init__(self, synapse, name):
-        super().__init__(synapse.port, f"{name.lower()}{next(_numbers)}", name)
+        super().__init__(synapse, f"{name.lower()}{next(_numbers)}", name)
 
     def invite(self, room, person):
         self.call("POST", "rooms", room, "invite", body={"user_id": person.id})
@@ -57,7 +57,7 @@ class Member(Person):
         return self.send(room, {"msgtype": "m.text", "body": words, "m.relates_to": relation})
 
     def start_thread(self, room, words):
-        """A message that is sure to start a thread, whatever the model thinks: its native root is no message."""
+        """It starts a thread whatever the model thinks, since its native root is no message."""
         relation = {"rel_type": "m.thread", "event_id": self.send(room, {}, "org.example.root")}
         return self.send(room, {"msgtype": "m.text", "body": words, "m.relates_to": relation})
 

@@ -1,0 +1,94 @@
+"""Invented chat, and a database with a million messages of it, for the benchmarks.
+
+python -m benchmarks.synthetic sqlite:////tmp/large.db [MESSAGES]
+"""
+
+import itertools
+import random
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from sqlalchemy import text, update
+
+from models.message import Message, Move, Origin, Placed, Sentence
+from storage import messages, people, rooms, tables, threads
+from storage.database import Database
+from storage.messages import Stored
+from storage.people import Presence
+
+BOT = "@unbraid:localhost"
+ROOM = "!large:localhost"
+USERS = [f"@user{number}:localhost" for number in range(2000)]
+MODERATOR = USERS[0]
+
+_EVERYDAY = (
+    "the to it is a in and you that with on for not this error build file run install version use have "
+    "works config server try update package set test when after log path python docker change data port"
+)
+_SYLLABLES = [first + second for first in "bdfgklmnprstvz" for second in "aeiou"]
+WORDS = _EVERYDAY.split() + ["".join(parts) for parts in itertools.product(_SYLLABLES, repeat=3)][::7]
+"""Commonest first. They are drawn by Zipf's law, as in real chat."""
+_WEIGHTS = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
+_FORMS = {
+    Move.K2: ("How do I {}?", "Why does {}?", "my build fails with {}"),
+    Move.K1: ("You can {}.", "Try {}", "It is because {}."),
+    Move.FEEDBACK: ("thanks, that worked", "ok, thank you"),
+}
+
+
+def chat(seed: int, start: float, prefix: str = "$", users: list[str] = USERS) -> Iterator[Placed]:
+    """Endless interleaved threads of about seven messages, half a minute apart, with their true placement."""
+    chance, moment, numbers = random.Random(seed), start, itertools.count(1)
+    running: list[tuple[int, str, str, str]] = []
+    for count in itertools.count():
+        moment += chance.expovariate(1 / 30)
+        event_id = f"{prefix}{chance.getrandbits(172):043x}"
+        if count == 0 or chance.random() < 1 / 7:
+            thread, sender, parent, move = next(numbers), chance.choice(users), None, Move.K2
+            running = [*running[-3:], (thread, sender, chance.choice(users), event_id)]
+        else:
+            thread, asker, helper, parent = chance.choice(running)
+            sender, move = chance.choice([(helper, Move.K1)] * 4 + [(asker, Move.K2), (asker, Move.FEEDBACK)])
+        words = " ".join(chance.choices(WORDS, cum_weights=_WEIGHTS, k=chance.randint(4, 18)))
+        said = chance.choice(_FORMS[move]).format(words)
+        message = Message(event_id, moment, sender, said, sender[1:].partition(":")[0].title())
+        sentence = Sentence(0, len(said), move, thread, parent is None)
+        yield Placed(message, thread, parent, chance.uniform(0.4, 1), Origin.MODEL, (), (sentence,))
+
+
+def fill(database: Database, count: int = 1_000_000) -> int:
+    """One room that ends about now, written without the model. Returns the room's id."""
+    with database.write() as connection:
+        room = rooms.create(connection, "Large")
+        power = {MODERATOR: 100}
+        chapter = rooms.add_chapter(connection, ROOM, BOT, room_id=room.id, listening=True, power=power)
+        everyone = {user: Presence("join", user[1:].partition(":")[0].title()) for user in [BOT, *USERS]}
+        people.record(connection, chapter.id, everyone, room.next_position)
+        placements = enumerate(itertools.islice(chat(1, time.time() - 30 * count), count), room.next_position)
+        stored = (
+            Stored(placed, at, placed.message.sender, "shared", chapter.id) for at, placed in placements
+        )
+        last = 0
+        while batch := list(itertools.islice(stored, 10_000)):
+            messages.add(connection, room.id, batch, "synthetic")
+            threads.grow(connection, room.id, batch)
+            last = max(last, *(each.placed.thread for each in batch))
+        counters = {"next_thread": last + 1, "next_sequence": last + 1}
+        rooms.change(connection, room.id, next_position=room.next_position + count, **counters)
+        thread = tables.threads.c
+        asked = update(tables.threads).values(asked_at=thread.first_time)
+        connection.execute(asked.values(state="answered", answered_at=thread.last_time))
+        connection.execute(asked.where(thread.number % 3 == 0).values(state="resolved"))
+        connection.execute(asked.where(thread.size == 1).values(state="unanswered", answered_at=None))
+        if not database.file:
+            # As autovacuum would have, long before a real room grew this large.
+            connection.execute(text("ANALYZE"))
+    return room.id
+
+
+if __name__ == "__main__":
+    with closing(Database(sys.argv[1])) as large:
+        large.migrate()
+        fill(large, *map(int, sys.argv[2:]))
