@@ -17,7 +17,7 @@ def read(records: Iterable[Record], path: Path, unit: str) -> list[Message]:
             message = Message(
                 _needed(row, "id"),
                 seconds(row["time"]),
-                _needed(row, "sender"),
+                "" if row["sender"] == "" else _needed(row, "sender"),
                 _text(row["text"]),
                 name=_label(row, "name") or "",
                 reply_to=_label(row, "reply_to"),

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import click
 
+from bot.cli._methods import method_option, model_option, threading_by
+from models.errors import UnbraidError
+
 _PATH = click.Path(path_type=Path)
-_OWN_LABELS = {"summaries": "summaries-test.jsonl"}
+_OWN_LABELS = {"negotiation": "negotiation.jsonl", "summaries": "summaries-test.jsonl"}
 
 
 @click.command()
@@ -19,7 +22,8 @@ _OWN_LABELS = {"summaries": "summaries-test.jsonl"}
     help="Anything but threads takes the data folder as PATH, and the project's own labels by default.",
 )
 @click.option("--labels", type=_PATH, metavar="FILE", help="Pointer labels into the data folder PATH.")
-@click.option("--model", "folder", type=_PATH, metavar="DIR", help="Use these weights.")
+@method_option
+@model_option
 @click.option("--baselines/--no-baselines", default=True, help="Tune and report the simple rules too.")
 @click.option(
     "--format",
@@ -29,7 +33,13 @@ _OWN_LABELS = {"summaries": "summaries-test.jsonl"}
     show_default=True,
 )
 def command(
-    sets: tuple[Path, ...], what: str, labels: Path | None, folder: Path | None, baselines: bool, form: str
+    sets: tuple[Path, ...],
+    what: str,
+    labels: Path | None,
+    method: str,
+    folder: Path | None,
+    baselines: bool,
+    form: str,
 ) -> None:
     """Measure the model on labelled logs, beside tuned baselines.
 
@@ -45,12 +55,14 @@ def command(
         raise click.UsageError("Give one PATH: the data folder that the labels point into.")
     if labels and what == "summaries":
         terminal.write(_summaries(sets[0], labels, folder, form))
+    elif labels and what == "negotiation":
+        terminal.write(_negotiation(sets[0], labels, folder, form))
     else:
-        terminal.write(_threads(sets, labels, folder, baselines, form))
+        terminal.write(_threads(sets, labels, method, folder, baselines, form))
 
 
 def _threads(
-    sets: Sequence[Path], labels: Path | None, folder: Path | None, baselines: bool, form: str
+    sets: Sequence[Path], labels: Path | None, method: str, folder: Path | None, baselines: bool, form: str
 ) -> Iterator[str]:
     from bot.archives.labelled import read_labelled, read_pointer_labels
     from bot.printing import scores
@@ -58,21 +70,37 @@ def _threads(
     from models.measures.report import report, without_unlabelled_end
     from models.measures.scores import decisions
     from models.model import Model
-    from models.threader import thread_log
 
     # All are read first, so that a wrong path is named before any wait.
     found = {
         labels or path: read_pointer_labels(labels, path) if labels else read_labelled(path) for path in sets
     }
-    model = Model.load(folder)
+    model, thread_log = Model.load(folder), threading_by(method)
     for path, whole in found.items():
-        logs = [without_unlabelled_end(log) for log in whole]
+        logs = [without_unlabelled_end(log) for log in whole] if method == "links" else whole
         decided = [
             decisions(with_progress(thread_log(model, log.messages), len(log.messages), log.name))
             for log in logs
         ]
-        measured = report(str(path), logs, "Unbraid", decided, baselines=baselines)
+        measured = report(str(path), logs, f"Unbraid ({method})", decided, baselines=baselines)
         yield from scores.as_json(measured) if form == "json" else scores.as_text(measured)
+
+
+def _negotiation(data: Path, labels: Path, folder: Path | None, form: str) -> Iterator[str]:
+    from bot.archives import read_log
+    from bot.printing import scores
+    from models.model import Model
+    from models.negotiation.coded import read_coded
+    from models.negotiation.evaluation import table_two
+
+    try:
+        stretches = [stretch for stretch in read_coded(data, read_log, labels) if stretch.part == "test"]
+    except (OSError, LookupError, TypeError, ValueError) as error:
+        raise UnbraidError(f"Cannot read coded sentences from {labels} ({error}). Check the file.") from error
+    if not stretches:
+        raise UnbraidError(f'{labels} has no line whose "part" is "test". Check the file.')
+    sections = dict(table_two(Model.load(folder), stretches))
+    return scores.sections_as_json(sections) if form == "json" else scores.sections_as_text(sections)
 
 
 def _summaries(data: Path, labels: Path, folder: Path | None, form: str) -> Iterator[str]:

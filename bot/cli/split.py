@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from bot.cli._methods import method_option, model_option, threading_by
+
 
 @click.command()
 @click.argument("log", type=click.Path(path_type=Path))
@@ -17,8 +19,9 @@ import click
     show_default=True,
     help="text: threads to read. jsonl: an object for each message. threads: an object for each thread.",
 )
-@click.option("--model", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Use these weights.")
-def command(log: Path, form: str, folder: Path | None) -> None:
+@method_option
+@model_option
+def command(log: Path, form: str, method: str, folder: Path | None) -> None:
     """Split a chat log into threads.
 
     LOG is an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text.
@@ -30,10 +33,9 @@ def command(log: Path, form: str, folder: Path | None) -> None:
     from models.model import Model
     from models.summary import summarise
     from models.summary.scorers import scorers_in
-    from models.threader import thread_log
 
     messages = read_log(log)
-    placements = thread_log(Model.load(folder), messages)
+    placements = threading_by(method)(Model.load(folder), messages)
     if form == "jsonl":
         terminal.write(map(records.message_line, placements))
         return

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from models.message import Placed
+from models.negotiation.authority import authorities
 from models.summary import Quote, Summary
 
 _encode = json.JSONEncoder(check_circular=False).encode
@@ -38,6 +39,9 @@ def thread_line(thread: Sequence[Placed], summary: Summary) -> str:
         "outcome": _id(summary.outcome),
         "points": [point.message.id for point in summary.points],
         "people": summary.people,
+        "authoritativeness": {
+            sender: round(authority.authoritativeness, 3) for sender, authority in authorities(thread).items()
+        },
         "links": [link.text for link in summary.links],
         "messages": [placed.message.id for placed in thread],
     }

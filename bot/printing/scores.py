@@ -1,12 +1,15 @@
-"""An evaluation as tables or as JSON. Figures run from 0 to 100, except the calibration error."""
+"""An evaluation as tables or as JSON. Measures of threads are printed from 0 to 100."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from bot.printing.terminal import harmless_line
+from bot.printing.terminal import harmless_line, table
 from models.measures.placements import NEAR
 from models.measures.report import Report, Result
 from models.measures.summaries import Share
+
+Sections = Mapping[str, Mapping[str, Mapping[str, float]]]
+"""Figures by section, method and measure."""
 
 _TITLES = {
     "link_p": "Link P",
@@ -23,15 +26,6 @@ _TITLES = {
     "dlrv": "DLRv",
     "dlrt": "DLRt",
 }
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    """Columns as wide as their cells: the first to the left, the others to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
-    )
-    return "\n".join(lines) + "\n"
 
 
 def as_text(report: Report) -> Iterator[str]:
@@ -81,6 +75,17 @@ def _placements(result: Result) -> Iterator[str]:
 
 def _share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,} ({100 * part / whole:.1f}%)"
+
+
+def sections_as_text(sections: Sections) -> Iterator[str]:
+    """From 0 to 1, as in Table 2 of Mayfield et al. (2012)."""
+    for title, methods in sections.items():
+        rows = [[method, *(f"{value:.3f}" for value in row.values())] for method, row in methods.items()]
+        yield table([[title, *next(iter(methods.values()))], *rows]) + "\n"
+
+
+def sections_as_json(sections: Sections) -> Iterator[str]:
+    yield json.dumps(sections) + "\n"
 
 
 def summaries_as_text(name: str, shares: Mapping[str, Share]) -> Iterator[str]:

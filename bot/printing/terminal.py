@@ -4,7 +4,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import click
@@ -25,6 +25,15 @@ def harmless(text: str) -> str:
 
 def harmless_line(text: str) -> str:
     return harmless(text).replace("\n", " ")
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Columns as wide as their cells: the first to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )
+    return "\n".join(lines) + "\n"
 
 
 def wants_colour() -> bool:

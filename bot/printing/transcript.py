@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import click
 
-from bot.printing.terminal import harmless, harmless_line
+from bot.printing.terminal import harmless, harmless_line, table
 from models.message import Placed
+from models.negotiation.authority import authorities
 from models.summary import State, Summary
 
 _STATE_COLOURS = {
@@ -21,6 +22,7 @@ _STATE_COLOURS = {
 _SPEAKER_COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
 _LONGEST_NAME = 18
 _NARROWEST_TEXT = 24
+_MOST_PEOPLE = 5
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,15 @@ class Transcript:
 
     def of(self, threads: Iterable[tuple[Sequence[Placed], Summary]]) -> Iterator[str]:
         states: Counter[State] = Counter()
-        messages = 0
+        everything: list[Placed] = []
         for thread, summary in threads:
             states[summary.state] += 1
-            messages += len(thread)
+            everything += thread
             yield "\n".join([*self._heading(thread, summary), *self._messages(thread, summary), "\n"])
-        total = f"{_count(messages, 'message')} in {_count(states.total(), 'thread')}"
+        total = f"{_count(len(everything), 'message')} in {_count(states.total(), 'thread')}"
         by_state = ", ".join(f"{states[state]:,} {state}" for state in State if states[state])
-        yield f"{total}: {by_state}\n" if messages else "The log holds no messages.\n"
+        yield _most_informing(everything)
+        yield f"{total}: {by_state}\n" if everything else "The log holds no messages.\n"
 
     def _style(self, text: str, fg: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
         return click.style(text, fg=fg, bold=bold or None, dim=dim or None) if self.colour else text
@@ -82,6 +85,22 @@ class Transcript:
             else:
                 # Links stay whole, so that the terminal can open them.
                 yield from textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
+
+
+def _most_informing(messages: Sequence[Placed]) -> str:
+    names = {placed.message.sender: placed.message.speaker for placed in messages}
+    ranked = sorted(authorities(messages).items(), key=lambda person: -person[1].gives)[:_MOST_PEOPLE]
+    rows = [
+        [
+            _fit(names[sender], _LONGEST_NAME).lstrip(),
+            f"{found.gives:,}",
+            f"{found.asks:,}",
+            f"{found.authoritativeness:.0%}",
+        ]
+        for sender, found in ranked
+        if found.gives
+    ]
+    return table([["Who informs most", "Tells", "Asks", "Authoritativeness"], *rows]) + "\n" if rows else ""
 
 
 def _fit(name: str, width: int) -> str:

@@ -107,7 +107,8 @@ def failure_after(turns: Sequence[Turn], question: int, answer: int) -> int | No
 def confirmation_options(turns: Sequence[Turn], question: int) -> Options:
     """Only good news from the asker that no later failure takes back may confirm.
 
-    Thanks may be mere politeness, but a plain report of success always resolves the thread.
+    Thanks amid other words may be mere politeness. Plain thanks or a report of success resolve the
+    thread, unless the asker goes on to ask more.
     """
     asker = turns[question].sender
     own = [place for place in range(question + 1, len(turns)) if turns[place].sender == asker]
@@ -123,7 +124,8 @@ def confirmation_options(turns: Sequence[Turn], question: int) -> Options:
         solved = not _SOLVED.isdisjoint(turn.cues)
         hopes = not solved and (Cue.WILL_TRY in turn.cues or _thanks_but(turn))
         if not hopes and not (_GOOD_NEWS if place > helped else _PROGRESS).isdisjoint(turn.cues):
-            certain |= solved
+            plain = solved or (place > helped and _only_thanks(turn)) or (not later and _dawns(turn))
+            certain |= plain and not asks_later
             features = _own_features(turn)
             features.update(
                 own_later=log1p(later),
@@ -138,6 +140,15 @@ def confirmation_options(turns: Sequence[Turn], question: int) -> Options:
             options.append((place, features))
         asks_later += turn.marked
     return options[::-1] if certain else [(None, {"none": 1}), *reversed(options)]
+
+
+def _only_thanks(turn: Turn) -> bool:
+    return Cue.THANKS in turn.cues and len(turn.words) <= 6 and not turn.marked
+
+
+def _dawns(turn: Turn) -> bool:
+    """As in "Ah, it looks like I can just pass a flag"."""
+    return {Cue.ACCEPTS, Cue.NOTICES} <= turn.cues and Cue.BUT not in turn.cues and not turn.marked
 
 
 def _thanks_but(turn: Turn) -> bool:
@@ -247,8 +258,12 @@ def _narrowed(options: Options, turns: Sequence[Turn], question: int, confirmati
     advice = [place for place in advice if place > failure] or advice
     own = [place for place in places if turns[place].sender == asker]
     if advice:
-        own = [place for place in own if not turns[place].cues.isdisjoint((Cue.FOUND, Cue.NOTICES))]
+        own = [place for place in own if _tells_how(turns[place])]
     return [(place, places[place]) for place in sorted(advice + own)]
+
+
+def _tells_how(turn: Turn) -> bool:
+    return not turn.cues.isdisjoint((Cue.FOUND, Cue.NOTICES)) and (len(turn.content) > 4 or turn.has_code)
 
 
 def _reactions(turns: Sequence[Turn], asker: str) -> list[Turn | None]:

@@ -77,6 +77,8 @@ class Turn:
                 words = words_of(prose)
                 cues = cues_in(words)
                 # "Is it working?" reports nothing.
+                if "solution" in words[:2] and "solution:" in prose[:30].lower():
+                    cues[Cue.FOUND] = 0
                 if marked:
                     cues.pop(Cue.WORKS, None)
                 if Cue.FAILS in cues or Cue.WORKS in cues:

@@ -60,6 +60,10 @@ def test_native_messages_may_stand_in_a_list_and_repeat(read):
     assert read(json.dumps([native("1"), native("1")], indent=2)) == [Message("1", NOON, "ada", "hm")]
 
 
+def test_a_sender_may_be_nameless(read):
+    assert read(lines(native("1", sender="")))[0].sender == ""
+
+
 def test_text_that_no_database_takes_is_replaced(read):
     assert read(lines(native("1", text="a\0b\ud83d")))[0].text == "a\ufffdb\ufffd"
 

@@ -23,7 +23,7 @@ CHAT = [
     ("a", "ada", "How do I rotate the nginx logs?"),
     ("b", "cy", "Version 3 of the scheduler is out."),
     ("a", "bo", "Use logrotate. It ships with a config for nginx."),
-    ("a", "ada", "that worked, thanks"),
+    ("a", "ada", "great, thanks"),
 ]
 
 
@@ -63,15 +63,40 @@ def test_threads(log):
     ]
 
 
+def test_threads_give_each_persons_authoritativeness(log):
+    assert objects("split", log, "--format", "threads")[0]["authoritativeness"] == {"ada": 0, "bo": 1}
+
+
+def test_the_second_method_can_be_chosen(log):
+    rows = objects("split", log, "--format", "threads", "--method", "two-pass")
+    assert [row["messages"] for row in rows] == [["0", "2", "3"], ["1"]]
+    (report,) = objects("eval", log, "--method", "two-pass", "--format", "json")
+    assert report["results"][0]["method"] == "Unbraid (two-pass)"
+
+
+def test_eval_prints_the_table_of_negotiation(log):
+    labels = log.with_name("labels")
+    coded = [["0", 1, [0, len(CHAT[0][2]), "K2", 1]], ["2", 1, [0, len(CHAT[2][2]), "K1", 1]]]
+    labels.write_text(lines({"part": "test", "file": log.name, "messages": coded}))
+    words = ("eval", log.parent, "--what", "negotiation", "--labels", labels)
+    assert objects(*words, "--format", "json")[0]["Sentence level"]["Question mark"]["Accuracy"] == 1
+    assert "Sequence level" in run(*words).stdout
+    labels.write_text("{}")
+    assert "Cannot read coded sentences" in run(*words).stderr
+
+
 def test_text(log):
     assert run("split", log).stdout == (
         "Thread 1 · resolved · 3 messages, 2 people · 2024-05-01 12:00\n"
         "Rotate the nginx logs\n"
         "Q 12:00 ada  How do I rotate the nginx logs?\n"
         "A 12:00  bo  Use logrotate. It ships with a config for nginx.\n"
-        "✓ 12:00 ada  that worked, thanks\n\n"
+        "✓ 12:00 ada  great, thanks\n\n"
         "Thread 2 · discussion · 1 message, 1 person · 2024-05-01 12:00\n"
         "  12:00 cy  Version 3 of the scheduler is out.\n\n"
+        "Who informs most  Tells  Asks  Authoritativeness\n"
+        "bo                    2     0               100%\n"
+        "cy                    1     0               100%\n\n"
         "4 messages in 2 threads: 1 resolved, 1 discussion\n"
     )
 

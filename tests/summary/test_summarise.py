@@ -38,6 +38,7 @@ def test_a_greeting_and_a_clarifying_question_are_passed_over(chat):
     "reply",
     [
         "thanks!",
+        "great, thanks",
         "Thank you bo, that worked",
         "works now 🎉",
         "perfect, that did the trick",
