@@ -36,6 +36,7 @@ _EVENT = re.compile(r"\*\*\* |-!- |-->\t|<--\t|has joined")
 _DAY_LINE = re.compile(r"--- (?:Log opened|Day changed) \w+ (\w{3} \d\d?) (?:[\d:]+ )?(\d{4})")
 _DATE_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)(?!\d)")
 _STYLES = re.compile(r"\x03(?:\d\d?(?:,\d\d?)?)?|[\x02\x0f\x11\x16\x1d\x1e\x1f]")
+_TERMINAL_COLOURS = re.compile(r"\x1b\[[\d;]{0,20}m")
 _HOUR, _DAY = 3600, 86400
 
 
@@ -87,6 +88,7 @@ def read(lines: Iterable[str], path: Path, dialect: Dialect) -> list[Message]:
     messages = []
     clock, today = _Clock(_midnight_in_name(path)), None
     for number, line in enumerate(lines):
+        line = _TERMINAL_COLOURS.sub("", line) if "\x1b" in line else line
         try:
             if not (found := dialect.match(line)):
                 if day := _DAY_LINE.match(line):

@@ -16,6 +16,7 @@ from bot.matrix.events import (
     id_at,
     read_event,
     seconds_at,
+    text_at,
     value_at,
     with_name,
 )
@@ -52,6 +53,11 @@ def read(records: Iterable[Record], path: Path) -> list[Message]:
     if encrypted and not said:
         raise UnbraidError(
             f"{path} holds only encrypted messages. Export the room from a client that has the keys."
+        )
+    if not (said or edits) and any(text_at(raw, "content", "body").strip() for raw in raws):
+        raise UnbraidError(
+            f"{path}: no event has an event_id, a sender and an origin_server_ts in whole milliseconds. "
+            "Give the events as the server sent them."
         )
     for edit in sorted(edits, key=lambda edit: (edit.time, edit.id)):
         message, user = said.get(edit.target, (None, ""))

@@ -35,6 +35,9 @@ def command(log: Path, form: str, method: str, folder: Path | None) -> None:
     from models.summary.scorers import scorers_in
 
     messages = read_log(log)
+    if not messages:
+        click.echo(f"{log} holds no chat messages.", err=True)
+        return
     placements = threading_by(method)(Model.load(folder), messages)
     if form == "jsonl":
         terminal.write(map(records.message_line, placements))

@@ -41,7 +41,7 @@ class Transcript:
         total = f"{_count(len(everything), 'message')} in {_count(states.total(), 'thread')}"
         by_state = ", ".join(f"{states[state]:,} {state}" for state in State if states[state])
         yield _most_informing(everything)
-        yield f"{total}: {by_state}\n" if everything else "The log holds no messages.\n"
+        yield f"{total}: {by_state}\n"
 
     def _style(self, text: str, fg: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
         return click.style(text, fg=fg, bold=bold or None, dim=dim or None) if self.colour else text

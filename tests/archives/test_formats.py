@@ -90,6 +90,7 @@ def test_text_that_no_database_takes_is_replaced(read):
         (table([row("a", 0, "hm"), row("b", 1, "hm", room="6" * 24)]), "mixes rooms"),
         (lines(*(event("$1", 0, body="hm") | {"room_id": room} for room in ("!a", "!b"))), "mixes rooms"),
         (lines(event("$1", 0, kind="m.room.encrypted", ciphertext="x")), "only encrypted"),
+        (lines(event("$1", 0, body="hm") | {"origin_server_ts": "noon"}), "whole milliseconds"),
         ("Agenda\n12:30 lunch\n", "not a chat log"),
         ("[10:00] <ada> a\r[10:01] <bo> b\r", "CR alone"),
         ("[10:00] <ada> hm\n".encode("utf-16"), "not UTF-8"),

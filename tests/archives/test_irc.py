@@ -94,7 +94,7 @@ def test_only_a_line_feed_counts_a_line(read):
 
 
 def test_colours_go_and_stray_bytes_lose_no_message(read):
-    messages = read(b"[10:00] <ci> \x02\x0303,01passed\x0f\n[10:01] <bo> caf\xe9\n")
+    messages = read(b"[10:00] <ci> \x02\x0303,01passed\x0f\n\x1b[32m[10:01] <bo>\x1b[0m caf\xe9\n")
     assert [message.text for message in messages] == ["passed", "caf\ufffd"]
 
 

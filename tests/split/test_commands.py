@@ -127,6 +127,12 @@ def test_a_wrong_log_or_model_is_one_line(log, name):
         assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
 
 
+def test_an_empty_log_says_so(log):
+    log.write_text("")
+    result = run("split", log, "--format", "jsonl")
+    assert (result.exit_code, result.stdout, "no chat messages" in result.stderr) == (0, "", True)
+
+
 def process(*words, **options):
     return subprocess.Popen([sys.executable, *map(str, words)], stderr=subprocess.PIPE, **options)
 
