@@ -9,8 +9,16 @@ from models.negotiation.sentences import Span
 from models.negotiation.wording import tokens_of, wording_features
 
 _ALONE = [0.0] * 20
-CUES = 4 + 6 + len(_ALONE)
-"""How many numbers describe a sentence to the classifiers that see its context."""
+CUES = 4 + 5 + 2 + len(_ALONE)
+"""The classifiers that see a sentence's context know it by these: the moves' probabilities, the five
+scores of its wording, two telling signs, and how it stands among its neighbours."""
+QUESTION_MARK, SAYS_SOLVED = 9, 10
+"""The places of the signs among the cues."""
+_SOLVED = frozenset(
+    {"found", "figured", "solved", "fixed", "worked", "managed", "sorted", "forgot"}
+    | {"nvm", "nevermind", "nm", "mind"}
+)
+"""One by one these are too rare to outweigh the rule that who has just asked is still asking."""
 
 
 class Reading(NamedTuple):
@@ -28,7 +36,7 @@ def read_spans(wording: Linear, text: str, spans: list[Span]) -> Reading:
         tokens = tokens_of(text, span)
         score = wording.total(wording_features(tokens)).tolist()
         chances.append(softmax(*score[:4]))
-        scores.append([*score, "?" in tokens[-3:]])
+        scores.append([*score, "?" in tokens[-3:], not _SOLVED.isdisjoint(tokens)])
     if len(spans) == 1:
         rows = [chances[0] + scores[0] + _ALONE]
     else:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from models.message import Placed
+from models.message import Move, Placed
 from models.negotiation.coded import Stretch
 from models.negotiation.constraints import MOVES
 from models.negotiation.context import CONTEXT, survey
 from models.negotiation.grouper import Grouper, Threads, pair_features, units_of
 from models.negotiation.linear import Feature, Floats, Linear, softmax
-from models.negotiation.reading import CUES, Reading, read_spans
+from models.negotiation.reading import CUES, QUESTION_MARK, SAYS_SOLVED, Reading, read_spans
 from models.negotiation.sentences import Kind, Span, split_sentences
 from models.negotiation.sequencer import Sequencer, pair_cues
 from models.negotiation.wording import tokens_of, wording_features
@@ -25,6 +25,9 @@ FOLDS = 5
 WORDING_C, MOVE_C, CLUSTER_C = 0.2, 0.5, 1.0
 SOFTEN = 0.75
 """Each move is fitted against the rest, and a softmax over such scores is too sure of itself."""
+REQUEST_SHIFT, QUESTION_SHIFT = -0.4, 2.0
+"""Added to every K2 score, and to that of a question. The classifier learns from true threads, but serves
+on guessed ones, so it should trust a sentence's place a little less and its question mark more."""
 
 Readings = dict[Placed, Reading]
 
@@ -93,12 +96,15 @@ def _with_earlier(stretches: Sequence[Stretch], by_thread: bool) -> Iterator[tup
 
 
 def _crossed(rows: Sequence[Sequence[Feature]], cues: NDArray[Any]) -> tuple[list[Feature], Any]:
-    """Every feature times each move's probability, and the bias times every cue."""
+    """Each feature times the moves' probabilities and the sign of a solution; the bias times every cue."""
     features = list(dict.fromkeys(["Bias", *(feature for row in rows for feature in row)]))
     present = indicators(rows, features)
     bias = present.multiply(np.arange(len(features)) == 0).tocsr()
     bias.eliminate_zeros()
-    blocks = [(present if cue < 4 else bias).multiply(cues[:, [cue]]) for cue in range(cues.shape[1])]
+    blocks = [
+        (present if cue < len(MOVES) or cue == SAYS_SOLVED else bias).multiply(cues[:, [cue]])
+        for cue in range(cues.shape[1])
+    ]
     return features, sparse.hstack(blocks, "csr")
 
 
@@ -115,7 +121,11 @@ def fit_sequencer(stretches: Sequence[Stretch], readings: Readings, by_thread: b
     columns.append(
         regress(examples[later], [sentences[at].sequence == before[at] for at in later], CLUSTER_C)
     )
-    sentence = Linear(features, np.stack(columns, 1).reshape(CUES, len(features), -1).swapaxes(0, 1))
+    weights = np.stack(columns, 1).reshape(CUES, len(features), -1).swapaxes(0, 1)
+    requesting = weights[features.index("Bias"), :, MOVES.index(Move.K2)]
+    requesting[: len(MOVES)] += REQUEST_SHIFT
+    requesting[QUESTION_MARK] += QUESTION_SHIFT
+    sentence = Linear(features, weights)
 
     pair_rows, cues, joined = [], [], []
     for placed, context in cases:
