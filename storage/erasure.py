@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
 
-from storage import people, posts, ratings, rooms, scrub, threads
+from storage import corrections, people, posts, ratings, rooms, scrub, threads
 from storage.database import Connection, chunks
 from storage.messages import positions_where
 from storage.tables import askers, edits, messages, post_messages, sentences, votes
@@ -38,6 +38,7 @@ def erase_person(connection: Connection, person: str) -> int:
     for room_id, some in groupby(positions, rooms.room_at):
         erase_messages(connection, room_id, list(some), user_id=mask, sender=mask, name="")
     ratings.forget_person(connection, person)
+    corrections.mask_person(connection, person, mask)
     connection.execute(delete(askers).where(askers.c.user_id == person))
     scrub.request(connection)
     return len(positions)
@@ -91,9 +92,6 @@ def _empty(connection: Connection, room_id: int, positions: Collection[int], **m
         for table in (edits, sentences):
             connection.execute(delete(table).where(table.c.position.in_(some)))
     threads.recount(connection, room_id, changed)
-    # A moderator's title is often taken from the messages.
-    for numbers in chunks(list(changed)):
-        titled = thread_rows.c.room_id == room_id, thread_rows.c.number.in_(numbers)
-        connection.execute(update(thread_rows).where(*titled).values(given_title=None))
+    corrections.forget_titles(connection, room_id, positions, changed)
     rooms.revise(connection, room_id)
     scrub.request(connection)

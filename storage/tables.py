@@ -202,8 +202,16 @@ threads = Table(
     Column("answered_at", Double),
     # The sentences from this position on have yet to be decided again.
     Column("resequence_from", Big),
-    Index("threads_by_activity", "room_id", "last_position"),
-    Index("threads_by_state", "state", "room_id", "last_position"),
+    # With the times, a filter by date reads no row outside its dates.
+    Index("threads_by_activity", "room_id", "last_position", "first_time", "last_time"),
+    Index("threads_by_state", "state", "room_id", "last_position", "first_time", "last_time"),
+)
+_open = threads.c.state == "unanswered"
+Index(
+    "threads_unanswered",
+    *(threads.c.room_id, threads.c.first_time, threads.c.number),
+    sqlite_where=_open,
+    postgresql_where=_open,
 )
 
 # What the bot said or will say. It points to messages and holds no text.
@@ -342,3 +350,66 @@ errands = Table(
 
 # Work that any process can ask of the bot, such as scrubbing SQLite's files.
 chores = Table("chores", metadata, Column("name", Text, primary_key=True), required("time", Double))
+
+# What people changed by hand, and who took it back. A null user is the operator.
+corrections = Table(
+    "corrections",
+    metadata,
+    Column("id", Big, primary_key=True),
+    required("room_id", Integer),
+    # The latest message that it concerns. It decides who may read this row, and how long the row is kept.
+    part_of("position", "messages.position"),
+    required("time", Double),
+    Column("user_id", Text),
+    required("by_moderator", Boolean),
+    required("via", Text),
+    required("action", Text),
+    required("thread", Integer),
+    # Where messages went; the same as `thread` if none moved.
+    required("target", Integer),
+    # The room's next position at the time: messages from there on arrived later.
+    required("horizon", Big),
+    Column("undone_at", Double),
+    Column("undone_by", Text),
+    Index("corrections_of_room", "room_id", "id"),
+    Index("corrections_of_thread", "room_id", "thread"),
+    Index("corrections_of_target", "room_id", "target"),
+    Index("corrections_of_message", "position"),
+    sqlite_autoincrement=True,
+)
+
+# The messages that a correction took from its thread to its target.
+corrected_messages = Table(
+    "corrected_messages",
+    metadata,
+    part_of("correction_id", "corrections.id", primary_key=True),
+    part_of("position", "messages.position", primary_key=True),
+    Index("corrected_by_position", "position"),
+    sqlite_with_rowid=False,
+)
+
+# The `given_` columns of `threads` that a correction set.
+corrected_settings = Table(
+    "corrected_settings",
+    metadata,
+    part_of("correction_id", "corrections.id", primary_key=True),
+    Column("thread", Integer, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("old", Text),
+    Column("new", Text),
+)
+
+# Login links, console sessions and API tokens, by the hash of their secret. A null user is the operator.
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("id", Big, primary_key=True),
+    required("digest", Text, unique=True),
+    required("kind", Text),
+    Column("user_id", Text),
+    required("name", Text),
+    required("may_correct", Boolean),
+    required("created", Double),
+    Column("expires", Double),
+    sqlite_autoincrement=True,
+)

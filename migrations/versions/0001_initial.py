@@ -52,6 +52,20 @@ def upgrade() -> None:
     )
     op.create_index("commands_by_time", "commands", ["time"])
     op.create_table(
+        "credentials",
+        sa.Column("id", BIG, nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text()),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("may_correct", sa.Boolean(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("expires", sa.Double()),
+        sa.PrimaryKeyConstraint("id", name="credentials_pk"),
+        sa.UniqueConstraint("digest", name="credentials_digest_uq"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "errands",
         sa.Column("account", sa.Text(), nullable=False),
         sa.Column("target", sa.Text(), nullable=False),
@@ -140,6 +154,31 @@ def upgrade() -> None:
     op.create_index("chapters_of_peer", "chapters", ["peer"])
     op.create_index("chapters_of_room", "chapters", ["room_id"])
     op.create_table(
+        "corrections",
+        sa.Column("id", BIG, nullable=False),
+        sa.Column("room_id", sa.Integer(), nullable=False),
+        sa.Column("position", BIG, autoincrement=False, nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("user_id", sa.Text()),
+        sa.Column("by_moderator", sa.Boolean(), nullable=False),
+        sa.Column("via", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Integer(), nullable=False),
+        sa.Column("target", sa.Integer(), nullable=False),
+        sa.Column("horizon", BIG, nullable=False),
+        sa.Column("undone_at", sa.Double()),
+        sa.Column("undone_by", sa.Text()),
+        sa.ForeignKeyConstraint(
+            ["position"], ["messages.position"], name="corrections_position_fk", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="corrections_pk"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("corrections_of_message", "corrections", ["position"])
+    op.create_index("corrections_of_room", "corrections", ["room_id", "id"])
+    op.create_index("corrections_of_target", "corrections", ["room_id", "target"])
+    op.create_index("corrections_of_thread", "corrections", ["room_id", "thread"])
+    op.create_table(
         "edits",
         sa.Column("position", BIG, autoincrement=False, nullable=False),
         sa.Column("event_id", sa.Text(), nullable=False),
@@ -198,8 +237,49 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["room_id"], ["rooms.id"], name="threads_room_id_fk", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("room_id", "number", name="threads_pk"),
     )
-    op.create_index("threads_by_activity", "threads", ["room_id", "last_position"])
-    op.create_index("threads_by_state", "threads", ["state", "room_id", "last_position"])
+    op.create_index("threads_by_activity", "threads", ["room_id", "last_position", "first_time", "last_time"])
+    op.create_index(
+        "threads_by_state", "threads", ["state", "room_id", "last_position", "first_time", "last_time"]
+    )
+    op.create_index(
+        "threads_unanswered",
+        "threads",
+        ["room_id", "first_time", "number"],
+        sqlite_where=sa.text("state = 'unanswered'"),
+        postgresql_where=sa.text("state = 'unanswered'"),
+    )
+    op.create_table(
+        "corrected_messages",
+        sa.Column("correction_id", BIG, autoincrement=False, nullable=False),
+        sa.Column("position", BIG, autoincrement=False, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["correction_id"],
+            ["corrections.id"],
+            name="corrected_messages_correction_id_fk",
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["position"], ["messages.position"], name="corrected_messages_position_fk", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("correction_id", "position", name="corrected_messages_pk"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("corrected_by_position", "corrected_messages", ["position"])
+    op.create_table(
+        "corrected_settings",
+        sa.Column("correction_id", BIG, autoincrement=False, nullable=False),
+        sa.Column("thread", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("old", sa.Text()),
+        sa.Column("new", sa.Text()),
+        sa.ForeignKeyConstraint(
+            ["correction_id"],
+            ["corrections.id"],
+            name="corrected_settings_correction_id_fk",
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("correction_id", "thread", "name", name="corrected_settings_pk"),
+    )
     op.create_table(
         "inbox",
         sa.Column("chapter_id", sa.Integer(), autoincrement=False, nullable=False),

@@ -1,0 +1,143 @@
+"""`!resolve`, `!reopen`, `!move`, `!split`, `!merge` and `!undo`. The rules are in bot.corrections."""
+
+from collections.abc import Callable
+
+from bot.commands.page import counted
+from bot.commands.reading import UNKNOWN_MESSAGE, thread_in_question
+from bot.commands.request import Command, Refusal, Reply, Request, number_in
+from bot.corrections import Corrector, Rejected, Via
+from models.message import Move
+from storage import corrections
+from storage.messages import Stored
+
+MOVE_USAGE = "Reply to a message with {prefix}move 42, or with {prefix}move 42 all to take its replies along."
+SPLIT_USAGE = "Reply to a message with {prefix}split, or with {prefix}split only to leave its replies behind."
+MERGE_USAGE = "Use {prefix}merge 7 42 to put all of thread 7 into thread 42."
+RESOLVE_USAGE = (
+    "Use {prefix}resolve or {prefix}resolve 42. Send it as a reply to the answer, if there is one."
+)
+REOPEN_USAGE = "Use {prefix}reopen or {prefix}reopen 42."
+UNDO_USAGE = "Send {prefix}undo by itself. It takes back your latest correction in this room."
+NOTHING_TO_UNDO = "You have made no correction here that still stands."
+MOVED = "Moved {messages} from thread {thread} to thread {target}."
+SPLIT = "Split {messages} off thread {thread}, as the new thread {target}."
+LEFT_BEHIND = " {replies} to it stayed."
+MERGED = "Thread {thread} is now part of thread {target}."
+RESOLVED = "Thread {thread} is resolved."
+ANSWERED = "Thread {thread} is resolved, with that message as its answer."
+REOPENED = "Thread {thread} counts as unanswered until someone resolves it."
+UNDONE = "Took back your correction ({action}) of thread {thread}."
+TO_UNDO = " {prefix}undo takes this back."
+
+_FILLERS = ("thread", "threads", "to", "into", "and", "with")
+
+
+def _resolve(request: Request, corrector: Corrector) -> str:
+    view, replied = request.view(_thread_meant(request, RESOLVE_USAGE)), request.replied_message()
+    question = view.summary.question
+    asked = next(
+        (s for s in view.messages if question and s.message.id == question.message.id), view.messages[0]
+    )
+    if replied and replied in view.messages and _may_answer(replied, asked):
+        return ANSWERED.format(thread=corrector.answer(view.number, replied.message.id).thread)
+    return RESOLVED.format(thread=corrector.resolve(view.number).thread)
+
+
+def _may_answer(replied: Stored, asked: Stored) -> bool:
+    """The asker's own thanks or further details are no answer."""
+    informs = any(sentence.move is Move.K1 for sentence in replied.placed.sentences)
+    return replied.position > asked.position and (informs or replied.message.sender != asked.message.sender)
+
+
+def _reopen(request: Request, corrector: Corrector) -> str:
+    return REOPENED.format(thread=corrector.reopen(_thread_meant(request, REOPEN_USAGE)).thread)
+
+
+def _move(request: Request, corrector: Corrector) -> str:
+    [target], everything = _numbers(request, MOVE_USAGE, (1,), flag="all")
+    stored, ids, note = _replied(request, corrector, MOVE_USAGE, with_replies=everything)
+    done = corrector.move(stored.placed.thread, ids, target)
+    return MOVED.format(messages=counted(len(ids), "message"), thread=done.thread, target=done.target) + note
+
+
+def _split(request: Request, corrector: Corrector) -> str:
+    _, alone = _numbers(request, SPLIT_USAGE, (0,), flag="only")
+    stored, ids, note = _replied(request, corrector, SPLIT_USAGE, with_replies=not alone)
+    done = corrector.split(stored.placed.thread, ids)
+    return SPLIT.format(messages=counted(len(ids), "message"), thread=done.thread, target=done.target) + note
+
+
+def _merge(request: Request, corrector: Corrector) -> str:
+    (number, target), _ = _numbers(request, MERGE_USAGE, (2,))
+    done = corrector.merge(number, target)
+    return MERGED.format(thread=done.thread, target=done.target)
+
+
+def _undo(request: Request, corrector: Corrector) -> str:
+    _numbers(request, UNDO_USAGE, (0,))
+    latest = corrections.latest_by(request.connection, request.room.id, request.user)
+    if latest is None:
+        raise Refusal(NOTHING_TO_UNDO)
+    corrector.undo(latest.id)
+    return UNDONE.format(action=latest.action, thread=latest.thread)
+
+
+def _thread_meant(request: Request, usage: str) -> int:
+    numbers, _ = _numbers(request, usage, (0, 1))
+    return numbers[0] if numbers else thread_in_question(request)
+
+
+def _numbers(request: Request, usage: str, counts: tuple[int, ...], flag: str = "") -> tuple[list[int], bool]:
+    """The thread numbers among the arguments, and whether the flag is there."""
+    words = [word for word in request.arguments.lower().replace(",", " ").split() if word not in _FILLERS]
+    numbers = [number_in(word) for word in words if word != flag]
+    if None in numbers or len(numbers) not in counts:
+        raise Refusal(usage.format(prefix=request.prefix))
+    return [number for number in numbers if number is not None], flag in words
+
+
+def _replied(
+    request: Request, corrector: Corrector, usage: str, *, with_replies: bool
+) -> tuple[Stored, list[str], str]:
+    """The message replied to, the ids that go with it, and a note on the replies that do not."""
+    stored = request.replied_message()
+    if stored is None or not stored.message.text:
+        raise Refusal(
+            (UNKNOWN_MESSAGE if request.said.message.reply_to else usage).format(prefix=request.prefix)
+        )
+    below = corrector.replies_below(stored)
+    going = [each for each in below if with_replies and (corrector.is_moderator or each.user == request.user)]
+    staying = len(below) - len(going)
+    note = LEFT_BEHIND.format(replies=counted(staying, "reply", "replies")) if staying else ""
+    return stored, [each.message.id for each in (stored, *going)], note
+
+
+def _command(
+    name: str,
+    usage: str,
+    purpose: str,
+    correct: Callable[[Request, Corrector], str],
+    *,
+    replies: bool = False,
+) -> Command:
+    def run(request: Request) -> Reply:
+        negotiator = request.services.model.negotiator
+        try:
+            said = correct(
+                request, Corrector(request.connection, negotiator, request.room.id, request.user, Via.CHAT)
+            )
+        except Rejected as rejection:
+            raise Refusal(str(rejection)) from None
+        return Reply(said if correct is _undo else said + TO_UNDO.format(prefix=request.prefix))
+
+    return Command(name, usage, purpose, run, in_rooms_only=replies)
+
+
+COMMANDS = (
+    _command("resolve", "[N]", "your question is solved; as a reply, that was the answer", _resolve),
+    _command("reopen", "[N]", "your question is not solved", _reopen),
+    _command("move", "N [all]", "as a reply: that message belongs to thread N", _move, replies=True),
+    _command("split", "[only]", "as a reply: that message starts a new thread", _split, replies=True),
+    _command("merge", "N M", "moderators: put thread N into thread M", _merge),
+    _command("undo", "", "take back your latest correction", _undo),
+)

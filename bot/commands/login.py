@@ -1,0 +1,21 @@
+"""`!login`."""
+
+from bot import access
+from bot.commands.markup import Markup, lines, link
+from bot.commands.request import Command, Refusal, Reply, Request
+
+NOT_A_MODERATOR = "The console is for moderators, and you moderate no room that I serve."
+ABOUT_THE_LINK = "It works once, within {minutes} minutes. Whoever opens it is logged in as you."
+
+
+def _login(request: Request) -> Reply:
+    if not access.moderated(request.connection, request.user):
+        raise Refusal(NOT_A_MODERATOR)
+    url = access.login_link(request.connection, request.services.config, request.user)
+    opening = Markup(f"Log in to the console: {url}", link("Log in to the console", url).html)
+    return Reply(lines(opening, ABOUT_THE_LINK.format(minutes=access.LINK_SECONDS // 60)), private=True)
+
+
+COMMANDS = (
+    Command("login", "", "moderators: a link to the console, by direct chat", _login, needs_room=False),
+)
