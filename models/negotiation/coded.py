@@ -13,7 +13,7 @@ LABELS = Path(__file__).parents[1] / "training" / "labels" / "negotiation.jsonl"
 
 @dataclass(frozen=True)
 class Stretch:
-    """Messages in a row from one log, with their true threads, moves and sequences."""
+    """Messages in a row from one log, or one thread of it, with true threads, moves and sequences."""
 
     file: str
     part: str

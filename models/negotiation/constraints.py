@@ -38,7 +38,8 @@ CONSTRAINTS = (
     # Nobody answers their own request.
     Constraint(4, Move.K1, never_after=(lambda move, own: move is Move.K2 and own,)),
     # Information comes from one speaker, in one unbroken series. The paper's formula binds every
-    # move, which would forbid thanks after an answer; its §3.1 binds K1 alone.
+    # move, which would forbid thanks after an answer; its §3.1 binds K1 alone. Another speaker's K1
+    # breaks the first half, and any other move after the series breaks the second.
     Constraint(5, Move.K1, never_after=(lambda move, own: move is Move.K1 and not own,)),
     Constraint(
         5, Move.K1, never_after=(lambda move, own: move is Move.K1, lambda move, own: move is not Move.K1)
