@@ -36,6 +36,8 @@ class Cue(StrEnum):
     SHRUGS = "shrugs"
     MANNERS = "manners"
     """Tells the asker how to behave, or makes small talk."""
+    INVITES = "invites"
+    """Tells the asker to go on and ask, or how to."""
     ASIDE = "aside"
 
 
@@ -82,10 +84,11 @@ _PHRASES = {
         the culprit, the trick was, the trick is, i had forgotten, ended up just, worked around,
         what made it work, nvm, nevermind, never mind, figured it, i figured out, ive figured, found it,
         found the problem, found the issue, found the answer, found the solution, found a solution,
-        found a way, found a workaround, i fixed, ive fixed, i resolved, resolved the, got it working,
-        got it to work, got it sorted, turns out, turned out, the problem was, the issue was,
-        the solution was, the solution is, the fix was, the answer is, was the answer, my own question,
-        ended up using, after fixing, разобрался, разобралась""",
+        found a way, found a workaround, i fixed it, i fixed this, i fixed that, i fixed the problem,
+        i fixed my, ive fixed it, i resolved, resolved the, got it working, got it to work,
+        got it sorted, turns out, turned out, the problem was, the issue was, the solution was,
+        the solution is, the fix was, the answer is, was the answer, my own question, ended up using,
+        after fixing, разобрался, разобралась""",
     Cue.NOTICES: """it works, this works, works, worked, it working, its working, is working, i found,
         found a, found an, found the, i managed, my mistake, my bad, my fault, i forgot, i missed,
         ended up, in the end, was able to, i got it, came up with, realized, realised, looks like, seems,
@@ -127,9 +130,11 @@ _PHRASES = {
     Cue.SHRUGS: """no idea, dont know, not sure, dunno, idk, no clue, never used, havent used,
         never tried, sorry, same here, me too, cant help, good luck, good question, let me look, one sec,
         hang on""",
-    Cue.MANNERS: """just ask, dont ask, ask your, ask away, your question, repeat your, please dont,
-        go ahead, np, no problem, english, repeat, patience, this channel, youre welcome, no worries,
-        glad, lol, haha, hehe, whats up, offtopic, off topic""",
+    Cue.MANNERS: """your question, please dont, np, no problem, english, repeat, patience, this channel,
+        youre welcome, no worries, glad, lol, haha, hehe, offtopic, off topic""",
+    Cue.INVITES: """just ask, dont ask, ask your, ask away, repeat your, go ahead, whats up, ask to ask,
+        ask the question, post your question, need help with, whats the problem, whats the issue,
+        show some code, show your code, share your code, post your code, more specific, pm me, msg me""",
     Cue.ASIDE: "also, btw, by the way, anyway, another, otherwise, alternatively, fwiw, too",
 }
 
@@ -197,5 +202,5 @@ _EMPTY_WORDS = FUNCTION_WORDS | word_set(
     bonjour salut olá привет всем здравствуйте everybody people friends team dear help question questions
     quick noob newbie stupid dumb silly simple small little ask around online awake idea ideas
     suggestions thoughts clue advice problem issue advance thanks thank appreciated plz pls sorry hmm
-    hmmm hmmmm haha hehe heh huh hm um uh lol new bit give hand tell welcome world"""
+    hmmm hmmmm haha hehe heh huh hm um uh lol new bit give hand tell welcome world connected alive"""
 )

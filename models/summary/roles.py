@@ -123,7 +123,7 @@ def confirmation_options(turns: Sequence[Turn], question: int) -> Options:
             break
         solved = not _SOLVED.isdisjoint(turn.cues)
         hopes = not solved and (Cue.WILL_TRY in turn.cues or _thanks_but(turn))
-        if not hopes and not (_GOOD_NEWS if place > helped else _PROGRESS).isdisjoint(turn.cues):
+        if not hopes and (not _GOOD_NEWS.isdisjoint(turn.cues) if place > helped else solved or _dawns(turn)):
             plain = solved or (place > helped and _only_thanks(turn)) or (not later and _dawns(turn))
             certain |= plain and not asks_later
             features = _own_features(turn)
@@ -158,6 +158,8 @@ def _thanks_but(turn: Turn) -> bool:
 def _may_help(turn: Turn, asker: str) -> bool:
     """Whether it is someone else's, and more than a greeting, a command to a bot or a clarifying question."""
     if turn.sender == asker or turn.only_quotes or turn.message.text.startswith("!"):
+        return False
+    if any(Cue.INVITES in part.cues for part in turn.parts[:2]) and not turn.has_code:
         return False
     if turn.has_link or Cue.SUGGESTS in turn.cues:
         return True

@@ -20,7 +20,8 @@ from models.summary.title import clauses
 from models.summary.turn import Turn, read_turns
 from models.training.progress import Track, silently
 
-PENALTY = 1.0
+PENALTY, ANSWER_PENALTY = 1.5, 5.0
+"""On the squared weights, chosen by cross-validation."""
 TITLE_C = 0.3
 _FEWEST_ROOMS = 3
 """A word gets a weight of its own only if this many rooms use it, which keeps out names and local jargon."""
@@ -76,12 +77,13 @@ def fit_roles(read: Sequence[tuple[LabelledThread, Sequence[Turn]]]) -> tuple[We
                 _places(turns, thread.answer) or [None],
             )
             for (thread, turns, place), options in zip(asked, confirming, strict=True)
-        ]
+        ],
+        ANSWER_PENALTY,
     )
     return question, confirmation, answer
 
 
-def _fit_choice(choices: Sequence[Choice]) -> Weights:
+def _fit_choice(choices: Sequence[Choice], penalty: float = PENALTY) -> Weights:
     """A softmax over each choice's options. Its mass is drawn evenly to the right ones."""
     usable = [(options, right) for options, right in choices if any(place in right for place, _ in options)]
     names = DictVectorizer(sparse=False)
@@ -95,8 +97,8 @@ def _fit_choice(choices: Sequence[Choice]) -> Weights:
     def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         scores = rows @ weights
         totals = np.bincount(choice, np.exp(scores))
-        value = np.log(totals).sum() - target @ scores + PENALTY * weights @ weights / 2
-        return float(value), rows.T @ (np.exp(scores) / totals[choice] - target) + PENALTY * weights
+        value = np.log(totals).sum() - target @ scores + penalty * weights @ weights / 2
+        return float(value), rows.T @ (np.exp(scores) / totals[choice] - target) + penalty * weights
 
     fitted = minimize(loss, np.zeros(rows.shape[1]), jac=True, method="L-BFGS-B").x
     return dict(zip(names.feature_names_, fitted.tolist(), strict=True))
