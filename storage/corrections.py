@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, ColumnExpressionArgument, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, exists, func, insert, or_, select, update
 
 from models.negotiation.negotiator import Negotiator
 from storage import messages, rooms, threads
@@ -31,7 +31,7 @@ class Action(StrEnum):
     ANSWER = "answer"
 
 
-OF_GROUPING = (Action.MOVE, Action.SPLIT, Action.MERGE, Action.CONFIRM)
+_OF_GROUPING = [action.value for action in (Action.MOVE, Action.SPLIT, Action.MERGE, Action.CONFIRM)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +87,7 @@ def apply(
     rooms.change(connection, room_id, next_thread=max(room.next_thread, change.target + 1))
     row = {"room_id": room_id, "time": time.time(), "horizon": room.next_position, **about}
     added = insert(corrections).values(thread=change.thread, target=change.target, **row)
-    correction = Correction(*connection.execute(added.returning(corrections)).one())
+    correction = Correction(**connection.execute(added.returning(corrections)).one()._asdict())
     for (number, name), new in change.settings.items():
         old = getattr(threads.get(connection, room_id, number), name)
         setting = {"correction_id": correction.id, "thread": number, "name": name, "old": old, "new": new}
@@ -192,12 +192,20 @@ def moved_into(connection: Connection, room_id: int, thread: int) -> set[int]:
 
 
 def reviewed(
-    room_id: int, thread: ColumnElement[int], since: ColumnExpressionArgument[float]
+    room_id: int,
+    thread: ColumnElement[int],
+    *,
+    since: ColumnElement[float] | None = None,
+    covering: ColumnElement[int] | None = None,
 ) -> ColumnElement[bool]:
-    """The condition that a moderator has corrected or confirmed a thread's grouping since some time."""
-    review = _c.room_id == room_id, _c.by_moderator, _STANDS, _c.time >= since
-    grouping = _c.action.in_([action.value for action in OF_GROUPING])
-    return or_(*(exists().where(*review, grouping, end == thread) for end in (_c.thread, _c.target)))
+    """The condition that a moderator corrected or confirmed a thread's grouping.
+
+    It may have to be since some time, or late enough to cover the message at some position.
+    """
+    review = [_c.room_id == room_id, _c.by_moderator, _STANDS, _c.action.in_(_OF_GROUPING)]
+    review += [] if since is None else [_c.time >= since]
+    review += [] if covering is None else [_c.horizon > covering]
+    return or_(*(exists().where(*review, end == thread) for end in (_c.thread, _c.target)))
 
 
 def forget_titles(

@@ -1,11 +1,16 @@
 """A person's rating of a summary is the latest of their votes that still stands."""
 
+from collections.abc import Collection
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, delete, insert, select
+from sqlalchemy import ColumnElement, delete, exists, insert, select
 
 from storage.database import Connection, insert_new
-from storage.tables import posts, ratings, votes
+from storage.tables import messages, post_messages, posts, ratings, votes
+from storage.visibility import Viewer, visible_to
+
+LOW = 3
+"""A grouping rated this or less is a bad case (Jiang et al. 2021, §5)."""
 
 
 class Scale(StrEnum):
@@ -13,6 +18,18 @@ class Scale(StrEnum):
     """1 to 5: are the right messages grouped?"""
     USEFUL = "useful"
     """0 or 1: did the summary help?"""
+
+
+def rated_for(room_ids: Collection[int], viewer: Viewer) -> ColumnElement[bool]:
+    """The condition on `posts` that one is about these rooms, and that the viewer may know of its ratings."""
+    ours = posts.c.room_id.in_(room_ids)
+    return ours if viewer is None else ours & showing(visible_to(viewer))
+
+
+def showing(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """The condition on `posts` that one showed a message which meets a condition."""
+    shown = post_messages.c.post_id == posts.c.id, post_messages.c.position == messages.c.position
+    return exists().where(*shown, condition).correlate(posts)
 
 
 def vote(

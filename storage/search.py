@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Select, column, func, literal_column, select, table
+from sqlalchemy import BigInteger, ColumnElement, Select, column, func, literal_column, select, table
 
 from storage.database import Connection
 from storage.rooms import within
@@ -37,12 +37,17 @@ def words_of(query: str) -> list[str]:
     return ([word for word in words if not _COMMON.fullmatch(word)] or words)[:MOST_WORDS]
 
 
-def search(connection: Connection, room_id: int, query: str, viewer: Viewer, most: int) -> list[Hit]:
-    """The best threads first: those with more of the words, and rarer ones; then the most recent."""
+def search(
+    connection: Connection, room_id: int, query: str, viewer: Viewer, most: int, *only: ColumnElement[bool]
+) -> list[Hit]:
+    """The best threads first: those with more of the words, and rarer ones; then the most recent.
+
+    `only` are conditions on the messages that count.
+    """
     words = words_of(query)
 
     def matches(some: Sequence[str]) -> dict[int, int]:
-        found = connection.execute(matching(connection, room_id, some, viewer).limit(_LATEST))
+        found = connection.execute(matching(connection, room_id, some, viewer).where(*only).limit(_LATEST))
         return {row.position: row.thread for row in found}
 
     # A common word's latest matches may not reach back to the one message that has all the words.

@@ -8,9 +8,10 @@ from bot.commands.markup import one_line
 from bot.commands.reading import RECENT_SECONDS, UNKNOWN_MESSAGE
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.matrix.events import Reaction
+from models.measures.satisfaction import BadCase, bad_case_in
 from storage import people, posts, ratings
 from storage.database import Connection
-from storage.ratings import Scale
+from storage.ratings import LOW, Scale
 from storage.rooms import Chapter
 
 _LONGEST_REASON = 500
@@ -28,6 +29,8 @@ RATE_USAGE = (
 )
 NOTHING_TO_RATE = "There is no summary to rate yet. Ask for one with {prefix}thread."
 RATED = "Thanks. Your rating of thread {thread} is {value} of 5."
+CASE_NOTED = " Noted: {meaning}."
+WHICH_CASE = " To say what is wrong, send {prefix}rate {value} with one of these words: {cases}."
 TAKEN_BACK = "Your rating of thread {thread} is gone."
 NOT_RATED = "You have not rated that summary of thread {thread}."
 
@@ -50,10 +53,18 @@ def _rate(request: Request) -> Reply:
         raise Refusal(RATE_USAGE.format(prefix=request.prefix))
     post_id, thread = _summary_in_question(request)
     value, reason = int(rating[1]), one_line(rating[2] or "", _LONGEST_REASON)
+    case = bad_case_in(reason) if value <= LOW else None
     if people.opted_out(connection, [request.user]):
         reason = ""
-    ratings.vote(connection, message.id, post_id, request.user, Scale.GROUPING, value, message.time, reason)
-    return Reply(RATED.format(thread=thread, value=value))
+    given = value, message.time, reason, case and case.value
+    ratings.vote(connection, message.id, post_id, request.user, Scale.GROUPING, *given)
+    said = RATED.format(thread=thread, value=value)
+    if case:
+        said += CASE_NOTED.format(meaning=case.meaning)
+    elif value <= LOW:
+        cases = ", ".join(f"{each.value} ({each.meaning})" for each in BadCase)
+        said += WHICH_CASE.format(prefix=request.prefix, value=value, cases=cases)
+    return Reply(said)
 
 
 def _summary_in_question(request: Request) -> tuple[int, int | None]:

@@ -1,6 +1,6 @@
 """Every chat command, in the order in which `!help` lists them."""
 
-from bot.commands import correcting, finding, login, privacy, rating, reading
+from bot.commands import correcting, finding, login, privacy, rating, reading, stats
 from bot.commands.markup import bold, code, lines, text
 from bot.commands.request import Command, Reply, Request
 
@@ -23,6 +23,7 @@ COMMANDS = {
         *finding.COMMANDS,
         *rating.COMMANDS,
         *correcting.COMMANDS,
+        *stats.COMMANDS,
         *login.COMMANDS,
         *privacy.COMMANDS,
         Command("help", "", "this list", _help, needs_room=False, reads_only=True, always=True),

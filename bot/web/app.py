@@ -8,17 +8,24 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from bot.services import Services
+from bot.web import account, api, assets, editing, guard, pages, statistics
+from bot.web.visit import SERVICES, base_path
 from models.errors import UnbraidError
 from storage import accounts
 from storage.database import Unavailable
 
-SERVICES = web.AppKey("services", Services)
+ROUTES = (*account.ROUTES, *pages.ROUTES, *statistics.ROUTES, *editing.ROUTES, *api.ROUTES)
+"""All that needs a login or a token. The rest is open, and tells nothing of any room."""
 
 
 def make_app(services: Services) -> web.Application:
-    app = web.Application()
+    app = web.Application(middlewares=[guard.protect], client_max_size=guard.LARGEST_BODY)
     app[SERVICES] = services
-    app.add_routes([web.get("/healthz", _health), web.get("/metrics", _metrics)])
+    # Under a path of another site, a reverse proxy may or may not strip that path.
+    for base in dict.fromkeys(("", base_path(services.config))):
+        app.add_routes([web.get(f"{base}/healthz", _health), web.get(f"{base}/metrics", _metrics)])
+        app.router.add_get(base + "/static/{name}", assets.serve)
+        app.add_routes(web.route(each.method, base + each.path, guard.guarded(each)) for each in ROUTES)
     return app
 
 

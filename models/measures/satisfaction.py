@@ -83,7 +83,8 @@ _CASES = {
     BadCase.MIXED: _Case(
         "MT",
         "several topics are mixed up",
-        r"mix(?:e[sd]|ing|-?up)?|unrelated|off[- ]?topic|(?:two|three|[2-9]|several|different|multiple|separate)"
+        r"mix(?:e[sd]|ing|-?up)?|unrelated|off[- ]?topic"
+        r"|(?:two|three|[2-9]|several|different|multiple|separate)"
         r" (?:topics|subjects|questions|conversations|threads)",
     ),
     BadCase.PEOPLE: _Case(

@@ -1,0 +1,33 @@
+"""What `unbraid login` and `unbraid token` share."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from models.errors import UnbraidError
+
+if TYPE_CHECKING:
+    from bot.config import Config
+    from storage.database import Connection
+
+user_option = click.option(
+    "--user",
+    metavar="@USER:SERVER",
+    help="For this moderator. Without it, for the operator, who sees every room.",
+)
+
+
+@contextmanager
+def database_for(config: "Config", moderator: str | None) -> "Iterator[Connection]":
+    """A transaction, once it is clear that the moderator is one."""
+    from bot import access
+    from bot.services import open_database
+
+    with closing(open_database(config)) as database, database.write() as connection:
+        if moderator is not None and not access.moderated(connection, moderator):
+            raise UnbraidError(
+                f"{moderator!r} moderates no room that the bot is in. Give an id like @ada:example.org."
+            )
+        yield connection

@@ -1,0 +1,154 @@
+"""A room's satisfaction statistics, for the console, the API and `!stats`."""
+
+import statistics
+import time
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
+from typing import TYPE_CHECKING
+
+from models.measures.satisfaction import BadCase, Estimate, mean_rating, share
+from models.summary import State
+from storage import satisfaction
+from storage.database import Connection
+from storage.ratings import LOW, Scale
+from storage.satisfaction import Rating, Speaker
+from storage.visibility import Viewer
+
+if TYPE_CHECKING:
+    from models.measures.deviation import Deviation
+
+DAYS = 30
+FEWEST_REVIEWS = 10
+# These bound the time that a page takes in a busy room. Each figure says what it rests on.
+MOST_REVIEWS = 200
+MOST_THREADS = 2000
+MOST_MESSAGES = 5000
+_MOST_SPEAKERS = 10
+_MOST_STEPS = 31
+_DAY = 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class Ratings:
+    grouping: Estimate | None
+    values: dict[int, int]
+    """How often each of 1 to 5 was given."""
+    useful: Estimate | None
+    """The share of 👍 among 👍 and 👎."""
+    step_days: int
+    over_time: list[tuple[date, Estimate | None]]
+    by_model: dict[str, Estimate]
+    """The model rated last comes first."""
+    low: int
+    bad_cases: dict[BadCase, Estimate]
+    """Shares of the low ratings that name a case. Empty if none does."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answers:
+    answered: Estimate | None
+    resolved: Estimate | None
+    median_wait: float | None
+    """Seconds from a question to its answer."""
+    cut: bool
+    """The period has more threads than were counted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Agreement:
+    reviews: int
+    table: "list[Deviation]"
+    """Empty if there are too few reviews."""
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """The last days of a room, or with None all of them, as one person may see them."""
+
+    connection: Connection
+    room_id: int
+    viewer: Viewer
+    days: int | None = DAYS
+
+    @property
+    def since(self) -> float:
+        return time.time() - self.days * _DAY if self.days else 0.0
+
+    def ratings(self, zone: tzinfo) -> Ratings:
+        given = sorted(satisfaction.ratings_since(*self._of), key=lambda rating: rating.time)
+        grouping = [rating for rating in given if rating.scale == Scale.GROUPING]
+        thumbs = [rating.value for rating in given if rating.scale == Scale.USEFUL]
+        values = Counter(rating.value for rating in grouping)
+        models: dict[str, Counter[int]] = defaultdict(Counter)
+        for rating in reversed(grouping):
+            models[rating.model][rating.value] += 1
+        cases = Counter(rating.bad_case for rating in grouping if rating.bad_case)
+        return Ratings(
+            mean_rating(values),
+            {value: values[value] for value in range(1, 6)},
+            share(sum(thumbs), len(thumbs)),
+            *_over_time(grouping, self.since or (grouping[0].time if grouping else time.time()), zone),
+            {model: mean for model, counts in models.items() if (mean := mean_rating(counts))},
+            sum(count for value, count in values.items() if value <= LOW),
+            {case: part for case in BadCase if (part := share(cases[case], cases.total()))},
+        )
+
+    def answers(self) -> Answers:
+        latest = satisfaction.questions(*self._of, MOST_THREADS + 1)
+        counted = latest[:MOST_THREADS]
+        states = Counter(question.state for question in counted)
+        answered = states[State.ANSWERED] + states[State.RESOLVED]
+        asked = answered + states[State.UNANSWERED]
+        waits = [
+            max(answered_at - asked_at, 0)
+            for state, asked_at, answered_at in counted
+            if asked_at is not None and answered_at is not None and state != State.UNANSWERED
+        ]
+        wait = statistics.median(waits) if waits else None
+        return Answers(
+            share(answered, asked), share(states[State.RESOLVED], asked), wait, len(latest) > len(counted)
+        )
+
+    def speakers(self) -> list[Speaker]:
+        """Those who give most information."""
+        found = satisfaction.speakers(*self._of, MOST_MESSAGES)
+        giving = (speaker for speaker in found if speaker.authority.gives)
+        return sorted(giving, key=lambda each: (-each.authority.gives, each.sender))[:_MOST_SPEAKERS]
+
+    def agreement(self) -> Agreement:
+        reviews = satisfaction.reviews(*self._of, MOST_REVIEWS)
+        if len(reviews) < FEWEST_REVIEWS:
+            return Agreement(len(reviews), [])
+        # SciPy takes a second and 50 MB to load, and most bots never need it.
+        from models.measures.deviation import deviations
+
+        return Agreement(len(reviews), deviations(reviews))
+
+    @property
+    def _of(self) -> tuple[Connection, int, Viewer, float]:
+        return self.connection, self.room_id, self.viewer, self.since
+
+
+def duration(seconds: float) -> str:
+    for size, unit in ((2 * _DAY, "days"), (2 * 3600, "h"), (2 * 60, "min")):
+        if seconds >= size:
+            return f"{round(2 * seconds / size)} {unit}"
+    return f"{round(seconds)} s"
+
+
+def _over_time(
+    given: Sequence[Rating], since: float, zone: tzinfo
+) -> tuple[int, list[tuple[date, Estimate | None]]]:
+    """The days in a step, and each step's first day and mean. The last step ends today."""
+    today = datetime.now(zone).date()
+    days = max((today - datetime.fromtimestamp(since, zone).date()).days + 1, 7)
+    step = 1 if days <= _MOST_STEPS else 7 * -(-days // (7 * _MOST_STEPS))
+    firsts = [today - timedelta(back * step - 1) for back in range(-(-days // step), 0, -1)]
+    borders = [datetime(day.year, day.month, day.day, tzinfo=zone).timestamp() for day in firsts[1:]]
+    counts = [Counter[int]() for _ in firsts]
+    for rating in given:
+        counts[bisect_right(borders, rating.time)][rating.value] += 1
+    return step, list(zip(firsts, map(mean_rating, counts), strict=True))

@@ -1,0 +1,142 @@
+"""The one door: every route but the open ones gets its caller, room and transaction here."""
+
+import hmac
+from collections.abc import Awaitable, Callable
+from functools import partial
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from bot import access
+from bot.corrections import Conflict, Forbidden, Unknown
+from bot.faults import log_fault
+from bot.web import rendering
+from bot.web.forms import csrf_token, fields_of
+from bot.web.visit import SERVICES, Problem, Route, Visit, base_path
+from models.errors import UnbraidError
+from storage import credentials
+from storage.credentials import Kind
+from storage.database import Connection, Unavailable
+
+COOKIE = "unbraid_session"
+LARGEST_BODY = 1024 * 1024
+
+NOT_LOGGED_IN = {
+    Kind.SESSION: "You are not logged in, or your session has ended.",
+    Kind.LINK: "This link has been used, has expired, or was replaced by a newer one.",
+    Kind.TOKEN: "Send a valid API token, as the header `Authorization: Bearer TOKEN`.",
+}
+NOT_A_MODERATOR = "You moderate no room that this bot serves."
+NO_SUCH_ROOM = "There is no such room that you moderate."
+READ_ONLY = "This token may only read."
+FORGED = "That request did not come from a page of this console. Reload the page, and try again."
+UNAVAILABLE = "The database is not available. Nothing was changed; try again in a moment."
+FAULT = "Something went wrong. The operator's log says where."
+_BY_STATUS = {
+    404: "There is nothing at this address.",
+    405: "This address does not take that method.",
+    413: f"A request may hold at most {LARGEST_BODY:,} bytes.",
+}
+_STATUSES: dict[type[UnbraidError], int] = {Unknown: 404, Forbidden: 403, Conflict: 409}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
+    " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # Under no-referrer, browsers would also blank the Origin of this site's own forms.
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+}
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+@web.middleware
+async def protect(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Turns every failure into one line, and adds the headers that confine a page."""
+    try:
+        response = await handler(request)
+    except Problem as problem:
+        response = _failure(request, problem.status, str(problem))
+    except web.HTTPException as error:
+        response = _failure(request, error.status, _BY_STATUS.get(error.status, error.reason))
+        if "Allow" in error.headers:
+            response.headers["Allow"] = error.headers["Allow"]
+    except Unavailable:
+        response = _failure(request, 503, UNAVAILABLE)
+    except UnbraidError as error:
+        response = _failure(request, _STATUSES.get(type(error), 400), str(error))
+    except ConnectionError:
+        raise
+    except Exception as error:
+        log_fault("A fault in the console", error)
+        response = _failure(request, 500, FAULT)
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def guarded(route: Route) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        services, admit = request.app[SERVICES], partial(_admit, request, route)
+        if route.method == "GET":
+            return await services.read(lambda connection: route.handle(admit(connection)))
+        # Once before the body is read, so that a stranger never holds up the worker.
+        secret = (await services.read(admit)).secret
+        body = await request.read()
+        if route.needs is not Kind.TOKEN and not _is_own_form(request, route, secret, body):
+            raise Problem(403, FORGED)
+        return await services.write(lambda connection: route.handle(admit(connection, body)))
+
+    return handle
+
+
+def _admit(request: web.Request, route: Route, connection: Connection, body: bytes = b"") -> Visit:
+    secret = _secret(request, route.needs)
+    credential = credentials.find(connection, route.needs, secret) if secret else None
+    if credential is None:
+        raise Problem(401, NOT_LOGGED_IN[route.needs])
+    rooms = access.moderated(connection, credential.user)
+    if not rooms and credential.user is not None:
+        raise Problem(403, NOT_A_MODERATOR)
+    named = request.match_info.get("room")
+    about = next((room for room in rooms if named and room.id == int(named)), None)
+    if named and not about:
+        raise Problem(404, NO_SUCH_ROOM)
+    if route.method != "GET" and not credential.may_correct:
+        raise Problem(403, READ_ONLY)
+    return Visit(request, connection, credential, secret, rooms, about, body)
+
+
+def _secret(request: web.Request, kind: Kind) -> str:
+    """The API takes no cookie, so no other site can make a browser call it."""
+    if kind is Kind.TOKEN:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        return token.strip() if scheme.lower() == "bearer" else ""
+    return request.query.get("token", "") if kind is Kind.LINK else request.cookies.get(COOKIE, "")
+
+
+def _is_own_form(request: web.Request, route: Route, secret: str, body: bytes) -> bool:
+    if site := request.headers.get("Sec-Fetch-Site"):
+        from_here = site in ("same-origin", "none")
+    else:
+        # Browsers send Sec-Fetch-Site only over HTTPS and to loopback.
+        origin = request.headers.get("Origin")
+        hosts = request.host, urlsplit(request.app[SERVICES].config.web.url).netloc.lower()
+        from_here = origin is None or origin.partition("://")[2] in hosts
+    if route.needs is Kind.LINK:
+        return from_here
+    sent = fields_of(body).get("csrf", [""])[-1]
+    return from_here and hmac.compare_digest(sent.encode(), csrf_token(secret).encode())
+
+
+def _failure(request: web.Request, status: int, message: str) -> web.Response:
+    config = request.app[SERVICES].config
+    if request.path.startswith(("/api/", f"{base_path(config)}/api/")):
+        challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+        return web.json_response({"error": message}, status=status, headers=challenge)
+    return rendering.bare_page(
+        config, "problem.html", status, message=message, has_cookie=COOKIE in request.cookies
+    )

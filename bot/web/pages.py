@@ -1,0 +1,142 @@
+"""What the pages of history show: the list of threads, a thread, the braid, the queues and the record."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any, NamedTuple
+
+from aiohttp import web
+
+from bot.corrections import LONGEST_TITLE
+from bot.web import braid
+from bot.web.rendering import pulse, room_page
+from bot.web.visit import ROOM, THREAD, Route, Visit, redirect
+from storage import browsing, corrections, satisfaction, search
+from storage.browsing import Doubt, Found
+from storage.messages import Stored
+from storage.threads import View
+
+THREADS_A_PAGE = 25
+MESSAGES_A_PAGE = 100
+CORRECTIONS_A_PAGE = 50
+_NEARBY_THREADS = 6
+_NEARBY_MESSAGES = 20
+_IN_SIDEBAR = 8
+
+Values = dict[str, Any]
+
+
+class Row(NamedTuple):
+    """A thread in a list, and why it is there."""
+
+    view: View
+    reason: Found | Doubt
+
+
+def rows_of(visit: Visit, listed: Iterable[Found | Doubt]) -> list[Row]:
+    return [Row(view, each) for each in listed if (view := visit.view(each.thread))]
+
+
+def _threads(visit: Visit) -> Values:
+    wanted = visit.filter()
+    found = browsing.filtered(*visit.scope, wanted, THREADS_A_PAGE, visit.cursor())
+    number = wanted.words.removeprefix("#")
+    return {
+        "rows": rows_of(visit, found.items),
+        "next": found.next,
+        "wanted": wanted,
+        "words": search.words_of(wanted.words),
+        "numbered": visit.view(int(number)) if number.isdecimal() else None,
+    }
+
+
+def _unanswered(visit: Visit) -> Values:
+    period = visit.period(default=None)
+    found = browsing.unanswered(*visit.scope, period.since, THREADS_A_PAGE, visit.cursor())
+    return {"rows": rows_of(visit, found.items), "next": found.next, "days": period.days, "now": time.time()}
+
+
+def _review(visit: Visit) -> Values:
+    found = browsing.to_review(*visit.scope, THREADS_A_PAGE, visit.cursor())
+    return {"rows": rows_of(visit, found.items), "next": found.next, "latest": browsing.LATEST_LINKS}
+
+
+def _thread(visit: Visit) -> Values:
+    view = visit.thread()
+    pages = -(-len(view.messages) // MESSAGES_A_PAGE)
+    page = min(visit.number("page") or 1, pages)
+    page_of = {each.position: index // MESSAGES_A_PAGE + 1 for index, each in enumerate(view.messages)}
+    page = page_of.get(visit.number("at") or 0, page)
+    shown = view.messages[(page - 1) * MESSAGES_A_PAGE : page * MESSAGES_A_PAGE]
+    sequences = dict.fromkeys(
+        sentence.sequence for each in view.messages for sentence in each.placed.sentences
+    )
+    said = Counter(each.message.sender for each in view.messages)
+    latest = {each.message.sender: each for each in view.messages}
+    return {
+        "view": view,
+        "asked_for": visit.part("thread"),
+        "shown": shown,
+        "page": page,
+        "pages": pages,
+        "page_of": page_of,
+        "by_id": {each.message.id: each for each in view.messages},
+        "sequences": {sequence: number for number, sequence in enumerate(sequences, 1)},
+        "people": [(latest[sender], count) for sender, count in said.most_common(_IN_SIDEBAR)],
+        "moved": corrections.moved_into(visit.connection, visit.room.id, view.number),
+        "record": corrections.entries(*visit.scope, _IN_SIDEBAR, thread=view.number),
+        "ratings": satisfaction.latest_ratings(*visit.scope, _IN_SIDEBAR, thread=view.number),
+        "nearby": _nearby(visit, shown),
+        "doubtful": browsing.DOUBTFUL,
+        "longest_title": LONGEST_TITLE,
+    }
+
+
+def _nearby(visit: Visit, shown: list[Stored]) -> list[View]:
+    """The threads to which these messages most likely belong instead: those spoken in closest to them."""
+    own, first, last = shown[0].placed.thread, shown[0].position, shown[-1].position
+    around = browsing.stretch(
+        *visit.scope, MESSAGES_A_PAGE, after=first - _NEARBY_MESSAGES, before=last + _NEARBY_MESSAGES
+    )
+    around.sort(key=lambda other: min(abs(other.position - each.position) for each in shown))
+    numbers = dict.fromkeys(other.placed.thread for other in around if other.placed.thread != own)
+    return list(islice(filter(None, map(visit.view, numbers)), _NEARBY_THREADS))
+
+
+def _braid(visit: Visit) -> Values:
+    before, after = visit.number("before"), visit.number("after")
+    if (day := visit.moment("date")) is not None:
+        first = browsing.position_at(*visit.scope, day)
+        before, after = None, first and first - 1
+    shown = browsing.stretch(*visit.scope, MESSAGES_A_PAGE, before=before, after=after)
+    numbers = [each.placed.thread for each in shown]
+    views = {number: view for number in dict.fromkeys(numbers) if (view := visit.view(number))}
+    strands = braid.strands(numbers)
+    return {
+        "rows": list(zip(shown, strands, strict=True)),
+        "lanes": max((strand.lane + 1 for row in strands for strand in row), default=1),
+        "views": views,
+        "counts": Counter(numbers),
+        "isolated": number if (number := visit.number("thread")) in views else None,
+        "has_earlier": bool(shown and browsing.stretch(*visit.scope, 1, before=shown[0].position)),
+        "has_later": bool(shown and browsing.stretch(*visit.scope, 1, after=shown[-1].position)),
+        "at_end": after is None,
+    }
+
+
+def _corrections(visit: Visit) -> Values:
+    found = corrections.entries(*visit.scope, CORRECTIONS_A_PAGE + 1, before=visit.number("before"))
+    return {"record": found[:CORRECTIONS_A_PAGE], "has_more": len(found) > CORRECTIONS_A_PAGE}
+
+
+ROUTES = (
+    Route("GET", ROOM, lambda visit: redirect(visit.url("threads"))),
+    Route("GET", f"{ROOM}/threads", room_page("threads", _threads)),
+    Route("GET", THREAD, room_page("thread", _thread)),
+    Route("GET", f"{ROOM}/braid", room_page("braid", _braid)),
+    Route("GET", f"{ROOM}/unanswered", room_page("unanswered", _unanswered)),
+    Route("GET", f"{ROOM}/review", room_page("review", _review)),
+    Route("GET", f"{ROOM}/corrections", room_page("corrections", _corrections)),
+    Route("GET", f"{ROOM}/pulse", lambda visit: web.Response(text=pulse(visit))),
+)

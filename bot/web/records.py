@@ -1,0 +1,134 @@
+"""The shapes of the API's JSON."""
+
+from collections.abc import Sequence
+from datetime import tzinfo
+from typing import Any
+
+from bot.commands.page import permalink
+from bot.satisfaction import Period
+from bot.web.visit import iso
+from models.measures.satisfaction import Estimate
+from models.summary import Quote
+from storage.browsing import Doubt
+from storage.corrections import Entry
+from storage.messages import Stored
+from storage.rooms import Chapter, Room
+from storage.satisfaction import Rating
+from storage.threads import View
+
+Json = dict[str, Any]
+
+
+def room(room: Room, chapters: Sequence[Chapter]) -> Json:
+    matrix_id = chapters[-1].matrix_id if chapters else None
+    return {
+        "id": room.id,
+        "name": room.label,
+        "alias": room.alias or None,
+        "matrix_id": matrix_id,
+        "mode": room.mode,
+    }
+
+
+def thread(view: View) -> Json:
+    summary = view.summary
+    return {
+        "thread": view.number,
+        "title": summary.title,
+        "state": summary.state.value,
+        "size": len(view.messages),
+        "first_time": iso(view.messages[0].message.time),
+        "last_time": iso(view.messages[-1].message.time),
+        "people": summary.people,
+        **{part: _quote(getattr(summary, part)) for part in ("question", "answer", "outcome")},
+        **{part: [_quote(each) for each in getattr(summary, part)] for part in ("points", "links", "code")},
+    }
+
+
+def message(stored: Stored, via: str) -> Json:
+    placed, said = stored.placed, stored.message
+    return {
+        "id": said.id,
+        "time": iso(said.time),
+        "sender": said.sender,
+        "name": said.speaker,
+        "text": said.text,
+        "url": permalink(stored, via),
+        "thread": placed.thread,
+        "parent": placed.parent,
+        "origin": placed.origin.value,
+        "confidence": round(placed.confidence, 3),
+        "sentences": [
+            {"text": said.text[start:end], "move": move.value, "sequence": sequence}
+            for start, end, move, sequence, _ in placed.sentences
+        ],
+    }
+
+
+def doubt(doubt: Doubt) -> Json:
+    return {
+        "because": "ratings" if doubt.rated else "links",
+        "count": doubt.number,
+        "lowest": round(doubt.lowest, 3),
+    }
+
+
+def correction(entry: Entry) -> Json:
+    made = entry.correction
+    return {
+        "id": made.id,
+        "time": iso(made.time),
+        "user": made.user_id,
+        "by_moderator": made.by_moderator,
+        "via": made.via,
+        "action": made.action,
+        "thread": made.thread,
+        "target": None if made.target == made.thread else made.target,
+        "moved": entry.moved,
+        "title": entry.title,
+        "undone": None if made.undone_at is None else {"time": iso(made.undone_at), "user": made.undone_by},
+    }
+
+
+def rating(rating: Rating) -> Json:
+    fields = rating._asdict() | {"time": iso(rating.time)}
+    fields["summary"] = fields.pop("post_id")
+    return fields
+
+
+def statistics(period: Period, zone: tzinfo) -> Json:
+    ratings, answers, agreement = period.ratings(zone), period.answers(), period.agreement()
+    return {
+        "days": period.days,
+        "grouping": _estimate(ratings.grouping),
+        "values": ratings.values,
+        "useful": _estimate(ratings.useful),
+        "over_time": [
+            {"from": day.isoformat(), "grouping": _estimate(mean)} for day, mean in ratings.over_time
+        ],
+        "by_model": {model: _estimate(mean) for model, mean in ratings.by_model.items()},
+        "low_ratings": ratings.low,
+        "bad_cases": {case.value: _estimate(part) for case, part in ratings.bad_cases.items()},
+        "answered": _estimate(answers.answered),
+        "resolved": _estimate(answers.resolved),
+        "median_wait": answers.median_wait,
+        "people": [
+            {
+                "sender": sender,
+                "name": name or sender,
+                **counts._asdict(),
+                "authoritativeness": counts.authoritativeness,
+            }
+            for sender, name, counts in period.speakers()
+        ],
+        "reviews": agreement.reviews,
+        "deviations": [row._asdict() for row in agreement.table],
+    }
+
+
+def _quote(quote: Quote | None) -> Json | None:
+    return {"id": quote.message.id, "sender": quote.message.sender, "text": quote.text} if quote else None
+
+
+def _estimate(estimate: Estimate | None) -> Json | None:
+    return {name: round(figure, 4) for name, figure in estimate._asdict().items()} if estimate else None

@@ -1,0 +1,142 @@
+"""Fills the templates. Everything is escaped unless bot.web.text made it."""
+
+import hashlib
+import zlib
+from collections.abc import Callable
+from datetime import date, datetime, tzinfo
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+from aiohttp import web
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from bot.commands.markup import one_line
+from bot.commands.page import counted, permalink
+from bot.config import Config
+from bot.satisfaction import duration
+from bot.web import assets, text
+from bot.web.forms import csrf_token
+from bot.web.visit import Visit, base_path, cursor_text, iso
+from models.measures.satisfaction import BadCase
+from storage import browsing, corrections
+
+HUES = 10
+"""As many as the style sheet has."""
+
+
+class Clock:
+    """Writes times in the bot's zone, as briefly as today's date allows."""
+
+    def __init__(self, zone: tzinfo) -> None:
+        self._zone = zone
+        self._today = datetime.now(zone).date()
+
+    def local(self, seconds: float) -> datetime:
+        return datetime.fromtimestamp(seconds, self._zone)
+
+    def hour(self, seconds: float) -> str:
+        return f"{self.local(seconds):%H:%M}"
+
+    def date(self, day: date) -> str:
+        return f"{day.day} {day:%b}" + ("" if day.year == self._today.year else f" {day.year}")
+
+    def day(self, seconds: float) -> str:
+        day = self.local(seconds).date()
+        return {0: "Today", 1: "Yesterday"}.get((self._today - day).days) or self.date(day)
+
+    def short(self, seconds: float) -> str:
+        return self.hour(seconds) if self.local(seconds).date() == self._today else self.day(seconds)
+
+    def both(self, seconds: float) -> str:
+        return f"{self.day(seconds)}, {self.hour(seconds)}"
+
+    def exact(self, seconds: float) -> str:
+        return f"{self.local(seconds):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def page(visit: Visit, name: str, **values: Any) -> web.Response:
+    config = visit.config
+    values |= {
+        "name": name,
+        "url": visit.url,
+        "here": partial(_here, visit),
+        "query": visit.request.query,
+        "viewer": visit.viewer,
+        "rooms": visit.rooms,
+        "room": visit.about,
+        "csrf": csrf_token(visit.secret),
+        "clock": Clock(config.bot.timezone),
+        "permalink": partial(permalink, via=config.matrix.server_name),
+    }
+    return bare_page(config, f"{name}.html", 200, **values)
+
+
+def room_page(name: str, gather: Callable[[Visit], dict[str, Any]]) -> Callable[[Visit], web.Response]:
+    """A handler for a page that stays up to date, and from which corrections are made."""
+
+    def handle(visit: Visit) -> web.Response:
+        # Before the content: on PostgreSQL each statement sees later commits than the one before.
+        marks = {"pulse": pulse(visit), "seen": corrections.last_id(visit.connection, visit.room.id)}
+        number = visit.number("done")
+        latest = corrections.entries(*visit.scope, 1, before=number + 1) if number else []
+        done = next((entry for entry in latest if entry.correction.id == number), None)
+        return page(visit, name, **marks, **gather(visit), done=done)
+
+    return handle
+
+
+def pulse(visit: Visit) -> str:
+    """It changes when the room does."""
+    return hashlib.sha256(ascii(browsing.pulse(visit.connection, visit.room.id)).encode()).hexdigest()[:16]
+
+
+def bare_page(config: Config, template: str, status: int, **values: Any) -> web.Response:
+    html = _TEMPLATES.get_template(template).render(
+        values, base=base_path(config), config=config, status=status
+    )
+    return web.Response(status=status, text=html, content_type="text/html")
+
+
+def _here(visit: Visit, **changes: object) -> str:
+    """This page's address within its room, with some parameters changed."""
+    query = {**visit.request.query, "done": None, **changes}
+    given = urlencode(
+        {name: value for name, value in query.items() if value not in (None, "")}, errors="replace"
+    )
+    path = visit.request.path.rpartition("/rooms/")[2].partition("/")[2]
+    return f"{path}?{given}" if given else path
+
+
+def _hue(of: int | str) -> str:
+    """The class that colours a thread or a person. Threads next to each other differ most."""
+    return f"hue{(of * 3 if isinstance(of, int) else zlib.crc32(of.encode())) % HUES}"
+
+
+def _initial(name: str) -> str:
+    return next((letter.upper() for letter in name if letter.isalnum()), "?")
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("bot.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals |= {"version": assets.VERSION, "move_names": text.MOVE_NAMES, "BadCase": BadCase}
+_TEMPLATES.filters |= {
+    "counted": counted,
+    "cursor": cursor_text,
+    "duration": duration,
+    "excerpt": text.excerpt,
+    "hue": _hue,
+    "initial": _initial,
+    "inline": text.inline,
+    "iso": iso,
+    "message": text.message_html,
+    "one_line": one_line,
+    "percent": "{:.0%}".format,
+    "thousands": "{:,}".format,
+}

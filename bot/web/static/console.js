@@ -1,0 +1,234 @@
+// Live updates, forms and links that need no reload, and the keyboard. Every page also works without this.
+"use strict";
+
+const PULSE_MS = 1500;
+const TYPING_MS = 250;
+const NOTICE_MS = 12000;
+const root = document.documentElement;
+const one = (selector, within = document) => within.querySelector(selector);
+const all = (selector) => [...document.querySelectorAll(selector)];
+
+root.dataset.script = "";
+for (const name of ["theme", "moves"]) {
+  const kept = localStorage.getItem(`unbraid-${name}`);
+  if (kept) root.dataset[name] = kept;
+}
+
+function flip(name) {
+  const dark = (root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+  const value = name === "theme" ? (dark ? "light" : "dark") : root.dataset[name] ? "" : "on";
+  localStorage.setItem(`unbraid-${name}`, value);
+  if (value) root.dataset[name] = value;
+  else delete root.dataset[name];
+}
+
+// Makes an element like a fresh one in place, so that focus, selections and typed text stay.
+function morph(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  // An open dialog keeps what its user saw, so that the server can tell if that is out of date.
+  if (old.matches(":popover-open, form:has(:popover-open), output")) return;
+  for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  const key = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""}`;
+  const spare = new Map();
+  for (const node of old.childNodes) spare.set(key(node), [...(spare.get(key(node)) ?? []), node]);
+  const pairs = [...fresh.childNodes].map((node) => [spare.get(key(node))?.shift(), node]);
+  for (const node of [...spare.values()].flat()) node.remove();
+  // Elements stay where they are and the space between them moves: moving an element takes its focus.
+  let place = old.firstChild;
+  for (const [kept, node] of pairs) {
+    if (kept) morph(kept, node);
+    while (kept?.tagName && place && !place.tagName) place = place.nextSibling;
+    if (kept === place) place = place.nextSibling;
+    else old.insertBefore(kept ?? node, place);
+  }
+}
+
+let latestLoad = 0;
+let busy = 0;
+
+async function load(url, options) {
+  const response = await fetch(url, options);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  return { response, page };
+}
+
+function show(page) {
+  const atEnd = scrollY > 0 && innerHeight + scrollY > root.scrollHeight - 120;
+  morph(one("main"), one("main", page));
+  document.title = page.title;
+  document.body.dataset.pulse = page.body.dataset.pulse;
+  countSelected();
+  return atEnd;
+}
+
+let noticeTimer;
+function notify(...nodes) {
+  one("#notice").replaceChildren(...nodes);
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => one("#notice:not(:hover, :focus-within)")?.replaceChildren(), NOTICE_MS);
+}
+
+function complain(words) {
+  const line = Object.assign(document.createElement("p"), { textContent: words, role: "alert" });
+  const dialog = one(":popover-open");
+  line.className = dialog ? "trouble" : "toast trouble";
+  if (!dialog) return notify(line);
+  one(".trouble", dialog)?.remove();
+  dialog.append(line);
+}
+
+function withoutNotice(address) {
+  const url = new URL(address);
+  url.searchParams.delete("done");
+  return url;
+}
+
+// Follows a link or sends a form, and shows the result in place.
+async function go(url, form, body) {
+  const mine = ++latestLoad;
+  busy++;
+  if (body) form.ariaBusy = "true";
+  try {
+    const { response, page } = await load(url, body && { method: "POST", body });
+    if (response.ok && mine === latestLoad) {
+      if (body) {
+        one(":popover-open")?.hidePopover();
+        for (const each of all("main form[method=post]")) each.reset();
+        notify(...one("#notice", page).children);
+      }
+      history.replaceState(null, "", withoutNotice(response.url));
+      show(page);
+    } else if (!response.ok) {
+      // Once they have been told of the conflict, sending it again is their decision.
+      if (response.status === 409) await catchUp(form);
+      complain(one("#problem", page)?.textContent ?? `The server answered ${response.status}.`);
+    }
+  } catch {
+    complain("Cannot reach the console. Reload to see whether that went through.");
+  } finally {
+    busy--;
+    if (form) form.ariaBusy = null;
+  }
+}
+
+async function catchUp(form) {
+  const { response, page } = await load(location.href);
+  if (!response.ok) return;
+  const seen = one("[name=seen]", page)?.value;
+  show(page);
+  if (seen) form.elements.seen.value = seen;
+}
+
+async function watch() {
+  try {
+    if (!document.hidden && !busy) {
+      const mine = latestLoad;
+      const answer = await fetch(document.body.dataset.pulseUrl);
+      if ([401, 403, 404].includes(answer.status)) return location.reload();
+      one("#offline").hidden = answer.ok;
+      if (answer.ok && (await answer.text()) !== document.body.dataset.pulse) {
+        const { response, page } = await load(location.href);
+        if (response.status === 404) return location.reload();
+        if (response.ok && mine === latestLoad && show(page) && one("#braid, #messages")) scrollTo(0, root.scrollHeight);
+      }
+    }
+  } catch {
+    one("#offline").hidden = false;
+  }
+  setTimeout(watch, PULSE_MS);
+}
+
+function countSelected() {
+  const counter = one("#selected");
+  if (counter) counter.value = all(".select :checked").length;
+}
+
+// The row that was clicked stays under the pointer while the rows around it fold or unfold.
+async function follow(link) {
+  const row = link.closest(".knot") ?? (link.closest("#isolated") && one(".knot.lit"));
+  const top = row?.getBoundingClientRect().top;
+  await go(link.href);
+  if (row?.isConnected) scrollBy(0, row.getBoundingClientRect().top - top);
+  if (link.closest("#legend")) one(".knot.lit")?.scrollIntoView({ block: "center" });
+}
+
+let lastTicked;
+addEventListener("click", (event) => {
+  const { target } = event;
+  const control = target.closest("a, button, input, label");
+  const row = !control && getSelection().isCollapsed && target.closest(".knot");
+  const link = row ? one("a[data-item]", row) : target.closest("a[data-quiet]");
+  if (control?.dataset.switch) flip(control.dataset.switch);
+  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    follow(link);
+  }
+  if (target.matches(".select input")) {
+    const boxes = all(".select input");
+    const [first, last] = [boxes.indexOf(lastTicked), boxes.indexOf(target)].sort((a, b) => a - b);
+    if (event.shiftKey && first >= 0) for (const box of boxes.slice(first, last + 1)) box.checked = target.checked;
+    lastTicked = target;
+    countSelected();
+  }
+});
+
+addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  if (!form.matches("[data-quiet]")) return;
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  const fields = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  if (submitter?.name) fields.set(submitter.name, submitter.value);
+  const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  if (form.method === "post") go(action, form, fields);
+  else go(`${action}?${fields}`);
+});
+
+let typing;
+addEventListener("input", ({ target }) => {
+  // A year that is still being typed is a valid date too.
+  if (!target.form?.matches("[data-as-you-type]") || (target.type === "date" && target.value.startsWith("0"))) return;
+  clearTimeout(typing);
+  typing = setTimeout(() => target.form.requestSubmit(), TYPING_MS);
+});
+
+addEventListener("toggle", ({ target, newState }) => {
+  if (!target.popover) return;
+  if (newState === "open") one("input:not([type=hidden])", target)?.select();
+  else one(".trouble", target)?.remove();
+}, true);
+
+function step(by) {
+  const items = all("[data-item]").filter((item) => item.offsetParent);
+  const now = items.indexOf(document.activeElement.closest("[data-item]"));
+  const next = now < 0 ? items.find((item) => item.getBoundingClientRect().top > 0) : items[now + by];
+  next?.focus();
+}
+
+addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (event.ctrlKey || event.metaKey || event.altKey || one(":popover-open")) return;
+  if (target.matches("input:not([type=checkbox])")) return void (key === "Escape" && target.blur());
+  const bound = all("[data-key]").find((each) => each.dataset.key === key && each.getClientRects().length);
+  if (key === "j" || key === "k") step(key === "j" ? 1 : -1);
+  else if (key === "x") one(".select input", target.closest(".message") ?? document.head)?.click();
+  else if (key === "/" && one("#search")) one("#search").select();
+  else if (key === "/" && one("[data-key=t]")) location.href = `${one("[data-key=t]").href}#search`;
+  else if (bound) bound.click();
+  else return;
+  event.preventDefault();
+});
+
+addEventListener("DOMContentLoaded", () => {
+  if (!document.body.dataset.pulse) return;
+  history.replaceState(null, "", withoutNotice(location.href));
+  notify(...one("#notice").children);
+  countSelected();
+  const sections = one(".sections");
+  sections.scrollLeft = one("[aria-current]", sections).offsetLeft - innerWidth / 3;
+  if (one(".knot.lit")) one(".knot.lit").scrollIntoView({ block: "center" });
+  else if (one("[data-from-end]")) scrollTo(0, root.scrollHeight);
+  setTimeout(watch, PULSE_MS);
+});

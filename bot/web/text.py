@@ -1,0 +1,96 @@
+"""A message as HTML. Only code, quotes and links are marked up; everything else stays as it was typed."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from markupsafe import Markup, escape
+
+from models.message import Move, Placed
+from models.negotiation.sentences import Kind, split_sentences
+
+MOVE_NAMES = {Move.K1: "gives", Move.K2: "asks", Move.FEEDBACK: "feedback", Move.OTHER: "other"}
+
+_INLINE = re.compile(
+    r"(?P<ticks>`{1,3})(?P<code>[^`\n]{1,500})(?P=ticks)|(?P<url>\bhttps?://[^\s<>\"`]{1,2000})"
+)
+_FENCE = re.compile(r"(```+|~~~+)(?:[\w+#.-]{0,20}[ \t\r]*\n)?")
+_QUOTE_MARK = re.compile(r"^[ \t]*> ?", re.MULTILINE)
+_LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
+
+
+def message_html(placed: Placed, sequences: Mapping[int, int] | None = None) -> Markup:
+    """With the thread's own numbers for its sequences, each sentence also tells its move and sequence."""
+    text, parts, end, after_prose = placed.message.text, [], 0, False
+    decided = {sentence.start: sentence for sentence in placed.sentences}
+    for start, stop, kind in split_sentences(text):
+        gap, words = text[end:start], text[start:stop]
+        if kind is Kind.PROSE:
+            html = inline(words)
+            parts.append(escape(gap if after_prose else ""))
+        elif kind is Kind.CODE:
+            indent = gap.rpartition("\n")[2] if "\n" in gap or not end else ""
+            html = Markup("<pre><code>{}</code></pre>").format(_unfenced(words, indent))
+        else:
+            html = Markup("<blockquote>{}</blockquote>").format(inline(_QUOTE_MARK.sub("", words)))
+        if sequences is not None and (sentence := decided.get(start)):
+            name = MOVE_NAMES[sentence.move]
+            html = Markup('<{0} class="sentence {1}" data-tag="{1} {2}">{3}</{0}>').format(
+                "span" if kind is Kind.PROSE else "div", name, sequences[sentence.sequence], html
+            )
+        parts.append(html)
+        end, after_prose = stop, kind is Kind.PROSE
+    return Markup().join(parts)
+
+
+def inline(words: str, *, links: bool = True) -> Markup:
+    parts: list[str] = []
+    end = 0
+    for found in _INLINE.finditer(words):
+        parts.append(words[end : found.start()])
+        end = found.end()
+        if found["code"]:
+            parts.append(Markup("<code>{}</code>").format(found["code"]))
+        elif links and "…" not in found["url"]:
+            url = _without_punctuation(found["url"])
+            parts.append(
+                Markup('<a href="{0}" rel="noreferrer nofollow" target="_blank">{0}</a>').format(url)
+            )
+            end = found.start() + len(url)
+        else:
+            parts.append(found["url"])
+    return Markup().join([*parts, words[end:]])
+
+
+def excerpt(text: str, words: Sequence[str], most: int = 200) -> Markup:
+    """The part of a message where searched words are, with those words marked."""
+    # The index matches stems, which mostly differ from a word in its last letters.
+    stems = tuple(word[: max(len(word) - 3, 4)] for word in words if len(word) > 3)
+    flat = " ".join(text.split())
+    hits = [
+        found.span()
+        for found in _LETTERS_AND_DIGITS.finditer(flat)
+        if found[0].lower() in words or found[0].lower().startswith(stems)
+    ]
+    start = flat.rfind(" ", hits[0][0] - 50, hits[0][0] - 25) + 1 if hits and hits[0][0] > 50 else 0
+    start = start or (hits[0][0] if hits and hits[0][0] > 50 else 0)
+    parts, end = ["…" if start else ""], start
+    for first, last in hits:
+        if last <= start + most:
+            parts += [flat[end:first], Markup("<mark>{}</mark>").format(flat[first:last])]
+            end = last
+    return Markup().join([*parts, flat[end : start + most], "…" if len(flat) > start + most else ""])
+
+
+def _unfenced(code: str, indent: str) -> str:
+    if fence := _FENCE.match(code):
+        return code[fence.end() :].rstrip(fence[1][0]).strip("\r\n")
+    return indent + code
+
+
+def _without_punctuation(url: str) -> str:
+    """A closing bracket is part of an address only if the address opened it."""
+    url = url.rstrip(".,;:!?'*")
+    for opening, closing in ("()", "[]"):
+        if url.count(closing) > url.count(opening):
+            url = url[: url.rindex(closing)].rstrip(closing)
+    return url

@@ -1,0 +1,222 @@
+"""Lists of threads and stretches of messages, a page at a time, as one person may see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from sqlalchemy import ColumnElement, Select, exists, func, literal, or_, select, tuple_
+
+from models.message import Origin
+from models.summary import State
+from storage import corrections, messages, rooms, search
+from storage.database import Connection
+from storage.messages import Stored
+from storage.ratings import LOW, Scale, rated_for
+from storage.tables import chapters, links, members, posts, ratings, threads, votes
+from storage.tables import messages as message_rows
+from storage.threads import seen_by
+from storage.visibility import Viewer, visible_to
+
+T = TypeVar("T")
+Cursor = tuple[float, int]
+"""Where a page ended, in the order of its list."""
+
+DOUBTFUL = 0.5
+"""A link below this confidence is more likely wrong than right."""
+LATEST_LINKS = 5000
+"""Doubtful links are looked for among this many of a room's latest messages."""
+MOST_FOUND = 1000
+_FEW = 2000
+"""Up to this many messages are quicker to list than to look for, thread by thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Paged(Generic[T]):
+    items: list[T]
+    next: Cursor | None
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """The person, the dates and the words must all fit the same messages."""
+
+    state: State | None = None
+    person: str = ""
+    since: float | None = None
+    until: float | None = None
+    words: str = ""
+
+
+class Found(NamedTuple):
+    thread: int
+    position: int | None = None
+    """The message that matches the words best."""
+
+
+class Doubt(NamedTuple):
+    """Why a thread should be reviewed: its low ratings, or else its doubtful links."""
+
+    thread: int
+    rated: bool
+    number: int
+    lowest: float
+
+
+_t, _m = threads.c, message_rows.c
+
+
+def filtered(
+    connection: Connection, room_id: int, viewer: Viewer, wanted: Filter, most: int, cursor: Cursor | None
+) -> Paged[Found]:
+    """The thread last spoken in comes first; with words, the best match."""
+    of_thread, of_message = [_t.room_id == room_id, _t.size > 0], []
+    if wanted.state:
+        of_thread.append(_t.state == wanted.state.value)
+    if wanted.since is not None:
+        of_thread.append(_t.last_time >= wanted.since)
+        of_message.append(_m.time >= wanted.since)
+    if wanted.until is not None:
+        of_thread.append(_t.first_time < wanted.until)
+        of_message.append(_m.time < wanted.until)
+    if wanted.person:
+        of_message += _spoken_by(connection, room_id, wanted.person)
+    few = None
+    if wanted.person or (of_message and wanted.words):
+        # Each way to name the room leads the database to another index.
+        in_room = rooms.within(room_id) if wanted.person else _m.room_id == room_id
+        some = select(_m.position, _m.thread).where(in_room, *of_message).limit(_FEW + 1)
+        few = rows if len(rows := connection.execute(some).all()) <= _FEW else None
+    if wanted.words:
+        if few is not None:
+            of_message = [_m.position.in_([row.position for row in few])]
+        if wanted.state:
+            of_message.append(exists().where(*of_thread, _t.number == _m.thread))
+        found = search.search(connection, room_id, wanted.words, viewer, MOST_FOUND, *of_message)
+        return _sliced([Found(hit.thread, hit.position) for hit in found], most, cursor)
+    if few is not None:
+        of_thread.append(_t.number.in_({row.thread for row in few}))
+    if cursor:
+        of_thread.append(_t.last_position < cursor[1])
+    query = select(_t.number, literal(0), _t.last_position).where(*of_thread, seen_by(viewer, *of_message))
+    return _page(connection, query.order_by(_t.last_position.desc()), most)
+
+
+def unanswered(
+    connection: Connection,
+    room_id: int,
+    viewer: Viewer,
+    since: float | None,
+    most: int,
+    cursor: Cursor | None,
+) -> Paged[Found]:
+    """Oldest first."""
+    # Spelled out in the statement, or neither database could prove that the partial index serves it.
+    is_open = _t.state == literal(State.UNANSWERED.value, literal_execute=True)
+    order = _t.first_time, _t.number
+    query = select(_t.number, *order).where(_t.room_id == room_id, is_open, seen_by(viewer))
+    if since is not None:
+        query = query.where(_t.first_time >= since)
+    if cursor:
+        query = query.where(tuple_(*order) > tuple_(*map(literal, cursor)))
+    return _page(connection, query.order_by(*order), most)
+
+
+def to_review(
+    connection: Connection, room_id: int, viewer: Viewer, most: int, cursor: Cursor | None
+) -> Paged[Doubt]:
+    """Threads that no moderator has reviewed since: the worst rated, then those with most doubtful links."""
+    count, lowest = func.count(), func.min(ratings.c.value)
+    rated = select(posts.c.thread, count, lowest).join_from(ratings, posts).group_by(posts.c.thread)
+    rated = rated.where(rated_for([room_id], viewer), ratings.c.scale == Scale.GROUPING.value)
+    rated = rated.where(
+        ratings.c.value <= LOW, ~corrections.reviewed(room_id, posts.c.thread, since=posts.c.time)
+    )
+    alive = exists().where(_t.room_id == room_id, _t.number == posts.c.thread, _t.size > 0)
+    rated = rated.where(alive).order_by(lowest, count.desc(), posts.c.thread.desc())
+
+    room = rooms.get(connection, room_id)
+    end = room.next_position if room else 0
+    latest = end - LATEST_LINKS, end
+    lowest = func.min(links.c.confidence)
+    doubted = select(_m.thread, count, lowest).join_from(links, message_rows).group_by(_m.thread)
+    doubted = doubted.where(links.c.position.between(*latest), _m.position.between(*latest), _m.text != "")
+    doubted = doubted.where(links.c.confidence < DOUBTFUL, links.c.origin == Origin.MODEL.value)
+    doubted = doubted.where(
+        visible_to(viewer), ~corrections.reviewed(room_id, _m.thread, covering=_m.position)
+    )
+    doubted = doubted.order_by(count.desc(), lowest, _m.thread.desc())
+
+    doubts: dict[int, Doubt] = {}
+    for query in (rated, doubted):
+        for thread, number, worst in connection.execute(query):
+            doubts.setdefault(thread, Doubt(thread, query is rated, number, worst))
+    return _sliced(list(doubts.values()), most, cursor)
+
+
+def stretch(
+    connection: Connection,
+    room_id: int,
+    viewer: Viewer,
+    most: int,
+    *,
+    before: int | None = None,
+    after: int | None = None,
+) -> list[Stored]:
+    """The first messages after a position, else the last before one or in the room. Oldest first."""
+    span = rooms.positions_of(room_id)
+    first = span.start if after is None else max(after + 1, span.start)
+    last = span[-1] if before is None else min(before - 1, span[-1])
+    query = messages.SELECT.where(_m.position.between(first, last), _m.text != "", visible_to(viewer))
+    query = query.order_by(_m.position.desc() if after is None else _m.position).limit(most)
+    return sorted(messages.load(connection, query), key=lambda stored: stored.position)
+
+
+def position_at(connection: Connection, room_id: int, viewer: Viewer, time: float) -> int | None:
+    """Of the first message from that time on."""
+    query = select(_m.position).where(_m.room_id == room_id, _m.time >= time, visible_to(viewer))
+    position: int | None = connection.scalar(query.order_by(_m.time).limit(1))
+    return position
+
+
+def pulse(connection: Connection, room_id: int) -> tuple[object, ...]:
+    """Values of which one changes whenever anything that the console shows of a room does."""
+    ours = select(posts.c.room_id).where(posts.c.id == votes.c.post_id).scalar_subquery() == room_id
+    voted = connection.execute(select(func.count(), func.max(votes.c.id), func.max(votes.c.time)).where(ours))
+    unsettled = select(_t.number).where(_t.state.is_(None), _t.room_id == room_id).limit(20)
+    return rooms.get(connection, room_id), *voted.one(), *connection.scalars(unsettled)
+
+
+def _spoken_by(connection: Connection, room_id: int, person: str) -> list[ColumnElement[bool]]:
+    """The person is an account, a sender, or the name of a member or of someone who spoke lately."""
+    key = person.casefold().removeprefix("@")
+    senders = {person: "@" + person.rpartition(" via @")[2] if " via @" in person else person}
+    if not (person.startswith("@") and ":" in person):
+        latest = select(_m.sender, _m.user_id, _m.name).where(rooms.within(room_id))
+        known = set(connection.execute(latest.order_by(_m.position.desc()).limit(_FEW)))
+        named = or_(
+            func.lower(members.c.name).in_([key, person]),
+            members.c.user_id.startswith(f"@{key}:", autoescape=True),
+        )
+        here = select(members.c.user_id).join(chapters).where(chapters.c.room_id == room_id, named)
+        senders |= {user: user for user in connection.scalars(here.limit(_FEW))}
+        for sender, user, name in known:
+            if key in (name.casefold(), sender.casefold().removeprefix("@").partition(":")[0]):
+                senders[sender] = user
+    accounts = _m.user_id.in_(set(senders.values()))
+    relayed = any(sender != user for sender, user in senders.items())
+    return [accounts, _m.sender.in_(senders)] if relayed else [accounts]
+
+
+def _page(connection: Connection, query: Select[Any, Any, Any], most: int) -> Paged[Found]:
+    """Of a query for a thread's number and its cursor."""
+    rows = connection.execute(query.limit(most + 1)).all()
+    more = (rows[most - 1][1], rows[most - 1][2]) if len(rows) > most else None
+    return Paged([Found(row[0]) for row in rows[:most]], more)
+
+
+def _sliced(ranked: Sequence[T], most: int, cursor: Cursor | None) -> Paged[T]:
+    """Of a list that has no stable key, such as a ranking."""
+    start = cursor[1] if cursor else 0
+    return Paged(
+        list(ranked[start : start + most]), (0, start + most) if len(ranked) > start + most else None
+    )

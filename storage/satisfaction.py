@@ -1,0 +1,163 @@
+"""What the statistics are made from: ratings, reviewed threads, questions and moves."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from sqlalchemy import Select, case, func, literal, select, tuple_
+
+from models.message import Move
+from models.negotiation.authority import Authority
+from storage import corrections, rooms
+from storage.database import Connection, chunks
+from storage.ratings import Scale, rated_for, showing
+from storage.tables import messages, post_messages, posts, ratings, sentences, threads
+from storage.threads import seen_by
+from storage.visibility import Viewer, visible_to
+
+
+class Rating(NamedTuple):
+    """It does not say whose it is: people may rate in a direct chat."""
+
+    time: float
+    post_id: int
+    thread: int
+    model: str
+    scale: str
+    value: int
+    bad_case: str | None
+    reason: str = ""
+
+
+class Review(NamedTuple):
+    """A rating, with the positions of the thread that was rated and of the one that a moderator left."""
+
+    value: int
+    rated: frozenset[int]
+    corrected: frozenset[int]
+
+
+class Question(NamedTuple):
+    state: str | None
+    asked_at: float | None
+    answered_at: float | None
+
+
+class Speaker(NamedTuple):
+    sender: str
+    name: str
+    authority: Authority
+
+
+_r, _p, _m, _t = ratings.c, posts.c, messages.c, threads.c
+_RATINGS = select(_r.time, _r.post_id, _p.thread, _p.model, _r.scale, _r.value, _r.bad_case).join(posts)
+_OF_GROUPING = _r.scale == Scale.GROUPING.value
+
+
+def ratings_since(connection: Connection, room_id: int, viewer: Viewer, since: float) -> list[Rating]:
+    """Without their reasons."""
+    query = _RATINGS.where(rated_for([room_id], viewer), _r.time >= since)
+    return [Rating(*row) for row in connection.execute(query)]
+
+
+def latest_ratings(
+    connection: Connection,
+    room_id: int,
+    viewer: Viewer,
+    most: int,
+    *,
+    before: tuple[float, int] | None = None,
+    thread: int | None = None,
+) -> list[Rating]:
+    """Latest first, from before a time and post. Ties with the last come too, so that paging skips none."""
+    # A reason may tell of any message that was rated.
+    reason = case((showing(~visible_to(viewer)), ""), else_=_r.reason)
+    query = _RATINGS.add_columns(reason).where(rated_for([room_id], viewer))
+    order = tuple_(_r.time, _r.post_id)
+    if thread is not None:
+        query = query.where(_p.thread == thread)
+    if before:
+        query = query.where(order < tuple_(*map(literal, before)))
+    query = query.order_by(_r.time.desc(), _r.post_id.desc(), _r.user_id, _r.scale)
+    found = [Rating(*row) for row in connection.execute(query.limit(most + 1))]
+    if len(found) > most and found[-1][:2] == found[-2][:2]:
+        tied = query.where(_r.time == found[-1].time, _r.post_id == found[-1].post_id)
+        before_tie = [each for each in found if each[:2] != found[-1][:2]]
+        return before_tie + [Rating(*row) for row in connection.execute(tied)]
+    return found[:most]
+
+
+def values_by_room(
+    connection: Connection, room_ids: Collection[int], viewer: Viewer, since: float
+) -> dict[int, Counter[int]]:
+    """How often each room's groupings were given each value."""
+    counts: dict[int, Counter[int]] = defaultdict(Counter)
+    query = (
+        select(_p.room_id, _r.value, func.count()).join_from(ratings, posts).group_by(_p.room_id, _r.value)
+    )
+    for some in chunks(list(room_ids)):
+        rows = connection.execute(query.where(rated_for(some, viewer), _OF_GROUPING, _r.time >= since))
+        for room_id, value, count in rows:
+            counts[room_id][value] = count
+    return counts
+
+
+def reviews(connection: Connection, room_id: int, viewer: Viewer, since: float, most: int) -> list[Review]:
+    """The latest ratings of threads that a moderator corrected or confirmed after they were shown.
+
+    The corrected thread is the one that now holds most of the rated messages, cut at the time of rating.
+    """
+    query = select(_r.post_id, _r.time, _r.value).join(posts).where(_OF_GROUPING, _r.time >= since)
+    query = query.where(corrections.reviewed(room_id, _p.thread, since=_p.time), rated_for([room_id], viewer))
+    rated = connection.execute(query.order_by(_r.time.desc()).limit(most)).all()
+    kept = _m.text != "", visible_to(viewer)
+    shown = select(post_messages.c.post_id, _m.position, _m.thread).join(messages).where(*kept)
+    now_in = _grouped(connection, shown, post_messages.c.post_id, {row.post_id for row in rated})
+    heirs = {post: Counter(now.values()).most_common(1)[0][0] for post, now in now_in.items()}
+    held = select(_m.thread, _m.position, _m.time).where(_m.room_id == room_id, *kept)
+    times = _grouped(connection, held, _m.thread, set(heirs.values()))
+    return [
+        Review(
+            value,
+            frozenset(now_in[post]),
+            # What was shown had been said by then, whatever its sender's clock claims.
+            frozenset(at for at, said in times[heirs[post]].items() if said <= time or at in now_in[post]),
+        )
+        for post, time, value in rated
+        if post in heirs
+    ]
+
+
+def questions(
+    connection: Connection, room_id: int, viewer: Viewer, since: float, most: int
+) -> list[Question]:
+    """Of the latest threads that began in the period, discussions too."""
+    query = select(_t.state, _t.asked_at, _t.answered_at).where(_t.room_id == room_id, _t.first_time >= since)
+    query = query.where(seen_by(viewer)).order_by(_t.last_position.desc()).limit(most)
+    return [Question(*row) for row in connection.execute(query)]
+
+
+def speakers(
+    connection: Connection, room_id: int, viewer: Viewer, since: float, latest: int
+) -> list[Speaker]:
+    """Those who gave or asked for information in the period, within the room's latest messages."""
+    room = rooms.get(connection, room_id)
+    end = room.next_position if room else 0
+    gives, asks = (func.count().filter(sentences.c.move == move.value) for move in (Move.K1, Move.K2))
+    query = select(_m.sender, func.max(_m.name), gives, asks).join_from(messages, sentences)
+    query = query.where(
+        *(position.between(end - latest, end) for position in (_m.position, sentences.c.position))
+    )
+    query = query.where(_m.time >= since, visible_to(viewer)).group_by(_m.sender).having(gives + asks > 0)
+    return [Speaker(sender, name, Authority(*counts)) for sender, name, *counts in connection.execute(query)]
+
+
+def _grouped(
+    connection: Connection, query: Select[Any, Any, Any], key: Any, keys: Collection[int]
+) -> dict[int, dict[int, Any]]:
+    """Rows of a key, a position and a value, in the order of the positions."""
+    groups: dict[int, dict[int, Any]] = defaultdict(dict)
+    for some in chunks(list(keys)):
+        for group, position, value in sorted(map(tuple, connection.execute(query.where(key.in_(some))))):
+            groups[group][position] = value
+    return groups
