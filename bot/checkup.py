@@ -46,14 +46,20 @@ class Checkup:
     def _settings(self) -> None:
         matrix = self._config.matrix
         self._report(Verdict.OK, f"Config: {self._file}")
-        from_file = not any(os.environ.get(name) for name, (part, _) in ENVIRONMENT.items() if part == "matrix")
+        from_file = not any(
+            os.environ.get(name) for name, (part, _) in ENVIRONMENT.items() if part == "matrix"
+        )
         if from_file and (matrix.access_token or matrix.password) and self._file.stat().st_mode & 0o004:
             self._report(Verdict.NOTE, f"Everyone on this machine can read the login: chmod 600 {self._file}")
         if not matrix.admins and not matrix.rooms and matrix.invites == "admins":
-            self._report(Verdict.NOTE, "Nobody can bring the bot into a room. Set matrix.admins or matrix.rooms.")
+            self._report(
+                Verdict.NOTE, "Nobody can bring the bot into a room. Set matrix.admins or matrix.rooms."
+            )
         address = urlsplit(matrix.homeserver)
         if address.scheme == "http" and address.hostname not in ("localhost", "127.0.0.1", "::1"):
-            self._report(Verdict.NOTE, "matrix.homeserver is plain http: the login and the chat travel unprotected.")
+            self._report(
+                Verdict.NOTE, "matrix.homeserver is plain http: the login and the chat travel unprotected."
+            )
 
     def _model(self) -> None:
         self._report(Verdict.OK, f"Model: version {Model.load(self._config.bot.model).version}")

@@ -6,7 +6,6 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
-from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -48,8 +47,8 @@ def _like(pattern: str, example: str) -> AfterValidator:
 
 
 def _url(value: str) -> str:
-    parts = urlsplit(value)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username:
+    found = re.fullmatch(r"(?i:https?)://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?(?:/[^\s?#]*)?", value)
+    if not found or int(found[1] or 0) > 65535:
         raise ValueError('should look like "https://matrix.example.org"')
     return value.rstrip("/")
 
@@ -62,10 +61,12 @@ def _address(value: object) -> Address:
 
 
 def _secret(value: object) -> object:
-    return value or None
+    """Wrapped here, since a section trims the space around plain strings."""
+    return SecretStr(value) if value and isinstance(value, str) else value or None
 
 
 def _token(value: SecretStr | None) -> SecretStr | None:
+    value = value and SecretStr(value.get_secret_value().strip())
     if value and not re.fullmatch(r"[!-~]+", value.get_secret_value()):
         raise ValueError("is not a token: paste the bot account's own, or remove the key and set password")
     return value
@@ -116,7 +117,7 @@ class Matrix(_Section):
 class Storage(_Section):
     url: str = Field(default="sqlite:///unbraid.db", repr=False)
     keys: Place | None = None
-    retention_days: float | None = Field(default=None, gt=0)
+    retention_days: float | None = Field(default=None, gt=0, strict=True)
 
 
 class Web(_Section):
@@ -132,7 +133,7 @@ class Web(_Section):
 class Bot(_Section):
     prefix: Annotated[str, _like(r"\S{1,20}", '"!"')] = "!"
     timezone: ZoneInfo = ZoneInfo("UTC")
-    backfill: int = Field(default=500, ge=0, le=100_000)
+    backfill: int = Field(default=500, ge=0, le=100_000, strict=True)
     model: Place | None = None
     rooms_in_memory: int = Field(default=1000, ge=1)
 
@@ -153,7 +154,7 @@ class Config(_Section):
     """Where relative paths start: the folder of the file."""
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, *, use_environment: bool = True) -> Config:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(_LARGEST_FILE + 1)
@@ -167,7 +168,7 @@ def load_config(path: Path) -> Config:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UnbraidError(f"{path} is not valid TOML: {error}.") from None
     for variable, (section, key) in ENVIRONMENT.items():
-        if os.environ.get(variable) and isinstance(values.setdefault(section, {}), dict):
+        if use_environment and os.environ.get(variable) and isinstance(values.setdefault(section, {}), dict):
             values[section][key] = os.environ[variable]
     folder = path.absolute().parent
     try:

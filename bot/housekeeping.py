@@ -2,22 +2,23 @@
 
 import asyncio
 import time
+from functools import partial
 
 from bot.faults import log_fault
 from bot.services import Services
 from models.summary import State
-from storage import accounts, erasure, inbox, rooms, scrub, threads
-from storage.database import Connection, is_outage
+from storage import erasure, inbox, rooms, scrub, threads
+from storage.database import Connection, Unavailable, is_outage
 
-SCRUB_SECONDS = 40
+SCRUB_SECONDS = 35
 """With the time that a scrub takes, erased text is off the disk within a minute."""
 _TICK_SECONDS = 1
 _SLICE_SECONDS = 0.01
 """A command waits for the worker at most about this long."""
-_TIDY_SECONDS = 600
+_TIDY_SECONDS = 3600
 _IDLE_SECONDS = 3600
 _DAY = 86_400
-_EXPIRED_AT_ONCE = 200
+_AT_ONCE = 200
 
 
 def settle_some(connection: Connection, services: Services) -> bool:
@@ -39,50 +40,43 @@ def settle_some(connection: Connection, services: Services) -> bool:
 
 def settle_all(services: Services) -> None:
     """For a command that ends, and so cannot leave it to later."""
-    while services.transact(lambda connection: settle_some(connection, services)):
+    while services.transact(partial(settle_some, services=services)):
         pass
 
 
-class Housekeeping:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._next_tidy = self._next_scrub = 0.0
+async def settle(services: Services) -> None:
+    """At most half the time, so that a busy bot does not summarise each thread after every message."""
+    until = time.monotonic() + _TICK_SECONDS
+    while time.monotonic() < until and await services.write(partial(settle_some, services=services)):
+        pass
+    await asyncio.sleep(_TICK_SECONDS)
 
-    async def tick(self) -> None:
-        services = self._services
-        if time.monotonic() >= self._next_tidy:
-            await self._tidy()
-            self._next_tidy = time.monotonic() + _TIDY_SECONDS
-        started = time.monotonic()
-        if started >= self._next_scrub and await services.on_worker(lambda: scrub.scrub(services.database)):
-            self._next_scrub = started + SCRUB_SECONDS
-        # At most half the time, so that a busy bot does not summarise each thread after every message.
-        until = time.monotonic() + _TICK_SECONDS
-        while time.monotonic() < until and await services.write(lambda c: settle_some(c, services)):
-            pass
-        await asyncio.sleep(_TICK_SECONDS)
 
-    async def _tidy(self) -> None:
-        services, now = self._services, time.time()
+async def scrub_disk(services: Services) -> None:
+    """A scrub rewrites the whole file, so erasures that come close together share one."""
+    try:
+        scrubbed = await services.on_worker(partial(scrub.scrub, services.database))
+    except Unavailable:
+        await asyncio.sleep(SCRUB_SECONDS / 4)
+        raise
+    await asyncio.sleep(SCRUB_SECONDS if scrubbed else _TICK_SECONDS)
 
-        def forget(connection: Connection) -> None:
-            accounts.forget_commands(connection, now - 7 * _DAY)
-            inbox.give_up_on_keys(connection, now - 7 * _DAY)
-            services.threaders.drop_idle(_IDLE_SECONDS)
 
-        await services.write(forget)
-        if days := services.config.storage.retention_days:
-            await self._expire(now - days * _DAY)
+async def tidy(services: Services) -> None:
+    now = time.time()
 
-    async def _expire(self, before: float) -> None:
-        write = self._services.write
+    def forget(connection: Connection) -> None:
+        inbox.give_up_on_keys(connection, now - 7 * _DAY)
+        services.threaders.drop_idle(_IDLE_SECONDS)
 
-        async def expire_some(room_id: int) -> int:
-            return await write(
-                lambda connection: erasure.expire(connection, room_id, before, _EXPIRED_AT_ONCE)
-            )
-
-        await write(lambda connection: erasure.expire_reasons(connection, before))
-        for room in await self._services.read(rooms.every):
-            while await expire_some(room.id):
+    await services.write(forget)
+    if days := services.config.storage.retention_days:
+        before = now - days * _DAY
+        await services.write(partial(erasure.expire_reasons, before=before))
+        for room in await services.read(rooms.every):
+            while await services.write(
+                partial(erasure.expire, room_id=room.id, before=before, most=_AT_ONCE)
+            ):
                 pass
+    # A short retention time is kept to within a tenth of itself.
+    await asyncio.sleep(max(_TICK_SECONDS, min(_TIDY_SECONDS, (days or 1) * _DAY / 10)))

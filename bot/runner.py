@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from functools import partial
 
+from bot import housekeeping
 from bot.faults import keep_running, pause_after
-from bot.housekeeping import Housekeeping
 from bot.matrix import crypto
 from bot.matrix.errands import Errands, join_configured_rooms
 from bot.matrix.homeserver import Homeserver, Refused, Unreachable
@@ -124,7 +124,9 @@ async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Cr
         "backlog": receiver.work_off_backlog,
         "outbox": Sender(services, homeserver, keys, signals).send_next,
         "errands": Errands(services, homeserver, signals).run_due,
-        "housekeeping": Housekeeping(services).tick,
+        "states": partial(housekeeping.settle, services),
+        "scrub": partial(housekeeping.scrub_disk, services),
+        "tidy": partial(housekeeping.tidy, services),
     }
     if (gist := services.config.gist).enabled:
         from bot import gists

@@ -72,12 +72,7 @@ def advance(connection: Connection, user_id: str, since: str | None, token: str)
 
 def first_delivery(connection: Connection, event_id: str) -> bool:
     """Note a command, and tell whether it is new."""
-    row = {"event_id": event_id, "time": time.time()}
-    return connection.execute(insert_new(connection, commands), row).rowcount == 1
-
-
-def forget_commands(connection: Connection, before: float) -> None:
-    connection.execute(delete(commands).where(commands.c.time < before))
+    return connection.execute(insert_new(connection, commands), {"event_id": event_id}).rowcount == 1
 
 
 def add_errand(

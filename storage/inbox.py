@@ -33,6 +33,10 @@ def holds(connection: Connection, chapter_id: int) -> bool:
     return bool(connection.scalar(_HOLDS, {"chapter": chapter_id}))
 
 
+def count(connection: Connection, chapter_id: int) -> int:
+    return connection.scalar(select(func.count()).where(inbox.c.chapter_id == chapter_id)) or 0
+
+
 def behind(connection: Connection, account: str) -> list[Chapter]:
     """The chapters that have history to fetch or events to read."""
     return [Chapter(*row) for row in connection.execute(_BEHIND, {"account": account})]

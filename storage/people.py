@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, exists, insert, select, update
 
 from storage import rooms
 from storage.database import Connection, chunks, insert_new
@@ -65,6 +65,11 @@ def record(connection: Connection, chapter_id: int, changes: Mapping[str, Presen
     for statement, rows in steps:
         if rows:
             connection.execute(statement, rows)
+
+
+def any_recorded(connection: Connection, chapter_id: int) -> bool:
+    """Whether the bot has ever read this room."""
+    return bool(connection.scalar(select(exists().where(memberships.c.chapter_id == chapter_id))))
 
 
 def is_moderator(connection: Connection, room_id: int, user: str) -> bool:

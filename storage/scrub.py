@@ -12,6 +12,7 @@ from storage.database import Connection, Database, Unavailable, upsert
 from storage.tables import chores
 
 _CHORE = "scrub"
+_READERS_MILLISECONDS = 2000
 _THIS = chores.c.name == _CHORE
 
 
@@ -30,11 +31,16 @@ def scrub(database: Database) -> bool:
     if requested is None:
         return False
     with database.sqlite_connection() as connection:
-        # The search index keeps a deleted word until its segments are merged.
-        connection.execute("INSERT INTO message_words (message_words) VALUES ('optimize')")
-        # The write-ahead log keeps old pages until it is cut.
-        if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            raise Unavailable(f"Cannot scrub {database.label} while another program keeps reading it.")
+        try:
+            _rewrite(connection)
+        finally:
+            # The write-ahead log keeps old pages until it is cut. Writers wait while this does.
+            patience = connection.execute("PRAGMA busy_timeout").fetchone()[0]
+            connection.execute(f"PRAGMA busy_timeout = {_READERS_MILLISECONDS}")
+            busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            connection.execute(f"PRAGMA busy_timeout = {patience}")
+    if busy:
+        raise Unavailable(f"Cannot scrub {database.label} while another program keeps reading it.")
     with database.write() as connection:
         connection.execute(delete(chores).where(_THIS, chores.c.time == requested))
     return True
@@ -51,11 +57,19 @@ def back_up(database: Database, target: Path) -> None:
     except OSError as error:
         raise UnbraidError(f"Cannot create {target}: {error.strerror}. Name a new file.") from None
     try:
-        with database.sqlite_connection() as source, closing(sqlite3.connect(target)) as copy:
+        with (
+            database.sqlite_connection() as source,
+            closing(sqlite3.connect(target, isolation_level=None)) as copy,
+        ):
             source.backup(copy)
-            copy.execute("INSERT INTO message_words (message_words) VALUES ('optimize')")
-            copy.commit()
-            copy.execute("VACUUM")
+            _rewrite(copy)
     except BaseException:
         target.unlink()
         raise
+
+
+def _rewrite(connection: sqlite3.Connection) -> None:
+    # The search index keeps a deleted word until its segments are merged.
+    connection.execute("INSERT INTO message_words (message_words) VALUES ('optimize')")
+    # secure_delete is not enough: rebalancing a page leaves copies of its rows in its unused space.
+    connection.execute("VACUUM")

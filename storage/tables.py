@@ -327,14 +327,8 @@ undecrypted = Table(
     Index("undecrypted_by_session", "session_id"),
 )
 
-# Commands that were acted on lately, so that a second delivery does nothing.
-commands = Table(
-    "commands",
-    metadata,
-    Column("event_id", Text, primary_key=True),
-    required("time", Double),
-    Index("commands_by_time", "time"),
-)
+# Commands that were acted on, so that a second delivery does nothing.
+commands = Table("commands", metadata, Column("event_id", Text, primary_key=True))
 
 # Rooms to join or leave. Matrix delivers an invitation only once, so it is kept until it is dealt with.
 errands = Table(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, and_, exists, or_, select, true
+from sqlalchemy import ColumnElement, and_, bindparam, exists, or_, select, true
 
 from storage.database import Connection, chunks
 from storage.rooms import Chapter
@@ -33,33 +33,36 @@ def visible_to(viewer: Viewer | ColumnElement[str]) -> ColumnElement[bool]:
     return or_(history == "world_readable", entitled.correlate_except(memberships))
 
 
+_THESE = messages.c.position.in_(bindparam("positions", expanding=True))
+_LIMITED = (
+    select(messages.c.history, messages.c.chapter_id)
+    .where(_THESE, messages.c.history != "world_readable")
+    .distinct()
+)
+_BARRED = (
+    select(members.c.user_id)
+    .join(messages, _THESE)
+    .where(members.c.chapter_id == bindparam("chapter"), members.c.user_id != bindparam("bot"))
+    .where(members.c.membership.in_(bindparam("readers", expanding=True)), ~visible_to(members.c.user_id))
+    .limit(1)
+)
+
+
 def may_be_quoted_in(connection: Connection, chapter: Chapter, positions: Collection[int]) -> bool:
     """Whether everyone who could read a post in this chapter, now or later, may see these messages."""
     audience = chapter.visibility
     for some in chunks(list(positions)):
-        asked = messages.c.position.in_(some)
-        kinds = connection.execute(select(messages.c.history, messages.c.chapter_id).where(asked).distinct())
-        doubtful = [
-            history
-            for history, chapter_id in kinds
-            if (history != "world_readable" and (history, chapter_id) != ("shared", chapter.id))
-            or (audience == "world_readable" and history != audience)
-        ]
-        if not doubtful:
+        these = {"positions": some, "chapter": chapter.id}
+        limited = {(history, chapter_id) for history, chapter_id in connection.execute(_LIMITED, these)}
+        # Whoever has joined may see shared history, which spares large public rooms the query below.
+        if not limited or (limited == {("shared", chapter.id)} and audience in ("shared", "joined")):
             continue
-        if audience == "world_readable" or (audience == "shared" and set(doubtful) != {"shared"}):
+        # Strangers, or those who join later, could read the post.
+        if audience == "world_readable" or (
+            audience == "shared" and {kind for kind, _ in limited} != {"shared"}
+        ):
             return False
         readers = ["join", "invite"] if audience == "invited" else ["join"]
-        barred = (
-            select(members.c.user_id)
-            .join(messages, asked)
-            .where(
-                members.c.chapter_id == chapter.id,
-                members.c.membership.in_(readers),
-                members.c.user_id != chapter.account,
-                ~visible_to(members.c.user_id),
-            )
-        )
-        if connection.execute(barred.limit(1)).first():
+        if connection.execute(_BARRED, {**these, "readers": readers, "bot": chapter.account}).first():
             return False
     return True

@@ -1,5 +1,6 @@
 """A PostgreSQL server of the tests' own, and the fixtures that run a test on both databases."""
 
+import functools
 import itertools
 import os
 import shutil
@@ -46,25 +47,32 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def new_database(self):
-        name, server = f"test{next(_names)}", f"postgresql://unbraid@127.0.0.1:{self.port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        """An empty schema, which is far quicker to make and to delete than a database."""
+        name, url = f"test{next(_names)}", f"postgresql://unbraid@127.0.0.1:{self.port}/postgres"
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{url}?options=-csearch_path%3D{name}"
 
     def _run(self, program, *arguments):
         command = [self._binaries / program, "-D", self.folder / "data", *arguments]
         subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
 
-@pytest.fixture(scope="session")
-def postgres():
+@functools.cache
+def _server(config):
+    """One for the whole run, however many folders import the fixture."""
     server = Postgres.find()
     if server is None:
         reason = "PostgreSQL's server is not installed (on Debian: apt-get install postgresql)"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     server.start()
-    yield server
-    server.remove()
+    config.add_cleanup(server.remove)
+    return server
+
+
+@pytest.fixture(scope="session")
+def postgres(pytestconfig):
+    return _server(pytestconfig)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

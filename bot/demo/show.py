@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,10 +14,13 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from bot.access import login_link
+from bot.config import load_config
 from bot.demo.person import Person
 from bot.demo.processes import SERVER_NAME, BotProcess, Synapse, wait_until
 from bot.demo.script import CHAT, PEOPLE, ROOM_NAME
 from bot.matrix.events import text_at
+from bot.services import open_database
 
 _ALIAS = "lantern"
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
@@ -89,7 +92,13 @@ class Show:
         details.add_row("User", stage.visitor.id)
         details.add_row("Password", stage.visitor.password)
         details.add_row("Room", f"#{_ALIAS}:{SERVER_NAME}")
+        config = load_config(stage.bot.config_file, use_environment=False)
+        with closing(open_database(config)) as database, database.write() as connection:
+            console_link = login_link(connection, config, stage.visitor.id, seconds=3600)
         self._console.rule("Try it yourself")
+        self._console.print(
+            f"The moderators' console (the link logs you in once):\n\n  {console_link}\n", soft_wrap=True
+        )
         self._console.print(
             "Log in with a Matrix client on this machine, such as Element Desktop, and say !help."
         )

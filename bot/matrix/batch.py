@@ -37,6 +37,16 @@ class Arrival:
     """The token before the timeline, if the server left anything out."""
     left: bool = False
 
+    @property
+    def is_whole_room(self) -> bool:
+        """A join brings all of a room's state, and its latest events whether they are new or not."""
+        return any(map(state.is_create, (*self.state, *self.timeline)))
+
+    def skip(self, count: int) -> None:
+        """Leave the timeline's first events unread, but for what they did to the room's state."""
+        self.state.extend(raw for raw in self.timeline[:count] if "state_key" in raw)
+        del self.timeline[:count]
+
 
 @dataclass(frozen=True, slots=True)
 class Batch:
@@ -55,6 +65,7 @@ class Intake:
         self._account = services.account
         self._careful = careful
         self._bots = accounts.every(connection)
+        self._left_words_out = False
         self.made_work = False
         """Whether there may now be errands to run, events in the inbox, or events that lack their keys."""
 
@@ -82,8 +93,9 @@ class Intake:
         """Read the next few events in a room's inbox."""
         chapter = rooms.get_chapter(self._connection, chapter_id)
         self._read(chapter, inbox.take(self._connection, chapter_id, TURN))
-        # The inbox held everyone's words, also those that were not to be kept.
-        scrub.request(self._connection)
+        if self._left_words_out:
+            # They lay in the inbox meanwhile.
+            scrub.request(self._connection)
 
     def add_history(self, chapter_id: int, history: list[Json]) -> None:
         """Put what came before the bot joined at the front of the inbox, behind its starting state."""
@@ -115,7 +127,9 @@ class Intake:
     def _read(self, chapter: Chapter, items: Sequence[Item]) -> None:
         def read(some: Sequence[Item]) -> None:
             now = rooms.get_chapter(self._connection, chapter.id) if self._careful else chapter
-            Timeline(self._connection, self._services, now, self._bots).read(some)
+            timeline = Timeline(self._connection, self._services, now, self._bots)
+            timeline.read(some)
+            self._left_words_out |= timeline.left_words_out
 
         self.made_work |= any(text_at(item, "type") not in ("m.room.message", "m.reaction") for item in items)
         if not self._attempt(partial(read, items), None):
@@ -141,7 +155,8 @@ class Intake:
         else:
             direct = any(isinstance(e, Member) and e.user == account and e.direct for e in events)
             peer = create.user if direct else None
-        backfill = None if peer or not self._services.config.bot.backfill else arrival.prev_batch or None
+        has_room = self._limit_history(arrival, was_here=chapter is not None)
+        backfill = arrival.prev_batch if has_room and arrival.prev_batch and not peer else None
         values: dict[str, Any] = {"peer": peer, "backfill_from": backfill}
         values["room_id"] = None if peer else (chapter and chapter.room_id) or self._room_for(matrix_id)
         if chapter is None:
@@ -154,6 +169,20 @@ class Intake:
         if backfill:
             return inbox.put(connection, chapter.id, [arrival.state, *arrival.timeline])
         return self._receive(chapter, arrival)
+
+    def _limit_history(self, arrival: Arrival, *, was_here: bool) -> bool:
+        """Skip what was read before or lies past the backfill limit. True if there is room for more."""
+
+        def last(is_it: Callable[[Json, str], bool]) -> int:
+            return max(
+                (at for at, raw in enumerate(arrival.timeline) if is_it(raw, self._account)), default=-1
+            )
+
+        most = self._services.config.bot.backfill
+        read_before = last(state.is_departure) + 1 if was_here else 0
+        skipped = max(read_before, last(state.is_join) - most, 0)
+        arrival.skip(skipped)
+        return most > 0 and not skipped
 
     def _room_for(self, matrix_id: str) -> int:
         predecessor = rooms.predecessor_of(self._connection, matrix_id)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from bot.faults import pause_after, wait_for
+from bot.matrix import state
 from bot.matrix.batch import Arrival, Batch, Intake, take_in
 from bot.matrix.crypto import Crypto
 from bot.matrix.events import Json, list_at, object_at, seconds_at, text_at
@@ -17,7 +18,7 @@ from bot.matrix.homeserver import PAGE, Homeserver, Refused, Unreachable
 from bot.matrix.signals import Signals
 from bot.matrix.timeline import SENT_AT
 from bot.services import Services
-from storage import accounts, inbox, rooms
+from storage import accounts, inbox, people, rooms
 from storage.inbox import Undecrypted
 from storage.rooms import Chapter
 
@@ -47,7 +48,7 @@ class Receiver:
         self._homeserver = homeserver
         self._crypto = crypto
         self._signals = signals
-        self._account: accounts.Account | None = None
+        self._first_run = 0.0
         self._since: str | None = None
         self._fetching: dict[int, asyncio.Task[None]] = {}
 
@@ -56,10 +57,7 @@ class Receiver:
         services, signals = self._services, self._signals
         try:
             if not signals.in_step.is_set():
-                self._account = await services.write(
-                    partial(accounts.register, user_id=services.account, now=0)
-                )
-                self._since = self._account.sync_token
+                await self.resume()
             wait = _POLL_SECONDS if signals.in_step.is_set() else 0
             query = {
                 "since": self._since,
@@ -79,6 +77,12 @@ class Receiver:
         if self._crypto:
             await self._crypto.keep_up()
 
+    async def resume(self) -> None:
+        """Go on from the token in the database."""
+        account = await self._services.write(partial(accounts.get, user_id=self._services.account))
+        assert account
+        self._since, self._first_run = account.sync_token, account.first_run
+
     async def store(self, response: Json) -> None:
         token = text_at(response, "next_batch")
         if not token:
@@ -91,7 +95,7 @@ class Receiver:
             for matrix_id, room in object_at(response, "rooms", section).items()
         ]
         arrivals = [each for each in arrivals if each.state or each.timeline or each.left or each.prev_batch]
-        await self._fill_gaps(arrivals)
+        await self._fill_gaps(arrivals, token)
         invited = object_at(response, "rooms", "invite").items()
         batch = Batch(
             self._since, token, arrivals, {room: _events(each, "invite_state") for room, each in invited}
@@ -137,32 +141,36 @@ class Receiver:
 
     def _received(self, matrix_id: str, events: list[Json]) -> list[Json]:
         """The events decrypted where that is possible, and dated by this machine's clock."""
-        now, first_run = time.time(), self._account.first_run if self._account else 0
-        received = []
+        now, received = time.time(), []
         for event in events:
             claimed, age = seconds_at(event, "origin_server_ts"), seconds_at(event, "unsigned", "age")
             sent = min(now, claimed or 0) if age is None else now - age
             # Whatever was asked before this database existed may have been answered from another.
-            event[SENT_AT] = sent if sent >= first_run else 0
+            event[SENT_AT] = sent if sent >= self._first_run else 0
             if claimed and claimed > now + _CLOCK_SLACK:
                 event["origin_server_ts"] = int(now * 1000)
             received.append((self._crypto and self._crypto.decrypt(matrix_id, event)) or event)
         return received
 
-    async def _fill_gaps(self, arrivals: list[Arrival]) -> None:
-        """Page in what a limited timeline left out, in the rooms that the bot was in already."""
-        limited = {arrival.matrix_id: arrival for arrival in arrivals if arrival.prev_batch}
-        if not limited or self._since is None:
+    async def _fill_gaps(self, arrivals: list[Arrival], token: str) -> None:
+        """Page in what a timeline left out, in the rooms that the bot was in already."""
+        suspect = {each.matrix_id: each for each in arrivals if each.prev_batch or each.is_whole_room}
+        if not suspect or self._since is None:
             return
-        known = await self._services.read(partial(rooms.find_chapters, matrix_ids=list(limited)))
+        known = await self._services.read(partial(rooms.find_chapters, matrix_ids=list(suspect)))
         for matrix_id, chapter in known.items():
-            if chapter.joined and chapter.account == self._services.account:
-                arrival = limited[matrix_id]
-                try:
-                    async for page in self._homeserver.pages(matrix_id, "f", self._since, arrival.prev_batch):
-                        arrival.gap.extend(self._received(matrix_id, page))
-                except Refused as refusal:
-                    log.warning("The homeserver withholds some missed events of %s (%s).", matrix_id, refusal)
+            if not chapter.joined or chapter.account != self._services.account:
+                continue
+            arrival, until = suspect[matrix_id], suspect[matrix_id].prev_batch
+            if arrival.is_whole_room:
+                # The bot left and came back since the last sync, so the timeline repeats what it has read.
+                arrival.skip(len(arrival.timeline))
+                until = token
+            try:
+                async for page in self._homeserver.pages(matrix_id, "f", self._since, until):
+                    arrival.gap.extend(self._received(matrix_id, page))
+            except Refused as refusal:
+                log.warning("The homeserver withholds some missed events of %s (%s).", matrix_id, refusal)
 
     async def _backfill(self, chapter: Chapter) -> None:
         history: list[Json] = []
@@ -183,12 +191,14 @@ class Receiver:
     async def _history(self, chapter: Chapter) -> list[Json]:
         """The events before the bot joined, oldest first, back to the limit or to when it last left."""
         assert chapter.backfill_from
-        most, history = self._services.config.bot.backfill, list[Json]()
+        waiting = await self._services.read(partial(inbox.count, chapter_id=chapter.id))
+        was_here = await self._services.read(partial(people.any_recorded, chapter_id=chapter.id))
+        most, history = self._services.config.bot.backfill - waiting + 1, list[Json]()
         async with aclosing(self._homeserver.pages(chapter.matrix_id, "b", chapter.backfill_from)) as pages:
             # Pages of hidden events come back empty, and must count towards the limit too.
             for _ in range(most // PAGE + 2):
                 for raw in await anext(pages, []):
-                    if len(history) >= most or _is_departure(raw, chapter.account):
+                    if len(history) >= most or (was_here and state.is_departure(raw, chapter.account)):
                         return self._received(chapter.matrix_id, history[::-1])
                     history.append(raw)
         return self._received(chapter.matrix_id, history[::-1])
@@ -212,8 +222,3 @@ class Receiver:
 
 def _events(room: Any, section: str) -> list[Json]:
     return [event for event in list_at(room, section, "events") if isinstance(event, dict)]
-
-
-def _is_departure(raw: Json, user: str) -> bool:
-    was, now = text_at(raw, "unsigned", "prev_content", "membership"), text_at(raw, "content", "membership")
-    return (raw.get("type"), raw.get("state_key"), was) == ("m.room.member", user, "join") and now != "join"

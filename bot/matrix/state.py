@@ -46,7 +46,7 @@ def room_values(setting: Setting) -> dict[str, Any]:
 
 def in_order(state: Sequence[Any]) -> list[Any]:
     """A block of state has no order, but the create event's default levels must not replace the real ones."""
-    return sorted(state, key=lambda raw: text_at(raw, "type") != "m.room.create")
+    return sorted(state, key=lambda raw: not is_create(raw))
 
 
 def wound_back(state: Sequence[Json], history: Sequence[Json]) -> list[Json]:
@@ -64,6 +64,28 @@ def wound_back(state: Sequence[Json], history: Sequence[Json]) -> list[Json]:
         else:
             before.pop(_key(raw), None)
     return list(before.values())
+
+
+def is_create(raw: Json) -> bool:
+    return raw.get("type") == "m.room.create" and raw.get("state_key") == ""
+
+
+def is_join(raw: Json, user: str) -> bool:
+    """Not a change of name, which is a join too."""
+    return _joined(raw, user) == (False, True)
+
+
+def is_departure(raw: Json, user: str) -> bool:
+    return _joined(raw, user) == (True, False)
+
+
+def _joined(raw: Json, user: str) -> tuple[bool, bool] | None:
+    """Whether the user was joined before this event and after it, if it is about their membership."""
+    if _key(raw) != ("m.room.member", user):
+        return None
+    return text_at(raw, "unsigned", "prev_content", "membership") == "join", text_at(
+        raw, "content", "membership"
+    ) == "join"
 
 
 def _key(raw: Json) -> tuple[str, str]:

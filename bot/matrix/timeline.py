@@ -57,6 +57,8 @@ class Timeline:
         self._names: dict[str, str] = {}
         self._opted_out: set[str] = set()
         self._late_position: int | None = None
+        self.left_words_out = False
+        """Whether a pause or an opt-out kept any text from being stored."""
 
     def read(self, items: Sequence[Item]) -> None:
         raws = [raw for item in items for raw in (state.in_order(item) if isinstance(item, list) else [item])]
@@ -104,7 +106,7 @@ class Timeline:
         if call := dispatch.parse(said, prefix, chapter.account, own_name, direct=bool(chapter.peer)):
             if chapter.listening and chapter.joined:
                 self._command(said, call, sent)
-        elif self._recorder and self._keeps(said.user) and said.message.sender not in self._opted_out:
+        elif self._recorder and self._keeps(said.user, said.message.sender):
             message = with_name(said, self._names)
             if message.reply_to and self._recorder.thread_of(message.reply_to) is None:
                 message = replace(message, reply_to=self._summarised_by(message.reply_to) or message.reply_to)
@@ -220,9 +222,11 @@ class Timeline:
         if self._recorder:
             self._recorder.look_up({id for each in said for id in (each.id, each.reply_to, each.root) if id})
 
-    def _keeps(self, user: str) -> bool:
+    def _keeps(self, *speakers: str) -> bool:
         paused = self._recorder is None or self._recorder.room.mode == Mode.PAUSED
-        return not paused and user not in self._opted_out
+        keeps = not paused and self._opted_out.isdisjoint(speakers)
+        self.left_words_out |= not keeps
+        return keeps
 
     def _open(self) -> Recorder | None:
         room_id = self._chapter.room_id

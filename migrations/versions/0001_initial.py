@@ -47,10 +47,8 @@ def upgrade() -> None:
     op.create_table(
         "commands",
         sa.Column("event_id", sa.Text(), nullable=False),
-        sa.Column("time", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("event_id", name="commands_pk"),
     )
-    op.create_index("commands_by_time", "commands", ["time"])
     op.create_table(
         "credentials",
         sa.Column("id", BIG, nullable=False),

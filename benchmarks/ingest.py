@@ -1,0 +1,154 @@
+"""Events a second from sync responses into SQLite, and memory with a thousand active rooms.
+
+python -m benchmarks.ingest speed [EVENTS.jsonl]   # recorded Matrix events, or else invented ones
+python -m benchmarks.ingest memory
+"""
+
+import asyncio
+import json
+import random
+import resource
+import sys
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from benchmarks.synthetic import BOT, USERS, chat
+from bot.config import Config
+from bot.housekeeping import settle_all
+from bot.matrix.events import Json, Said, read_event
+from bot.matrix.homeserver import Homeserver
+from bot.matrix.receiver import Receiver
+from bot.matrix.signals import Signals
+from bot.services import Services
+from models.threader import HISTORY, thread_log
+from storage import accounts, messages, rooms, threads
+from storage.messages import Stored
+
+ROOMS, EVENTS_EACH = 200, 100
+
+
+def offline(url: str) -> Services:
+    """A bot that is handed its syncs, and never connects."""
+    matrix = {"homeserver": "http://127.0.0.1:1", "user_id": BOT}
+    services = Services(Config.model_validate({"matrix": matrix, "storage": {"url": url}}))
+    services.transact(lambda connection: accounts.register(connection, BOT, 0))
+    return services
+
+
+def receiver_for(services: Services) -> Receiver:
+    return Receiver(services, Homeserver(services.config.matrix), None, Signals())
+
+
+def response(timelines: dict[str, list[Json]]) -> str:
+    joined = {room: {"timeline": {"events": events}} for room, events in timelines.items()}
+    return json.dumps({"next_batch": f"s{time.monotonic_ns()}", "rooms": {"join": joined}})
+
+
+def event(sender: str, kind: str, content: Json, **more: Any) -> Json:
+    made = {"event_id": f"${random.getrandbits(172):043x}", "origin_server_ts": int(time.time() * 1000)}
+    return {**made, "sender": sender, "type": kind, "content": content, **more}
+
+
+def opening() -> list[Json]:
+    create = event(USERS[0], "m.room.create", {"room_version": "12"}, state_key="")
+    return [
+        create,
+        *(event(u, "m.room.member", {"membership": "join"}, state_key=u) for u in [*USERS[:20], BOT]),
+    ]
+
+
+def invented(seed: int) -> Iterator[Json]:
+    """Chat in which a tenth of the messages are replies, 3% are edited and 1% redacted."""
+    chance = random.Random(seed)
+    for placed in chat(seed, time.time() - 10**6, users=USERS[:20]):
+        said, luck = placed.message, chance.random()
+        content: Json = {"msgtype": "m.text", "body": said.text}
+        reply = {"m.relates_to": {"m.in_reply_to": {"event_id": placed.parent}}} if luck < 0.1 else {}
+        yield event(
+            said.sender,
+            "m.room.message",
+            content | reply,
+            event_id=said.id,
+            origin_server_ts=int(said.time * 1000),
+        )
+        if luck > 0.99:
+            yield event(said.sender, "m.room.redaction", {"redacts": said.id})
+        elif luck > 0.96:
+            change = {
+                "m.new_content": {"body": said.text + " again"},
+                "m.relates_to": {"rel_type": "m.replace", "event_id": said.id},
+            }
+            yield event(said.sender, "m.room.message", content | change)
+
+
+async def speed(folder: str, recording: str | None = None) -> None:
+    if recording:
+        lines = map(json.loads, Path(recording).read_text().splitlines())
+        spoken = [raw for raw in lines if "state_key" not in raw]
+        starts = (random.Random(n).randrange(len(spoken) - EVENTS_EACH) for n in range(ROOMS))
+        streams = [spoken[start : start + EVENTS_EACH] for start in starts]
+    else:
+        streams = [list(islice(invented(n), EVENTS_EACH)) for n in range(ROOMS)]
+    count = ROOMS * EVENTS_EACH
+    for each in (20, 5, 1):
+        with offline(f"sqlite:///{folder}/{each}.db") as services:
+            receiver = receiver_for(services)
+            await receiver.store(json.loads(response({f"!{n}": opening() for n in range(ROOMS)})))
+            cuts = range(0, EVENTS_EACH, each)
+            syncs = [
+                response({f"!{n}": events[at : at + each] for n, events in enumerate(streams)}) for at in cuts
+            ]
+            wall, start = time.perf_counter(), time.process_time()
+            for sync in syncs:
+                await receiver.store(json.loads(sync))
+            wall, stored = time.perf_counter() - wall, time.process_time() - start
+            settle_all(services)
+            settled = time.process_time() - start
+            for events in streams:
+                list(
+                    thread_log(
+                        services.model, [e.message for e in map(read_event, events) if isinstance(e, Said)]
+                    )
+                )
+            model = time.process_time() - start - settled
+        print(
+            f"{each:2} events a room in each sync: {count / stored:,.0f} events/s of CPU ({count / wall:,.0f} by the"
+            f" clock, {count / settled:,.0f} with thread states), {stored / model:.1f}x the model alone"
+        )
+
+
+async def memory(folder: str, active: int = 1000) -> None:
+    import bot.runner  # noqa: F401 - all that a running bot has loaded
+
+    with offline(f"sqlite:///{folder}/memory.db") as services:
+        receiver = receiver_for(services)
+        for n in range(active):
+            await receiver.store(json.loads(response({f"!{n}": opening()})))
+            with services.database.write() as connection:
+                room = rooms.lock(connection, n + 1)
+                said = enumerate(islice(chat(n, 0, f"$old{n}", USERS[:20]), HISTORY), room.next_position)
+                batch = [Stored(placed, at, placed.message.sender, "shared", n + 1) for at, placed in said]
+                messages.add(connection, room.id, batch, "synthetic")
+                threads.grow(connection, room.id, batch)
+                counters = {"next_thread": HISTORY, "next_sequence": HISTORY}
+                rooms.change(connection, room.id, next_position=room.next_position + HISTORY, **counters)
+        before = _megabytes()
+        for first in range(0, active, 50):
+            timelines = {f"!{n}": list(islice(invented(n), 30)) for n in range(first, first + 50)}
+            await receiver.store(json.loads(response(timelines)))
+        print(
+            f"{len(services.threaders)} rooms with full windows: peak {_megabytes():.0f} MB ({before:.0f} MB with none)"
+        )
+
+
+def _megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        asyncio.run(speed(scratch, *sys.argv[2:]) if sys.argv[1] == "speed" else memory(scratch))
