@@ -18,3 +18,15 @@ class LabelledLog:
     """Message id to the ids that it answers, its own where it starts a thread. Empty if unknown."""
     samples: Mapping[str, str] = field(default_factory=dict)
     """Message id to sample, for a log that is made of separate samples."""
+
+
+@dataclass(frozen=True)
+class Corpora:
+    """What the link model is trained on."""
+
+    linked: Sequence[LabelledLog]
+    """One busy channel, with reply links."""
+    threaded: Sequence[LabelledLog]
+    """Long stretches of several rooms, with threads."""
+    sampled: Sequence[LabelledLog]
+    """Short samples of further rooms, with threads."""

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,12 @@ Floats = NDArray[np.float32]
 MOST_WORDS = 48
 """Telling words kept for one message."""
 WORD_CODES = 1 << 16
-OPENERS = 400
-"""The most frequent first words, which the network knows one by one: "yes", "also", "hi"."""
+FREQUENT = 800
+"""The network knows this many of the most frequent words one by one: "yes", "also", "anyone"."""
+_SECOND, _EARLY, _LATER, _LAST, _PAIRS = (FREQUENT * block for block in range(1, 6))
+_PAIR_CODES = 4093
+CUE_CODES = _PAIRS + _PAIR_CODES
+MOST_CUES = 48
 
 _HEAD, _TAIL = 900, 300
 _COMMON = 4.2
@@ -31,11 +36,13 @@ class Word(NamedTuple):
     code: int
     """A hash of the stem; zero for a common word."""
     rarity: float
+    rank: int
+    """Its place among the frequent words; zero for any other."""
 
 
 class Encoded(NamedTuple):
     vector: Floats
-    opener: int
+    ranks: list[int]
     rarities: dict[int, float]
     """The telling words, by code."""
 
@@ -49,6 +56,19 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+def cues_of(ranks: list[int]) -> list[int]:
+    """Codes for how a message is worded, chiefly how it begins. They tell a reply from an opening."""
+    early = ranks[:9]
+    return [
+        ranks[0],
+        _LAST + ranks[-1],
+        *[_SECOND + rank for rank in early[1:2]],
+        *[_EARLY + rank for rank in early[2:]],
+        *[_PAIRS + (first * FREQUENT + second) % _PAIR_CODES for first, second in pairwise(early)],
+        *[_LATER + rank for rank in dict.fromkeys(ranks[9:])],
+    ][:MOST_CUES]
+
+
 class Encoder:
     """A static table of WordPiece vectors whose sums imitate a sentence transformer."""
 
@@ -57,7 +77,8 @@ class Encoder:
         self._table = arrays["table"]
         self._scales = arrays["scales"]
         self._rarities: list[float] = arrays["rarities"].tolist()
-        self._openers = {piece: place for place, piece in enumerate(arrays["openers"].tolist(), 1)}
+        frequent = arrays["rarities"].argsort(kind="stable")[: FREQUENT - 1]
+        self._ranks = {piece: rank for rank, piece in enumerate(frequent.tolist(), 1)}
         self.width: int = self._table.shape[1]
         self.word = lru_cache(maxsize=50_000)(self._look_up)
 
@@ -66,18 +87,20 @@ class Encoder:
         rarity = min(sum(self._rarities[piece] for piece in pieces), _RAREST)
         stem = word[:7].removesuffix("s")
         code = zlib.crc32(stem.encode()) % (WORD_CODES - 1) + 1 if rarity > _COMMON else 0
-        return Word(pieces, code, rarity)
+        return Word(pieces, code, rarity, self._ranks.get(pieces[0], 0) if len(pieces) == 1 else 0)
 
     def encode(self, words: list[str]) -> Encoded:
         pieces: list[int] = []
         rarities: dict[int, float] = {}
-        for word_pieces, code, rarity in map(self.word, words):
+        ranks = []
+        for word_pieces, code, rarity, rank in map(self.word, words):
+            ranks.append(rank)
             pieces += word_pieces
             if code and len(rarities) < MOST_WORDS:
                 rarities[code] = rarity
         if not pieces:
-            return Encoded(np.zeros(self.width, np.float32), 0, rarities)
+            return Encoded(np.zeros(self.width, np.float32), [0], rarities)
         rows = np.array(pieces)
         vector = self._scales.take(rows).dot(self._table.take(rows, 0).astype(np.float32))
         vector *= (float(vector.dot(vector)) + 1e-12) ** -0.5
-        return Encoded(vector, self._openers.get(pieces[0], 0), rarities)
+        return Encoded(vector, ranks, rarities)

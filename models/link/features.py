@@ -3,12 +3,13 @@
 A feature is a signal read at an anchor ("thread_last.age"), or summed over a scope ("in_thread.mine").
 """
 
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from models.link.encoder import Floats
+from models.link.encoder import Floats, cues_of
 from models.link.signals import DISTANCES, SIGNAL_NAMES, relate
 from models.link.traits import Traits
 from models.link.window import WINDOW, Arrival, Window
@@ -20,23 +21,23 @@ Rows = NDArray[np.intp]
 
 _ANCHORS = {
     "candidate": " ".join(name for name in SIGNAL_NAMES if not name.endswith(("_near", "_fresh", "earlier"))),
-    "thread_last": "distance age mine by_addressee names_me cosine length gives asks acknowledges thanks",
     "thread_first": "distance age starts mine by_addressee cosine rare_overlap length asks",
+    "thread_last": "distance age mine by_addressee names_me cosine length gives asks acknowledges thanks",
     "my_last_in_thread": "itself distance age cosine gives asks thanks",
     "speaker_last": "distance age names_me",
 }
 _SCOPES = {
     "in_thread": "earlier near fresh today mine mine_near mine_fresh by_addressee by_addressee_near names_me "
     "names_me_near names_addressee by_partner exchange_near alike overlap rare_overlap gives asks thanks",
-    "by_speaker": "earlier fresh starts names_me names_me_near names_addressee exchange exchange_near alike asks",
+    "by_speaker": "earlier fresh starts names_me names_me_near names_addressee exchange exchange_near asks",
     "since": "starts mine by_addressee names_me exchange",
     "in_thread_since": "earlier mine by_addressee names_me gives",
     "by_speaker_since": "earlier names_me addressed",
-    "by_speaker_in_thread": "earlier exchange",
 }
 _PATTERNS = ("direct_answer", "clarifying_question", "further_detail", "follow_up_question")
 _ROOM_MEANS = "age addressed length asks cosine"
 _MY_MEANS = "starts addressed length asks link cosine"
+_START_MEANS = "length asks"
 _TOTALS = "earlier fresh today mine mine_near mine_fresh names_me names_me_near by_addressee exchange_near"
 _PEAKS = "cosine overlap rare_overlap"
 _PREVIOUS = "age mine names_me length asks thanks"
@@ -60,6 +61,7 @@ CONTEXT_NAMES = _named(
         "my_last": _MY_LAST,
         "room_mean": _ROOM_MEANS,
         "my_mean": _MY_MEANS,
+        "start_mean": _START_MEANS,
         "total": _TOTALS,
         "peak": _PEAKS,
         "room": " ".join(_ROOM),
@@ -69,17 +71,22 @@ CONTEXT_NAMES = _named(
 _SIGNAL = {name: row for row, name in enumerate(SIGNAL_NAMES)}
 _PAIR = {name: row for row, name in enumerate(PAIR_NAMES)}
 _ANCHOR_OF = np.array([place for place, names in enumerate(_ANCHORS.values()) for _ in names.split()])
-_ANCHORED = _rows(" ".join(_ANCHORS.values()))
-_SCOPE_OF = np.array([place for place, names in enumerate(_SCOPES.values()) for _ in names.split()])
-_SUMMED, _SUMMED_OF = np.unique(_rows(" ".join(_SCOPES.values())), return_inverse=True)
-_CONTEXT_ROWS = [_rows(names) for names in (_PREVIOUS, _MY_LAST, _ROOM_MEANS, _MY_MEANS, _TOTALS, _PEAKS)]
+_ANCHORED = _rows(" ".join(_ANCHORS.values()))[:, None]
+_SUMMED = _rows(" ".join(_SCOPES.values()))
+_SCOPE_ENDS = accumulate((len(names.split()) for names in _SCOPES.values()), initial=0)
+_SCOPE_PARTS = [slice(*ends) for ends in pairwise(_SCOPE_ENDS)]
+_CONTEXT_ROWS = [
+    _rows(names) for names in (_PREVIOUS, _MY_LAST, _ROOM_MEANS, _MY_MEANS, _START_MEANS, _TOTALS, _PEAKS)
+]
 _AFTER = np.triu(np.ones((WINDOW + 1, WINDOW + 1), bool), 1)
 _ROW_NUMBERS = np.arange(WINDOW + 1)
+_ORDINALS = np.array(range(1, WINDOW + 2), np.uint8)
+_ROW_BEFORE = np.arange(-1, WINDOW + 1)
 
 # How many times nearer a message seems, in the choice of candidates, for each of these signals.
 _PULL = np.zeros(len(SIGNAL_NAMES), np.float32)
-_PULL[_rows("mine by_addressee names_me rare_overlap alike")] = 2, 5, 3, 3, 1
-_THREAD_END_PULL, _THREAD_START_PULL = 3, 2
+_PULL[_rows("mine by_addressee names_me rare_overlap alike starts")] = 2, 5, 3, 3, 1, 2
+_THREAD_END_PULL = 3
 
 
 class Features(NamedTuple):
@@ -89,6 +96,7 @@ class Features(NamedTuple):
     """`PAIR_NAMES` by candidates."""
     context: Floats
     """`CONTEXT_NAMES`, the same for every candidate."""
+    cues: list[int]
 
 
 def features_of(window: Window, arrival: Arrival) -> Features:
@@ -102,25 +110,27 @@ def features_of(window: Window, arrival: Arrival) -> Features:
     in_thread = threads[chosen, None] == threads
     by_speaker = speakers[chosen, None] == speakers
     by_speaker[:, -1] = False
-    since = _AFTER[chosen, :size]
-    mine = by_speaker[-1]
-    scopes = np.concatenate(
-        (in_thread, by_speaker, since, in_thread & since, by_speaker & since, by_speaker & in_thread)
-    )
-    sums = signals[_SUMMED, :-1].dot(scopes[:, :-1].astype(np.float32).T)
-    sums = sums.reshape(len(_SUMMED), len(_SCOPES), -1)[_SUMMED_OF, _SCOPE_OF]
-
-    # Where a scope is empty, its last row comes out as the message itself.
-    lasts = size - 1 - np.concatenate((in_thread, in_thread & mine, by_speaker))[:, ::-1].argmax(1)
-    thread_last, my_last_in_thread, speaker_last = lasts.reshape(3, -1)
-    anchors = np.array((chosen, thread_last, in_thread.argmax(1), my_last_in_thread, speaker_last))
-    anchored = signals.take(anchors[_ANCHOR_OF] + (_ANCHORED * size)[:, None])
-
+    since = _AFTER.take(chosen, 0)[:, :size]
+    scopes = in_thread, by_speaker, since, in_thread & since, by_speaker & since
     pairs = np.empty((len(PAIR_NAMES), len(chosen)), np.float32)
-    pairs[: len(anchored)] = anchored
-    np.log1p(sums, out=pairs[len(anchored) : -len(_PATTERNS)])
+    summed = signals.take(_SUMMED, 0)
+    summed[:, -1] = 0
+    sums = pairs[len(_ANCHORED) : -len(_PATTERNS)]
+    for scope, part in zip(scopes, _SCOPE_PARTS, strict=True):
+        summed[part].dot(scope.astype(np.float32).T, out=sums[part])
+    np.log1p(sums, out=sums)
+
+    # Where a scope is empty, its last row wraps round to the message itself.
+    members = np.concatenate((in_thread, in_thread & by_speaker[-1], by_speaker)).view(np.uint8)
+    lasts = _ROW_BEFORE.take((members * _ORDINALS[:size]).max(1)) % size
+    anchors = np.concatenate((chosen, in_thread.argmax(1), lasts)).reshape(len(_ANCHORS), -1)
+    indices = anchors.take(_ANCHOR_OF, 0)
+    indices += _ANCHORED * size
+    signals.take(indices, out=pairs[: len(_ANCHORED)], mode="clip")
+
     pairs[-len(_PATTERNS) :] = _patterns(pairs, arrival.traits)
-    return Features(chosen + window.start, pairs, _context(window, signals, int(speaker_last[-1])))
+    context = _context(window, signals, int(lasts[-1]))
+    return Features(chosen + window.start, pairs, context, cues_of(arrival.text.ranks))
 
 
 def _candidates(signals: Floats, threads: NDArray[np.int64]) -> Rows:
@@ -132,8 +142,8 @@ def _candidates(signals: Floats, threads: NDArray[np.int64]) -> Rows:
     # Threads whose numbers collide here only lose a little pull.
     slots, ends = threads & 1023, np.empty(1024, np.intp)
     ends[slots] = rows
-    pull += _THREAD_END_PULL * (ends[slots] == rows) + _THREAD_START_PULL * signals[_SIGNAL["starts"]]
-    chosen: Rows = (DISTANCES[-len(rows) :] / pull).argsort(kind="stable")[:CANDIDATES]
+    pull[ends.take(slots)] += _THREAD_END_PULL
+    chosen: Rows = (DISTANCES[-len(rows) :] / pull).argpartition(CANDIDATES)[:CANDIDATES]
     chosen.sort()
     return chosen
 
@@ -154,10 +164,11 @@ def _patterns(pairs: Floats, message: Traits) -> tuple[Floats, ...]:
 
 def _context(window: Window, signals: Floats, my_last: int) -> Floats:
     """The message, its speaker's habits, and the kind of room."""
-    previous, last, room_means, my_means, totals, peaks = _CONTEXT_ROWS
+    previous, last, room_means, my_means, start_means, totals, peaks = _CONTEXT_ROWS
     size = signals.shape[1]
     total = signals.dot(signals[_SIGNAL["earlier"]])
     my_total = signals.dot(signals[_SIGNAL["mine"]])
+    start_total = signals.dot(signals[_SIGNAL["starts"]])
     times = window.times[window.start : window.end + 1]
     gaps = np.log1p(np.abs(times[1:] - times[:-1]) * 0.1)
     lately = slice(max(window.start, window.end - 20), window.end)
@@ -174,6 +185,7 @@ def _context(window: Window, signals: Floats, my_last: int) -> Floats:
         signals[:, my_last][last],
         total[room_means] / size,
         my_total[my_means] / (total[_SIGNAL["mine"]] + 1),
+        start_total[start_means] / (total[_SIGNAL["starts"]] + 1),
         np.log1p(total[totals]),
         signals[peaks].max(1),
         room,

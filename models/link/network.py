@@ -8,9 +8,10 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from models.errors import UnbraidError
-from models.link.encoder import Encoded, Floats
+from models.link.encoder import MOST_CUES, Encoded, Floats
 from models.link.features import CONTEXT_NAMES, PAIR_NAMES, Features
 
+_ONES = np.ones(MOST_CUES, np.float32)
 _METADATA = {"format": "unbraid-link-1", "features": " ".join(PAIR_NAMES + CONTEXT_NAMES)}
 
 
@@ -34,16 +35,18 @@ class Network:
     def project(self, text: Encoded) -> Floats:
         """Done once for each message."""
         projection: Floats = np.tanh(
-            text.vector.dot(self.arrays["text"]) + self.arrays["openers"][text.opener]
+            text.vector.dot(self.arrays["text"]) + self.arrays["openers"][text.ranks[0]]
         )
         return projection
 
     def probabilities(self, features: Features, projections: Floats) -> Floats:
         """One for each candidate. The last candidate is the message itself."""
         weights, own = self.arrays, projections[-1]
-        shared = np.concatenate((features.context, own)).dot(weights["context"]) + weights["bias_1"]
-        hidden = features.pairs.T.dot(weights["pairs"])
-        hidden += np.concatenate((projections, projections * own), axis=1).dot(weights["projections"])
+        wording = _ONES[: len(features.cues)].dot(weights["cues"].take(features.cues, 0))
+        shared = np.concatenate((features.context, own, wording)).dot(weights["context"])
+        shared += weights["bias_1"]
+        inputs = np.concatenate((features.pairs.T, projections, projections * own), axis=1)
+        hidden = inputs.dot(weights["layer_1"])
         hidden += shared
         hidden = np.maximum(hidden, 0, out=hidden).dot(weights["layer_2"])
         hidden += weights["bias_2"]

@@ -1,6 +1,6 @@
 """Turns labelled logs into training examples, by threading them as the bot would."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import Any
@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.labelled import LabelledLog
-from models.link.encoder import Encoder
+from models.link.encoder import MOST_CUES, Encoder
 from models.link.features import CANDIDATES, CONTEXT_NAMES, PAIR_NAMES, features_of
 from models.link.linker import Link, Linker
 from models.link.network import Network
 from models.link.window import WINDOW, Arrival, Window
 from models.message import Origin, Placed
-from models.negotiation.negotiator import Negotiator
+from models.negotiation.reading import Reading
 
 
 class Truth(IntEnum):
@@ -33,6 +33,7 @@ class Examples:
 
     pairs: NDArray[np.float16]
     context: NDArray[np.float16]
+    cues: NDArray[np.int32]
     truths: NDArray[np.int8]
     messages: NDArray[np.int64]
     """For each candidate, its row in `vectors` and `openers`."""
@@ -50,7 +51,7 @@ class Examples:
 
 
 def examples_of(
-    log: LabelledLog, encoder: Encoder, negotiator: Negotiator, network: Network, trained: bool
+    log: LabelledLog, encoder: Encoder, read: Callable[[str], Reading], network: Network, trained: bool
 ) -> Examples:
     """Thread features come from the network's own placements, so that they hold realistic mistakes.
 
@@ -61,24 +62,28 @@ def examples_of(
     ids = [message.id for message in messages]
     pairs = np.zeros((len(labelled), CANDIDATES, len(PAIR_NAMES)), np.float16)
     context = np.zeros((len(labelled), len(CONTEXT_NAMES)), np.float16)
+    cues = np.full((len(labelled), MOST_CUES), -1, np.int32)
     truths = np.zeros((len(labelled), CANDIDATES), np.int8)
     positions = np.zeros((len(labelled), CANDIDATES), np.int64)
     vectors, openers = np.zeros((len(ids), encoder.width), np.float16), np.zeros(len(ids), np.int64)
     linker, count = Linker(encoder, network), 0
     for position, message in enumerate(messages):
-        arrival = linker.receive(message, negotiator.read(message.text).probabilities)
-        vectors[position], openers[position] = arrival.text.vector, arrival.text.opener
+        arrival = linker.receive(message, read(message.text).probabilities)
+        vectors[position], openers[position] = arrival.text.vector, arrival.text.ranks[0]
         features = features_of(linker.window, arrival)
         candidates = features.rows + linker.window.dropped
         if truth := _truths(log, [ids[candidate] for candidate in candidates.tolist()]):
             filled = slice(-len(truth), None)
             pairs[count, filled], context[count] = features.pairs.T, features.context
             truths[count, filled], positions[count, filled] = truth, candidates
+            cues[count, : len(features.cues)] = features.cues
             count += 1
         link = linker.decode(features) if trained else _rule_of_thumb(linker.window, arrival)
         thread = position if link.thread is None else link.thread
         linker.append(Placed(message, thread, link.parent, 1, Origin.MODEL, arrival.addressees, ()))
-    return Examples(pairs[:count], context[:count], truths[:count], positions[:count], vectors, openers)
+    return Examples(
+        pairs[:count], context[:count], cues[:count], truths[:count], positions[:count], vectors, openers
+    )
 
 
 def _truths(log: LabelledLog, candidates: list[str]) -> list[Truth] | None:

@@ -21,9 +21,9 @@ class Settings:
     widths: tuple[int, int, int] = (32, 128, 64)
     """Of the projection and the two hidden layers."""
     rate: float = 3e-3
-    decay: float = 0.1
+    decay: float = 0.5
     batch: int = 128
-    text_dropout: float = 0.15
+    text_dropout: float = 0.2
     without: str = "$^"
     """For ablations: a pattern of the feature names to leave out."""
 
@@ -44,7 +44,7 @@ def fit(
     network: LinkNetwork, examples: Examples, order: NDArray[np.int64], settings: Settings, track: Track
 ) -> None:
     """One cycle of AdamW over the examples at `order`."""
-    pairs, context, truths, messages, vectors, openers = map(torch.from_numpy, vars(examples).values())
+    pairs, context, cues, truths, messages, vectors, openers = map(torch.from_numpy, vars(examples).values())
     batches = torch.from_numpy(order).split(settings.batch)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.rate, len(batches) + 1, pct_start=0.1)
@@ -56,7 +56,7 @@ def fit(
         texts = messages[batch]
         inputs = pairs.index_select(0, batch), context[batch], torch.nn.functional.embedding(texts, vectors)
         with torch.autocast("cpu", enabled=halved):
-            scores = network(*(part.to(precision) for part in inputs), openers[texts])
+            scores = network(*(part.to(precision) for part in inputs), openers[texts], cues[batch])
         optimiser.zero_grad()
         torch.autograd.backward(_loss(scores, truths[batch]))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)

@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from models.link.encoder import OPENERS
+from models.link.encoder import CUE_CODES, FREQUENT
 from models.link.features import CONTEXT_NAMES, PAIR_NAMES
 from models.link.network import Network
+
+_WORDING = 12
 
 
 class Standardise(nn.Module):
@@ -36,23 +38,31 @@ class LinkNetwork(nn.Module):
         self.standardise_pairs, self.standardise_context = pairs, context
         self.text = nn.Linear(vector_width, projection, bias=False)
         nn.init.normal_(self.text.weight, std=0.3)
-        self.openers = nn.Embedding(OPENERS + 1, projection)
+        self.openers = nn.Embedding(FREQUENT, projection)
         nn.init.zeros_(self.openers.weight)
-        self.text_dropout = text_dropout
+        self.cues = nn.EmbeddingBag(CUE_CODES, _WORDING, mode="sum")
+        nn.init.normal_(self.cues.weight, std=0.01)
+        self.text_dropout, self.cue_dropout = text_dropout, 0.6
         self.pairs = nn.Linear(len(PAIR_NAMES), first, bias=False)
         self.projections = nn.Linear(2 * projection, first, bias=False)
-        self.context = nn.Linear(len(CONTEXT_NAMES) + projection, first)
+        self.context = nn.Linear(len(CONTEXT_NAMES) + projection + _WORDING, first)
         self.layer_2 = nn.Linear(first, second)
         self.score = nn.Linear(second, 1, bias=False)
 
-    def forward(self, pairs: Tensor, context: Tensor, vectors: Tensor, openers: Tensor) -> Tensor:
+    def forward(
+        self, pairs: Tensor, context: Tensor, vectors: Tensor, openers: Tensor, cues: Tensor
+    ) -> Tensor:
         """Scores by example and candidate. The last candidate of each example is the message itself."""
         projections = torch.tanh(self.text(vectors) + self.openers(openers).to(vectors.dtype))
+        present = (cues >= 0).float()
         if self.training:
-            # Whole examples lose their text, so that rooms in other languages still thread by structure.
-            projections = projections * (torch.rand(len(pairs), 1, 1) >= self.text_dropout)
+            # Whole examples lose their text, so that the network also learns to thread by structure alone.
+            kept = torch.rand(len(pairs), 1) >= self.text_dropout
+            projections = projections * kept[:, None]
+            present = nn.functional.dropout(present, self.cue_dropout) * kept
         own = projections[:, -1]
-        shared = self.context(torch.cat((self.standardise_context(context), own), -1))
+        wording = self.cues(cues.clamp(min=0), per_sample_weights=present).to(own.dtype)
+        shared = self.context(torch.cat((self.standardise_context(context), own, wording), -1))
         hidden = self.pairs(self.standardise_pairs(pairs)) + shared[:, None]
         hidden += self.projections(torch.cat((projections, projections * own[:, None]), -1))
         scores: Tensor = self.score(self.layer_2(hidden.relu_()).relu_())
@@ -69,8 +79,8 @@ class LinkNetwork(nn.Module):
         arrays = {
             "text": self.text.weight.T,
             "openers": self.openers.weight,
-            "pairs": pairs.T,
-            "projections": self.projections.weight.T,
+            "cues": self.cues.weight,
+            "layer_1": torch.cat((pairs.T, self.projections.weight.T)),
             "context": context.T,
             "bias_1": self.context.bias - pairs @ for_pairs.mean - features @ for_context.mean,
             "layer_2": self.layer_2.weight.T,
@@ -78,3 +88,11 @@ class LinkNetwork(nn.Module):
             "score": self.score.weight[0],
         }
         return Network({name: array.detach().contiguous().numpy().copy() for name, array in arrays.items()})
+
+
+def blank(vector_width: int) -> Network:
+    """A network that knows nothing, for filling a window while something else places the messages."""
+    pairs, context = (
+        Standardise(torch.zeros(2, size), torch.ones(size)) for size in (len(PAIR_NAMES), len(CONTEXT_NAMES))
+    )
+    return LinkNetwork(pairs, context, vector_width, (1, 1, 1), text_dropout=0).served()

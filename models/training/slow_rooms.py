@@ -6,6 +6,8 @@ messages and few names.
 
 import math
 import random
+import re
+import string
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +17,11 @@ from models.labelled import LabelledLog
 from models.link.encoder import Encoder
 from models.link.names import Names
 from models.message import Addressee, Message
+
+# Another alphabet makes a language that no part of the model knows. Names and paths keep theirs.
+_PROSE_WORD = re.compile(r"(?<!\S)[A-Za-z']+(?![\w/:-])")
+_CYRILLIC = "абцдефгхижклмнопщрстувшчыз"
+_OTHER_SCRIPT = str.maketrans(string.ascii_letters, _CYRILLIC + _CYRILLIC.upper())
 
 
 class Turn(NamedTuple):
@@ -39,6 +46,9 @@ class Habits:
     small_talk: float
     regulars: int
     by_the_minute: bool
+    lateness: float
+    """How often a reply takes as long as a new thread does."""
+    foreign: bool
 
     @classmethod
     def drawn(cls, chance: random.Random) -> "Habits":
@@ -46,13 +56,15 @@ class Habits:
         return cls(
             reply_seconds=reply_seconds,
             spread=chance.uniform(1.6, 2.5),
-            start_seconds=reply_seconds * _log_uniform(chance, 15, 400),
+            start_seconds=reply_seconds * _log_uniform(chance, 10, 500),
             naming=chance.choice((0.02, 0.1, 0.25, 0.5)),
             joining_bursts=chance.choice((0.2, 0.6, 0.8, 0.95)),
             tidy=chance.random(),
             small_talk=chance.choice((0.05, 0.3, 1)),
             regulars=chance.randint(3, 25),
             by_the_minute=chance.random() < 0.25,
+            lateness=chance.uniform(0, 0.2),
+            foreign=chance.random() < 0.1,
         )
 
 
@@ -76,7 +88,9 @@ def slow_room(
     first = chance.randrange(len(conversations))
     messages: list[Message] = []
     threads: dict[str, str] = {}
-    start, askers = 0.0, []
+    start = 0.0
+    askers: list[str] = []
+    visits: dict[str, list[float]] = defaultdict(list)
     # Taken in their own order, so that neighbours share people and subjects as they really did.
     for number, turns in enumerate([*conversations[first:], *conversations[:first]]):
         if len(messages) >= size:
@@ -88,9 +102,10 @@ def slow_room(
             continue
         cast = _cast(turns, askers, habits, chance) if strangers else {}
         start += chance.expovariate(1 / habits.start_seconds) * chance.lognormvariate(0, 0.8)
-        for message in _retold(turns[: chance.choice((8, 15, 30, 60))], start, cast, habits, chance):
+        for message in _retold(turns[: chance.choice((8, 15, 30, 60))], start, cast, visits, habits, chance):
             messages.append(replace(message, id=f"{number}.{message.id}"))
             threads[messages[-1].id] = str(number)
+            visits[message.sender].append(message.time)
     messages.sort(key=lambda message: message.time)
     return LabelledLog("slow room", messages, {message.id: threads[message.id] for message in messages})
 
@@ -108,7 +123,12 @@ def _cast(turns: Conversation, askers: list[str], habits: Habits, chance: random
 
 
 def _retold(
-    turns: Conversation, time: float, cast: dict[str, str], habits: Habits, chance: random.Random
+    turns: Conversation,
+    time: float,
+    cast: dict[str, str],
+    visits: dict[str, list[float]],
+    habits: Habits,
+    chance: random.Random,
 ) -> list[Message]:
     told: list[Message] = []
     pace = habits.reply_seconds * chance.lognormvariate(0, 0.6)
@@ -123,6 +143,8 @@ def _retold(
         text = text.lstrip(" :,")
         if chance.random() < habits.tidy:
             text = text[:1].upper() + text[1:]
+        if habits.foreign:
+            text = _PROSE_WORD.sub(lambda word: word[0].translate(_OTHER_SCRIPT), text)
         really, previous = max(message.time - previous.time, 0), message
         if told and told[-1].sender == sender:
             if really < 180 and chance.random() < habits.joining_bursts:
@@ -131,11 +153,25 @@ def _retold(
             time += max(really, chance.lognormvariate(math.log(pace / 4), habits.spread))
         elif told:
             newcomer = all(earlier.sender != sender for earlier in told)
-            time += max(
-                really, 5 + chance.lognormvariate(math.log(pace * (4 if newcomer else 1)), habits.spread)
+            wait = max(really, _wait(text, pace * (4 if newcomer else 1), newcomer, habits, chance))
+            # Whoever comes by answers all that is waiting for them.
+            sooner = [visit for visit in visits[sender][-30:] if time + 300 < visit < time + 3 * wait]
+            time = (
+                min(sooner) + chance.uniform(-240, 400) if sooner and chance.random() < 0.7 else time + wait
             )
         told.append(Message(message.id, time // 60 * 60 if habits.by_the_minute else time, sender, text))
     return told
+
+
+def _wait(text: str, pace: float, newcomer: bool, habits: Habits, chance: random.Random) -> float:
+    """Seconds until another person replies."""
+    wait = 5 + chance.lognormvariate(math.log(pace), habits.spread)
+    if chance.random() < habits.lateness:
+        wait += habits.start_seconds * chance.lognormvariate(-1.2, 1.2)
+    # Only a reply that can be understood by itself revives a thread from far back.
+    if (len(text) > 80 or "@" in text) and chance.random() < habits.lateness * (1 if newcomer else 0.15):
+        wait += habits.start_seconds * _log_uniform(chance, 2, 25)
+    return wait
 
 
 def _log_uniform(chance: random.Random, low: float, high: float) -> float:

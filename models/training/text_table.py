@@ -1,7 +1,6 @@
 """Fits the static table of WordPiece vectors to a sentence transformer's vectors of chat messages."""
 
 import random
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -13,7 +12,7 @@ from tokenizers import Tokenizer
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
-from models.link.encoder import OPENERS, shortened, words_of
+from models.link.encoder import shortened, words_of
 from models.model import TEXT_FILE, TOKENIZER_FILE
 from models.training.progress import Track
 
@@ -38,7 +37,6 @@ def fit_text_table(texts: Sequence[str], out: Path, seed: int, track: Track) -> 
     size = tokenizer.get_vocab_size()
     counts = np.bincount([piece for pieces in messages for piece in set(pieces)], minlength=size)
     rarities = np.log(len(messages) / (counts + 1)).astype(np.float32)
-    openers = [piece for piece, _ in Counter(pieces[0] for pieces in messages).most_common(OPENERS)]
 
     worthwhile = [pieces[:_LONGEST] for pieces in messages if len(pieces) > 3]
     taught = random.Random(seed).sample(worthwhile, min(_TAUGHT, len(worthwhile)))
@@ -56,7 +54,6 @@ def fit_text_table(texts: Sequence[str], out: Path, seed: int, track: Track) -> 
         "table": np.round(table / scales[:, None]).astype(np.int8),
         "scales": scales,
         "rarities": rarities,
-        "openers": np.array(openers, np.int32),
     }
     save_file(arrays, out / TEXT_FILE)
     tokenizer.save(str(out / TOKENIZER_FILE), pretty=False)

@@ -1,0 +1,76 @@
+"""`unbraid train`: make every file of a model from the public corpora."""
+
+import importlib.util
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from models.errors import UnbraidError
+from models.training.progress import Step, Track
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the model. Its files are replaced only once all are trained.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+def command(data: Path, out: Path, seed: int) -> None:
+    """Train a model.
+
+    DATA holds the folders ubuntu, gitter and gitter-archive: see the model card. Needs the extra `train`.
+    """
+    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        raise UnbraidError("Training needs torch and transformers. Install Unbraid with the extra `train`.")
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    from models.model import Model
+
+    console = Console(stderr=True)
+
+    def track(steps: Sequence[Step], stage: str, /) -> Iterable[Step]:
+        with Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console) as progress:
+            yield from progress.track(steps, description=f"{stage:<44}")
+
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out) as draft:
+            _train(data, Path(draft), seed, track)
+            for file in Path(draft).iterdir():
+                # Copied, since safetensors makes its files private to their owner.
+                shutil.copyfile(file, out / file.name)
+    except OSError as error:
+        raise UnbraidError(f"Training stopped, and no model was written to {out}: {error}") from error
+    click.echo(f"Wrote model {Model.load(out).version} to {out}.")
+
+
+def _train(data: Path, out: Path, seed: int, track: Track) -> None:
+    """Each part reads what the ones before it give: moves, word vectors, links, summaries."""
+    from bot.archives import read_log
+    from bot.archives.summary_labels import read_summary_labels, read_title_labels
+    from bot.archives.training_data import read_corpora
+    from models.model import LINK_FILE, Model, load_encoder
+    from models.negotiation.coded import read_coded
+    from models.training import LABELS
+    from models.training.link_fitting import Settings
+    from models.training.links import learn, prepare_lessons
+    from models.training.negotiation import train_negotiation
+    from models.training.summary_fitting import fit_summaries
+    from models.training.text_table import fit_text_table
+
+    corpora = read_corpora(data)
+    threads = read_summary_labels(LABELS / "summaries.jsonl", data)
+    titles = read_title_labels(LABELS / "titles.jsonl", data)
+    negotiator = train_negotiation(read_coded(data, read_log), out, track)
+    texts = [message.text for log in (*corpora.linked, *corpora.threaded) for message in log.messages]
+    fit_text_table(texts, out, seed, track)
+    lessons = prepare_lessons(corpora, load_encoder(out), negotiator, seed, track)
+    learn(lessons, Settings(), seed, track).save(out / LINK_FILE)
+    fit_summaries(Model.load(out), threads, titles, track).save(out)

@@ -1,0 +1,84 @@
+"""Trains the link network: which examples it sees, how often, and in how many rounds."""
+
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+
+from models.labelled import Corpora, LabelledLog
+from models.link.encoder import Encoder
+from models.link.network import Network
+from models.negotiation.negotiator import Negotiator
+from models.training.link_examples import Examples, examples_of
+from models.training.link_fitting import Settings, fit, untrained
+from models.training.link_network import blank
+from models.training.progress import Track
+from models.training.slow_rooms import conversations_of, slow_room
+
+_ROOM_SIZE = 600
+_SLOW_SHARE = 1.2
+"""Messages of invented slow rooms for each real message that they are made from."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The examples of one log, and how many times they are shown."""
+
+    name: str
+    examples: Examples
+    epochs: int
+
+
+def prepare_lessons(
+    corpora: Corpora, encoder: Encoder, negotiator: Negotiator, seed: int, track: Track
+) -> list[Lesson]:
+    """A quick first network learns from rule-made threads, and then makes the threads of the real lessons."""
+    read = cache(negotiator.read)
+
+    def lessons(logs: Sequence[tuple[LabelledLog, int]], network: Network | None, stage: str) -> list[Lesson]:
+        trained = network is not None
+        placer = network or blank(encoder.width)
+        return [
+            Lesson(log.name, examples_of(log, encoder, read, placer, trained), epochs)
+            for log, epochs in track(logs, stage)
+        ]
+
+    slow = list(_slow_rooms(corpora, encoder, random.Random(seed)))
+    draft = _shown(corpora.linked[::2], 2) + _shown(corpora.threaded[::2], 1) + _shown(slow[::8], 1)
+    first = learn(lessons(draft, None, "Threading by rule"), Settings(), seed, track)
+    logs = (
+        _shown(corpora.linked, 4) + _shown(corpora.threaded, 2) + _shown(corpora.sampled, 3) + _shown(slow, 1)
+    )
+    return lessons(logs, first, "Threading with a first network")
+
+
+def learn(lessons: Sequence[Lesson], settings: Settings, seed: int, track: Track) -> Network:
+    torch.manual_seed(seed)
+    chance = np.random.default_rng(seed)
+    examples = Examples.joined([lesson.examples for lesson in lessons])
+    epochs = np.concatenate([np.full(len(lesson.examples.pairs), lesson.epochs) for lesson in lessons])
+    # Each showing of an example falls in its own share of the run.
+    shown = np.repeat(np.arange(len(epochs)), epochs)
+    showing = np.arange(len(shown)) - np.repeat(epochs.cumsum() - epochs, epochs)
+    order = shown[((showing + chance.random(len(shown))) / epochs[shown]).argsort()]
+    network = untrained(examples, settings)
+    fit(network, examples, order, settings, track)
+    return network.served()
+
+
+def _shown(logs: Iterable[LabelledLog], epochs: int) -> list[tuple[LabelledLog, int]]:
+    return [(log, epochs) for log in logs]
+
+
+def _slow_rooms(corpora: Corpora, encoder: Encoder, chance: random.Random) -> Iterable[LabelledLog]:
+    # The linked logs lie months apart, so their threads are pooled and given a common cast.
+    pooled = [conversation for log in corpora.linked for conversation in conversations_of(log, encoder)]
+    sources = [(pooled, True)] + [(conversations_of(log, encoder), False) for log in corpora.threaded]
+    for conversations, strangers in sources:
+        for _ in range(round(_SLOW_SHARE * sum(map(len, conversations)) / _ROOM_SIZE)):
+            room = slow_room(conversations, _ROOM_SIZE, chance, strangers)
+            if room.messages:
+                yield room
