@@ -116,8 +116,9 @@ async def speed(folder: str, recording: str | None = None) -> None:
                 )
             model = time.process_time() - start - settled
         print(
-            f"{each:2} events a room in each sync: {count / stored:,.0f} events/s of CPU ({count / wall:,.0f} by the"
-            f" clock, {count / settled:,.0f} with thread states), {stored / model:.1f}x the model alone"
+            f"{each:2} events a room in each sync: {count / stored:,.0f} events/s of CPU ({count / wall:,.0f} by"
+            f" the clock, {count / settled:,.0f} with thread states),"
+            f" {stored / model:.1f}x the model alone"
         )
 
 
@@ -132,17 +133,15 @@ async def memory(folder: str, active: int = 1000) -> None:
                 room = rooms.lock(connection, n + 1)
                 said = enumerate(islice(chat(n, 0, f"$old{n}", USERS[:20]), HISTORY), room.next_position)
                 batch = [Stored(placed, at, placed.message.sender, "shared", n + 1) for at, placed in said]
-                messages.add(connection, room.id, batch, "synthetic")
-                threads.grow(connection, room.id, batch)
+                messages.add(connection, batch, "synthetic")
+                threads.grow(connection, batch)
                 counters = {"next_thread": HISTORY, "next_sequence": HISTORY}
                 rooms.change(connection, room.id, next_position=room.next_position + HISTORY, **counters)
         before = _megabytes()
         for first in range(0, active, 50):
             timelines = {f"!{n}": list(islice(invented(n), 30)) for n in range(first, first + 50)}
             await receiver.store(json.loads(response(timelines)))
-        print(
-            f"{len(services.threaders)} rooms with full windows: peak {_megabytes():.0f} MB ({before:.0f} MB with none)"
-        )
+        print(f"{len(services.threaders)} full windows: peak {_megabytes():.0f} MB ({before:.0f} before)")
 
 
 def _megabytes() -> float:

@@ -1,4 +1,4 @@
-"""The time from sending `!thread` to seeing its answer, beside a bare matrix-nio echo bot on the same Synapse.
+"""From sending `!thread` to seeing its answer, beside a bare matrix-nio echo bot on the same Synapse.
 
 python -m benchmarks.round_trip [ROUNDS]
 """

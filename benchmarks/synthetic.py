@@ -72,8 +72,8 @@ def fill(database: Database, count: int = 1_000_000) -> int:
         )
         last = 0
         while batch := list(itertools.islice(stored, 10_000)):
-            messages.add(connection, room.id, batch, "synthetic")
-            threads.grow(connection, room.id, batch)
+            messages.add(connection, batch, "synthetic")
+            threads.grow(connection, batch)
             last = max(last, *(each.placed.thread for each in batch))
         counters = {"next_thread": last + 1, "next_sequence": last + 1}
         rooms.change(connection, room.id, next_position=room.next_position + count, **counters)

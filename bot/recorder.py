@@ -4,7 +4,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from models.message import Message
 from models.model import Model
@@ -65,16 +65,42 @@ class Entry(NamedTuple):
     chapter_id: int | None
 
 
-class Recorder:
-    """Locks one room, and gathers its new messages until `close` writes them together."""
+class Unwritten:
+    """New messages and counters of any number of rooms, which then take a few statements in all."""
 
-    def __init__(self, connection: Connection, threaders: Threaders, room_id: int) -> None:
+    def __init__(self, connection: Connection, model: Model) -> None:
         self._connection = connection
+        self._version = model.version
+        self.messages: list[Stored] = []
+        self.rooms: dict[int, Room] = {}
+
+    def write(self) -> None:
+        if self.messages:
+            messages.add(self._connection, self.messages, self._version)
+            threads.grow(self._connection, self.messages)
+        if self.rooms:
+            rooms.save_counters(self._connection, self.rooms.values())
+        self.messages, self.rooms = [], {}
+
+
+class Recorder:
+    """Locks one room, and gathers its new messages until `close`.
+
+    Given a `shared` buffer, it leaves the writing to that buffer's owner.
+    """
+
+    def __init__(
+        self, connection: Connection, threaders: Threaders, room_id: int, shared: Unwritten | None = None
+    ) -> None:
+        self._connection = connection
+        self._is_shared = shared is not None
+        self._unwritten = shared or Unwritten(connection, threaders.model)
+        if room_id in self._unwritten.rooms:
+            self._unwritten.write()
         self._threaders = threaders
         self._model = threaders.model
-        self.room = self._saved = rooms.lock(connection, room_id)
+        self.room = rooms.lock(connection, room_id)
         self._threader = threaders.take(self.room)
-        self._unwritten: list[Stored] = []
         self._threads: dict[str, int | None] = {}
         self._latest: dict[str, str] = {}
         self._earlier = range(0)
@@ -102,7 +128,7 @@ class Recorder:
 
     def reserve(self) -> int:
         """Take the next position."""
-        self.room = replace(self.room, next_position=self.room.next_position + 1)
+        self._count(next_position=self.room.next_position + 1)
         return self.room.next_position - 1
 
     def add_late(self, entry: Entry, position: int) -> None:
@@ -118,12 +144,12 @@ class Recorder:
         self._latest.clear()
         self._threader = None
         next_position = max(self.room.next_position, position + len(entries))
-        self.room = replace(self.room, revision=self.room.revision + 1, next_position=next_position)
-        self._write()
+        self._count(revision=self.room.revision + 1, next_position=next_position)
+        self._unwritten.write()
 
     def threader_at(self, position: int) -> Threader:
         """A threader that has seen what came before the position."""
-        self._write()
+        self._unwritten.write()
         history = messages.before(self._connection, self.room.id, position, HISTORY, None)
         return Threader(self._model, [stored.placed for stored in history])
 
@@ -148,7 +174,8 @@ class Recorder:
         return position is not None
 
     def close(self) -> None:
-        self._write()
+        if not self._is_shared:
+            self._unwritten.write()
         if self._threader:
             self._threaders.keep(self.room, self._threader)
 
@@ -157,25 +184,17 @@ class Recorder:
         self._earlier = range(rooms.positions_of(room.id).start, position)
         threader.next_thread, threader.next_sequence = room.next_thread, room.next_sequence
         placed = threader.place(message, self)
-        self.room = replace(room, next_thread=threader.next_thread, next_sequence=threader.next_sequence)
+        self._count(next_thread=threader.next_thread, next_sequence=threader.next_sequence)
         self._threads[message.id] = placed.thread
         if message.native_thread:
             self._latest[message.native_thread] = message.id
-        self._unwritten.append(Stored(placed, position, entry.user, entry.history, entry.chapter_id))
+        self._unwritten.messages.append(Stored(placed, position, entry.user, entry.history, entry.chapter_id))
 
-    def _write(self) -> None:
-        room = self.room
-        if self._unwritten:
-            messages.add(self._connection, room.id, self._unwritten, self._model.version)
-            threads.grow(self._connection, room.id, self._unwritten)
-            self._unwritten = []
-        if room is not self._saved:
-            counters = ("next_position", "next_thread", "next_sequence", "revision")
-            rooms.change(self._connection, room.id, **{name: getattr(room, name) for name in counters})
-            self._saved = room
+    def _count(self, **counters: Any) -> None:
+        self.room = self._unwritten.rooms[self.room.id] = replace(self.room, **counters)
 
     def _find(self, event_id: str) -> Stored | None:
-        self._write()
+        self._unwritten.write()
         return messages.find(self._connection, self.room.id, event_id, None)
 
     def _show_latest_version(self, stored: Stored) -> None:
@@ -187,7 +206,7 @@ class Recorder:
 
     def _settle(self, thread: int) -> None:
         changed = threads.settle(self._connection, self._model.negotiator, self.room.id, thread)
-        self.room = self._saved = rooms.lock(self._connection, self.room.id)
+        self.room = rooms.lock(self._connection, self.room.id)
         if self._threader:
             for placed in changed[-HISTORY:]:
                 self._threader.replace(placed)

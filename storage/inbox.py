@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, delete, exists, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 
 from storage.database import Connection, chunks, insert_new
 from storage.rooms import Chapter
@@ -26,11 +26,12 @@ _BEHIND = select(chapters).where(
     chapters.c.account == bindparam("account"),
     chapters.c.id.in_(select(inbox.c.chapter_id)) | chapters.c.backfill_from.is_not(None),
 )
-_HOLDS = select(exists().where(inbox.c.chapter_id == bindparam("chapter")))
+_HOLDING = select(inbox.c.chapter_id).distinct()
 
 
-def holds(connection: Connection, chapter_id: int) -> bool:
-    return bool(connection.scalar(_HOLDS, {"chapter": chapter_id}))
+def holding(connection: Connection) -> set[int]:
+    """The chapters that have events in the inbox."""
+    return set(connection.scalars(_HOLDING))
 
 
 def count(connection: Connection, chapter_id: int) -> int:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, delete, func, insert, s
 
 from models.message import Addressee, Message, Move, Origin, Placed, Sentence
 from storage.database import Connection, chunks, insert_new
-from storage.rooms import positions_of, within
+from storage.rooms import positions_of, room_at, within
 from storage.tables import chapters, edits, links, messages, sentences
 from storage.visibility import Viewer, visible_to
 
@@ -157,15 +157,19 @@ def first_position(connection: Connection, positions: range) -> int | None:
     return first
 
 
-def add(connection: Connection, room_id: int, batch: Sequence[Stored], model: str) -> None:
+def add(connection: Connection, batch: Sequence[Stored], model: str) -> None:
     rows = (
-        [_message_row(room_id, stored) for stored in batch],
+        [_message_row(stored) for stored in batch],
         [_link_row(stored, model) for stored in batch],
         [row for stored in batch for row in _sentence_rows(stored.position, stored.placed)],
     )
     for statement, some in zip(_INSERTS, rows, strict=True):
         if some:
             connection.execute(statement, some)
+    if connection.dialect.name == "sqlite":
+        # Triggers keep the index in step with changes. One for inserts would write a segment for each row.
+        words = [(stored.position, stored.message.text) for stored in batch]
+        connection.exec_driver_sql("INSERT INTO message_words (rowid, text) VALUES (?, ?)", words)
 
 
 def rewrite(connection: Connection, position: int, placed: Placed) -> None:
@@ -216,11 +220,11 @@ def _stored(row: Sequence[Any], spans: tuple[Sentence, ...]) -> Stored:
     return Stored(Placed(message, thread, parent, confidence, Origin(origin), named, spans), *row[14:19])
 
 
-def _message_row(room_id: int, stored: Stored) -> dict[str, Any]:
+def _message_row(stored: Stored) -> dict[str, Any]:
     message = stored.message
     return {
         "position": stored.position,
-        "room_id": room_id,
+        "room_id": room_at(stored.position),
         "chapter_id": stored.chapter_id,
         "event_id": message.id,
         "time": message.time,

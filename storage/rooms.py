@@ -1,6 +1,6 @@
 """Rooms, and the Matrix rooms that are their chapters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -116,6 +116,12 @@ def every(connection: Connection) -> list[Room]:
 
 def change(connection: Connection, room_id: int, **values: Any) -> None:
     connection.execute(_CHANGE, {"room_id": room_id, **values})
+
+
+def save_counters(connection: Connection, changed: Iterable[Room]) -> None:
+    counters = ("next_position", "next_thread", "next_sequence", "revision")
+    rows = [{"room_id": room.id, **{name: getattr(room, name) for name in counters}} for room in changed]
+    connection.execute(_CHANGE, rows)
 
 
 def revise(connection: Connection, room_id: int) -> None:

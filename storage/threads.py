@@ -89,6 +89,23 @@ def view(connection: Connection, room_id: int, number: int, viewer: Viewer) -> V
     )
 
 
+def views(connection: Connection, room_id: int, numbers: Collection[int], viewer: Viewer) -> dict[int, View]:
+    """`view` for a page of threads at once. Those that were merged away are left out."""
+    held: dict[int, list[Stored]] = {number: [] for number in numbers}
+    query = messages.SELECT.where(
+        _m.room_id == room_id, _m.thread.in_(held), _m.text != "", visible_to(viewer)
+    )
+    for each in messages.load(connection, query.order_by(_m.thread, _m.position)):
+        held[each.placed.thread].append(each)
+    rows = connection.execute(select(threads).where(_t.room_id == room_id, _t.number.in_(held)))
+    found = {row.number: Thread(*row) for row in rows}
+    return {
+        number: View(number, some, _summary(found[number], [each.placed for each in some]))
+        for number, some in held.items()
+        if some
+    }
+
+
 def seen_by(viewer: Viewer, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     """The condition on `threads` that the viewer may see some message of it which meets the conditions."""
     its_own = _m.room_id == _t.room_id, _m.thread == _t.number, _m.text != ""
@@ -123,13 +140,13 @@ def numbers(connection: Connection, room_id: int) -> list[int]:
     )
 
 
-def grow(connection: Connection, room_id: int, batch: Sequence[Stored]) -> None:
+def grow(connection: Connection, batch: Sequence[Stored]) -> None:
     """Count in messages that were just added, in the order of their positions."""
-    rows: dict[int, dict[str, Any]] = {}
+    rows: dict[tuple[int, int], dict[str, Any]] = {}
     for stored in batch:
-        number, time = stored.placed.thread, stored.message.time
+        room_id, number, time = rooms.room_at(stored.position), stored.placed.thread, stored.message.time
         start = {"room_id": room_id, "number": number, "first_position": stored.position, "first_time": time}
-        row = rows.setdefault(number, {**start, "size": 0})
+        row = rows.setdefault((room_id, number), {**start, "size": 0})
         row.update(
             size=row["size"] + bool(stored.message.text), last_position=stored.position, last_time=time
         )

@@ -10,6 +10,7 @@ from bot.faults import log_fault
 from bot.matrix import state
 from bot.matrix.events import Json, Member, Setting, id_at, object_at, read_event, text_at
 from bot.matrix.timeline import LEFT, Item, Timeline
+from bot.recorder import Unwritten
 from bot.services import Services
 from storage import accounts, inbox, rooms, scrub
 from storage.accounts import Action
@@ -65,6 +66,8 @@ class Intake:
         self._account = services.account
         self._careful = careful
         self._bots = accounts.every(connection)
+        self._behind = inbox.holding(connection)
+        self.unwritten = Unwritten(connection, services.model)
         self._left_words_out = False
         self.made_work = False
         """Whether there may now be errands to run, events in the inbox, or events that lack their keys."""
@@ -110,7 +113,9 @@ class Intake:
     def read_late(self, waiting: Undecrypted, raw: Json) -> None:
         def read() -> None:
             chapter = rooms.get_chapter(self._connection, waiting.chapter_id)
-            Timeline(self._connection, self._services, chapter, self._bots).read_late(raw, waiting.position)
+            Timeline(self._connection, self._services, chapter, self._bots, self.unwritten).read_late(
+                raw, waiting.position
+            )
 
         if inbox.drop_undecrypted(self._connection, waiting.chapter_id, waiting.event_id):
             self._attempt(read, waiting.event_id)
@@ -118,7 +123,7 @@ class Intake:
     def _receive(self, chapter: Chapter, arrival: Arrival) -> None:
         items: list[Item] = [*arrival.gap, *([arrival.state] if arrival.state else []), *arrival.timeline]
         items += [LEFT] if arrival.left else []
-        if len(items) > 2 * TURN or chapter.backfill_from or inbox.holds(self._connection, chapter.id):
+        if len(items) > 2 * TURN or chapter.backfill_from or chapter.id in self._behind:
             inbox.put(self._connection, chapter.id, items)
             self.made_work = True
         else:
@@ -127,7 +132,7 @@ class Intake:
     def _read(self, chapter: Chapter, items: Sequence[Item]) -> None:
         def read(some: Sequence[Item]) -> None:
             now = rooms.get_chapter(self._connection, chapter.id) if self._careful else chapter
-            timeline = Timeline(self._connection, self._services, now, self._bots)
+            timeline = Timeline(self._connection, self._services, now, self._bots, self.unwritten)
             timeline.read(some)
             self._left_words_out |= timeline.left_words_out
 
@@ -217,10 +222,12 @@ class Intake:
         try:
             with self._connection.begin_nested():
                 work()
+                self.unwritten.write()
         except Exception as error:
             if is_outage(error):
                 raise
             self._services.threaders.roll_back()
+            self.unwritten = Unwritten(self._connection, self._services.model)
             if name is not None:
                 log_fault(f"Skipped {name}", error)
                 self._services.metrics.failures.labels("event").inc()
@@ -234,6 +241,7 @@ def take_in(services: Services, work: Callable[[Intake], None]) -> bool:
     def run(connection: Connection, careful: bool = False) -> bool:
         intake = Intake(connection, services, careful=careful)
         work(intake)
+        intake.unwritten.write()
         return intake.made_work
 
     try:

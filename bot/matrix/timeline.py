@@ -23,7 +23,7 @@ from bot.matrix.events import (
     value_at,
     with_name,
 )
-from bot.recorder import Entry, Recorder
+from bot.recorder import Entry, Recorder, Unwritten
 from bot.services import Services
 from storage import accounts, inbox, messages, people, posts, ratings, rooms, scrub
 from storage.accounts import Action
@@ -46,11 +46,19 @@ POST_MARK = "org.unbraid.post"
 class Timeline:
     """Lives for one call of `read` or `read_late`, inside the caller's transaction."""
 
-    def __init__(self, connection: Connection, services: Services, chapter: Chapter, bots: set[str]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        services: Services,
+        chapter: Chapter,
+        bots: set[str],
+        unwritten: Unwritten,
+    ) -> None:
         self._connection = connection
         self._services = services
         self._chapter = chapter
         self._bots = bots
+        self._unwritten = unwritten
         self._recorder = self._open()
         self._changes: dict[str, Presence] = {}
         """Memberships that are yet to be written: a large room's state has tens of thousands."""
@@ -120,6 +128,7 @@ class Timeline:
         """A command sees all that came before it, and what follows sees all that it changed."""
         if self._recorder:
             self._recorder.close()
+        self._unwritten.write()
         dispatch.run(self._connection, self._services, self._chapter, said, call, sent)
         self._recorder = self._open()
         if not call.command.reads_only:
@@ -230,7 +239,11 @@ class Timeline:
 
     def _open(self) -> Recorder | None:
         room_id = self._chapter.room_id
-        return Recorder(self._connection, self._services.threaders, room_id) if room_id else None
+        return (
+            Recorder(self._connection, self._services.threaders, room_id, self._unwritten)
+            if room_id
+            else None
+        )
 
     def _change(self, **values: Any) -> None:
         self._chapter = rooms.change_chapter(self._connection, self._chapter.id, **values)

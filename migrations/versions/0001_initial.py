@@ -16,7 +16,6 @@ SEARCH_INDEX = {
     "sqlite": [
         "CREATE VIRTUAL TABLE message_words USING fts5 (text, content=messages, content_rowid=position,"
         " columnsize=0, tokenize='porter unicode61 remove_diacritics 2')",
-        f"CREATE TRIGGER message_added AFTER INSERT ON messages BEGIN {_ADD_NEW} END",
         f"CREATE TRIGGER text_changed AFTER UPDATE OF text ON messages BEGIN {_FORGET_OLD} {_ADD_NEW} END",
         f"CREATE TRIGGER message_deleted AFTER DELETE ON messages BEGIN {_FORGET_OLD} END",
     ],

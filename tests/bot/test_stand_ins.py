@@ -71,7 +71,7 @@ async def test_every_kind_of_request_may_fail_once_even_after_it_took_effect(new
         seen.add(key)
         if first and kind != "/send/":
             return web.Response(status=502, text="Bad Gateway")
-        headers = {"Authorization": request.headers.get("Authorization", "")}
+        headers = {name: value for name, value in request.headers.items() if name == "Authorization"}
         url, data = synapse.url + request.raw_path, await request.read()
         async with session.request(request.method, url, data=data, headers=headers) as answer:
             return web.Response(status=504 if first else answer.status, body=await answer.read())

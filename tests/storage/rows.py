@@ -11,7 +11,7 @@ def add_message(
     position = rooms.lock(connection, room_id).next_position
     placed = Placed(Message(f"${position}", time, user, words), thread, None, 1.0, Origin.MODEL, (), ())
     stored = Stored(placed, position, user, history, chapter and chapter.id)
-    messages.add(connection, room_id, [stored], "test")
-    threads.grow(connection, room_id, [stored])
+    messages.add(connection, [stored], "test")
+    threads.grow(connection, [stored])
     rooms.change(connection, room_id, next_position=position + 1)
     return position
