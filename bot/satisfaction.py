@@ -54,7 +54,7 @@ class Answers:
     median_wait: float | None
     """Seconds from a question to its answer."""
     cut: bool
-    """The period has more threads than were counted."""
+    """The period may have more threads than were counted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,8 +97,7 @@ class Period:
         )
 
     def answers(self) -> Answers:
-        latest = satisfaction.questions(*self._of, MOST_THREADS + 1)
-        counted = latest[:MOST_THREADS]
+        counted = satisfaction.questions(*self._of, MOST_THREADS)
         states = Counter(question.state for question in counted)
         answered = states[State.ANSWERED] + states[State.RESOLVED]
         asked = answered + states[State.UNANSWERED]
@@ -109,7 +108,7 @@ class Period:
         ]
         wait = statistics.median(waits) if waits else None
         return Answers(
-            share(answered, asked), share(states[State.RESOLVED], asked), wait, len(latest) > len(counted)
+            share(answered, asked), share(states[State.RESOLVED], asked), wait, len(counted) == MOST_THREADS
         )
 
     def speakers(self) -> list[Speaker]:

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Select, exists, func, literal, or_, select, tuple_
+from sqlalchemy import ColumnElement, Select, exists, func, literal, literal_column, or_, select, tuple_
 
 from models.message import Origin
 from models.summary import State
 from storage import corrections, messages, rooms, search
 from storage.database import Connection
 from storage.messages import Stored
-from storage.ratings import LOW, Scale, rated_for
+from storage.ratings import LOW, Scale, showing_any
 from storage.tables import chapters, links, members, posts, ratings, threads, votes
 from storage.tables import messages as message_rows
+from storage.tables import rooms as room_rows
 from storage.threads import seen_by
 from storage.visibility import Viewer, visible_to
 
@@ -26,6 +28,8 @@ DOUBTFUL = 0.5
 LATEST_LINKS = 5000
 """Doubtful links are looked for among this many of a room's latest messages."""
 MOST_FOUND = 1000
+_LATELY = 1000
+"""Names of those who are not members are known from this many of the latest messages."""
 _FEW = 2000
 """Up to this many messages are quicker to list than to look for, thread by thread."""
 
@@ -53,11 +57,16 @@ class Found(NamedTuple):
     """The message that matches the words best."""
 
 
+class Because(StrEnum):
+    RATINGS = "ratings"
+    LINKS = "links"
+
+
 class Doubt(NamedTuple):
-    """Why a thread should be reviewed: its low ratings, or else its doubtful links."""
+    """Why a thread should be reviewed: a number of low ratings, or else of doubtful links."""
 
     thread: int
-    rated: bool
+    because: Because
     number: int
     lowest: float
 
@@ -74,10 +83,10 @@ def filtered(
         of_thread.append(_t.state == wanted.state.value)
     if wanted.since is not None:
         of_thread.append(_t.last_time >= wanted.since)
-        of_message.append(_m.time >= wanted.since)
+        of_message.append(unindexed(_m.time) >= wanted.since)
     if wanted.until is not None:
         of_thread.append(_t.first_time < wanted.until)
-        of_message.append(_m.time < wanted.until)
+        of_message.append(unindexed(_m.time) < wanted.until)
     if wanted.person:
         of_message += _spoken_by(connection, room_id, wanted.person)
     few = None
@@ -122,34 +131,19 @@ def unanswered(
 
 
 def to_review(
-    connection: Connection, room_id: int, viewer: Viewer, most: int, cursor: Cursor | None
+    connection: Connection,
+    room_id: int,
+    viewer: Viewer,
+    because: Because | None,
+    most: int,
+    cursor: Cursor | None,
 ) -> Paged[Doubt]:
     """Threads that no moderator has reviewed since: the worst rated, then those with most doubtful links."""
-    count, lowest = func.count(), func.min(ratings.c.value)
-    rated = select(posts.c.thread, count, lowest).join_from(ratings, posts).group_by(posts.c.thread)
-    rated = rated.where(rated_for([room_id], viewer), ratings.c.scale == Scale.GROUPING.value)
-    rated = rated.where(
-        ratings.c.value <= LOW, ~corrections.reviewed(room_id, posts.c.thread, since=posts.c.time)
-    )
-    alive = exists().where(_t.room_id == room_id, _t.number == posts.c.thread, _t.size > 0)
-    rated = rated.where(alive).order_by(lowest, count.desc(), posts.c.thread.desc())
-
-    room = rooms.get(connection, room_id)
-    end = room.next_position if room else 0
-    latest = end - LATEST_LINKS, end
-    lowest = func.min(links.c.confidence)
-    doubted = select(_m.thread, count, lowest).join_from(links, message_rows).group_by(_m.thread)
-    doubted = doubted.where(links.c.position.between(*latest), _m.position.between(*latest), _m.text != "")
-    doubted = doubted.where(links.c.confidence < DOUBTFUL, links.c.origin == Origin.MODEL.value)
-    doubted = doubted.where(
-        visible_to(viewer), ~corrections.reviewed(room_id, _m.thread, covering=_m.position)
-    )
-    doubted = doubted.order_by(count.desc(), lowest, _m.thread.desc())
-
     doubts: dict[int, Doubt] = {}
-    for query in (rated, doubted):
-        for thread, number, worst in connection.execute(query):
-            doubts.setdefault(thread, Doubt(thread, query is rated, number, worst))
+    for reason, query in ((Because.RATINGS, _rated_low), (Because.LINKS, _linked_in_doubt)):
+        if because in (None, reason) and len(doubts) <= most + (cursor[1] if cursor else 0):
+            for thread, number, lowest in connection.execute(query(room_id, viewer)):
+                doubts.setdefault(thread, Doubt(thread, reason, number, lowest))
     return _sliced(list(doubts.values()), most, cursor)
 
 
@@ -167,8 +161,21 @@ def stretch(
     first = span.start if after is None else max(after + 1, span.start)
     last = span[-1] if before is None else min(before - 1, span[-1])
     query = messages.SELECT.where(_m.position.between(first, last), _m.text != "", visible_to(viewer))
+    # Or PostgreSQL walks the links from their far end.
+    query = query.where(links.c.position.between(first, last))
     query = query.order_by(_m.position.desc() if after is None else _m.position).limit(most)
     return sorted(messages.load(connection, query), key=lambda stored: stored.position)
+
+
+def among_latest(room_id: int, count: int, position: ColumnElement[int]) -> ColumnElement[bool]:
+    """The condition that a position is one of the last that the room has given out."""
+    end = select(room_rows.c.next_position).where(room_rows.c.id == room_id).scalar_subquery()
+    return position.between(end - count, end)
+
+
+def unindexed(column: ColumnElement[T]) -> ColumnElement[T]:
+    """A number that the database cannot look up in an index, where that index would be the wrong one."""
+    return column + literal_column("0")
 
 
 def position_at(connection: Connection, room_id: int, viewer: Viewer, time: float) -> int | None:
@@ -180,10 +187,41 @@ def position_at(connection: Connection, room_id: int, viewer: Viewer, time: floa
 
 def pulse(connection: Connection, room_id: int) -> tuple[object, ...]:
     """Values of which one changes whenever anything that the console shows of a room does."""
-    ours = select(posts.c.room_id).where(posts.c.id == votes.c.post_id).scalar_subquery() == room_id
-    voted = connection.execute(select(func.count(), func.max(votes.c.id), func.max(votes.c.time)).where(ours))
+    marks = select(func.count(), func.max(votes.c.id), func.max(votes.c.time)).join_from(votes, posts)
+    voted = connection.execute(marks.where(posts.c.room_id == room_id))
     unsettled = select(_t.number).where(_t.state.is_(None), _t.room_id == room_id).limit(20)
     return rooms.get(connection, room_id), *voted.one(), *connection.scalars(unsettled)
+
+
+def _rated_low(room_id: int, viewer: Viewer) -> Select[Any, Any, Any]:
+    count, lowest, thread = func.count(), func.min(ratings.c.value), posts.c.thread
+    return (
+        select(thread, count, lowest)
+        .join_from(ratings, posts)
+        .where(
+            ratings.c.scale == Scale.GROUPING.value,
+            ratings.c.value <= LOW,
+            posts.c.room_id == room_id,
+            showing_any(viewer),
+        )
+        .where(~corrections.reviewed(room_id, thread, since=posts.c.time))
+        .where(exists().where(_t.room_id == room_id, _t.number == thread, _t.size > 0))
+        .group_by(thread)
+        .order_by(lowest, count.desc(), thread.desc())
+    )
+
+
+def _linked_in_doubt(room_id: int, viewer: Viewer) -> Select[Any, Any, Any]:
+    count, lowest = func.count(), func.min(links.c.confidence)
+    return (
+        select(_m.thread, count, lowest)
+        .join_from(links, message_rows)
+        .where(among_latest(room_id, LATEST_LINKS, links.c.position), _m.text != "", visible_to(viewer))
+        .where(links.c.confidence < DOUBTFUL, links.c.origin == Origin.MODEL.value)
+        .where(~corrections.reviewed(room_id, _m.thread, covering=_m.position))
+        .group_by(_m.thread)
+        .order_by(count.desc(), lowest, _m.thread.desc())
+    )
 
 
 def _spoken_by(connection: Connection, room_id: int, person: str) -> list[ColumnElement[bool]]:
@@ -192,13 +230,13 @@ def _spoken_by(connection: Connection, room_id: int, person: str) -> list[Column
     senders = {person: "@" + person.rpartition(" via @")[2] if " via @" in person else person}
     if not (person.startswith("@") and ":" in person):
         latest = select(_m.sender, _m.user_id, _m.name).where(rooms.within(room_id))
-        known = set(connection.execute(latest.order_by(_m.position.desc()).limit(_FEW)))
+        known = set(connection.execute(latest.order_by(_m.position.desc()).limit(_LATELY)))
         named = or_(
             func.lower(members.c.name).in_([key, person]),
             members.c.user_id.startswith(f"@{key}:", autoescape=True),
         )
         here = select(members.c.user_id).join(chapters).where(chapters.c.room_id == room_id, named)
-        senders |= {user: user for user in connection.scalars(here.limit(_FEW))}
+        senders |= {user: user for user in connection.scalars(here.limit(_LATELY))}
         for sender, user, name in known:
             if key in (name.casefold(), sender.casefold().removeprefix("@").partition(":")[0]):
                 senders[sender] = user

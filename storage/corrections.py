@@ -174,7 +174,8 @@ def entries(
         now.c.position == _c.position, _m.room_id == room_id, _m.thread == now.c.thread, ~visible_to(viewer)
     )
     title = select(_set.new).where(_set.correction_id == _c.id, _c.action == Action.RENAME.value)
-    title = title.where(~hidden.correlate(corrections))
+    if viewer is not None:
+        title = title.where(~hidden.correlate(corrections))
     query = select(corrections, moved.scalar_subquery(), title.scalar_subquery())
     query = query.where(_c.room_id == room_id, _readable(viewer))
     if before is not None:

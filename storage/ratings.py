@@ -1,9 +1,8 @@
 """A person's rating of a summary is the latest of their votes that still stands."""
 
-from collections.abc import Collection
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, delete, exists, insert, select
+from sqlalchemy import ColumnElement, delete, exists, insert, select, true
 
 from storage.database import Connection, insert_new
 from storage.tables import messages, post_messages, posts, ratings, votes
@@ -20,10 +19,9 @@ class Scale(StrEnum):
     """0 or 1: did the summary help?"""
 
 
-def rated_for(room_ids: Collection[int], viewer: Viewer) -> ColumnElement[bool]:
-    """The condition on `posts` that one is about these rooms, and that the viewer may know of its ratings."""
-    ours = posts.c.room_id.in_(room_ids)
-    return ours if viewer is None else ours & showing(visible_to(viewer))
+def showing_any(viewer: Viewer) -> ColumnElement[bool]:
+    """The condition on `posts` under which the viewer may know how one was rated."""
+    return true() if viewer is None else showing(visible_to(viewer))
 
 
 def showing(condition: ColumnElement[bool]) -> ColumnElement[bool]:

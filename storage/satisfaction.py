@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, case, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Select, func, literal, select, tuple_
 
 from models.message import Move
 from models.negotiation.authority import Authority
-from storage import corrections, rooms
+from storage import corrections
+from storage.browsing import among_latest, unindexed
 from storage.database import Connection, chunks
-from storage.ratings import Scale, rated_for, showing
+from storage.ratings import Scale, showing, showing_any
 from storage.tables import messages, post_messages, posts, ratings, sentences, threads
 from storage.threads import seen_by
 from storage.visibility import Viewer, visible_to
@@ -56,7 +57,7 @@ _OF_GROUPING = _r.scale == Scale.GROUPING.value
 
 def ratings_since(connection: Connection, room_id: int, viewer: Viewer, since: float) -> list[Rating]:
     """Without their reasons."""
-    query = _RATINGS.where(rated_for([room_id], viewer), _r.time >= since)
+    query = _RATINGS.where(_by_time(connection, room_id, viewer), _r.time >= since)
     return [Rating(*row) for row in connection.execute(query)]
 
 
@@ -70,21 +71,21 @@ def latest_ratings(
     thread: int | None = None,
 ) -> list[Rating]:
     """Latest first, from before a time and post. Ties with the last come too, so that paging skips none."""
-    # A reason may tell of any message that was rated.
-    reason = case((showing(~visible_to(viewer)), ""), else_=_r.reason)
-    query = _RATINGS.add_columns(reason).where(rated_for([room_id], viewer))
-    order = tuple_(_r.time, _r.post_id)
+    query = _RATINGS.add_columns(_r.reason).where(_by_time(connection, room_id, viewer))
     if thread is not None:
-        query = query.where(_p.thread == thread)
+        query = query.where(_p.room_id == room_id, _p.thread == thread)
     if before:
-        query = query.where(order < tuple_(*map(literal, before)))
+        query = query.where(tuple_(_r.time, _r.post_id) < tuple_(*map(literal, before)))
     query = query.order_by(_r.time.desc(), _r.post_id.desc(), _r.user_id, _r.scale)
-    found = [Rating(*row) for row in connection.execute(query.limit(most + 1))]
-    if len(found) > most and found[-1][:2] == found[-2][:2]:
-        tied = query.where(_r.time == found[-1].time, _r.post_id == found[-1].post_id)
-        before_tie = [each for each in found if each[:2] != found[-1][:2]]
-        return before_tie + [Rating(*row) for row in connection.execute(tied)]
-    return found[:most]
+    rows = list(connection.execute(query.limit(most + 1)))
+    if rows[most:] and (last := rows.pop()[:2]) == rows[-1][:2]:
+        tied = connection.execute(query.where(_r.time == last[0], _r.post_id == last[1]))
+        rows = [*(row for row in rows if row[:2] != last), *tied]
+    # A reason may tell of any message that was rated.
+    partly_hidden = select(_p.id).where(showing(~visible_to(viewer)))
+    asked = (partly_hidden.where(_p.id.in_(some)) for some in chunks([r.post_id for r in rows if r.reason]))
+    hidden = {post for each in asked for post in connection.scalars(each)}
+    return [Rating._make([*row[:-1], "" if row.post_id in hidden else row.reason]) for row in rows]
 
 
 def values_by_room(
@@ -96,7 +97,9 @@ def values_by_room(
         select(_p.room_id, _r.value, func.count()).join_from(ratings, posts).group_by(_p.room_id, _r.value)
     )
     for some in chunks(list(room_ids)):
-        rows = connection.execute(query.where(rated_for(some, viewer), _OF_GROUPING, _r.time >= since))
+        rows = connection.execute(
+            query.where(_p.room_id.in_(some), showing_any(viewer), _OF_GROUPING, _r.time >= since)
+        )
         for room_id, value, count in rows:
             counts[room_id][value] = count
     return counts
@@ -108,7 +111,9 @@ def reviews(connection: Connection, room_id: int, viewer: Viewer, since: float, 
     The corrected thread is the one that now holds most of the rated messages, cut at the time of rating.
     """
     query = select(_r.post_id, _r.time, _r.value).join(posts).where(_OF_GROUPING, _r.time >= since)
-    query = query.where(corrections.reviewed(room_id, _p.thread, since=_p.time), rated_for([room_id], viewer))
+    query = query.where(
+        corrections.reviewed(room_id, _p.thread, since=_p.time), _by_time(connection, room_id, viewer)
+    )
     rated = connection.execute(query.order_by(_r.time.desc()).limit(most)).all()
     kept = _m.text != "", visible_to(viewer)
     shown = select(post_messages.c.post_id, _m.position, _m.thread).join(messages).where(*kept)
@@ -131,25 +136,33 @@ def reviews(connection: Connection, room_id: int, viewer: Viewer, since: float, 
 def questions(
     connection: Connection, room_id: int, viewer: Viewer, since: float, most: int
 ) -> list[Question]:
-    """Of the latest threads that began in the period, discussions too."""
-    query = select(_t.state, _t.asked_at, _t.answered_at).where(_t.room_id == room_id, _t.first_time >= since)
-    query = query.where(seen_by(viewer)).order_by(_t.last_position.desc()).limit(most)
-    return [Question(*row) for row in connection.execute(query)]
+    """Of the threads last spoken in during the period, discussions too."""
+    recent = select(_t.number).where(_t.room_id == room_id).order_by(_t.last_position.desc()).limit(most)
+    query = select(_t.state, _t.asked_at, _t.answered_at).where(_t.room_id == room_id, _t.number.in_(recent))
+    return [Question(*row) for row in connection.execute(query.where(_t.last_time >= since, seen_by(viewer)))]
 
 
 def speakers(
     connection: Connection, room_id: int, viewer: Viewer, since: float, latest: int
 ) -> list[Speaker]:
     """Those who gave or asked for information in the period, within the room's latest messages."""
-    room = rooms.get(connection, room_id)
-    end = room.next_position if room else 0
     gives, asks = (func.count().filter(sentences.c.move == move.value) for move in (Move.K1, Move.K2))
     query = select(_m.sender, func.max(_m.name), gives, asks).join_from(messages, sentences)
     query = query.where(
-        *(position.between(end - latest, end) for position in (_m.position, sentences.c.position))
+        *(among_latest(room_id, latest, position) for position in (_m.position, sentences.c.position))
     )
-    query = query.where(_m.time >= since, visible_to(viewer)).group_by(_m.sender).having(gives + asks > 0)
+    query = (
+        query.where(unindexed(_m.time) >= since, visible_to(viewer))
+        .group_by(_m.sender)
+        .having(gives + asks > 0)
+    )
     return [Speaker(sender, name, Authority(*counts)) for sender, name, *counts in connection.execute(query)]
+
+
+def _by_time(connection: Connection, room_id: int, viewer: Viewer) -> ColumnElement[bool]:
+    """The room's ratings that the viewer may know of, put so that SQLite reads them by their time."""
+    room = unindexed(_p.room_id) if connection.dialect.name == "sqlite" else _p.room_id
+    return (room == room_id) & showing_any(viewer)
 
 
 def _grouped(

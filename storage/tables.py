@@ -303,6 +303,7 @@ ratings = Table(
     Column("user_id", Text, primary_key=True),
     Column("scale", Text, primary_key=True),
     *_rating(),
+    Index("ratings_by_time", "time", "post_id"),
 )
 
 # Events that wait their turn, in the order of `place`.

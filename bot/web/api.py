@@ -11,7 +11,7 @@ from bot.web.pages import rows_of
 from bot.web.statistics import ratings_csv
 from bot.web.visit import ROOM, THREAD, Route, Visit, cursor_text
 from storage import browsing, corrections, rooms, satisfaction
-from storage.browsing import Cursor
+from storage.browsing import Because, Cursor
 from storage.corrections import Correction
 from storage.credentials import Kind
 from storage.messages import Stored
@@ -68,7 +68,7 @@ def _unanswered(visit: Visit) -> Json:
 
 
 def _review(visit: Visit) -> Json:
-    found = browsing.to_review(*visit.scope, _limit(visit), visit.cursor())
+    found = browsing.to_review(*visit.scope, visit.choice("because", Because), _limit(visit), visit.cursor())
     doubts = {doubt.thread: records.doubt(doubt) for doubt in found.items}
     listed = (
         records.thread(row.view) | {"review": doubts[row.reason.thread]}

@@ -1,5 +1,6 @@
 """The aiohttp application, and the server that runs it."""
 
+import gc
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -35,6 +36,8 @@ async def serving(services: Services) -> AsyncIterator[None]:
     # No access log: addresses hold login tokens and search words.
     runner = web.AppRunner(make_app(services), access_log=None, shutdown_timeout=2)
     await runner.setup()
+    # What is loaded by now stays for good, and walking it all would pause every tenth page or so.
+    gc.freeze()
     try:
         try:
             await web.TCPSite(runner, address.host, address.port).start()

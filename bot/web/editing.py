@@ -98,7 +98,7 @@ def _back(visit: Visit, done: Correction) -> web.Response:
     """To the page that the form names, which then says what was done."""
     page = fields_of(visit.body).get("back", [""])[-1]
     if len(page) > 2000 or not _PAGE_OF_ROOM.fullmatch(page):
-        page = f"threads/{done.thread}"
+        page = f"threads/{done.target if done.action == Action.MERGE else done.thread}"
     return redirect(f"{visit.url(page)}{'&' if '?' in page else '?'}done={done.id}")
 
 

@@ -2,8 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from aiohttp import web
@@ -13,7 +12,7 @@ from bot.web import braid
 from bot.web.rendering import pulse, room_page
 from bot.web.visit import ROOM, THREAD, Route, Visit, redirect
 from storage import browsing, corrections, satisfaction, search
-from storage.browsing import Doubt, Found
+from storage.browsing import Because, Doubt, Found
 from storage.messages import Stored
 from storage.threads import View
 
@@ -34,8 +33,9 @@ class Row(NamedTuple):
     reason: Found | Doubt
 
 
-def rows_of(visit: Visit, listed: Iterable[Found | Doubt]) -> list[Row]:
-    return [Row(view, each) for each in listed if (view := visit.view(each.thread))]
+def rows_of(visit: Visit, listed: Sequence[Found | Doubt]) -> list[Row]:
+    views = visit.views(each.thread for each in listed)
+    return [Row(views[each.thread], each) for each in listed if each.thread in views]
 
 
 def _threads(visit: Visit) -> Values:
@@ -58,7 +58,7 @@ def _unanswered(visit: Visit) -> Values:
 
 
 def _review(visit: Visit) -> Values:
-    found = browsing.to_review(*visit.scope, THREADS_A_PAGE, visit.cursor())
+    found = browsing.to_review(*visit.scope, visit.choice("because", Because), THREADS_A_PAGE, visit.cursor())
     return {"rows": rows_of(visit, found.items), "next": found.next, "latest": browsing.LATEST_LINKS}
 
 
@@ -101,7 +101,7 @@ def _nearby(visit: Visit, shown: list[Stored]) -> list[View]:
     )
     around.sort(key=lambda other: min(abs(other.position - each.position) for each in shown))
     numbers = dict.fromkeys(other.placed.thread for other in around if other.placed.thread != own)
-    return list(islice(filter(None, map(visit.view, numbers)), _NEARBY_THREADS))
+    return list(visit.views(list(numbers)[:_NEARBY_THREADS]).values())
 
 
 def _braid(visit: Visit) -> Values:
@@ -111,13 +111,13 @@ def _braid(visit: Visit) -> Values:
         before, after = None, first and first - 1
     shown = browsing.stretch(*visit.scope, MESSAGES_A_PAGE, before=before, after=after)
     numbers = [each.placed.thread for each in shown]
-    views = {number: view for number in dict.fromkeys(numbers) if (view := visit.view(number))}
+    views = visit.views(numbers)
     strands = braid.strands(numbers)
     return {
         "rows": list(zip(shown, strands, strict=True)),
         "lanes": max((strand.lane + 1 for row in strands for strand in row), default=1),
+        "places": {each.position: place for place, each in enumerate(shown)},
         "views": views,
-        "counts": Counter(numbers),
         "isolated": number if (number := visit.number("thread")) in views else None,
         "has_earlier": bool(shown and browsing.stretch(*visit.scope, 1, before=shown[0].position)),
         "has_later": bool(shown and browsing.stretch(*visit.scope, 1, after=shown[-1].position)),

@@ -67,7 +67,7 @@ def message(stored: Stored, via: str) -> Json:
 
 def doubt(doubt: Doubt) -> Json:
     return {
-        "because": "ratings" if doubt.rated else "links",
+        "because": doubt.because.value,
         "count": doubt.number,
         "lowest": round(doubt.lowest, 3),
     }

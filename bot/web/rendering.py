@@ -39,7 +39,7 @@ class Clock:
         return f"{self.local(seconds):%H:%M}"
 
     def date(self, day: date) -> str:
-        return f"{day.day} {day:%b}" + ("" if day.year == self._today.year else f" {day.year}")
+        return f"{day.day} {day:%b}" + ("" if 0 <= (self._today - day).days < 300 else f" {day.year}")
 
     def day(self, seconds: float) -> str:
         day = self.local(seconds).date()

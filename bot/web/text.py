@@ -89,8 +89,10 @@ def _unfenced(code: str, indent: str) -> str:
 
 def _without_punctuation(url: str) -> str:
     """A closing bracket is part of an address only if the address opened it."""
-    url = url.rstrip(".,;:!?'*")
-    for opening, closing in ("()", "[]"):
-        if url.count(closing) > url.count(opening):
-            url = url[: url.rindex(closing)].rstrip(closing)
-    return url
+    depth = 0
+    for place, letter in enumerate(url):
+        depth += (letter in "([") - (letter in ")]")
+        if depth < 0:
+            url = url[:place]
+            break
+    return url.rstrip(".,;:!?'*")

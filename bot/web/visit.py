@@ -1,10 +1,11 @@
 """What a page or an API call is given once its caller is known, and how it reads its input."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from typing import NamedTuple
+from enum import StrEnum
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 from aiohttp import web
@@ -22,6 +23,8 @@ from storage.database import Connection
 from storage.rooms import Room
 from storage.threads import View
 from storage.visibility import Viewer
+
+Choice = TypeVar("Choice", bound=StrEnum)
 
 SERVICES = web.AppKey("services", Services)
 ROOM = r"/rooms/{room:[0-9]{1,9}}"
@@ -90,6 +93,9 @@ class Visit:
     def view(self, number: int) -> View | None:
         return threads.view(self.connection, self.room.id, number, self.viewer)
 
+    def views(self, numbers: Iterable[int]) -> dict[int, View]:
+        return threads.views(self.connection, self.room.id, list(numbers), self.viewer)
+
     def thread(self) -> View:
         """The one in the path. A hidden thread is refused like one that does not exist."""
         if view := self.view(self.part("thread")):
@@ -129,12 +135,15 @@ class Visit:
             return float(found[1]), int(found[2])
         raise Problem(400, "cursor should be the `next` of the page before.")
 
+    def choice(self, name: str, kind: type[Choice]) -> Choice | None:
+        value = self.text(name).lower()
+        if value and value not in list(kind):
+            raise Problem(400, f"{name} should be one of {', '.join(kind)}.")
+        return kind(value) if value else None
+
     def filter(self) -> Filter:
-        state = self.text("state").lower()
-        if state and state not in list(State):
-            raise Problem(400, f"state should be one of {', '.join(State)}.")
         dates = self.moment("since"), self.moment("until", end_of_day=True)
-        return Filter(State(state) if state else None, self.text("person"), *dates, self.text("q"))
+        return Filter(self.choice("state", State), self.text("person"), *dates, self.text("q"))
 
     def period(self, default: int | None = DAYS) -> Period:
         everything = self.text("days").lower() == "all"

@@ -396,6 +396,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["post_id"], ["posts.id"], name="ratings_post_id_fk", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("post_id", "user_id", "scale", name="ratings_pk"),
     )
+    op.create_index("ratings_by_time", "ratings", ["time", "post_id"])
     op.create_table(
         "votes",
         sa.Column("id", BIG, nullable=False),

@@ -12,7 +12,8 @@ from scipy import stats
 from models.measures.agreement import ratios
 
 MEASURES = ("NMI", "ARI", "Shen-F", "F1", "DLD")
-_MOST_BYSTANDERS = 50
+_BYSTANDERS = 50
+"""NMI and ARI compare two groupings of a chat, so they also need messages that are in neither thread."""
 
 
 class Deviation(NamedTuple):
@@ -29,10 +30,8 @@ class Deviation(NamedTuple):
 
 
 def measures_of(rated: Set[int], corrected: Set[int]) -> tuple[float, ...]:
-    """`MEASURES` for two threads that overlap, each given as its messages' places in the room's order."""
-    either = rated | corrected
-    bystanders = min(max(either) - min(either) + 1 - len(either), _MOST_BYSTANDERS)
-    return _measures(len(rated & corrected), len(rated - corrected), len(corrected - rated), bystanders)
+    """`MEASURES` for two threads that overlap."""
+    return _measures(len(rated & corrected), len(rated - corrected), len(corrected - rated))
 
 
 def deviations(reviews: Iterable[tuple[int, Set[int], Set[int]]]) -> list[Deviation]:
@@ -59,9 +58,8 @@ def deviations(reviews: Iterable[tuple[int, Set[int], Set[int]]]) -> list[Deviat
 
 
 @lru_cache(maxsize=10_000)
-def _measures(both: int, extra: int, missed: int, bystanders: int) -> tuple[float, ...]:
-    """NMI and ARI compare two groupings, so they also need the messages in between that are in neither."""
-    sizes = both, extra, missed, bystanders
+def _measures(both: int, extra: int, missed: int) -> tuple[float, ...]:
+    sizes = both, extra, missed, _BYSTANDERS
     found = ratios(np.repeat([1, 0, 1, 0], sizes).tolist(), np.repeat([1, 1, 0, 0], sizes).tolist())
     # The first message is in both threads, so its share of a measure is the pair's. Their F-score is DLRt.
     shen_f, dld = (float(found[name].top[0]) for name in ("dlrt", "dld"))

@@ -72,8 +72,8 @@ _CASES = {
     BadCase.REPLIES: _Case(
         "IIP",
         "a reply or follow-up is missing",
-        rf"(?:miss\w*|lost|lacks|left out|without)(?: \w+){{0,2}} {_PART}"
-        rf"|{_PART}(?: \w+){{0,2}} (?:missing|missed|lost|left out)",
+        rf"(?:miss\w*|lost|lacks|left out|without)(?: [\w'’]+){{0,2}} {_PART}"
+        rf"|{_PART}(?: [\w'’]+){{0,2}} (?:missing|missed|lost|left out)",
     ),
     BadCase.CONTEXT: _Case(
         "ICI",

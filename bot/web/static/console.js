@@ -55,11 +55,12 @@ async function load(url, options) {
 }
 
 function show(page) {
-  const atEnd = scrollY > 0 && innerHeight + scrollY > root.scrollHeight - 120;
+  const atEnd = innerHeight + scrollY > root.scrollHeight - 120;
   morph(one("main"), one("main", page));
   document.title = page.title;
   document.body.dataset.pulse = page.body.dataset.pulse;
   countSelected();
+  trimLegend();
   return atEnd;
 }
 
@@ -131,7 +132,7 @@ async function watch() {
       if (answer.ok && (await answer.text()) !== document.body.dataset.pulse) {
         const { response, page } = await load(location.href);
         if (response.status === 404) return location.reload();
-        if (response.ok && mine === latestLoad && show(page) && one("#braid, #messages")) scrollTo(0, root.scrollHeight);
+        if (response.ok && mine === latestLoad && show(page) && one("[data-from-end]")) scrollTo(0, root.scrollHeight);
       }
     }
   } catch {
@@ -142,16 +143,26 @@ async function watch() {
 
 function countSelected() {
   const counter = one("#selected");
-  if (counter) counter.value = all(".select :checked").length;
+  const count = all(".select :checked").length;
+  if (counter) counter.value = count ? `${count} selected` : "Tick the messages to move";
 }
+
+function trimLegend() {
+  const isInView = ({ top, bottom }) => bottom > 80 && top < innerHeight;
+  const inView = all(".knot").filter((row) => isInView(row.getBoundingClientRect()));
+  const ids = new Set(inView.map((row) => `strand-${one("[data-item]", row).textContent}`));
+  for (const entry of all(".legend a")) entry.classList.toggle("out-of-view", !ids.has(entry.id) && !one("#isolated"));
+}
+addEventListener("scroll", trimLegend);
+addEventListener("resize", trimLegend);
 
 // The row that was clicked stays under the pointer while the rows around it fold or unfold.
 async function follow(link) {
-  const row = link.closest(".knot") ?? (link.closest("#isolated") && one(".knot.lit"));
+  const row = link.closest(".knot") ?? all(".knot").find((each) => each.getBoundingClientRect().top > 80);
   const top = row?.getBoundingClientRect().top;
   await go(link.href);
   if (row?.isConnected) scrollBy(0, row.getBoundingClientRect().top - top);
-  if (link.closest("#legend")) one(".knot.lit")?.scrollIntoView({ block: "center" });
+  else if (row) scrollTo(0, 0);
 }
 
 let lastTicked;
@@ -170,8 +181,8 @@ addEventListener("click", (event) => {
     const [first, last] = [boxes.indexOf(lastTicked), boxes.indexOf(target)].sort((a, b) => a - b);
     if (event.shiftKey && first >= 0) for (const box of boxes.slice(first, last + 1)) box.checked = target.checked;
     lastTicked = target;
-    countSelected();
   }
+  countSelected();
 });
 
 addEventListener("submit", (event) => {
@@ -228,7 +239,7 @@ addEventListener("DOMContentLoaded", () => {
   countSelected();
   const sections = one(".sections");
   sections.scrollLeft = one("[aria-current]", sections).offsetLeft - innerWidth / 3;
-  if (one(".knot.lit")) one(".knot.lit").scrollIntoView({ block: "center" });
-  else if (one("[data-from-end]")) scrollTo(0, root.scrollHeight);
+  if (one("[data-from-end]")) scrollTo(0, root.scrollHeight);
+  trimLegend();
   setTimeout(watch, PULSE_MS);
 });
