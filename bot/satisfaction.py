@@ -24,8 +24,8 @@ DAYS = 30
 FEWEST_REVIEWS = 10
 # These bound the time that a page takes in a busy room. Each figure says what it rests on.
 MOST_REVIEWS = 200
-MOST_THREADS = 2000
-MOST_MESSAGES = 5000
+MOST_THREADS = 1000
+MOST_MESSAGES = 3000
 _MOST_SPEAKERS = 10
 _MOST_STEPS = 31
 _DAY = 86_400

@@ -137,8 +137,11 @@ def questions(
     connection: Connection, room_id: int, viewer: Viewer, since: float, most: int
 ) -> list[Question]:
     """Of the threads last spoken in during the period, discussions too."""
-    recent = select(_t.number).where(_t.room_id == room_id).order_by(_t.last_position.desc()).limit(most)
-    query = select(_t.state, _t.asked_at, _t.answered_at).where(_t.room_id == room_id, _t.number.in_(recent))
+    recent = select(_t.last_position).where(_t.room_id == room_id).order_by(_t.last_position.desc())
+    first = connection.scalar(recent.offset(most - 1).limit(1)) or 0
+    query = select(_t.state, _t.asked_at, _t.answered_at).where(
+        _t.room_id == room_id, _t.last_position >= first
+    )
     return [Question(*row) for row in connection.execute(query.where(_t.last_time >= since, seen_by(viewer)))]
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, tzinfo
 from functools import partial
 from typing import Any
@@ -108,9 +108,19 @@ def _here(visit: Visit, **changes: object) -> str:
     return f"{path}?{given}" if given else path
 
 
-def _hue(of: int | str) -> str:
-    """The class that colours a thread or a person. Threads next to each other differ most."""
-    return f"hue{(of * 3 if isinstance(of, int) else zlib.crc32(of.encode())) % HUES}"
+def _hue(thread: int) -> str:
+    """The class that colours a thread. Those next to each other differ most."""
+    return f"hue{thread * 3 % HUES}"
+
+
+def _hues(senders: Iterable[str]) -> dict[str, str]:
+    """People keep their colour from thread to thread, unless someone in this one has it already."""
+    hues: dict[str, str] = {}
+    for sender in senders:
+        own = zlib.crc32(sender.encode())
+        free = (hue for hue in map(_hue, range(own, own + HUES)) if hue not in hues.values())
+        hues[sender] = next(free) if len(hues) < HUES else _hue(own)
+    return hues
 
 
 def _initial(name: str) -> str:
@@ -132,6 +142,7 @@ _TEMPLATES.filters |= {
     "duration": duration,
     "excerpt": text.excerpt,
     "hue": _hue,
+    "hues": _hues,
     "initial": _initial,
     "inline": text.inline,
     "iso": iso,

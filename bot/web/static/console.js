@@ -163,6 +163,8 @@ async function follow(link) {
   await go(link.href);
   if (row?.isConnected) scrollBy(0, row.getBoundingClientRect().top - top);
   else if (row) scrollTo(0, 0);
+  const chosen = one(".legend [aria-current]");
+  if (chosen && !link.closest(".legend")) one(".legend").scrollTop = chosen.offsetTop - 100;
 }
 
 let lastTicked;
