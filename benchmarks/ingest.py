@@ -116,8 +116,8 @@ async def speed(folder: str, recording: str | None = None) -> None:
                 )
             model = time.process_time() - start - settled
         print(
-            f"{each:2} events a room in each sync: {count / stored:,.0f} events/s of CPU ({count / wall:,.0f} by"
-            f" the clock, {count / settled:,.0f} with thread states),"
+            f"{each:2} events a room in each sync: {count / stored:,.0f} events/s of CPU"
+            f" ({count / wall:,.0f} by the clock, {count / settled:,.0f} with thread states),"
             f" {stored / model:.1f}x the model alone"
         )
 

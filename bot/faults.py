@@ -17,6 +17,9 @@ log = logging.getLogger("unbraid")
 
 LONGEST_PAUSE = 30.0
 
+Step = Callable[[], Awaitable[float | None]]
+"""One round of a loop. It may return how many seconds to rest before the next."""
+
 
 def log_fault(what: str, error: BaseException) -> None:
     """Where it happened, without the exception's own message: that may quote a person."""
@@ -36,12 +39,12 @@ async def wait_for(event: asyncio.Event, seconds: float) -> None:
     event.clear()
 
 
-async def keep_running(services: Services, part: str, step: Callable[[], Awaitable[None]]) -> NoReturn:
+async def keep_running(services: Services, part: str, step: Step) -> NoReturn:
     """Repeat a step for ever. Only an error that the operator must mend, such as a revoked token, ends it."""
     failures = 0
     while True:
         try:
-            await step()
+            rest = await step()
         except (Unreachable, Unavailable) as error:
             trouble, asked = str(error), getattr(error, "retry_after", 0)
             if trouble not in services.troubles.values():
@@ -56,6 +59,8 @@ async def keep_running(services: Services, part: str, step: Callable[[], Awaitab
             if services.troubles.pop(part, None) and failures and not services.troubles:
                 log.info("Working again.")
             failures = 0
+            if rest:
+                await asyncio.sleep(rest)
             continue
         services.troubles[part] = trouble
         services.metrics.failures.labels(part).inc()

@@ -40,29 +40,30 @@ def settle_some(connection: Connection, services: Services) -> bool:
 
 def settle_all(services: Services) -> None:
     """For a command that ends, and so cannot leave it to later."""
-    while services.transact(partial(settle_some, services=services)):
+    while services.transact(partial(settle_some, services=services), replayable=True):
         pass
 
 
-async def settle(services: Services) -> None:
+async def settle(services: Services) -> float:
     """At most half the time, so that a busy bot does not summarise each thread after every message."""
-    until = time.monotonic() + _TICK_SECONDS
-    while time.monotonic() < until and await services.write(partial(settle_some, services=services)):
+    until, some = time.monotonic() + _TICK_SECONDS, partial(settle_some, services=services)
+    while time.monotonic() < until and await services.write(some, replayable=True):
         pass
-    await asyncio.sleep(_TICK_SECONDS)
+    return _TICK_SECONDS
 
 
-async def scrub_disk(services: Services) -> None:
+async def scrub_disk(services: Services) -> float:
     """A scrub rewrites the whole file, so erasures that come close together share one."""
     try:
         scrubbed = await services.on_worker(partial(scrub.scrub, services.database))
     except Unavailable:
+        # Each try is as costly as a scrub.
         await asyncio.sleep(SCRUB_SECONDS / 4)
         raise
-    await asyncio.sleep(SCRUB_SECONDS if scrubbed else _TICK_SECONDS)
+    return SCRUB_SECONDS if scrubbed else _TICK_SECONDS
 
 
-async def tidy(services: Services) -> None:
+async def tidy(services: Services) -> float:
     now = time.time()
 
     def forget(connection: Connection) -> None:
@@ -79,4 +80,4 @@ async def tidy(services: Services) -> None:
             ):
                 pass
     # A short retention time is kept to within a tenth of itself.
-    await asyncio.sleep(max(_TICK_SECONDS, min(_TIDY_SECONDS, (days or 1) * _DAY / 10)))
+    return max(_TICK_SECONDS, min(_TIDY_SECONDS, (days or 1) * _DAY / 10))

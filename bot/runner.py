@@ -1,15 +1,15 @@
 """Starts the bot's loops, and stops them cleanly."""
 
 import asyncio
+import itertools
 import logging
 import signal
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import aclosing, suppress
 from functools import partial
 
 from bot import housekeeping
-from bot.faults import keep_running, pause_after
+from bot.faults import Step, keep_running, pause_after
 from bot.matrix import crypto
 from bot.matrix.errands import Errands, join_configured_rooms
 from bot.matrix.homeserver import Homeserver, Refused, Unreachable
@@ -46,12 +46,15 @@ async def until_stopped(work: Awaitable[None]) -> None:
         await task
 
 
-async def run_bot(services: Services) -> None:
-    """Run the bot and the web server until cancelled. Every step is durable, so any moment will do."""
+async def run_bot(services: Services, started: float) -> None:
+    """Run the bot and the web server until cancelled. Every step is durable, so any moment will do.
+
+    On a first run, commands from before `started` get no answer.
+    """
     services.database.claim(services.account)
     services.troubles["sync"] = "Starting."
     async with serving(services), aclosing(_Login(services)) as login:
-        account = await _wait_for_turn(services)
+        account = await _wait_for_turn(services, started)
         try:
             await login.log_in(account)
             await _run_loops(services, login.homeserver, login.crypto)
@@ -61,12 +64,12 @@ async def run_bot(services: Services) -> None:
     log.info("Stopped.")
 
 
-async def _wait_for_turn(services: Services) -> Account:
+async def _wait_for_turn(services: Services, started: float) -> Account:
     """On PostgreSQL another process may be running this account."""
     said = None
     while True:
         try:
-            return await services.write(partial(accounts.register, user_id=services.account, now=time.time()))
+            return await services.write(partial(accounts.register, user_id=services.account, now=started))
         except Unavailable as error:
             if str(error) != said:
                 log.info("%s", said := str(error))
@@ -81,7 +84,7 @@ class _Login:
 
     async def log_in(self, account: Account) -> None:
         """A bot that has run before waits out an outage. On a first run the address is more likely wrong."""
-        for failures in range(2**62):
+        for failures in itertools.count():
             try:
                 return await self._try(account)
             except Unreachable as error:
@@ -119,7 +122,7 @@ class _Login:
 async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Crypto | None) -> None:
     signals = Signals()
     receiver = Receiver(services, homeserver, keys, signals)
-    steps: dict[str, Callable[[], Awaitable[None]]] = {
+    steps: dict[str, Step] = {
         "sync": receiver.sync,
         "backlog": receiver.work_off_backlog,
         "outbox": Sender(services, homeserver, keys, signals).send_next,

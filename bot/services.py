@@ -48,9 +48,9 @@ class Services:
         self._worker.shutdown(cancel_futures=True)
         self.database.close()
 
-    async def write(self, job: Callable[[Connection], T]) -> T:
+    async def write(self, job: Callable[[Connection], T], *, replayable: bool = False) -> T:
         """Run `job(connection)` in one transaction on the worker thread. Keep jobs short."""
-        return await self.on_worker(lambda: self.transact(job))
+        return await self.on_worker(lambda: self.transact(job, replayable=replayable))
 
     async def read(self, job: Callable[[Connection], T]) -> T:
         """Run `job(connection)` beside the worker, without waiting for it."""
@@ -64,10 +64,10 @@ class Services:
     async def on_worker(self, job: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._worker, job)
 
-    def transact(self, job: Callable[[Connection], T]) -> T:
+    def transact(self, job: Callable[[Connection], T], *, replayable: bool = False) -> T:
         """`write`, for code that is on the worker thread already or has no event loop."""
         try:
-            with self.database.write() as connection:
+            with self.database.write(replayable=replayable) as connection:
                 result = job(connection)
         except BaseException:
             self.threaders.roll_back()

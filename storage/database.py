@@ -53,9 +53,12 @@ class Database:
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction(self._reader)
 
-    def write(self) -> AbstractContextManager[Connection]:
-        """Commits at the end of the block. Call `storage.rooms.lock` before changing a room."""
-        return self._transaction(self._writer)
+    def write(self, *, replayable: bool = False) -> AbstractContextManager[Connection]:
+        """Commits at the end of the block. Call `storage.rooms.lock` before changing a room.
+
+        For work that would be done again if a power cut undid it, SQLite does not wait for the disk.
+        """
+        return self._transaction(self._writer, replayable)
 
     def migrate(self) -> None:
         """Create the schema or bring it up to date; refuse one from a newer release."""
@@ -129,9 +132,9 @@ class Database:
             self._claim = None
 
     @contextmanager
-    def _transaction(self, engine: Engine) -> Iterator[Connection]:
+    def _transaction(self, engine: Engine, replayable: bool = False) -> Iterator[Connection]:
         try:
-            with engine.begin() as connection:
+            with engine.connect() as connection, connection.execution_options(replayable=replayable).begin():
                 yield connection
         except (DBAPIError, PoolTimeout) as error:
             if is_outage(error):
@@ -152,10 +155,15 @@ class Database:
         @event.listens_for(engine, "connect")
         def configure(connection: sqlite3.Connection, _record: object) -> None:
             connection.isolation_level = None
-            for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            for pragma in ("journal_mode=WAL", "foreign_keys=ON", "secure_delete=ON"):
                 connection.execute(f"PRAGMA {pragma}")
 
-        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+        @event.listens_for(engine, "begin")
+        def start(connection: Connection) -> None:
+            level = "NORMAL" if connection.get_execution_options().get("replayable") else "FULL"
+            connection.exec_driver_sql(f"PRAGMA synchronous={level}")
+            connection.exec_driver_sql(begin)
+
         return engine
 
     def _create_privately(self, file: Path) -> None:

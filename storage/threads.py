@@ -1,12 +1,13 @@
 """Threads: their bookkeeping, and their summaries as a given person may see them."""
 
+import json
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Insert, bindparam, case, exists, func, select, update
+from sqlalchemy import ColumnElement, Insert, Text, bindparam, case, cast, exists, false, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from models.message import Placed
@@ -20,6 +21,7 @@ from storage.tables import threads
 from storage.visibility import Viewer, visible_to
 
 LARGEST_NUMBER = 2**31 - 1
+_FEW = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,11 +129,23 @@ def latest(
     if state is not None:
         query = query.where(_t.state == state.value)
     if after_time is not None:
-        since = select(_m.thread).where(_m.room_id == room_id, _m.time > after_time)
-        query = query.where(_t.number.in_(since))
+        query = query.where(_t.last_time > after_time)
+        # Where few messages are that recent, the first of them ends the search early.
+        recent = select(_m.position).where(_m.room_id == room_id, _m.time > after_time).limit(_FEW).subquery()
+        count, first = connection.execute(select(func.count(), func.min(recent.c.position))).one()
+        if count < _FEW:
+            query = query.where(_t.last_position >= first) if count else query.where(false())
     if after_position is not None:
         query = query.where(_t.last_position > after_position)
     return [Thread(*row) for row in connection.execute(query.order_by(_t.last_position.desc()).limit(most))]
+
+
+def involving(connection: Connection, room_id: int, among: Sequence[int], user: str) -> set[int]:
+    """Those of these threads in which the user wrote, or was named in a message that they may see."""
+    named = cast(_m.addressees, Text).contains(json.dumps(user), autoescape=True)
+    # Asked thread by thread, so that the index by thread is used and not the user's, which spans the years.
+    query = select(_t.number).where(_t.room_id == room_id, _t.number.in_(among))
+    return set(connection.scalars(query.where(seen_by(user, (_m.user_id == user) | named))))
 
 
 def numbers(connection: Connection, room_id: int) -> list[int]:

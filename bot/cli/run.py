@@ -1,5 +1,6 @@
 """`unbraid run`: the bot and the console."""
 
+import time
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from bot.cli._options import config_option
 @config_option
 def command(config_file: Path) -> None:
     """Run the bot and the console, until SIGTERM or Ctrl-C."""
+    started = time.time()
     from bot.config import load_config
 
     config = load_config(config_file)
@@ -23,4 +25,4 @@ def command(config_file: Path) -> None:
 
     set_up_logging()
     with Services(config) as services:
-        asyncio.run(until_stopped(run_bot(services)))
+        asyncio.run(until_stopped(run_bot(services, started)))

@@ -16,8 +16,9 @@ _UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 _DURATION = re.compile(
     r"(\d{1,6}(?:[.,]\d{1,3})?) ?(m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?|)"
 )
-_MOST_CONSIDERED = 40
-_MOST_CAUGHT_UP = 12
+_MOST_CONSIDERED = 200
+_MOST_CAUGHT_UP = 10
+_MOST_NAMED = 10
 _MOST_SETTLED = 100
 _MOST_FOUND = 4
 
@@ -47,22 +48,16 @@ def _catchup(request: Request) -> Reply:
         )
     if not active:
         return Reply(NOTHING_NEW.format(since=since), private=not here)
-    views = [request.view(thread.number) for thread in active[:_MOST_CONSIDERED]]
-    views.sort(key=lambda view: (_concerns(view, user), len(view.messages)), reverse=True)
+    numbers = [thread.number for thread in sorted(active[:_MOST_CONSIDERED], key=lambda each: -each.size)]
+    yours = set() if request.said.relayed else threads.involving(connection, room_id, numbers, user)
+    numbers.sort(key=lambda number: number not in yours)
     listed = page.fitting(
-        partial(_with_quote, page, view, _concerns(view, user)) for view in views[:_MOST_CAUGHT_UP]
+        partial(_with_quote, page, request.view(n), n in yours) for n in numbers[:_MOST_CAUGHT_UP]
     )
-    count = f"Over {len(views)} threads" if len(active) > len(views) else counted(len(views), "thread")
-    rest = ", ".join(str(view.number) for view in views[len(listed) :])
-    more = f"Also: {rest}. {request.prefix}thread N gives a summary." if rest else None
+    count = f"Over {len(numbers)} threads" if len(active) > len(numbers) else counted(len(numbers), "thread")
+    rest = ", ".join(map(str, numbers[len(listed) :][:_MOST_NAMED]))
+    more = f"Next largest: {rest}. {request.prefix}thread N gives a summary." if rest else None
     return Reply(lines(bold(f"{count} {since}"), *listed, more), page.shown, private=not here)
-
-
-def _concerns(view: View, user: str) -> bool:
-    return any(
-        stored.user == user or any(named.sender == user for named in stored.placed.addressees)
-        for stored in view.messages
-    )
 
 
 def _with_quote(page: Page, view: View, yours: bool) -> Markup:

@@ -245,7 +245,7 @@ def take_in(services: Services, work: Callable[[Intake], None]) -> bool:
         return intake.made_work
 
     try:
-        return services.transact(run)
+        return services.transact(run, replayable=True)
     except Exception as error:
         if is_outage(error):
             raise

@@ -130,12 +130,29 @@ class Crypto:
                 if client.should_query_keys and isinstance(await client.keys_query(), nio.ErrorResponse):
                     raise Unreachable("The homeserver did not list the devices to encrypt for.")
                 if client.olm.should_share_group_session(matrix_id):
-                    await client.share_group_session(matrix_id, ignore_unverified_devices=True)
+                    await self._share_session(matrix_id, readers)
         finally:
             # nio leaves this set when claiming keys fails, and would then refuse every later try.
             client.sharing_session.pop(matrix_id, None)
         encrypted: Json = client.encrypt(matrix_id, "m.room.message", content)[1]
         return encrypted
+
+    async def _share_session(self, matrix_id: str, readers: Collection[str]) -> None:
+        """nio counts a session as shared even if requests failed, and nobody could then read the post."""
+        client = self._client
+        missing = client.get_missing_sessions(matrix_id)
+        if missing and isinstance(await client.keys_claim(missing), nio.ErrorResponse):
+            raise Unreachable("The homeserver did not hand out one-time keys.")
+        shared = await client.share_group_session(matrix_id, ignore_unverified_devices=True)
+        reachable = {
+            (user, device.id)
+            for user in readers
+            for device in client.device_store.active_user_devices(user)
+            if device.id != client.device_id and client.olm.session_store.get(device.curve25519)
+        }
+        if reachable - shared.users_shared_with:
+            client.olm.outbound_group_sessions.pop(matrix_id, None)
+            raise Unreachable("The homeserver did not pass on a room key.")
 
 
 _MAY_BE_ENCRYPTED = ("m.room.message", "m.sticker", "m.reaction")

@@ -1,7 +1,6 @@
 """The sync loop, and the work that it leaves for later: history, the inbox, and keys that come late."""
 
 import asyncio
-import json
 import logging
 import time
 from collections.abc import Callable
@@ -30,14 +29,11 @@ _CLOCK_SLACK = 300
 """A timestamp further ahead than this comes from a wrong clock, and would pin its thread to "now"."""
 _HISTORY_ATTEMPTS = 5
 _NOTHING = {"not_types": ["*"]}
-_FILTER = json.dumps(
-    {
-        "presence": _NOTHING,
-        "account_data": _NOTHING,
-        "room": {"timeline": {"limit": PAGE}, "ephemeral": _NOTHING, "account_data": _NOTHING},
-    },
-    separators=(",", ":"),
-)
+_FILTER = {
+    "presence": _NOTHING,
+    "account_data": _NOTHING,
+    "room": {"timeline": {"limit": PAGE}, "ephemeral": _NOTHING, "account_data": _NOTHING},
+}
 
 
 class Receiver:
@@ -49,6 +45,7 @@ class Receiver:
         self._crypto = crypto
         self._signals = signals
         self._first_run = 0.0
+        self._filter = ""
         self._since: str | None = None
         self._fetching: dict[int, asyncio.Task[None]] = {}
 
@@ -58,10 +55,15 @@ class Receiver:
         try:
             if not signals.in_step.is_set():
                 await self.resume()
+                # By id, since Synapse would validate an inline filter anew at every sync.
+                path = ("user", services.account, "filter")
+                self._filter = text_at(
+                    await self._homeserver.request("POST", *path, body=_FILTER), "filter_id"
+                )
             wait = _POLL_SECONDS if signals.in_step.is_set() else 0
             query = {
                 "since": self._since,
-                "filter": _FILTER,
+                "filter": self._filter,
                 "timeout": wait * 1000,
                 "set_presence": "offline",
             }

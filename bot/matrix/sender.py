@@ -150,7 +150,10 @@ class Sender:
         path = ("rooms", chapter.matrix_id, "send", kind, post.transaction_id)
         answer = await request("PUT", *path, body={**content, POST_MARK: post.transaction_id})
         event_id = id_at(answer, "event_id")
-        await self._services.write(lambda c: posts.confirm(c, post.transaction_id, chapter.id, event_id))
+        confirm = partial(
+            posts.confirm, transaction_id=post.transaction_id, chapter_id=chapter.id, event_id=event_id
+        )
+        await self._services.write(confirm, replayable=True)
         return self._services.metrics.posts.labels("sent").inc()
 
     async def _open_direct_chat(self, waiting: Waiting) -> None:

@@ -25,7 +25,7 @@ def serving(handler):
 async def running(world):
     """The bot in this process, where a test can reach into it."""
     with Services(load_config(world.bot.config_file)) as services:
-        task = asyncio.create_task(run_bot(services))
+        task = asyncio.create_task(run_bot(services, 0))
         try:
             await asyncio.sleep(0)
             async with asyncio.timeout(90):
