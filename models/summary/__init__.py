@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from models.message import Placed
 from models.summary import roles
+from models.summary.answers import answer_options
 from models.summary.points import main_points
 from models.summary.quotes import key_code, key_links, quote, quote_outcome, quote_question
 from models.summary.scorers import Scorers, best, shipped
@@ -40,7 +41,7 @@ def summarise(
     confirmation = best(scorers.confirmation, roles.confirmation_options(turns, question))
     found = chosen
     if found is None:
-        found = best(scorers.answer, roles.answer_options(turns, question, confirmation))
+        found = best(scorers.answer, answer_options(turns, question, confirmation))
     if found is None:
         state, outcome = State.UNANSWERED, None
     elif confirmation is None and chosen is None:

@@ -38,6 +38,11 @@ class Cue(StrEnum):
     """Tells the asker how to behave, or makes small talk."""
     INVITES = "invites"
     """Tells the asker to go on and ask, or how to."""
+    REFERS = "refers"
+    """Sends the asker elsewhere."""
+    OFFERS = "offers"
+    """Promises help, which is yet to come."""
+    SHARES_TROUBLE = "shares_trouble"
     ASIDE = "aside"
 
 
@@ -64,18 +69,18 @@ _PHRASES = {
         freezes, wrong""",
     Cue.SHOWS: """just finished, finished my, check out, check it, released, announcing, fyi,
         interesting, you think, feedback, heads up, published""",
-    Cue.THANKS: """thanks, thank, thx, thanx, thnx, thnks, tnx, thks, ty, tyvm, thankyou, cheers,
+    Cue.THANKS: """thanks, thank, thx, thanx, thnx, thnks, thnk, tnx, thks, ty, tyvm, thankyou, cheers,
         much appreciated, appreciate it, спасибо, спс, благодарю, danke, merci, gracias, obrigado,
         obrigada, grazie, dzięki, bedankt, 谢谢, ありがとう, 🙏""",
     Cue.WORKS: """ok this works, okay this works, ah this works, yes this works, this one works,
         fixed indeed, seems to fix, seems to resolve, seems to solve, resolved it, no more errors,
         error is gone, errors are gone, problem is gone, went away, that works, that worked, this worked,
         it worked, works now, now works, now it works, worked for me, worked perfectly, worked great,
-        worked like, works great, works perfectly, works like a, works fine now, working now,
-        now working, now its working, now it is working, to work now, fine now, did the trick,
-        does the trick, that did it, that does it, that was it, that was the, that helped, fixed it,
-        fixes it, fixed now, that fixed, this fixed, that fixes, is fixed, its fixed, solved, solves,
-        is resolved, that resolved, seems to work, seemed to work, did work, all good, all is good,
+        worked like, works great, works perfectly, works like a, works fine now, working now, now working,
+        now its working, now it is working, to work now, fine now, did the trick, does the trick,
+        that did it, that does it, that was it, that was the, that helped, fixed it, fixes it, fixed now,
+        that fixed, this fixed, that fixes, is fixed, its fixed, solved, solves, is resolved, that resolved,
+        seems to work, seemed to work, did work, appears to work, works fine thanks, all good, all is good,
         what i needed, what i need, what i was looking, what i was after, exactly what i, заработало,
         помогло, получилось, теперь работает, funktioniert jetzt, jetzt gehts, ya funciona, funcionó,
         funcionou, ça marche""",
@@ -88,16 +93,20 @@ _PHRASES = {
         i fixed my, ive fixed it, i resolved, resolved the, got it working, got it to work,
         got it sorted, turns out, turned out, the problem was, the issue was, the solution was,
         the solution is, the fix was, the answer is, was the answer, my own question, ended up using,
-        after fixing, разобрался, разобралась""",
+        after fixing, nm, figured out my, figured out the, figured out what, have solved,
+        got the answer, got a workaround, got it figured, sorted now, solved by, fixed by, fixed my,
+        correct solution, all i needed, my workaround, current workaround,
+        managed to fix, managed to solve, for posterity, note to self,
+        разобрался, разобралась""",
     Cue.NOTICES: """it works, this works, works, worked, it working, its working, is working, i found,
-        found a, found an, found the, i managed, my mistake, my bad, my fault, i forgot, i missed,
-        ended up, in the end, was able to, i got it, came up with, realized, realised, looks like, seems,
-        apparently, solution, workaround, update, you can, i can use, for now, success, fixed, работает,
-        funktioniert, funciona""",
-    Cue.ACCEPTS: """makes sense, make sense now, got it, gotcha, i see, i get, i understand, ah, ahh,
-        aha, oh, great, awesome, cool, nice, excellent, brilliant, amazing, neat, sweet, exactly,
-        perfect, thats it, youre right, you are right, you were right, good to know, good point,
-        that explains, that helps, this helps, helpful, indeed, of course, 👍, 🎉, понял""",
+        found a, found an, found the, i managed, my mistake, my bad, my fault, i forgot, i missed, ended up,
+        in the end, was able to, i got it, came up with, realized, realised, looks like, seems, apparently,
+        solution, workaround, update, you can, i can use, for now, success, fixed, duh, was wrong, had to,
+        managed to, i implemented, работает, funktioniert, funciona""",
+    Cue.ACCEPTS: """makes sense, make sense now, got it, gotcha, i see, i get, i understand, ah, ahh, aha,
+        oh, great, awesome, cool, nice, excellent, brilliant, amazing, neat, sweet, exactly, perfect,
+        looking good, looks great, thats it, youre right, you are right, you were right, good to know,
+        good point, that explains, that helps, this helps, helpful, indeed, of course, 👍, 🎉, понял""",
     Cue.FAILS: """still fails, still failing, still get, still getting, still not, still no,
         still doesnt, still cant, still wont, still the, still broken, still crashes, still same,
         it fails, same error, same problem, same result, same issue, same thing, no luck, no change,
@@ -123,18 +132,31 @@ _PHRASES = {
         sounds like, looks like, probably, i think, i believe, afaik, iirc, depends, should work,
         should be, will""",
     Cue.VERDICT: "yes, yeah, yep, yup, no, nope, sure, correct, да, нет",
-    Cue.PROBES: """do you mean, you mean, what version, which version, what os, are you trying,
-        you trying, what error, what exactly, can you paste, can you share, can you show, can you post,
-        pastebin, paste, more details, more specific, elaborate, rephrase, clarify, what do you,
-        are you using, are you running, are you on""",
-    Cue.SHRUGS: """no idea, dont know, not sure, dunno, idk, no clue, never used, havent used,
-        never tried, sorry, same here, me too, cant help, good luck, good question, let me look, one sec,
-        hang on""",
+    Cue.PROBES: """do you mean, you mean, what version, which version, what os, are you trying, you trying,
+        what error, what exactly, can you paste, can you share, can you show, can you post, pastebin, paste,
+        more details, more specific, elaborate, rephrase, clarify, what do you, please provide,
+        can you provide, could you provide, more info, more information, more detail, details, more context,
+        what kind of, you share, your code, are you using, are you running, are you on""",
+    Cue.SHRUGS: """no idea, dont know, not sure, dunno, idk, never used, havent used, never tried, sorry,
+        same here, me too, cant help, no clue, no experience, no expert, beyond me, no use to, good luck,
+        good question, let me look, one sec, hang on""",
     Cue.MANNERS: """your question, please dont, np, no problem, english, repeat, patience, this channel,
-        youre welcome, no worries, glad, lol, haha, hehe, offtopic, off topic""",
+        hahah, hahaha, lmao, rofl, xd, youre welcome, no worries, glad, lol, haha, hehe, offtopic,
+        off topic""",
     Cue.INVITES: """just ask, dont ask, ask your, ask away, repeat your, go ahead, whats up, ask to ask,
-        ask the question, post your question, need help with, whats the problem, whats the issue,
-        show some code, show your code, share your code, post your code, more specific, pm me, msg me""",
+        ask the question, ask a question, post your question, need help with, your question is,
+        the real problem, what do you need, whats the question, tell your problem, whats the problem,
+        whats the issue, show some code, show your code, share your code, post your code, more specific,
+        pm me, msg me""",
+    Cue.REFERS: """ask in, asking in, ask on, asking on, ask them, ask there, ask over, better place,
+        wrong channel, wrong room, this room, support channel, google it, try google, try googling,
+        just google, rtfm, private message""",
+    Cue.OFFERS: """let me, lemme, gimme a, give me a, one sec, a sec, one moment, a minute, hold on,
+        ill have a, ill take a, ill look, ill check, i will check, i will look, i will take a,
+        i will have a, looking into, ill send, ill paste, i can help, can try to help,
+        feel free to, dm me, pm me, get back to you""",
+    Cue.SHARES_TROUBLE: """same here, me too, same issue, same problem, similar issue, similar problem,
+        wondering the same, also like to know, like to know too, also interested""",
     Cue.ASIDE: "also, btw, by the way, anyway, another, otherwise, alternatively, fwiw, too",
 }
 
@@ -152,8 +174,11 @@ _UNREAL = _NEGATIONS | word_set(
 )
 """Words after which "it works" or "I found" is no report of success."""
 _SUCCEEDING = word_set(
-    """work works worked working help helps helped fix fixed fixes solve solved solves resolve resolved"""
+    """work works worked working help helps helped helpful fix fixed fixes solve solved solves resolve
+    resolved"""
 )
+_MUSING = word_set("sure curious wondering wonder learning new think")
+"""After "still", these tell of no failure."""
 _REPORTS = (Cue.WORKS, Cue.FOUND, Cue.NOTICES)
 _REACH = 4
 
@@ -182,10 +207,14 @@ def cues_in(words: list[str]) -> dict[Cue, int]:
     """The cues of one sentence, each with the place of its last word."""
     found = {}
     for place, word in enumerate(words):
+        if word == "still" and not _MUSING.isdisjoint(words[place + 1 : place + 3]):
+            continue
         if word in _SUCCEEDING and not _NEGATIONS.isdisjoint(words[max(0, place - _REACH) : place]):
             found[Cue.FAILS] = place
         for phrase, cue in _BY_FIRST_WORD.get(word, ()):
             if len(phrase) > 1 and words[place : place + len(phrase)] != phrase:
+                continue
+            if phrase[0] == "same" and "not" in words[max(0, place - 2) : place]:
                 continue
             if cue not in _REPORTS or _UNREAL.isdisjoint(words[max(0, place - _REACH) : place]):
                 found[cue] = place + len(phrase) - 1

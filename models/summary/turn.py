@@ -12,6 +12,11 @@ LINK = re.compile(r"https?://[^\s<>`\"]+")
 _MOST_READ = 700
 """Characters of a message's prose that are searched for cues. Later sentences count only if they ask."""
 _LEADING_NAMES = re.compile(r"(?:(?:and |& )?@(?:\*\*[^*]{1,60}\*\*|[\w/.:-]{1,100})[\s,:]*+){1,8}")
+_ATTACHMENT = re.compile(
+    r"(?:[\w()-]{1,60}|(?:screen ?shot|screen recording|pasted image|bildschirmfoto)[\w .,:()-]{0,60})"
+    r"\.(?:png|jpe?g|gif|webp|mp4|mov|webm)",
+    re.IGNORECASE,
+)
 _QUESTION_MARK = re.compile(r"[?？؟](?!\w)")
 
 
@@ -44,7 +49,12 @@ class Turn:
         """Whether the last thing that it reports is a failure, as in "thanks, but it still fails"."""
         self.has_link = "http" in message.text and LINK.search(message.text) is not None
         self.has_code = "`" in message.text
-        self._read(placed)
+        self.is_picture = _ATTACHMENT.fullmatch(message.text.strip()) is not None
+        """Whether it is only the name of an attached picture or film, which says nothing."""
+        if self.is_picture:
+            self.parts.append(Part(0, len(message.text), Kind.PROSE, asks=False, empty=True))
+        else:
+            self._read(placed)
         self.fails |= Cue.STILL in self.cues and self.cues.isdisjoint((Cue.WORKS, Cue.FOUND))
         self.content = set(self.words) - FUNCTION_WORDS
         self.says_little = all(part.empty for part in self.parts)

@@ -10,6 +10,8 @@ def chat(model):
 
     def chat(*lines):
         said = (line.partition(": ") for line in lines)
-        return as_one_thread(model, [Message(str(n), 30.0 * n, who, text) for n, (who, _, text) in enumerate(said)])
+        return as_one_thread(
+            model, [Message(str(n), 30.0 * n, who, text) for n, (who, _, text) in enumerate(said)]
+        )
 
     return chat

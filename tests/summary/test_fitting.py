@@ -13,7 +13,11 @@ def test_scorers_learn_a_tiny_set_and_survive_saving(model, tmp_path):
     """In this invented room the last reply is the answer, which the shipped scorers do not believe."""
     threads, titled = [], []
     for tool in ["nginx", "redis", "cargo", "gradle"] * 3:
-        said = [("ada", f"how do I restart {tool}?"), ("bo", f"use the {tool} script"), ("cy", "reboot everything")]
+        said = [
+            ("ada", f"how do I restart {tool}?"),
+            ("bo", f"use the {tool} script"),
+            ("cy", "reboot everything"),
+        ]
         messages = [Message(str(n), n, *each) for n, each in enumerate(said)]
         threads.append(LabelledThread("room", messages, State.ANSWERED, {"0"}, {"2"}, frozenset()))
         titled.append(TitledThread("room", messages, frozenset({tool})))

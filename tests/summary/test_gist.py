@@ -14,8 +14,14 @@ CHAT = "Anna: my container cannot reach port 5432\nBen: use host.docker.internal
     ("line", "gist"),
     [
         ("Anna's container cannot reach port 5432.", "The asker's container cannot reach port 5432."),
-        ("Ben tells Anna to use host.docker.internal.", "A helper tells the asker to use host.docker.internal."),
-        ("The container cannot reach a port. Ben says use host.docker.local.", "The container cannot reach a port."),
+        (
+            "Ben tells Anna to use host.docker.internal.",
+            "A helper tells the asker to use host.docker.internal.",
+        ),
+        (
+            "The container cannot reach a port. Ben says use host.docker.local.",
+            "The container cannot reach a port.",
+        ),
         ("The container cannot reach port 5433.", None),
         ("Anna cannot reach her container.", None),
         ("Ben says use `container reach port`.", None),

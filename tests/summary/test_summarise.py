@@ -175,7 +175,7 @@ def test_links_and_code_stand_apart_with_the_answers_first(chat):
     summary = summarise(
         chat(
             f"ada: My job crashes:\n```\n{trace}\n```\nHow do I retry it?",
-            "bo: Use [the helper](https://example.org/Retry_(jobs)), like this:\n```py\nif x:\n    retry()\n```",
+            "bo: Use [this](https://example.org/Retry_(jobs)), like so:\n```py\nif x:\n    retry()\n```",
         )
     )
     assert summary.question.text == "My job crashes: … How do I retry it?"
@@ -192,13 +192,37 @@ def test_a_long_question_keeps_the_sentence_that_asks(chat):
 
 def test_five_hundred_messages_make_a_short_summary(chat):
     filler = [f"p{n % 7}: the weather in town {n} is mild today" for n in range(497)]
-    assert roles(summarise(chat(ASKS, *filler, ANSWERS, "ada: bo: that worked"))) == (State.RESOLVED, 0, 498, 499)
+    assert roles(summarise(chat(ASKS, *filler, ANSWERS, "ada: bo: that worked"))) == (
+        State.RESOLVED,
+        0,
+        498,
+        499,
+    )
     assert len(summarise(chat(*filler)).points) == 5
 
 
 PIECES = st.sampled_from(
-    ["hi", "ada", "bo:", "@bo", "thanks", "still fails", "how do I", "?", ".", "(", ")", '"', "`", "```", "\n", "> "]
-) | st.sampled_from(["nvm", "use", "docker", "https://x.org/a", "[a](http://b)", "**", "w" * 300, "é İ", "好", "  "])
+    [
+        "hi",
+        "ada",
+        "bo:",
+        "@bo",
+        "thanks",
+        "still fails",
+        "how do I",
+        "?",
+        ".",
+        "(",
+        ")",
+        '"',
+        "`",
+        "```",
+        "\n",
+        "> ",
+    ]
+) | st.sampled_from(
+    ["nvm", "use", "docker", "https://x.org/a", "[a](http://b)", "**", "w" * 300, "é İ", "好", "  "]
+)
 LINES = st.tuples(st.sampled_from(["ada", "bo"]), st.lists(PIECES, max_size=9), st.sampled_from(["", " "]))
 
 
@@ -214,3 +238,48 @@ def test_any_thread_gets_a_consistent_summary_in_peoples_own_words(chat, lines, 
         assert 0 < len(quote.text) <= LONGEST + 2 and "\n" not in quote.text
         assert all(word in quote.message.text for word in quote.text.replace("…", " ").split())
     assert all(link.text in link.message.text for link in summary.links)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "bo: haha, good luck with that",
+        "bo: lol docker",
+        "bo: I have the same problem here",
+        "bo: I will check it today",
+        "bo: ada: let me have a look",
+        "bo: sorry, I'm no expert on that",
+        "bo: ada: can you paste your compose file?",
+    ],
+)
+def test_a_joke_a_promise_or_sympathy_is_no_answer(chat, reply):
+    assert roles(summarise(chat(ASKS, reply))) == (State.UNANSWERED, 0, None, None)
+
+
+def test_thanks_for_a_promise_does_not_resolve(chat):
+    thread = chat(ASKS, "bo: I will check it today", "ada: thanks!")
+    assert roles(summarise(thread)) == (State.UNANSWERED, 0, None, None)
+
+
+def test_an_own_solution_stands_though_the_talk_goes_on(chat):
+    thread = chat(
+        ASKS,
+        "ada: Never mind, I found it: postgres listens only on the loopback interface by default",
+        "bo: The defaults of that image are confusing in several ways",
+        "ada: Yes, I am still not sure why they chose them. Is it for safety?",
+    )
+    assert roles(summarise(thread)) == (State.RESOLVED, 0, 1, None)
+
+
+def test_the_name_of_a_picture_is_neither_title_nor_answer(chat):
+    summary = summarise(
+        chat(
+            "ada: what is the `C` here?",
+            "ada: Screenshot 2024-05-08 at 9.18.28 PM.png",
+            "bo: image.png",
+            "bo: It is the set of cores, see section 4",
+            "ada: thanks",
+        )
+    )
+    assert roles(summary) == (State.RESOLVED, 0, 3, 4)
+    assert "png" not in summary.title
