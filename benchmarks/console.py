@@ -10,7 +10,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import date, timedelta
 from http.client import HTTPConnection
 from pathlib import Path
@@ -111,55 +111,55 @@ def addresses(room: Room, chance: random.Random) -> dict[str, Callable[[], str]]
     }
 
 
+def prepare(database: Database) -> tuple[Room, dict[str, str]]:
+    """The room, and the headers of its moderator."""
+    database.migrate()
+    with database.read() as connection:
+        empty = not rooms.every(connection)
+    if empty:
+        synthetic.fill(database)
+    with database.write() as connection:
+        room = rooms.every(connection)[0]
+        if not corrections.last_id(connection, room.id):
+            rate_and_correct(connection, room)
+            if not database.file:
+                connection.exec_driver_sql("ANALYZE")
+        session = credentials.issue(connection, Kind.SESSION, MODERATOR, 3600)
+        token = credentials.issue(connection, Kind.TOKEN, MODERATOR, 3600)
+    return room, {"Cookie": f"{COOKIE}={session}", "Authorization": f"Bearer {token}"}
+
+
 def main(url: str, requests: str = "100", only: str = "") -> None:
-    with closing(Database(url)) as database:
-        database.migrate()
-        with database.read() as connection:
-            empty = not rooms.every(connection)
-        if empty:
-            synthetic.fill(database)
-        with database.write() as connection:
-            room = rooms.every(connection)[0]
-            if not corrections.last_id(connection, room.id):
-                rate_and_correct(connection, room)
-            session, token = (
-                credentials.issue(connection, kind, MODERATOR, 3600) for kind in (Kind.SESSION, Kind.TOKEN)
-            )
-        if not database.file:
-            with database.write() as connection:
-                connection.exec_driver_sql(
-                    "ANALYZE ratings, posts, post_messages, votes, corrections, corrected_messages"
-                )
-    headers = {"Cookie": f"{COOKIE}={session}", "Authorization": f"Bearer {token}"}
-    with TemporaryDirectory() as folder:
+    with ExitStack() as cleanup:
+        database = cleanup.enter_context(closing(Database(url)))
+        room, headers = prepare(database)
+        folder = Path(cleanup.enter_context(TemporaryDirectory()))
         matrix = {"homeserver": "http://127.0.0.1", "user_id": BOT}
-        console = ConsoleProcess(Path(folder), matrix=matrix, storage={"url": url})
+        console = ConsoleProcess(folder, matrix=matrix, storage={"url": url})
         console.launch()
-        try:
-            console.wait_until_ready()
-            client, baseline = HTTPConnection("127.0.0.1", console.port), 0.0
-            print(f"{'':24}{'median ms':>10}{'p95 ms':>8}{'p95 / baseline':>16}")
-            for name, address in addresses(room, random.Random(3)).items():
-                if baseline and only not in name:
-                    continue
+        cleanup.callback(console.stop)
+        console.wait_until_ready()
+        client, baseline = HTTPConnection("127.0.0.1", console.port), 0.0
+
+        def fetch(address: str) -> float:
+            # As after an edit, so that the console remembers no summary.
+            with database.write() as connection:
+                rooms.revise(connection, room.id)
+            started = time.perf_counter()
+            client.request("GET", address, headers=headers)
+            response = client.getresponse()
+            response.read()
+            assert response.status == 200, (address, response.status)
+            return 1000 * (time.perf_counter() - started)
+
+        print(f"{'':24}{'median ms':>10}{'p95 ms':>8}{'p95 / baseline':>16}")
+        for name, address in addresses(room, random.Random(3)).items():
+            if not baseline or only in name:
                 # The first request compiles the page's template and queries.
-                times = [fetch(client, address(), headers) for _ in range(int(requests) + 1)][1:]
+                times = [fetch(address()) for _ in range(int(requests) + 1)][1:]
                 slow = statistics.quantiles(times, n=20, method="inclusive")[-1]
                 baseline = baseline or slow
-                print(
-                    f"{name:24}{statistics.median(times):10.1f}{slow:8.1f}{slow / baseline:16.0f}", flush=True
-                )
-        finally:
-            console.stop()
-
-
-def fetch(client: HTTPConnection, address: str, headers: dict[str, str]) -> float:
-    started = time.perf_counter()
-    client.request("GET", address, headers=headers)
-    response = client.getresponse()
-    response.read()
-    assert response.status == 200, (address, response.status)
-    return 1000 * (time.perf_counter() - started)
+                print(f"{name:24}{statistics.median(times):10.1f}{slow:8.1f}{slow / baseline:16.0f}")
 
 
 if __name__ == "__main__":

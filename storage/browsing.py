@@ -31,7 +31,10 @@ MOST_FOUND = 1000
 _LATELY = 1000
 """Names of those who are not members are known from this many of the latest messages."""
 _FEW = 2000
-"""Up to this many messages are quicker to list than to look for, thread by thread."""
+"""Up to this many rows are quicker to list than to look for among the others."""
+_SHORT_SPAN = 30_000
+_LATEST_IN_STATE = 150
+"""Fewer matches of each word count in one state, since many are read for each that is kept."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,13 @@ class Filter:
     since: float | None = None
     until: float | None = None
     words: str = ""
+
+    def dates(
+        self, end: ColumnElement[float], start: ColumnElement[float] | None = None
+    ) -> list[ColumnElement[bool]]:
+        """The conditions that a time lies within the dates, or that a stretch of time reaches into them."""
+        since = [] if self.since is None else [end >= self.since]
+        return since + ([] if self.until is None else [(end if start is None else start) < self.until])
 
 
 class Found(NamedTuple):
@@ -78,35 +88,23 @@ def filtered(
     connection: Connection, room_id: int, viewer: Viewer, wanted: Filter, most: int, cursor: Cursor | None
 ) -> Paged[Found]:
     """The thread last spoken in comes first; with words, the best match."""
-    of_thread, of_message = [_t.room_id == room_id, _t.size > 0], []
-    if wanted.state:
-        of_thread.append(_t.state == wanted.state.value)
-    if wanted.since is not None:
-        of_thread.append(_t.last_time >= wanted.since)
-        of_message.append(unindexed(_m.time) >= wanted.since)
-    if wanted.until is not None:
-        of_thread.append(_t.first_time < wanted.until)
-        of_message.append(unindexed(_m.time) < wanted.until)
-    if wanted.person:
-        of_message += _spoken_by(connection, room_id, wanted.person)
-    few = None
-    if wanted.person or (of_message and wanted.words):
-        # Each way to name the room leads the database to another index.
-        in_room = rooms.within(room_id) if wanted.person else _m.room_id == room_id
-        some = select(_m.position, _m.thread).where(in_room, *of_message).limit(_FEW + 1)
-        few = rows if len(rows := connection.execute(some).all()) <= _FEW else None
+    spoken = _spoken_by(connection, room_id, wanted.person) if wanted.person else []
     if wanted.words:
-        if few is not None:
-            of_message = [_m.position.in_([row.position for row in few])]
-        if wanted.state:
-            of_message.append(exists().where(*of_thread, _t.number == _m.thread))
-        found = search.search(connection, room_id, wanted.words, viewer, MOST_FOUND, *of_message)
-        return _sliced([Found(hit.thread, hit.position) for hit in found], most, cursor)
-    if few is not None:
-        of_thread.append(_t.number.in_({row.thread for row in few}))
+        scope = _scope(connection, room_id, wanted, spoken)
+        hits = search.search(connection, room_id, wanted.words, viewer, MOST_FOUND, scope) if scope else []
+        return _sliced([Found(hit.thread, hit.position) for hit in hits], most, cursor)
+    fitting = [_t.room_id == room_id, _t.size > 0, *wanted.dates(_t.last_time, _t.first_time)]
+    if wanted.state:
+        fitting.append(_t.state == wanted.state.value)
     if cursor:
-        of_thread.append(_t.last_position < cursor[1])
-    query = select(_t.number, literal(0), _t.last_position).where(*of_thread, seen_by(viewer, *of_message))
+        fitting.append(_t.last_position < cursor[1])
+    if spoken:
+        theirs = connection.scalars(
+            select(_m.thread).where(rooms.within(room_id), *spoken).limit(_FEW + 1)
+        ).all()
+        fitting += [_t.number.in_(set(theirs))] if len(theirs) <= _FEW else []
+    fitting.append(seen_by(viewer, *spoken, *wanted.dates(unindexed(_m.time))))
+    query = select(_t.number, literal(0), _t.last_position).where(*fitting)
     return _page(connection, query.order_by(_t.last_position.desc()), most)
 
 
@@ -145,6 +143,11 @@ def to_review(
             for thread, number, lowest in connection.execute(query(room_id, viewer)):
                 doubts.setdefault(thread, Doubt(thread, reason, number, lowest))
     return _sliced(list(doubts.values()), most, cursor)
+
+
+def sizes(connection: Connection, room_id: int, numbers: Sequence[int]) -> dict[int, int]:
+    query = select(_t.number, _t.size).where(_t.room_id == room_id, _t.number.in_(numbers))
+    return {row.number: row.size for row in connection.execute(query)}
 
 
 def stretch(
@@ -186,11 +189,43 @@ def position_at(connection: Connection, room_id: int, viewer: Viewer, time: floa
 
 
 def pulse(connection: Connection, room_id: int) -> tuple[object, ...]:
-    """Values of which one changes whenever anything that the console shows of a room does."""
+    """What the console shows of a room and its row does not tell: ratings, and states that are pending."""
     marks = select(func.count(), func.max(votes.c.id), func.max(votes.c.time)).join_from(votes, posts)
     voted = connection.execute(marks.where(posts.c.room_id == room_id))
     unsettled = select(_t.number).where(_t.state.is_(None), _t.room_id == room_id).limit(20)
-    return rooms.get(connection, room_id), *voted.one(), *connection.scalars(unsettled)
+    return *voted.one(), *connection.scalars(unsettled)
+
+
+def _scope(
+    connection: Connection, room_id: int, wanted: Filter, spoken: Sequence[ColumnElement[bool]]
+) -> search.Scope | None:
+    """None if no message can fit. A search must not read every match of a common word to find a few."""
+    only, among = wanted.dates(unindexed(_m.time)), [rooms.within(room_id), *spoken] if spoken else []
+    span = _span(connection, room_id, wanted) if only else rooms.positions_of(room_id)
+    if not span:
+        return None
+    if not wanted.state:
+        return search.Scope(only, among, span)
+    in_state = select(_t.number).where(_t.room_id == room_id, _t.state == wanted.state.value)
+    beyond_few = in_state.with_only_columns(_t.last_position).order_by(_t.last_position).offset(3 * _FEW)
+    if not among and connection.scalar(beyond_few.limit(1)) is None:
+        return search.Scope(only, [_m.room_id == room_id, _m.thread.in_(in_state)], span)
+    only.append(in_state.where(_t.number == _m.thread).exists())
+    return search.Scope(only, among, span, _LATEST_IN_STATE)
+
+
+def _span(connection: Connection, room_id: int, wanted: Filter) -> range:
+    """Positions that hold all messages of some dates. An import may have put them out of order."""
+    some = select(_m.position).where(_m.room_id == room_id, *wanted.dates(_m.time))
+    at = some.order_by(_m.time).limit(_SHORT_SPAN).subquery().c.position
+    count, first, last = connection.execute(select(func.count(), func.min(at), func.max(at))).one()
+    if count < _SHORT_SPAN:
+        return range(first, last + 1) if count else range(0)
+    reaching = select(_t.last_position).where(
+        _t.room_id == room_id, *wanted.dates(_t.last_time, _t.first_time)
+    )
+    end = connection.scalar(reaching.order_by(_t.last_position.desc()).limit(1)) or 0
+    return range(rooms.positions_of(room_id).start, end + 1)
 
 
 def _rated_low(room_id: int, viewer: Viewer) -> Select[Any, Any, Any]:

@@ -146,10 +146,13 @@ class Database:
         options["hide_parameters"] = True
         if not self.file:
             try:
-                timeouts = {"connect_timeout": 10, "tcp_user_timeout": 30_000}
-                return create_engine(self._url, pool_pre_ping=True, connect_args=timeouts, **options)
+                # No prepared statements: their one plan would serve a rare word and a common one alike.
+                settings = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "prepare_threshold": None}
+                engine = create_engine(self._url, pool_pre_ping=True, connect_args=settings, **options)
             except ImportError:
                 raise UnbraidError("PostgreSQL needs an extra: install unbraid[postgres].") from None
+            event.listen(engine, "connect", _plan_for_short_queries)
+            return engine
         engine = create_engine(self._url, connect_args={"timeout": _BUSY_SECONDS}, **options)
 
         @event.listens_for(engine, "connect")
@@ -209,6 +212,12 @@ def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
 @cache
 def _insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
     return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+def _plan_for_short_queries(connection: Any, _record: object) -> None:
+    """PostgreSQL's defaults suit long reports on spinning disks: they scan tables and start workers."""
+    connection.execute("SET jit = off; SET max_parallel_workers_per_gather = 0; SET random_page_cost = 1.1")
+    connection.commit()
 
 
 def _parse(text: str, folder: Path) -> URL:

@@ -58,7 +58,7 @@ _OF_GROUPING = _r.scale == Scale.GROUPING.value
 def ratings_since(connection: Connection, room_id: int, viewer: Viewer, since: float) -> list[Rating]:
     """Without their reasons."""
     query = _RATINGS.where(_by_time(connection, room_id, viewer), _r.time >= since)
-    return [Rating(*row) for row in connection.execute(query)]
+    return [Rating(*row) for row in connection.execute(query).all()]
 
 
 def latest_ratings(

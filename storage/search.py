@@ -4,18 +4,20 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, ColumnElement, Select, column, func, literal_column, select, table
 
+from storage import rooms
 from storage.database import Connection
-from storage.rooms import within
 from storage.tables import messages
 from storage.visibility import Viewer, visible_to
 
 MOST_WORDS = 8
 _LATEST = 400
 """How many of its latest matches count for each word, which bounds the time of a search."""
+_STEPS = 10_000, 50_000, 200_000
 _WORD = re.compile(r"[^\W_]{1,64}")
 _COMMON = re.compile(
     "a|an|and|are|as|at|be|but|by|can|do|does|for|from|has|have|how|i|if|in|is|it|its|me|my|no|not|of|on|or"
@@ -31,6 +33,21 @@ class Hit(NamedTuple):
     score: int
 
 
+class Scope(NamedTuple):
+    """Which of a room's messages count, and the hints that keep a search of them quick."""
+
+    only: Sequence[ColumnElement[bool]] = ()
+    """Conditions on `messages`, tried on each match."""
+    among: Sequence[ColumnElement[bool]] = ()
+    """Conditions whose messages an index can list."""
+    span: range | None = None
+    """No message that counts lies outside these positions."""
+    latest: int = _LATEST
+
+
+_WHOLE_ROOM = Scope()
+
+
 def words_of(query: str) -> list[str]:
     """The words that are searched for. They hold no punctuation, so none is an operator."""
     words = list(dict.fromkeys(_WORD.findall(query.lower())))
@@ -38,17 +55,18 @@ def words_of(query: str) -> list[str]:
 
 
 def search(
-    connection: Connection, room_id: int, query: str, viewer: Viewer, most: int, *only: ColumnElement[bool]
+    connection: Connection, room_id: int, query: str, viewer: Viewer, most: int, scope: Scope = _WHOLE_ROOM
 ) -> list[Hit]:
-    """The best threads first: those with more of the words, and rarer ones; then the most recent.
-
-    `only` are conditions on the messages that count.
-    """
-    words = words_of(query)
+    """The best threads first: those with more of the words, and rarer ones; then the most recent."""
+    words, spans = words_of(query), _spans(connection, room_id, scope)
 
     def matches(some: Sequence[str]) -> dict[int, int]:
-        found = connection.execute(matching(connection, room_id, some, viewer).where(*only).limit(_LATEST))
-        return {row.position: row.thread for row in found}
+        found: dict[int, int] = {}
+        for span in spans:
+            if len(found) < scope.latest:
+                query = _matching(connection, some, viewer, scope, span).limit(scope.latest - len(found))
+                found |= {row.position: row.thread for row in connection.execute(query).all()}
+        return found
 
     # A common word's latest matches may not reach back to the one message that has all the words.
     complete = matches(words) if len(words) > 1 else {}
@@ -68,13 +86,32 @@ def search(
     return [Hit(n, -best[n][1], thread_scores[n]) for n in ranked[:most] if thread_scores[n] > enough]
 
 
-def matching(connection: Connection, room_id: int, words: Sequence[str], viewer: Viewer) -> Select[Any, Any]:
+def _spans(connection: Connection, room_id: int, scope: Scope) -> list[range]:
+    """Where to look, latest first. PostgreSQL reads all of a span's matches to find the latest."""
+    span = scope.span or rooms.positions_of(room_id)
+    room = None if connection.dialect.name == "sqlite" or scope.among else rooms.get(connection, room_id)
+    if room is None:
+        return [span]
+    cuts = [max(min(span.stop, room.next_position) - back, span.start) for back in _STEPS]
+    return [range(start, stop) for stop, start in pairwise([span.stop, *cuts, span.start]) if start < stop]
+
+
+def _matching(
+    connection: Connection, words: Sequence[str], viewer: Viewer, scope: Scope, span: range
+) -> Select[Any, Any]:
     """The position and thread of each visible message that holds all the words, latest first."""
-    query = select(messages.c.position, messages.c.thread).where(visible_to(viewer))
+    query = select(messages.c.position, messages.c.thread).where(*scope.only, visible_to(viewer))
     if connection.dialect.name == "sqlite":
+        position = _index.c.rowid
         found = _index.c.message_words.match(" ".join(f'"{word}"' for word in words))
-        query = query.join_from(_index, messages, messages.c.position == _index.c.rowid)
-        return query.where(found, within(room_id, _index.c.rowid)).order_by(_index.c.rowid.desc())
-    wanted = func.plainto_tsquery(literal_column("'english'"), " ".join(words))
-    found = literal_column("message_words").bool_op("@@")(wanted)
-    return query.where(found, within(room_id)).order_by(messages.c.position.desc())
+        query = query.join_from(_index, messages, messages.c.position == position)
+        if scope.among:
+            # This spares reading each match's row. Without the sum, FTS5 would search once for each position.
+            listed = select(messages.c.position).where(*scope.among).correlate(None)
+            query = query.where((position + 0).in_(listed))
+    else:
+        position = messages.c.position
+        wanted = func.plainto_tsquery(literal_column("'english'"), " ".join(words))
+        found = literal_column("message_words").bool_op("@@")(wanted)
+        query = query.where(*scope.among)
+    return query.where(found, position.between(span[0], span[-1])).order_by(position.desc())

@@ -10,7 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from bot.services import Services
 from bot.web import account, api, assets, editing, guard, pages, statistics
-from bot.web.visit import SERVICES, base_path
+from bot.web.remembered import Remembered
+from bot.web.visit import REMEMBERED, SERVICES, base_path
 from models.errors import UnbraidError
 from storage import accounts
 from storage.database import Unavailable
@@ -21,7 +22,7 @@ ROUTES = (*account.ROUTES, *pages.ROUTES, *statistics.ROUTES, *editing.ROUTES, *
 
 def make_app(services: Services) -> web.Application:
     app = web.Application(middlewares=[guard.protect], client_max_size=guard.LARGEST_BODY)
-    app[SERVICES] = services
+    app[SERVICES], app[REMEMBERED] = services, Remembered()
     # Under a path of another site, a reverse proxy may or may not strip that path.
     for base in dict.fromkeys(("", base_path(services.config))):
         app.add_routes([web.get(f"{base}/healthz", _health), web.get(f"{base}/metrics", _metrics)])

@@ -88,7 +88,9 @@ def room_page(name: str, gather: Callable[[Visit], dict[str, Any]]) -> Callable[
 
 def pulse(visit: Visit) -> str:
     """It changes when the room does."""
-    return hashlib.sha256(ascii(browsing.pulse(visit.connection, visit.room.id)).encode()).hexdigest()[:16]
+    return hashlib.sha256(
+        ascii((visit.room, browsing.pulse(visit.connection, visit.room.id))).encode()
+    ).hexdigest()[:16]
 
 
 def bare_page(config: Config, template: str, status: int, **values: Any) -> web.Response:

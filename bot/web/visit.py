@@ -15,6 +15,7 @@ from bot.corrections import NO_SUCH_THREAD
 from bot.matrix.events import storable
 from bot.satisfaction import DAYS, Period
 from bot.services import Services
+from bot.web.remembered import Remembered
 from models.summary import State
 from storage import threads
 from storage.browsing import Cursor, Filter
@@ -27,6 +28,7 @@ from storage.visibility import Viewer
 Choice = TypeVar("Choice", bound=StrEnum)
 
 SERVICES = web.AppKey("services", Services)
+REMEMBERED = web.AppKey("remembered", Remembered)
 ROOM = r"/rooms/{room:[0-9]{1,9}}"
 THREAD = ROOM + r"/threads/{thread:[0-9]{1,9}}"
 
@@ -91,10 +93,11 @@ class Visit:
         return int(self.request.match_info[name])
 
     def view(self, number: int) -> View | None:
-        return threads.view(self.connection, self.room.id, number, self.viewer)
+        row = threads.get(self.connection, self.room.id, number)
+        return self.views([row.number]).get(row.number) if row else None
 
     def views(self, numbers: Iterable[int]) -> dict[int, View]:
-        return threads.views(self.connection, self.room.id, list(numbers), self.viewer)
+        return self.request.app[REMEMBERED].views(self.connection, self.room, self.viewer, numbers)
 
     def thread(self) -> View:
         """The one in the path. A hidden thread is refused like one that does not exist."""

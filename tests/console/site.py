@@ -55,7 +55,7 @@ class Site:
         self.config = Config.model_validate({"matrix": matrix, "storage": {"url": database_url}, "web": web})
         self._stack, self._loop = AsyncExitStack(), asyncio.new_event_loop()
         self.services = self._stack.enter_context(Services(self.config))
-        self._thread = threading.Thread(target=self._loop.run_forever)
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._run(self._stack.enter_async_context(serving(self.services)))
 
@@ -153,6 +153,9 @@ class Room:
         )
         self._record(lambda recorder: recorder.add(Entry(message, user, self.history, self.chapter)))
         return event
+
+    def edit(self, user, event, text):
+        self._record(lambda recorder: recorder.edit(event, user, f"$edit{next(_numbers)}", time.time(), text))
 
     def redact(self, event):
         self._record(lambda recorder: recorder.redact(event))

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
-from bot.web import pages
+from bot.web import pages, remembered
 from bot.web.guard import LARGEST_BODY
-from storage import browsing, tables
+from storage import browsing, search, tables
 from storage.database import Unavailable
 from tests.console.site import ADA, BEN, CY, Chat, Room
 
@@ -34,6 +34,8 @@ def march(site):
 @pytest.mark.parametrize("few", [2000, 0])
 def test_threads_are_filtered_by_state_person_date_and_words(march, moderator, monkeypatch, few):
     monkeypatch.setattr(browsing, "_FEW", few)
+    monkeypatch.setattr(search, "_STEPS", (few + 1, few + 3))
+    monkeypatch.setattr(browsing, "_SHORT_SPAN", few + 1)
     for narrowed, expected in (
         ({}, [3, 1, 2]),
         ({"state": "Resolved"}, [1]),
@@ -232,3 +234,20 @@ def test_no_body_makes_a_fault(played_with, action, fields):
     room, client = played_with
     assert client.post(f"{room.path}/threads/1/{action}", **fields).status < 500
     assert client.request("POST", f"{room.api}/threads/1/{action}", json.dumps(fields)).status < 500
+
+
+@pytest.mark.parametrize("most", [10_000, 3])
+def test_a_page_that_was_shown_before_follows_every_change(site, room, chat, moderator, monkeypatch, most):
+    monkeypatch.setattr(remembered, "MOST_MESSAGES", most)
+    for change in (
+        lambda: None,
+        lambda: room.say(BEN, "You are welcome.", chat.thanks),
+        lambda: room.edit(ADA, chat.question, "How do I reach the host?"),
+        lambda: room.correct("rename", 1, "Networking"),
+        lambda: room.correct("move", 2, [chat.reply], 1),
+        lambda: room.redact(chat.answer),
+    ):
+        change()
+        shown, view = moderator.get(f"{room.api}/threads/1/messages").json["messages"], room.view(1)
+        assert [each["text"] for each in shown] == [each.message.text for each in view.messages]
+        assert moderator.get(f"{room.api}/threads").json["threads"][0]["title"] == view.summary.title

@@ -95,7 +95,7 @@ def test_a_moderator_sees_only_what_matrix_would_show_them(site):
     seen = room.say(BEN, "Restart it afterwards.", chat.answer)
     room.rate(room.summarise(1), 2, "whisper")
     room.correct("rename", 1, "Hush again")
-    client = site.client(newcomer)
+    client, veteran = site.client(newcomer), site.client(MOD)
 
     pages = [path for method, path, _ in requests_for(room, chat, rename.id) if method == "GET"]
     pages += [
@@ -104,6 +104,8 @@ def test_a_moderator_sees_only_what_matrix_would_show_them(site):
         f"{room.path}/braid?thread=2",
     ]
     for path in pages:
+        # Whatever the server keeps from showing it to someone else must not reach the newcomer.
+        veteran.get(path)
         answer = client.get(path)
         assert answer.status in (200, 303), path
         assert not [secret for secret in SECRETS if secret in answer.text], path
