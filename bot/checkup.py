@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 from bot.config import ENVIRONMENT, Config
 from bot.matrix import crypto
 from bot.matrix.errands import resolve
-from bot.matrix.homeserver import Homeserver, Refused, Unreachable
+from bot.matrix.errors import Refused, Unreachable
+from bot.matrix.homeserver import Homeserver
 from bot.services import open_database
 from models.errors import UnbraidError
 from models.model import Model

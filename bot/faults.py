@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from bot.matrix.homeserver import Unreachable
+from bot.matrix.errors import Unreachable
 from bot.services import Services
 from models.errors import UnbraidError
 from storage.database import Unavailable

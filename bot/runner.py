@@ -12,7 +12,8 @@ from bot import housekeeping
 from bot.faults import Step, keep_running, pause_after
 from bot.matrix import crypto
 from bot.matrix.errands import Errands, join_configured_rooms
-from bot.matrix.homeserver import Homeserver, Refused, Unreachable
+from bot.matrix.errors import Refused, Unreachable
+from bot.matrix.homeserver import Homeserver
 from bot.matrix.receiver import Receiver
 from bot.matrix.sender import Sender
 from bot.matrix.signals import Signals
@@ -79,7 +80,8 @@ async def _wait_for_turn(services: Services, started: float) -> Account:
 class _Login:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self.homeserver = Homeserver(services.config.matrix)
+        self._folder = crypto.key_folder(services.config, services.database)
+        self.homeserver = Homeserver(services.config.matrix, self._folder)
         self.crypto: crypto.Crypto | None = None
 
     async def log_in(self, account: Account) -> None:
@@ -99,8 +101,7 @@ class _Login:
         await self.homeserver.aclose()
 
     async def _try(self, account: Account) -> None:
-        services, user = self._services, account.user_id
-        folder = crypto.key_folder(services.config, services.database)
+        services, user, folder = self._services, account.user_id, self._folder
         device = await self.homeserver.log_in(account.device_id)
         try:
             obstacle = await crypto.obstacle(self.homeserver, folder)

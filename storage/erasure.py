@@ -36,7 +36,7 @@ def erase_person(connection: Connection, person: str) -> int:
         rooms.lock(connection, room.id)
     positions = positions_where(connection, theirs)
     for room_id, some in groupby(positions, rooms.room_at):
-        erase_messages(connection, room_id, list(some), user_id=mask, sender=mask, name="")
+        erase_messages(connection, room_id, list(some), user_id=mask, sender=mask)
     ratings.forget_person(connection, person)
     corrections.mask_person(connection, person, mask)
     connection.execute(delete(askers).where(askers.c.user_id == person))
@@ -67,7 +67,7 @@ def expire(connection: Connection, room_id: int, before: float, most: int) -> in
     old: tuple[ColumnElement[bool], ...] = _m.room_id == room_id, _m.time < before, (_m.text != "") | ~shown
     positions = list(connection.scalars(select(_m.position).where(*old).limit(most)))
     if positions:
-        _empty(connection, room_id, positions, name="", sender=_m.user_id)
+        _empty(connection, room_id, positions, sender=_m.user_id)
         for some in chunks(positions):
             connection.execute(delete(messages).where(_m.position.in_(some), ~shown))
     return len(positions)
@@ -88,7 +88,9 @@ def _empty(connection: Connection, room_id: int, positions: Collection[int], **m
         firsts = select(_m.thread, func.min(_m.position)).where(these).group_by(_m.thread)
         for number, first in connection.execute(firsts):
             changed.setdefault(number, first)
-        connection.execute(update(messages).where(these).values(text="", mentions=[], addressees=[], **masks))
+        connection.execute(
+            update(messages).where(these).values(text="", name="", mentions=[], addressees=[], **masks)
+        )
         for table in (edits, sentences):
             connection.execute(delete(table).where(table.c.position.in_(some)))
     threads.recount(connection, room_id, changed)

@@ -51,6 +51,8 @@ def record(connection: Connection, chapter_id: int, changes: Mapping[str, Presen
     removed, ended, added, begun = [], [], [], []
     for user, (membership, name) in changes.items():
         old = before.get(user)
+        if old == (membership, name):
+            continue
         moved = old is None or old.membership != membership
         if old:
             removed.append({"chapter": chapter_id, "user": user})

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from bot.demo.processes import Synapse, wait_until
+from bot.matrix.errors import Refused
 from bot.matrix.events import Json, text_at
-from bot.matrix.homeserver import Refused
 
 
 class Person:

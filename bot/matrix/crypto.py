@@ -10,8 +10,9 @@ import nio
 from nio.crypto import ENCRYPTION_ENABLED
 
 from bot.config import Config
+from bot.matrix.errors import Unreachable
 from bot.matrix.events import Json, list_at, object_at, text_at, value_at
-from bot.matrix.homeserver import Homeserver, Unreachable
+from bot.matrix.homeserver import Homeserver
 from models.errors import UnbraidError
 from storage.database import Database
 

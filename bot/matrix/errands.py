@@ -5,8 +5,9 @@ import time
 from functools import partial
 
 from bot.faults import pause_after, wait_for
+from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.events import id_at, list_at
-from bot.matrix.homeserver import Homeserver, Refused, Unreachable
+from bot.matrix.homeserver import Homeserver
 from bot.matrix.signals import Signals
 from bot.services import Services
 from storage import accounts, rooms

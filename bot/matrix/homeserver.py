@@ -6,13 +6,16 @@ and its own retries would hide a rate limit from the outbox.
 
 import json
 from collections.abc import AsyncGenerator
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote, urlencode, urlsplit
 
 import aiohttp
 import nio
 
 from bot.config import Matrix
-from bot.matrix.events import Json, id_at, list_at, seconds_at, text_at
+from bot.matrix.errors import Refused, Unreachable
+from bot.matrix.events import Json, list_at, seconds_at, text_at
 from models.errors import UnbraidError
 
 PAGE = 100
@@ -21,26 +24,11 @@ _PATIENCE = 30.0
 _LONGEST_WAIT = 3600.0
 
 
-class Unreachable(UnbraidError):
-    """No answer, a 5xx or a 429. The same request may work later."""
-
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-        """Set where the homeserver asked for a pause."""
-
-
-class Refused(Exception):
-    """The homeserver will not do this, however often it is asked."""
-
-    def __init__(self, status: int, body: Json) -> None:
-        self.status, self.code = status, id_at(body, "errcode")
-        super().__init__(f"{status} {self.code}".strip())
-
-
 class Homeserver:
-    def __init__(self, config: Matrix) -> None:
+    def __init__(self, config: Matrix, keys: Path | None = None) -> None:
+        """A password login's token is kept in the folder `keys`: Synapse allows only five logins in a row."""
         self._config = config
+        self._token_file = keys / f"{quote(config.user_id, safe='')}.token" if keys else None
         settings = nio.AsyncClientConfig(max_limit_exceeded=0, max_timeouts=0, encryption_enabled=False)
         self.client = nio.AsyncClient(config.homeserver, config.user_id, config=settings)
         self.client.user_id = config.user_id
@@ -55,7 +43,7 @@ class Homeserver:
                 client.access_token = config.access_token.get_secret_value()
                 answer = await self.request("GET", "account", "whoami")
             else:
-                answer = await self._log_in_by_password(device_id)
+                answer = await self._resume(device_id) or await self._log_in_by_password(device_id)
         except Refused as refusal:
             raise UnbraidError(self._refused_login(refusal)) from None
         if (user := text_at(answer, "user_id")) != config.user_id:
@@ -144,6 +132,17 @@ class Homeserver:
             else:
                 raise
 
+    async def _resume(self, device_id: str | None) -> Json | None:
+        """Who the kept token belongs to, if it still works for this device."""
+        if not self._token_file or not device_id:
+            return None
+        try:
+            self.client.access_token = self._token_file.read_text()
+            answer = await self._send("GET", "/_matrix/client/v3/account/whoami", None, _PATIENCE)
+        except (OSError, Refused):
+            return None
+        return answer if answer.get("device_id") == device_id else None
+
     async def _log_in_by_password(self, device_id: str | None) -> Json:
         assert self._config.password
         body = {
@@ -155,6 +154,11 @@ class Homeserver:
         }
         answer = await self._send("POST", "/_matrix/client/v3/login", body, _PATIENCE, token=False)
         self.client.access_token = text_at(answer, "access_token")
+        if self._token_file:
+            with suppress(OSError):
+                self._token_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._token_file.touch(0o600)
+                self._token_file.write_text(self.client.access_token)
         return answer
 
     def _refused_login(self, refusal: Refused) -> str:

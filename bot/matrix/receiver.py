@@ -12,8 +12,9 @@ from bot.faults import pause_after, wait_for
 from bot.matrix import state
 from bot.matrix.batch import Arrival, Batch, Intake, take_in
 from bot.matrix.crypto import Crypto
+from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.events import Json, list_at, object_at, seconds_at, text_at
-from bot.matrix.homeserver import PAGE, Homeserver, Refused, Unreachable
+from bot.matrix.homeserver import PAGE, Homeserver
 from bot.matrix.signals import Signals
 from bot.matrix.timeline import SENT_AT
 from bot.services import Services

@@ -10,8 +10,9 @@ from functools import partial
 from bot.faults import log_fault, pause_after, wait_for
 from bot.matrix.batch import DIRECT_MARK
 from bot.matrix.crypto import Crypto
+from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.events import Json, id_at
-from bot.matrix.homeserver import Homeserver, Refused, Unreachable
+from bot.matrix.homeserver import Homeserver
 from bot.matrix.signals import Signals
 from bot.matrix.timeline import POST_MARK
 from bot.services import Services

@@ -12,8 +12,8 @@ def replied_to(post):
     return text_at(post, "content", "m.relates_to", "m.in_reply_to", "event_id")
 
 
-def test_all_that_was_missed_is_paged_in_and_a_missed_command_answered_once(new_world, database_url):
-    world = new_world(storage={"url": database_url}).start()
+def test_all_that_was_missed_is_paged_in_and_a_missed_command_answered_once(new_world):
+    world = new_world().start()
     room = world.room()
     assert world.bot.stop() == 0
     asked = world.admin.say(room, "!help")

@@ -31,6 +31,9 @@ def test_it_joins_the_configured_rooms_and_says_which_it_cannot(new_world):
     assert "Cannot join #missing:localhost" in world.bot.log.read_text()
     world.wait_for_posts(ada.create_room(invite=[world.account.id]), 1, ada)
     world.bot.stop()
+    # Restarts reuse the login, or the homeserver's limit on logins would soon hold them up.
+    world.bot.sections["matrix"]["password"] = "not asked for again"
+    world.bot.write_config()
     world.start()
     world.admin.ask(room, "%help")
     assert len(world.posts(room)) == 3

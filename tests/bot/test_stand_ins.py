@@ -9,7 +9,7 @@ from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
 from bot.config import Matrix, load_config
-from bot.matrix.homeserver import Homeserver
+from bot.matrix.homeserver import PAGE, Homeserver
 from bot.runner import run_bot
 from bot.services import Services
 from tests.bot.world import body
@@ -54,6 +54,42 @@ async def test_a_server_name_leads_to_its_api_and_is_never_given_the_token(new_w
     assert headers == [None, None]
 
 
+async def forward(request, session, synapse, status=None):
+    headers = {name: value for name, value in request.headers.items() if name == "Authorization"}
+    url, data = synapse.url + request.raw_path, await request.read()
+    async with session.request(request.method, url, data=data, headers=headers) as answer:
+        return web.Response(status=status or answer.status, body=await answer.read())
+
+
+async def test_one_rooms_slow_history_holds_up_no_other_room(new_world, synapse):
+    asked, released = threading.Event(), threading.Event()
+
+    async def slow(request):
+        if request.query.get("dir") == "b" and room in request.path:
+            asked.set()
+            await asyncio.to_thread(released.wait, 90)
+        return await forward(request, session, synapse)
+
+    def converse():
+        other = world.room()
+        for number in range(PAGE + 5):
+            world.admin.say(room, f"message {number}")
+        world.admin.invite(room, world.account)
+        assert asked.wait(90)
+        command = world.admin.say(room, "!threads")
+        world.admin.ask(other, "!help")
+        assert world.stored(room) == []
+        released.set()
+        assert "Active threads" in body(world.admin.answer_to(room, command))
+        assert len(world.stored(room)) == PAGE + 5
+
+    async with ClientSession() as session, serving(slow) as proxy:
+        world = new_world(matrix={"homeserver": str(proxy.make_url(""))})
+        room = world.empty_room()
+        async with running(world):
+            await asyncio.to_thread(converse)
+
+
 async def test_every_kind_of_request_may_fail_once_even_after_it_took_effect(new_world, synapse):
     seen = set()
 
@@ -71,10 +107,7 @@ async def test_every_kind_of_request_may_fail_once_even_after_it_took_effect(new
         seen.add(key)
         if first and kind != "/send/":
             return web.Response(status=502, text="Bad Gateway")
-        headers = {name: value for name, value in request.headers.items() if name == "Authorization"}
-        url, data = synapse.url + request.raw_path, await request.read()
-        async with session.request(request.method, url, data=data, headers=headers) as answer:
-            return web.Response(status=504 if first else answer.status, body=await answer.read())
+        return await forward(request, session, synapse, 504 if first else None)
 
     def converse():
         room = world.empty_room()
@@ -88,7 +121,6 @@ async def test_every_kind_of_request_may_fail_once_even_after_it_took_effect(new
         assert (len(world.posts(room)), len(world.posts(direct))) == (3, 1)
 
     async with ClientSession() as session, serving(flaky) as proxy:
-        proxy.runner.server.handler_cancellation = True
         world = new_world(matrix={"homeserver": str(proxy.make_url(""))})
         async with running(world):
             await asyncio.to_thread(converse)
