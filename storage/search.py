@@ -4,10 +4,19 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Select, column, func, literal_column, select, table
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Select,
+    bindparam,
+    column,
+    func,
+    literal_column,
+    select,
+    table,
+)
 
 from storage import rooms
 from storage.database import Connection
@@ -17,7 +26,7 @@ from storage.visibility import Viewer, visible_to
 MOST_WORDS = 8
 _LATEST = 400
 """How many of its latest matches count for each word, which bounds the time of a search."""
-_STEPS = 10_000, 50_000, 200_000
+_FIRST_SPAN = 10_000
 _WORD = re.compile(r"[^\W_]{1,64}")
 _COMMON = re.compile(
     "a|an|and|are|as|at|be|but|by|can|do|does|for|from|has|have|how|i|if|in|is|it|its|me|my|no|not|of|on|or"
@@ -58,14 +67,19 @@ def search(
     connection: Connection, room_id: int, query: str, viewer: Viewer, most: int, scope: Scope = _WHOLE_ROOM
 ) -> list[Hit]:
     """The best threads first: those with more of the words, and rarer ones; then the most recent."""
-    words, spans = words_of(query), _spans(connection, room_id, scope)
+    words, span = words_of(query), scope.span or rooms.positions_of(room_id)
+    room = None if connection.dialect.name == "sqlite" or scope.among else rooms.get(connection, room_id)
+    end = min(span.stop, room.next_position) if room else span.stop
 
     def matches(some: Sequence[str]) -> dict[int, int]:
-        found: dict[int, int] = {}
-        for span in spans:
-            if len(found) < scope.latest:
-                query = _matching(connection, some, viewer, scope, span).limit(scope.latest - len(found))
-                found |= {row.position: row.thread for row in connection.execute(query).all()}
+        """PostgreSQL reads all of a span's matches to find the latest, so it gets spans that hold enough."""
+        matching, found = _matching(connection, some, viewer, scope), dict[int, int]()
+        stop, reach = span.stop, _FIRST_SPAN if room else len(span)
+        while stop > span.start and len(found) < scope.latest:
+            start = max(end - reach, span.start)
+            part = {"first": start, "last": stop - 1, "most": scope.latest - len(found)}
+            found |= {row.position: row.thread for row in connection.execute(matching, part).all()}
+            stop, reach = start, 2 * reach * scope.latest // len(found) if found else len(span)
         return found
 
     # A common word's latest matches may not reach back to the one message that has all the words.
@@ -86,19 +100,7 @@ def search(
     return [Hit(n, -best[n][1], thread_scores[n]) for n in ranked[:most] if thread_scores[n] > enough]
 
 
-def _spans(connection: Connection, room_id: int, scope: Scope) -> list[range]:
-    """Where to look, latest first. PostgreSQL reads all of a span's matches to find the latest."""
-    span = scope.span or rooms.positions_of(room_id)
-    room = None if connection.dialect.name == "sqlite" or scope.among else rooms.get(connection, room_id)
-    if room is None:
-        return [span]
-    cuts = [max(min(span.stop, room.next_position) - back, span.start) for back in _STEPS]
-    return [range(start, stop) for stop, start in pairwise([span.stop, *cuts, span.start]) if start < stop]
-
-
-def _matching(
-    connection: Connection, words: Sequence[str], viewer: Viewer, scope: Scope, span: range
-) -> Select[Any, Any]:
+def _matching(connection: Connection, words: Sequence[str], viewer: Viewer, scope: Scope) -> Select[Any, Any]:
     """The position and thread of each visible message that holds all the words, latest first."""
     query = select(messages.c.position, messages.c.thread).where(*scope.only, visible_to(viewer))
     if connection.dialect.name == "sqlite":
@@ -114,4 +116,5 @@ def _matching(
         wanted = func.plainto_tsquery(literal_column("'english'"), " ".join(words))
         found = literal_column("message_words").bool_op("@@")(wanted)
         query = query.where(*scope.among)
-    return query.where(found, position.between(span[0], span[-1])).order_by(position.desc())
+    query = query.where(found, position.between(bindparam("first"), bindparam("last")))
+    return query.order_by(position.desc()).limit(bindparam("most"))

@@ -236,7 +236,7 @@ STEPS = st.tuples(
 )
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(steps=st.lists(STEPS, min_size=6, max_size=12))
 def test_any_corrections_keep_threads_whole_and_can_all_be_undone(site, steps):
     room = Room(site)

@@ -34,7 +34,7 @@ def march(site):
 @pytest.mark.parametrize("few", [2000, 0])
 def test_threads_are_filtered_by_state_person_date_and_words(march, moderator, monkeypatch, few):
     monkeypatch.setattr(browsing, "_FEW", few)
-    monkeypatch.setattr(search, "_STEPS", (few + 1, few + 3))
+    monkeypatch.setattr(search, "_FIRST_SPAN", few + 1)
     monkeypatch.setattr(browsing, "_SHORT_SPAN", few + 1)
     for narrowed, expected in (
         ({}, [3, 1, 2]),

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from click.testing import CliRunner
 
+from benchmarks.console import ConsoleProcess
 from bot import access
 from bot.cli import unbraid
 from bot.web.forms import csrf_token
@@ -163,3 +164,15 @@ def test_the_operator_makes_links_and_tokens_on_the_command_line(new_site, tmp_p
         200,
     ]
     assert site.read(lambda connection: credentials.tokens(connection, None)) == []
+
+
+def test_serve_runs_the_console_without_a_homeserver(tmp_path):
+    console = ConsoleProcess(tmp_path, matrix={"homeserver": "http://127.0.0.1", "user_id": "@unbraid:test"})
+    console.launch()
+    try:
+        console.wait_until_ready()
+        link = CliRunner().invoke(unbraid, ["login", "--config", str(console.config_file)]).output.strip()
+        assert "No rooms yet" in log_in(console, link).get("/").text
+    finally:
+        console.stop()
+    assert "token=" not in console.log.read_text()
