@@ -85,6 +85,7 @@ class Show:
         self._ask("Elif", "!rate 4 found it at once")
         self._ask("Tomas", "!unanswered")
         self._ask("Elif", "!search connection refused")
+        self._ask("Tomas", "!stats")
 
     def invite(self) -> None:
         stage, details = self._stage, Table.grid(padding=(0, 2))

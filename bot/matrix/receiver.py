@@ -29,6 +29,8 @@ _FIRST_SYNC_SECONDS = 600
 _CLOCK_SLACK = 300
 """A timestamp further ahead than this comes from a wrong clock, and would pin its thread to "now"."""
 _HISTORY_ATTEMPTS = 5
+_AT_ONCE = 8
+"""How many rooms fetch their history at the same time."""
 _NOTHING = {"not_types": ["*"]}
 _FILTER = {
     "presence": _NOTHING,
@@ -114,7 +116,7 @@ class Receiver:
         behind = await services.write(partial(inbox.behind, account=services.account))
         ready = [chapter for chapter in behind if chapter.backfill_from is None]
         for chapter in behind:
-            if chapter.backfill_from and chapter.id not in self._fetching:
+            if chapter.backfill_from and chapter.id not in self._fetching and len(self._fetching) < _AT_ONCE:
                 self._fetching[chapter.id] = asyncio.create_task(self._backfill(chapter))
         for chapter in ready:
             await self._take_in(partial(Intake.take_turn, chapter_id=chapter.id))

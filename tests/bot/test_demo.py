@@ -33,7 +33,7 @@ def test_the_demo_shows_correct_summaries_and_leaves_nothing_behind(tmp_path):
         "Answered by Tomas: “inside a container, localhost is the container itself.",
         "Answered by Jonas: “just pass the path",
         "Noor: “Does anyone know why the Windows installer",
-        "rating of thread 2",
+        "4.5 of 5 from 2 ratings",
     ):
         assert expected in shown
     assert list(tmp_path.iterdir()) == []

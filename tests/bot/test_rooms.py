@@ -96,21 +96,21 @@ def test_after_a_kick_nothing_is_shown_and_a_new_invitation_carries_on(world):
     assert "2 messages" in body(ada.ask(room, "!thread 1")) and len(world.posts(room)) == 2
 
 
-@pytest.mark.parametrize("running", [True, False])
-def test_coming_back_does_not_bring_in_what_a_pause_kept_out(new_world, running):
+@pytest.mark.parametrize("how", ["invited while it is down", "joined while it is down"])
+def test_coming_back_loses_nothing_and_brings_in_nothing_that_a_pause_kept_out(new_world, how):
     world = new_world().start()
     room, admin = world.room(), world.admin
     for words in ("before", "!mode paused", "off the record", "!mode public"):
         admin.say(room, words)
     world.catch_up(room)
-    if not running:
-        world.bot.stop()
+    world.bot.stop()
     admin.say(room, "just before the kick")
     admin.kick(room, world.account)
-    wait_until(lambda: not running or "Left" in world.bot.log.read_text(), "the kick")
-    world.account.join(room)
+    admin.invite(room, world.account) if how.startswith("invited") else world.account.join(room)
     admin.say(room, "after")
-    (world if running else world.start()).catch_up(room)
+    world.start()
+    wait_until(lambda: admin.membership(room, world.account) == "join", "the bot to join")
+    world.catch_up(room)
     assert world.stored(room) == ["before", "just before the kick", "after"] and len(world.posts(room)) == 5
 
 
