@@ -56,8 +56,9 @@ def long_room(logs, count):
     source, done = cycle(messages), 0
     for mark in (10_000, count // 10, count // 2, count):
         start = time.process_time()
-        for number, message in enumerate(islice(source, mark - done), done):
-            threader.place(replace(message, id=str(number)), past)
+        for at in range(done, mark, 250):
+            numbered = enumerate(islice(source, 250), at)
+            threader.place_all([replace(message, id=str(number)) for number, message in numbered], past)
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         report(f"up to message {mark:,}", time.process_time() - start, mark - done, f"{megabytes:6.0f} MB")
         done = mark

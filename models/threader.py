@@ -1,15 +1,19 @@
 """The one path of a message: sentences, link, thread, moves and sequences."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, Protocol
 
 from models.link.linker import Linker
-from models.link.window import WINDOW
+from models.link.window import WINDOW, Arrival
 from models.message import Message, Origin, Placed
 from models.model import Model
+from models.negotiation.reading import Reading
 
 HISTORY = WINDOW
 """A threader that is given this many of a room's latest messages goes on as if it had never stopped."""
+_BATCH = 256
 
 
 class Past(Protocol):
@@ -22,6 +26,13 @@ class Past(Protocol):
         """The id of the latest message that has this `Message.native_thread`, if any."""
 
 
+class _Linked(NamedTuple):
+    thread: int
+    parent: str | None
+    confidence: float
+    origin: Origin
+
+
 class Threader:
     """Places the messages of one room, each from what came before it."""
 
@@ -32,32 +43,58 @@ class Threader:
         self.next_sequence = next_sequence
         self._negotiator = model.negotiator
         self._linker = Linker(model.encoder, model.network)
-        for placed in history:
-            self._linker.restore(placed, self._negotiator.read(placed.message.text).probabilities)
+        self._recent = deque(history, maxlen=HISTORY)
+        for placed in self._recent:
+            moves = self._negotiator.read(placed.message.text).probabilities
+            arrival = self._linker.receive(placed.message, moves, placed.addressees)
+            self._linker.append(arrival, placed.thread, placed.parent)
 
     def place(self, message: Message, past: Past) -> Placed:
         """Decide the thread, parent and sentences of the room's next message."""
-        reading = self._negotiator.read(message.text)
-        arrival = self._linker.receive(message, reading.probabilities)
-        if given := _given_link(message, past):
+        return self.place_all([message], past)[0]
+
+    def place_all(self, messages: Sequence[Message], past: Past) -> list[Placed]:
+        """The same as placing them one by one, but quicker: each stage's code stays in the CPU's cache."""
+        readings = [self._negotiator.read(message.text) for message in messages]
+        arrivals = [
+            self._linker.receive(message, reading.probabilities)
+            for message, reading in zip(messages, readings, strict=True)
+        ]
+        so_far = LogPast(past)
+        links = [self._link(arrival, so_far) for arrival in arrivals]
+        return list(map(self._negotiate, arrivals, readings, links))
+
+    def replace(self, placed: Placed) -> None:
+        """Take in a message's new text, thread or sentences, as a rebuilt threader would see them."""
+        for place, kept in enumerate(self._recent):
+            if kept.message.id == placed.message.id:
+                self._recent[place] = placed
+                self._linker.replace(placed, self._negotiator.read(placed.message.text).probabilities)
+                return
+
+    def _link(self, arrival: Arrival, past: "LogPast") -> _Linked:
+        if given := _given_link(arrival.message, past):
             origin, parent, thread = given
             confidence = 1.0
         else:
             origin = Origin.MODEL
-            parent, thread, confidence = self._linker.choose(arrival)
+            parent, thread, confidence = self._linker.choose(self._linker.features(arrival))
         if thread is None:
             thread = self.next_thread
             self.next_thread += 1
-        earlier = self._linker.window.latest_of(thread, self._negotiator.context)
-        sentences = self._negotiator.decide(message, reading, earlier, self.next_sequence)
-        self.next_sequence += sum(sentence.opens for sentence in sentences)
-        placed = Placed(message, thread, parent, confidence, origin, arrival.addressees, sentences)
-        self._linker.append(placed)
-        return placed
+        self._linker.append(arrival, thread, parent)
+        past.add(arrival.message, thread)
+        return _Linked(thread, parent, confidence, origin)
 
-    def replace(self, placed: Placed) -> None:
-        """Take in a message's new text, thread or sentences, as a rebuilt threader would see them."""
-        self._linker.replace(placed, self._negotiator.read(placed.message.text).probabilities)
+    def _negotiate(self, arrival: Arrival, reading: Reading, link: _Linked) -> Placed:
+        thread = link.thread
+        in_thread = (placed for placed in reversed(self._recent) if placed.thread == thread)
+        earlier = list(islice(in_thread, self._negotiator.context))[::-1]
+        sentences = self._negotiator.decide(arrival.message, reading, earlier, self.next_sequence)
+        self.next_sequence += sum(sentence.opens for sentence in sentences)
+        placed = Placed(arrival.message, *link, arrival.addressees, sentences)
+        self._recent.append(placed)
+        return placed
 
 
 def _given_link(message: Message, past: Past) -> tuple[Origin, str | None, int | None] | None:
@@ -73,28 +110,31 @@ def _given_link(message: Message, past: Past) -> tuple[Origin, str | None, int |
 
 
 class LogPast:
-    """The past of a room that is read from a log, kept in memory."""
+    """A past that is kept in memory, perhaps on top of an older one."""
 
-    def __init__(self) -> None:
+    def __init__(self, older: Past | None = None) -> None:
+        self._older = older
         self._threads: dict[str, int] = {}
         self._latest: dict[str, str] = {}
 
     def thread_of(self, message_id: str) -> int | None:
-        return self._threads.get(message_id)
+        known = self._threads.get(message_id)
+        return self._older.thread_of(message_id) if known is None and self._older else known
 
     def latest_in(self, native_thread: str) -> str | None:
-        return self._latest.get(native_thread)
+        known = self._latest.get(native_thread)
+        return self._older.latest_in(native_thread) if known is None and self._older else known
 
-    def add(self, placed: Placed) -> None:
-        self._threads[placed.message.id] = placed.thread
-        if placed.message.native_thread is not None:
-            self._latest[placed.message.native_thread] = placed.message.id
+    def add(self, message: Message, thread: int) -> None:
+        self._threads[message.id] = thread
+        if native_thread := message.native_thread:
+            self._latest[native_thread] = message.id
 
 
 def thread_log(model: Model, messages: Iterable[Message]) -> Iterator[Placed]:
-    """Thread a whole log, one message at a time."""
-    threader, past = Threader(model), LogPast()
-    for message in messages:
-        placed = threader.place(message, past)
-        past.add(placed)
-        yield placed
+    """Thread a whole log."""
+    threader, past, rest = Threader(model), LogPast(), iter(messages)
+    while batch := list(islice(rest, _BATCH)):
+        for placed in threader.place_all(batch, past):
+            past.add(placed.message, placed.thread)
+            yield placed

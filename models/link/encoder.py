@@ -74,6 +74,7 @@ class Encoder:
 
     def __init__(self, tokenizer: Tokenizer, arrays: Mapping[str, NDArray[Any]]) -> None:
         self._tokenizer = tokenizer
+        self._word_pieces = tokenizer.model
         self._table = arrays["table"]
         self._scales = arrays["scales"]
         self._rarities: list[float] = arrays["rarities"].tolist()
@@ -83,8 +84,14 @@ class Encoder:
         self.word = lru_cache(maxsize=50_000)(self._look_up)
 
     def _look_up(self, word: str) -> Word:
-        pieces = self._tokenizer.encode(word, add_special_tokens=False).ids
-        rarity = min(sum(self._rarities[piece] for piece in pieces), _RAREST)
+        # A plain word needs none of the tokenizer's cleaning, which costs more than the look-up.
+        if word.isascii():
+            pieces = [token.id for token in self._word_pieces.tokenize(word)]
+        else:
+            pieces = self._tokenizer.encode(word, add_special_tokens=False).ids
+        # The pieces of a word mostly come together, so all but the rarest add little.
+        rarities = [self._rarities[piece] for piece in pieces]
+        rarity = min(0.7 * max(rarities, default=0) + 0.3 * sum(rarities), _RAREST)
         stem = word[:7].removesuffix("s")
         code = zlib.crc32(stem.encode()) % (WORD_CODES - 1) + 1 if rarity > _COMMON else 0
         return Word(pieces, code, rarity, self._ranks.get(pieces[0], 0) if len(pieces) == 1 else 0)

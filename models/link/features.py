@@ -3,6 +3,7 @@
 A feature is a signal read at an anchor ("thread_last.age"), or summed over a scope ("in_thread.mine").
 """
 
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from models.link.encoder import Floats, cues_of
 from models.link.signals import DISTANCES, SIGNAL_NAMES, relate
+from models.link.slots import SLOTS
 from models.link.traits import Traits
 from models.link.window import WINDOW, Arrival, Window
 
@@ -23,8 +25,8 @@ _ANCHORS = {
     "candidate": " ".join(name for name in SIGNAL_NAMES if not name.endswith(("_near", "_fresh", "earlier"))),
     "thread_first": "distance age starts mine by_addressee cosine rare_overlap length asks",
     "thread_last": "distance age mine by_addressee names_me cosine length gives asks acknowledges thanks",
-    "my_last_in_thread": "itself distance age cosine gives asks thanks",
-    "speaker_last": "distance age names_me",
+    "my_last_in_thread": "itself replies distance age cosine gives asks thanks",
+    "speaker_last": "distance age names_me addressed replies",
 }
 _SCOPES = {
     "in_thread": "earlier near fresh today mine mine_near mine_fresh by_addressee by_addressee_near names_me "
@@ -41,7 +43,7 @@ _START_MEANS = "length asks"
 _TOTALS = "earlier fresh today mine mine_near mine_fresh names_me names_me_near by_addressee exchange_near"
 _PEAKS = "cosine overlap rare_overlap"
 _PREVIOUS = "age mine names_me length asks thanks"
-_MY_LAST = "itself distance age starts cosine addressed asks thanks"
+_MY_LAST = "itself replies distance age starts cosine addressed asks thanks"
 _ROOM = ("gap", "gap_lately", "same_minute", "crowd", "threads")
 
 
@@ -75,18 +77,21 @@ _ANCHORED = _rows(" ".join(_ANCHORS.values()))[:, None]
 _SUMMED = _rows(" ".join(_SCOPES.values()))
 _SCOPE_ENDS = accumulate((len(names.split()) for names in _SCOPES.values()), initial=0)
 _SCOPE_PARTS = [slice(*ends) for ends in pairwise(_SCOPE_ENDS)]
-_CONTEXT_ROWS = [
-    _rows(names) for names in (_PREVIOUS, _MY_LAST, _ROOM_MEANS, _MY_MEANS, _START_MEANS, _TOTALS, _PEAKS)
-]
+_TOTALLED = _rows("earlier mine starts")
+_MEANS = (_ROOM_MEANS, _MY_MEANS, _START_MEANS)
+_MEAN_OVER = np.array([place for place, names in enumerate(_MEANS) for _ in names.split()])
+_MEAN_SUMS = _MEAN_OVER * len(SIGNAL_NAMES) + _rows(" ".join(_MEANS))
+_MEAN_COUNTS = _MEAN_OVER * len(SIGNAL_NAMES) + _SIGNAL["earlier"]
+_PREVIOUS_ROWS, _MY_LAST_ROWS, _TOTAL_ROWS = map(_rows, (_PREVIOUS, _MY_LAST, _TOTALS))
+_PEAK_ROWS = _rows(_PEAKS).tolist()
 _AFTER = np.triu(np.ones((WINDOW + 1, WINDOW + 1), bool), 1)
 _ROW_NUMBERS = np.arange(WINDOW + 1)
-_ORDINALS = np.array(range(1, WINDOW + 2), np.uint8)
-_ROW_BEFORE = np.arange(-1, WINDOW + 1)
+_ONE, _TENTH = np.array(1, np.float32), np.array(0.1)
 
 # How many times nearer a message seems, in the choice of candidates, for each of these signals.
 _PULL = np.zeros(len(SIGNAL_NAMES), np.float32)
-_PULL[_rows("mine by_addressee names_me rare_overlap alike starts")] = 2, 5, 3, 3, 1, 2
-_THREAD_END_PULL = 3
+_PULL[_rows("itself earlier mine by_addressee names_me rare_overlap alike starts")] = 1, 1, 2, 5, 3, 3, 1, 2
+_THREAD_END_PULL = np.array(3, np.float32)
 
 
 class Features(NamedTuple):
@@ -103,16 +108,18 @@ def features_of(window: Window, arrival: Arrival) -> Features:
     """The features of the message that was written into the window's last row."""
     signals = relate(window, arrival)
     size = signals.shape[1]
+    rows = _ROW_NUMBERS[:size]
     threads = window.threads[window.start : window.end + 1]
     speakers = window.speakers[window.start : window.end + 1]
-    chosen = _candidates(signals, threads)
+    thread_slots = threads.astype(np.intp)
+    thread_ends = _last_rows(thread_slots, rows, size).take(thread_slots)
+    chosen = _candidates(signals, thread_ends)
+    their_threads, their_speakers = threads.take(chosen), speakers.take(chosen)
+    pairs = np.empty((len(PAIR_NAMES), len(chosen)), np.float32)
 
-    in_thread = threads[chosen, None] == threads
-    by_speaker = speakers[chosen, None] == speakers
-    by_speaker[:, -1] = False
+    in_thread, by_speaker = their_threads[:, None] == threads, their_speakers[:, None] == speakers
     since = _AFTER.take(chosen, 0)[:, :size]
     scopes = in_thread, by_speaker, since, in_thread & since, by_speaker & since
-    pairs = np.empty((len(PAIR_NAMES), len(chosen)), np.float32)
     summed = signals.take(_SUMMED, 0)
     summed[:, -1] = 0
     sums = pairs[len(_ANCHORED) : -len(_PATTERNS)]
@@ -120,74 +127,85 @@ def features_of(window: Window, arrival: Arrival) -> Features:
         summed[part].dot(scope.astype(np.float32).T, out=sums[part])
     np.log1p(sums, out=sums)
 
-    # Where a scope is empty, its last row wraps round to the message itself.
-    members = np.concatenate((in_thread, in_thread & by_speaker[-1], by_speaker)).view(np.uint8)
-    lasts = _ROW_BEFORE.take((members * _ORDINALS[:size]).max(1)) % size
-    anchors = np.concatenate((chosen, in_thread.argmax(1), lasts)).reshape(len(_ANCHORS), -1)
-    indices = anchors.take(_ANCHOR_OF, 0)
-    indices += _ANCHORED * size
-    signals.take(indices, out=pairs[: len(_ANCHORED)], mode="clip")
+    my_rows = by_speaker[-1, :-1].nonzero()[0]
+    speaker_last = _last_rows(speakers[:-1], rows, size).take(their_speakers)
+    anchors = (
+        chosen,
+        in_thread.argmax(1),
+        thread_ends.take(chosen),
+        _last_rows(thread_slots.take(my_rows), my_rows, size).take(their_threads),
+        speaker_last,
+    )
+    indices = np.concatenate(anchors).reshape(len(_ANCHORS), -1).take(_ANCHOR_OF, 0)
+    indices += _anchored_offsets(size)
+    signals.take(indices, out=pairs[: len(_ANCHORED)], mode="wrap")
 
-    pairs[-len(_PATTERNS) :] = _patterns(pairs, arrival.traits)
-    context = _context(window, signals, int(lasts[-1]))
+    _write_patterns(pairs, arrival.traits)
+    context = _context(window, signals, int(speaker_last[-1]))
     return Features(chosen + window.start, pairs, context, cues_of(arrival.text.ranks))
 
 
-def _candidates(signals: Floats, threads: NDArray[np.int64]) -> Rows:
+@lru_cache(maxsize=WINDOW + 1)
+def _anchored_offsets(size: int) -> Rows:
+    """Where each anchored signal's row begins in the flattened matrix, for each candidate."""
+    return (_ANCHORED * size).repeat(CANDIDATES if size > WINDOW else 1, 1)
+
+
+def _last_rows(slots: NDArray[np.integer], rows: Rows, size: int) -> Rows:
+    """For each slot the last of `rows` that has it, or else the message itself."""
+    lasts = np.empty(SLOTS, np.intp)
+    lasts.fill(size - 1)
+    lasts.put(slots, rows)
+    return lasts
+
+
+def _candidates(signals: Floats, thread_ends: Rows) -> Rows:
     """The nearest messages, where a thread's ends and related messages count as nearer than they are."""
-    rows = _ROW_NUMBERS[: len(threads)]
-    if len(rows) <= CANDIDATES:
-        return rows
-    pull = _PULL.dot(signals) + 1
-    # Threads whose numbers collide here only lose a little pull.
-    slots, ends = threads & 1023, np.empty(1024, np.intp)
-    ends[slots] = rows
-    pull[ends.take(slots)] += _THREAD_END_PULL
-    chosen: Rows = (DISTANCES[-len(rows) :] / pull).argpartition(CANDIDATES)[:CANDIDATES]
+    size = len(thread_ends)
+    if size <= CANDIDATES:
+        return _ROW_NUMBERS[:size]
+    pull = _PULL.dot(signals)
+    pull.put(thread_ends, pull.take(thread_ends) + _THREAD_END_PULL)
+    chosen: Rows = (DISTANCES[-size:] / pull).argpartition(CANDIDATES)[:CANDIDATES]
     chosen.sort()
     return chosen
 
 
-def _patterns(pairs: Floats, message: Traits) -> tuple[Floats, ...]:
+def _write_patterns(pairs: Floats, message: Traits) -> None:
     """How well the message would continue each of the interaction patterns of Jiang et al. (2021, §5.1)."""
-    asked = pairs[_PAIR["thread_first.asks"]]
+    asked, asks = pairs[_PAIR["thread_first.asks"]], pairs[_PAIR["candidate.asks"]]
     i_asked = asked * pairs[_PAIR["thread_first.mine"]]
-    could_help = (asked - i_asked) * pairs[_PAIR["candidate.asks"]]
-    addressed_to_asker = i_asked * (1 - pairs[_PAIR["candidate.mine"]])
-    return (
-        could_help * message.gives,
-        could_help * message.asks,
-        addressed_to_asker * pairs[_PAIR["candidate.asks"]] * message.gives,
-        addressed_to_asker * pairs[_PAIR["candidate.gives"]] * message.asks,
-    )
+    could_help = (asked - i_asked) * asks
+    said_to_me = i_asked - i_asked * pairs[_PAIR["candidate.mine"]]
+    i_give, i_ask = np.array(message.gives, np.float32), np.array(message.asks, np.float32)
+    np.multiply(could_help, i_give, out=pairs[_PAIR["pattern.direct_answer"]])
+    np.multiply(could_help, i_ask, out=pairs[_PAIR["pattern.clarifying_question"]])
+    np.multiply(said_to_me * asks, i_give, out=pairs[_PAIR["pattern.further_detail"]])
+    told = said_to_me * pairs[_PAIR["candidate.gives"]]
+    np.multiply(told, i_ask, out=pairs[_PAIR["pattern.follow_up_question"]])
 
 
 def _context(window: Window, signals: Floats, my_last: int) -> Floats:
     """The message, its speaker's habits, and the kind of room."""
-    previous, last, room_means, my_means, start_means, totals, peaks = _CONTEXT_ROWS
     size = signals.shape[1]
-    total = signals.dot(signals[_SIGNAL["earlier"]])
-    my_total = signals.dot(signals[_SIGNAL["mine"]])
-    start_total = signals.dot(signals[_SIGNAL["starts"]])
+    totals = signals.take(_TOTALLED, 0).dot(signals.T)
     times = window.times[window.start : window.end + 1]
-    gaps = np.log1p(np.abs(times[1:] - times[:-1]) * 0.1)
+    gaps = np.log1p(np.abs(times[1:] - times[:-1]) * _TENTH)
     lately = slice(max(window.start, window.end - 20), window.end)
-    room = (
-        gaps.sum() / size,
-        gaps[-10:].sum() / min(size, 10),
-        1 - np.count_nonzero(gaps) / size,
-        len(set(window.speakers[lately].tolist())),
-        len(set(window.threads[lately].tolist())),
+    peaks_and_room = (
+        *[(row := signals[peak])[row.argmax()] for peak in _PEAK_ROWS],
+        np.add.reduce(gaps) / size,
+        sum(gaps[-10:].tolist()) / min(size, 10),
+        1 - np.count_nonzero(times[1:] != times[:-1]) / size,
+        len(set(window.speakers[lately].tobytes())),
+        len(set(window.threads[lately].tobytes())),
     )
     parts = (
         window.traits[window.end],
-        signals[:, max(size - 2, 0)][previous],
-        signals[:, my_last][last],
-        total[room_means] / size,
-        my_total[my_means] / (total[_SIGNAL["mine"]] + 1),
-        start_total[start_means] / (total[_SIGNAL["starts"]] + 1),
-        np.log1p(total[totals]),
-        signals[peaks].max(1),
-        room,
+        signals[:, max(size - 2, 0)][_PREVIOUS_ROWS],
+        signals[:, my_last][_MY_LAST_ROWS],
+        totals.take(_MEAN_SUMS) / (totals.take(_MEAN_COUNTS) + _ONE),
+        np.log1p(totals.take(_TOTAL_ROWS)),
+        np.array(peaks_and_room, np.float32),
     )
-    return np.concatenate(parts, dtype=np.float32)
+    return np.concatenate(parts)

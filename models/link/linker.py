@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from models.link.encoder import Encoder, Floats
 from models.link.features import Features, features_of
 from models.link.names import Names
 from models.link.network import Network
+from models.link.slots import NO_SLOT
 from models.link.traits import describe
-from models.link.window import NOBODY, WINDOW, Arrival, Window
+from models.link.window import WINDOW, Arrival, Entry, Window
 from models.message import Addressee, Message, Placed
 
 
@@ -20,62 +23,70 @@ class Link(NamedTuple):
 
 
 class Linker:
-    """Call `receive`, then `choose` unless people gave the link, then `append`."""
+    """Each message is `receive`d, in order, and then `append`ed, in order. Receiving may run ahead."""
 
     def __init__(self, encoder: Encoder, network: Network) -> None:
         self._encoder = encoder
         self._network = network
         self._names = Names(encoder)
+        self._received = 0
+        self._written: Arrival | None = None
         self.window = Window(encoder.width, network.projection_width)
 
-    def receive(self, message: Message, moves: Floats) -> Arrival:
-        addressees = self._names.addressees(message, self.window.start + self.window.dropped)
-        return self._write(self.window.end, message, addressees, moves)
+    def receive(
+        self, message: Message, moves: Floats, addressees: tuple[Addressee, ...] | None = None
+    ) -> Arrival:
+        """Read a message. One that was placed before brings its addressees along."""
+        position = self._received
+        if addressees is None:
+            addressees = self._names.addressees(message, position - WINDOW)
+        self._names.note(message, position)
+        if position % WINDOW == 0:
+            self._names.forget_before(position - WINDOW)
+        self._received += 1
+        return self._arrival(message, moves, addressees)
 
-    def choose(self, arrival: Arrival) -> Link:
-        return self.decode(features_of(self.window, arrival))
+    def features(self, arrival: Arrival) -> Features:
+        self._write(arrival)
+        return features_of(self.window, arrival)
 
-    def decode(self, features: Features) -> Link:
+    def choose(self, features: Features) -> Link:
         """The thread whose candidates are likeliest together, and the likeliest of them."""
         window, rows = self.window, features.rows
         probabilities = self._network.probabilities(features, window.projections.take(rows, 0))
-        threads = window.threads[rows]
-        together = (threads[:, None] == threads).dot(probabilities)
-        best = together.argmax()
-        thread, confidence = int(threads[best]), min(float(together[best]), 1.0)
-        if thread == NOBODY:
+        threads = window.threads.take(rows)
+        together = np.bincount(threads, probabilities)
+        best = int(together.argmax())
+        confidence = min(float(together[best]), 1.0)
+        if best == NO_SLOT:
             return Link(None, None, confidence)
-        parent = rows[(probabilities * (threads == thread)).argmax()]
-        return Link(window.placed[parent].message.id, thread, confidence)
+        probabilities[threads != best] = 0
+        parent = window.entries[rows[probabilities.argmax()]]
+        return Link(parent.message.id, parent.thread, confidence)
 
-    def append(self, placed: Placed) -> None:
-        position = self.window.end + self.window.dropped
-        self._names.note(placed.message, position)
-        if position % WINDOW == 0:
-            self._names.forget_before(position - WINDOW)
-        self.window.append(placed)
-
-    def restore(self, placed: Placed, moves: Floats) -> None:
-        """Append a message that was placed before."""
-        self._write(self.window.end, placed.message, placed.addressees, moves)
-        self.append(placed)
+    def append(self, arrival: Arrival, thread: int, parent: str | None) -> None:
+        self._write(arrival)
+        self.window.append(Entry(arrival.message, thread), parent)
+        self._written = None
 
     def replace(self, placed: Placed, moves: Floats) -> None:
         """Rewrite a message's row, if it still has one."""
-        window = self.window
-        row = window.row_of(placed.message.id)
+        window, message = self.window, placed.message
+        row = window.row_of(message.id)
         if row is None:
             return
-        before = window.placed[row].message
-        self._write(row, placed.message, placed.addressees, moves)
-        window.settle(row, placed)
-        if (before.sender, before.name) != (placed.message.sender, placed.message.name):
+        before = window.entries[row].message
+        window.rewrite(row, self._arrival(message, moves, placed.addressees), placed.thread, placed.parent)
+        if (before.sender, before.name) != (message.sender, message.name):
             self._names = Names(self._encoder)
-            for position, kept in enumerate(window.placed, window.dropped):
-                self._names.note(kept.message, position)
+            for position, entry in enumerate(window.entries, window.dropped):
+                self._names.note(entry.message, position)
 
-    def _write(self, row: int, message: Message, addressees: tuple[Addressee, ...], moves: Floats) -> Arrival:
+    def _arrival(self, message: Message, moves: Floats, addressees: tuple[Addressee, ...]) -> Arrival:
         traits, text = describe(self._encoder, message.text, addressees, moves)
-        arrival = Arrival(message, addressees, traits, text, self._network.project(text))
-        self.window.write(row, arrival)
-        return arrival
+        return Arrival(message, addressees, traits, text, self._network.project(text))
+
+    def _write(self, arrival: Arrival) -> None:
+        if self._written is not arrival:
+            self.window.write(self.window.end, arrival)
+            self._written = arrival

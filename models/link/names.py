@@ -1,6 +1,7 @@
 """Finds whom a message names, among the people who spoke lately."""
 
 import re
+from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ _EVERYDAY = 8.0
 """A name that is a less rare word than this counts only where it stands as an address."""
 _NAME = re.compile(r"@?[\w\[\]{}|^`\\][\w\[\]{}|^`\\-]*")
 _PUNCTUATION = "@[]{}|^`\\-_"
+_BEFORE_A_NAME = ("| ", "> ", "@ ", "hanks ", "hanks, ", "hank you ", "thx ")
 _GITTER_SUFFIX = re.compile(r"-[0-9a-f]{24}$")
 _SERVER = re.compile(r":[\w-]+(?:\.[\w-]+)*(?::\d+)?")
 
@@ -52,42 +54,60 @@ class Names:
         """Those named in the text who spoke at or after position `since`, then those only mentioned."""
         text = message.text[:_SEARCHED]
         found: dict[str, Addressee] = {}
-        start = end = 0
-        for token in _NAME.findall(text):
-            word = token.lower().strip(_PUNCTUATION)
-            first = end == 0
+        tokens, end = _NAME.findall(text), 0
+        for place, token in enumerate(tokens, 1):
             start = text.index(token, end)
             end = start + len(token)
-            speaker = self._speakers.get(word)
-            if speaker is None and not first and token[0] != "@":
-                continue
-            marked = token[0] == "@" or (first and text[end : end + 2].lstrip().startswith((":", ",", ">")))
-            everyday = len(word) < 3 or self._encoder.word(word).rarity < _EVERYDAY
-            if speaker is None or speaker.position < since:
-                speaker = None if everyday else self._nearest(word, since, marked)
-            if speaker is None or speaker.sender == message.sender:
-                continue
-            name_start = start + (token[0] == "@")
-            whole = (
-                " " in speaker.name
-                and text[name_start : name_start + len(speaker.name)].lower() == speaker.name
-            )
-            if marked or whole or not everyday:
-                stop = name_start + len(speaker.name) if whole else end
-                if token[0] == "@" and (server := _SERVER.match(text, stop)):
-                    stop = server.end()
-                found.setdefault(speaker.sender, Addressee(speaker.sender, start, stop))
+            word = token.lower().strip(_PUNCTUATION)
+            if word in self._speakers or place in (1, len(tokens)) or token[0] == "@":
+                named = self._named(text, start, end, word, place == 1, since)
+                if named and named.sender != message.sender:
+                    found.setdefault(named.sender, named)
         for sender in message.mentions:
             if sender != message.sender:
                 found.setdefault(sender, Addressee(sender))
         return tuple(found.values())[:MOST_ADDRESSEES]
 
-    def _nearest(self, word: str, since: int, marked: bool) -> _Speaker | None:
-        """The latest speaker whose name was cut short or, in an address, ran into the next word."""
+    def _named(self, text: str, start: int, end: int, word: str, first: bool, since: int) -> Addressee | None:
+        """Whom the word at this span names, if anyone."""
+        at = text[start] == "@"
+        if first:
+            marked = at or text[end : end + 2].lstrip().startswith((":", ",", ">"))
+        else:
+            marked = at or text.endswith(_BEFORE_A_NAME, 0, start)
+        known = self._encoder.word(word)
+        # A word that the vocabulary has to spell out is likelier a name than its pieces suggest.
+        rarity = known.rarity + 2 * (len(known.pieces) > 1) if len(word) > 2 else 0
+        speaker = self._speakers.get(word)
+        if speaker is None or speaker.position < since:
+            worth_guessing = rarity >= (_EVERYDAY - 1.5 if marked else _EVERYDAY)
+            speaker = self._nearest(word, since, first or at, marked) if worth_guessing else None
+            if speaker is None:
+                return None
+        name_end = start + at + len(speaker.name)
+        spelt_out = text[start + at : name_end].lower() == speaker.name and not speaker.name.isalpha()
+        if not (marked or spelt_out or rarity >= _EVERYDAY):
+            return None
+        end = max(end, name_end) if spelt_out else end
+        server = _SERVER.match(text, end) if at else None
+        return Addressee(speaker.sender, start, server.end() if server else end)
+
+    def _nearest(self, word: str, since: int, leading: bool, marked: bool) -> _Speaker | None:
+        """The latest speaker whose name was cut short, mistyped, or run into the next word."""
+        opening = word[:3]
         matches = [
             speaker
             for alias, speaker in self._speakers.items()
-            if alias.startswith(word) or (marked and len(alias) > 3 and word.startswith(alias))
+            if alias[:3] == opening
+            and speaker.position >= since
+            and (
+                alias.startswith(word)
+                or (marked and len(alias) > 3 and word.startswith(alias))
+                or (
+                    leading
+                    and len(word) < 30
+                    and SequenceMatcher(None, word, alias[: len(word) + 1]).ratio() >= 0.8
+                )
+            )
         ]
-        latest = max(matches, default=None)
-        return latest if latest and latest.position >= since else None
+        return max(matches, default=None)

@@ -9,9 +9,10 @@ from safetensors.numpy import save_file
 
 from models.errors import UnbraidError
 from models.link.encoder import MOST_CUES, Encoded, Floats
-from models.link.features import CONTEXT_NAMES, PAIR_NAMES, Features
+from models.link.features import CANDIDATES, CONTEXT_NAMES, PAIR_NAMES, Features
 
-_ONES = np.ones(MOST_CUES, np.float32)
+_ONES = np.ones(max(MOST_CUES, CANDIDATES), np.float32)
+_ZEROS = np.zeros(CANDIDATES * 1024, np.float32)
 _METADATA = {"format": "unbraid-link-1", "features": " ".join(PAIR_NAMES + CONTEXT_NAMES)}
 
 
@@ -45,12 +46,22 @@ class Network:
         wording = _ONES[: len(features.cues)].dot(weights["cues"].take(features.cues, 0))
         shared = np.concatenate((features.context, own, wording)).dot(weights["context"])
         shared += weights["bias_1"]
-        inputs = np.concatenate((features.pairs.T, projections, projections * own), axis=1)
-        hidden = inputs.dot(weights["layer_1"])
+        # Weighing the product with my projection, and adding the weights, saves a third of the arithmetic.
+        of_text = weights["products"] * own[:, None]
+        of_text += weights["projections"]
+        hidden = features.pairs.T.dot(weights["pairs"])
+        hidden += projections.dot(of_text)
         hidden += shared
-        hidden = np.maximum(hidden, 0, out=hidden).dot(weights["layer_2"])
+        hidden = _rectified(hidden).dot(weights["layer_2"])
         hidden += weights["bias_2"]
-        scores = np.maximum(hidden, 0, out=hidden).dot(weights["score"])
-        odds: Floats = np.exp(scores - scores.max())
-        odds /= odds.sum()
+        scores = _rectified(hidden).dot(weights["score"])
+        odds: Floats = np.exp(scores - scores[scores.argmax()])
+        odds /= odds.dot(_ONES[: len(odds)])
         return odds
+
+
+def _rectified(layer: Floats) -> Floats:
+    """In place. Against an array, since NumPy has no vectorised maximum against a number."""
+    flat = layer.reshape(-1)
+    np.maximum(flat, _ZEROS[: len(flat)], out=flat)
+    return layer

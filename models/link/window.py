@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from models.link.encoder import MOST_WORDS, Encoded, Floats
+from models.link.slots import NO_SLOT, Slots
 from models.link.traits import Traits
-from models.message import Addressee, Message, Placed
+from models.message import Addressee, Message
 
 WINDOW = 200
 """How far back the model looks. Explicit replies and native threads reach any distance."""
 NOBODY = -1
-"""No string hashes to this, and no thread or row has this number."""
+"""No string hashes to this, and no row has this number."""
 _CAPACITY = WINDOW + 24
 
 
@@ -25,6 +26,11 @@ class Arrival(NamedTuple):
     projection: Floats
 
 
+class Entry(NamedTuple):
+    message: Message
+    thread: int
+
+
 class Window:
     """Rows `start` to `end` hold placed messages, oldest first; row `end` holds the one being placed.
 
@@ -36,16 +42,20 @@ class Window:
         self.start = self.end = 0
         self.dropped = 0
         """Rows shifted out so far: a message's position in the room is its row plus this."""
-        self.placed: list[Placed] = []
+        self.entries: list[Entry] = []
         self._positions: dict[str, int] = {}
         self.times = np.zeros(_CAPACITY)
-        self.speakers = np.zeros(_CAPACITY, np.int64)
+        self._speaker_slots, self._thread_slots = Slots(), Slots()
+        self.speakers = np.zeros(_CAPACITY, np.uint8)
+        self.threads = np.zeros(_CAPACITY, np.uint8)
+        self.people = np.zeros(_CAPACITY, np.int64)
+        """The speakers again, hashed as those who are named are: these need not have a row."""
         self.first_named = np.zeros(_CAPACITY, np.int64)
         self.last_named = np.zeros(_CAPACITY, np.int64)
-        self.threads = np.zeros(_CAPACITY, np.int64)
         self.parents = np.zeros(_CAPACITY, np.int64)
         """Rows; below `start` where the parent is out of sight."""
         self.starts = np.zeros(_CAPACITY, np.float32)
+        self.replies = np.zeros(_CAPACITY, np.float32)
         self.traits = np.zeros((_CAPACITY, len(Traits._fields)), np.float32)
         self.words = np.zeros((_CAPACITY, MOST_WORDS), np.uint16)
         self.vectors = np.zeros((_CAPACITY, vector_width), np.float32)
@@ -55,42 +65,50 @@ class Window:
         """Fill a row with what is known before the message is placed."""
         named = arrival.addressees
         self.times[row] = arrival.message.time
-        self.speakers[row] = hash(arrival.message.sender)
+        self.speakers[row] = self._speaker_slots.of(arrival.message.sender)
+        self.people[row] = hash(arrival.message.sender)
         self.first_named[row] = hash(named[0].sender) if named else NOBODY
         self.last_named[row] = hash(named[-1].sender) if named else NOBODY
-        self.threads[row] = self.parents[row] = NOBODY
-        self.starts[row] = 0
+        self.threads[row], self.parents[row] = NO_SLOT, NOBODY
+        self.starts[row] = self.replies[row] = 0
         self.traits[row] = arrival.traits
         self.words[row] = 0
         self.words[row, : len(arrival.text.rarities)] = list(arrival.text.rarities)
         self.vectors[row] = arrival.text.vector
         self.projections[row] = arrival.projection
 
-    def settle(self, row: int, placed: Placed) -> None:
-        """Add the placement to a written row."""
-        self.placed[row : row + 1] = [placed]
-        parent = None if placed.parent is None else self.row_of(placed.parent)
-        self.threads[row] = placed.thread
-        self.parents[row] = NOBODY if parent is None else parent
-        self.starts[row] = placed.parent is None
-
-    def append(self, placed: Placed) -> None:
-        """Settle the row that was written last, and move on."""
-        self.settle(self.end, placed)
-        self._positions[placed.message.id] = self.end + self.dropped
+    def append(self, entry: Entry, parent: str | None) -> None:
+        """Add the placement to the row that was written last, and move on."""
+        self.entries.append(entry)
+        self._settle(self.end, parent)
+        self._positions[entry.message.id] = self.end + self.dropped
         self.end += 1
         self.start = max(0, self.end - WINDOW)
         if self.end == _CAPACITY:
             self._shift()
 
+    def rewrite(self, row: int, arrival: Arrival, thread: int, parent: str | None) -> None:
+        self.write(row, arrival)
+        self.entries[row] = Entry(arrival.message, thread)
+        self._settle(row, parent)
+        self._speaker_slots, self._thread_slots = Slots(), Slots()
+        rows, kept = slice(self.start, self.end), self.entries[self.start :]
+        self.speakers[rows] = [self._speaker_slots.of(entry.message.sender) for entry in kept]
+        self.threads[rows] = [self._thread_slots.of(entry.thread) for entry in kept]
+        parents = self.parents[rows]
+        self.replies[:] = np.bincount(parents[parents >= 0], minlength=_CAPACITY)
+
     def row_of(self, message_id: str) -> int | None:
         row = self._positions.get(message_id, NOBODY) - self.dropped
         return row if row >= self.start else None
 
-    def latest_of(self, thread: int, most: int) -> list[Placed]:
-        """A thread's latest messages in the window, oldest first."""
-        rows = (self.threads[self.start : self.end] == thread).nonzero()[0][-most:]
-        return [self.placed[self.start + row] for row in rows.tolist()]
+    def _settle(self, row: int, parent: str | None) -> None:
+        self.threads[row] = self._thread_slots.of(self.entries[row].thread)
+        if parent is None:
+            self.starts[row] = 1
+        elif (above := self.row_of(parent)) is not None and above < row:
+            self.parents[row] = above
+            self.replies[above] += 1
 
     def _shift(self) -> None:
         gone = self.start
@@ -98,9 +116,9 @@ class Window:
             if isinstance(array, np.ndarray):
                 array[:WINDOW] = array[gone:]
         self.parents -= gone
-        for placed in self.placed[:gone]:
-            if self.row_of(placed.message.id) is None:
-                self._positions.pop(placed.message.id, None)
-        del self.placed[:gone]
+        for message, _ in self.entries[:gone]:
+            if self.row_of(message.id) is None:
+                self._positions.pop(message.id, None)
+        del self.entries[:gone]
         self.dropped += gone
         self.start, self.end = 0, WINDOW

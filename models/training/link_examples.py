@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from models.labelled import LabelledLog
 from models.link.encoder import MOST_CUES, Encoder
-from models.link.features import CANDIDATES, CONTEXT_NAMES, PAIR_NAMES, features_of
+from models.link.features import CANDIDATES, CONTEXT_NAMES, PAIR_NAMES
 from models.link.linker import Link, Linker
 from models.link.network import Network
 from models.link.window import WINDOW, Arrival, Window
-from models.message import Origin, Placed
 from models.negotiation.reading import Reading
 
 
@@ -70,7 +69,7 @@ def examples_of(
     for position, message in enumerate(messages):
         arrival = linker.receive(message, read(message.text).probabilities)
         vectors[position], openers[position] = arrival.text.vector, arrival.text.ranks[0]
-        features = features_of(linker.window, arrival)
+        features = linker.features(arrival)
         candidates = features.rows + linker.window.dropped
         if truth := _truths(log, [ids[candidate] for candidate in candidates.tolist()]):
             filled = slice(-len(truth), None)
@@ -78,9 +77,8 @@ def examples_of(
             truths[count, filled], positions[count, filled] = truth, candidates
             cues[count, : len(features.cues)] = features.cues
             count += 1
-        link = linker.decode(features) if trained else _rule_of_thumb(linker.window, arrival)
-        thread = position if link.thread is None else link.thread
-        linker.append(Placed(message, thread, link.parent, 1, Origin.MODEL, arrival.addressees, ()))
+        link = linker.choose(features) if trained else _rule_of_thumb(linker.window, arrival)
+        linker.append(arrival, position if link.thread is None else link.thread, link.parent)
     return Examples(
         pairs[:count], context[:count], cues[:count], truths[:count], positions[:count], vectors, openers
     )
@@ -115,9 +113,9 @@ def _truths(log: LabelledLog, candidates: list[str]) -> list[Truth] | None:
 
 def _rule_of_thumb(window: Window, arrival: Arrival) -> Link:
     """Follow the addressee, else oneself or whoever spoke last, unless it is a new question."""
-    message, recent = arrival.message, window.placed[:-30:-1]
+    message, recent = arrival.message, window.entries[:-30:-1]
     wanted = arrival.addressees[0].sender if arrival.addressees else message.sender
-    parent = next((placed for placed in recent if placed.message.sender == wanted), None)
+    parent = next((entry for entry in recent if entry.message.sender == wanted), None)
     if not arrival.addressees and (parent is None or message.time - parent.message.time > 900):
         parent = recent[0] if recent and arrival.traits.asks < 0.5 else None
     return Link(None, None, 1) if parent is None else Link(parent.message.id, parent.thread, 1)

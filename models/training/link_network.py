@@ -76,11 +76,14 @@ class LinkNetwork(nn.Module):
         context = self.context.weight.clone()
         features = context[:, : len(CONTEXT_NAMES)]
         features *= for_context.scale
+        of_projections, of_products = self.projections.weight.T.chunk(2)
         arrays = {
             "text": self.text.weight.T,
             "openers": self.openers.weight,
             "cues": self.cues.weight,
-            "layer_1": torch.cat((pairs.T, self.projections.weight.T)),
+            "pairs": pairs.T,
+            "projections": of_projections,
+            "products": of_products,
             "context": context.T,
             "bias_1": self.context.bias - pairs @ for_pairs.mean - features @ for_context.mean,
             "layer_2": self.layer_2.weight.T,

@@ -50,7 +50,7 @@ def prepare_lessons(
     draft = _shown(corpora.linked[::2], 2) + _shown(corpora.threaded[::2], 1) + _shown(slow[::8], 1)
     first = learn(lessons(draft, None, "Threading by rule"), Settings(), seed, track)
     logs = (
-        _shown(corpora.linked, 4) + _shown(corpora.threaded, 2) + _shown(corpora.sampled, 3) + _shown(slow, 1)
+        _shown(corpora.linked, 5) + _shown(corpora.threaded, 2) + _shown(corpora.sampled, 4) + _shown(slow, 1)
     )
     return lessons(logs, first, "Threading with a first network")
 

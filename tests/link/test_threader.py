@@ -21,10 +21,10 @@ def resumed(model, history):
 def go_on(threader, history, messages):
     past, placements = LogPast(), []
     for placed in history:
-        past.add(placed)
+        past.add(placed.message, placed.thread)
     for message in messages:
         placements.append(threader.place(message, past))
-        past.add(placements[-1])
+        past.add(message, placements[-1].thread)
     return placements
 
 
@@ -37,6 +37,18 @@ def assert_same(these, those):
 def test_cutting_a_log_short_changes_nothing_before_the_cut(model, cut):
     messages = busy_room(400, seed=1)
     assert list(thread_log(model, messages[:cut])) == list(thread_log(model, messages))[:cut]
+
+
+def test_one_by_one_gives_exactly_what_a_batch_gives(model):
+    messages = busy_room(600, seed=5)
+    assert go_on(Threader(model), [], messages) == list(thread_log(model, messages))
+
+
+def test_a_crowd_of_strangers_survives_a_restart(model):
+    messages = [Message(str(n), n * 5000, f"guest{n % 330}", "Hi, how do I log in?") for n in range(700)]
+    whole = list(thread_log(model, messages))
+    assert whole[-1].thread > 300
+    assert_same(go_on(resumed(model, whole[:600]), whole[:600], messages[600:]), whole[600:])
 
 
 @pytest.mark.parametrize("stop", [1, 31, HISTORY - 1, HISTORY, HISTORY + 1, 224, 431, 500])
