@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     type=click.Choice(["jsonl", "threads"], case_sensitive=False),
     default="jsonl",
     show_default=True,
-    help="jsonl: the native log, which import, split and adapt read. threads: an object for each thread.",
+    help="jsonl: the native log, which import and split read. threads: an object for each thread.",
 )
 @config_option
 def command(room: str | None, form: str, config_file: Path) -> None:

@@ -51,7 +51,7 @@ def shipped() -> Scorers:
 
 
 def scorers_in(folder: Path | None) -> Scorers:
-    """A model that was adapted to a room has no scorers of its own, and uses the shipped ones."""
+    """A model with no scorers of its own uses the shipped ones."""
     if folder is None or not (folder / FILE).exists():
         return shipped()
     try:
