@@ -19,5 +19,6 @@ $(BIN)/python:
 
 # One stamp for each extra, so that a target installs only what it needs, and only once.
 .venv/%.installed: pyproject.toml | $(BIN)/python
+	@echo 'Installing into .venv with the extra "$*". The first time takes a minute or two.'
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	@touch $@

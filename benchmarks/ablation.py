@@ -15,8 +15,6 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
-import torch
-
 from bot.archives.labelled import read_labelled, read_pointer_labels
 from bot.archives.training_data import read_corpora
 from models.link.encoder import words_of
@@ -89,7 +87,6 @@ def report(title, runs):
 
 
 def main(data):
-    torch.set_num_threads(1)
     model, corpora = Model.load(), read_corpora(data)
     sets = {name: read_labelled(data / name) for name in ("ubuntu/dev", "irc-other", "zulip")}
     sets["held out"] = read_pointer_labels(LABELS / "threads-held-out.jsonl", data)

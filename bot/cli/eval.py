@@ -47,10 +47,10 @@ def command(
     the IRC log X.raw.txt, or X.gold beside X.jsonl.
     """
     from bot.printing import terminal
-    from models import training
+    from models.training import LABELS
 
     if labels is None and what in _OWN_LABELS:
-        labels = Path(training.__file__).parent / "labels" / _OWN_LABELS[what]
+        labels = LABELS / _OWN_LABELS[what]
     if labels and len(sets) > 1:
         raise click.UsageError("Give one PATH: the data folder that the labels point into.")
     if labels and what == "summaries":

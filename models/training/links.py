@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import torch
 
 from models.labelled import Corpora, LabelledLog
 from models.link.encoder import Encoder
@@ -16,11 +15,11 @@ from models.training.link_examples import Examples, examples_of
 from models.training.link_fitting import Settings, fit, untrained
 from models.training.link_network import blank
 from models.training.progress import Track
+from models.training.seeding import seed_torch
 from models.training.slow_rooms import conversations_of, slow_room
 
-_ROOM_SIZE = 600
-_SLOW_SHARE = 1.2
-"""Messages of invented slow rooms for each real message that they are made from."""
+_ROOMS = ((600, 1.2, False), (20, 0.3, True))
+"""Rebraided rooms: their size, their messages for each real one, and whether they are lively."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def prepare_lessons(
 
 
 def learn(lessons: Sequence[Lesson], settings: Settings, seed: int, track: Track) -> Network:
-    torch.manual_seed(seed)
+    seed_torch(seed)
     chance = np.random.default_rng(seed)
     examples = Examples.joined([lesson.examples for lesson in lessons])
     epochs = np.concatenate([np.full(len(lesson.examples.pairs), lesson.epochs) for lesson in lessons])
@@ -78,7 +77,8 @@ def _slow_rooms(corpora: Corpora, encoder: Encoder, chance: random.Random) -> It
     pooled = [conversation for log in corpora.linked for conversation in conversations_of(log, encoder)]
     sources = [(pooled, True)] + [(conversations_of(log, encoder), False) for log in corpora.threaded]
     for conversations, strangers in sources:
-        for _ in range(round(_SLOW_SHARE * sum(map(len, conversations)) / _ROOM_SIZE)):
-            room = slow_room(conversations, _ROOM_SIZE, chance, strangers)
-            if room.messages:
-                yield room
+        for size, share, lively in _ROOMS:
+            for _ in range(round(share * sum(map(len, conversations)) / size)):
+                room = slow_room(conversations, size, chance, strangers, lively)
+                if room.messages:
+                    yield room

@@ -1,7 +1,8 @@
 """Makes slow rooms out of labelled fast ones: the same threads, braided again with other habits.
 
 Labelled chat is mostly busy, terse and full of names. Matrix rooms have gaps of hours, long
-messages and few names.
+messages and few names. A room that the bot has just joined also has no history, so there are many
+short, lively ones as well.
 """
 
 import math
@@ -20,6 +21,7 @@ from models.message import Addressee, Message
 
 # Another alphabet makes a language that no part of the model knows. Names and paths keep theirs.
 _PROSE_WORD = re.compile(r"(?<!\S)[A-Za-z']+(?![\w/:-])")
+_LONG_WORD = re.compile(r"\w{5,}")
 _CYRILLIC = "абцдефгхижклмнопщрстувшчыз"
 _OTHER_SCRIPT = str.maketrans(string.ascii_letters, _CYRILLIC + _CYRILLIC.upper())
 
@@ -51,19 +53,19 @@ class Habits:
     foreign: bool
 
     @classmethod
-    def drawn(cls, chance: random.Random) -> "Habits":
-        reply_seconds = _log_uniform(chance, 40, 900)
+    def drawn(cls, chance: random.Random, lively: bool) -> "Habits":
+        reply_seconds = _log_uniform(chance, *((2, 100) if lively else (40, 900)))
         return cls(
             reply_seconds=reply_seconds,
-            spread=chance.uniform(1.6, 2.5),
-            start_seconds=reply_seconds * _log_uniform(chance, 10, 500),
-            naming=chance.choice((0.02, 0.1, 0.25, 0.5)),
+            spread=chance.uniform(*((0.7, 1.5) if lively else (1.6, 2.5))),
+            start_seconds=reply_seconds * _log_uniform(chance, *((1.5, 30) if lively else (10, 500))),
+            naming=chance.choice((0.1, 0.4, 0.9) if lively else (0.02, 0.1, 0.25, 0.5)),
             joining_bursts=chance.choice((0.2, 0.6, 0.8, 0.95)),
             tidy=chance.random(),
             small_talk=chance.choice((0.05, 0.3, 1)),
             regulars=chance.randint(3, 25),
             by_the_minute=chance.random() < 0.25,
-            lateness=chance.uniform(0, 0.2),
+            lateness=0 if lively else chance.uniform(0, 0.2),
             foreign=chance.random() < 0.1,
         )
 
@@ -81,10 +83,14 @@ def conversations_of(log: LabelledLog, encoder: Encoder) -> list[Conversation]:
 
 
 def slow_room(
-    conversations: Sequence[Conversation], size: int, chance: random.Random, strangers: bool
+    conversations: Sequence[Conversation],
+    size: int,
+    chance: random.Random,
+    strangers: bool,
+    lively: bool = False,
 ) -> LabelledLog:
     """About `size` messages. `strangers` says that the conversations share no people, so some are cast."""
-    habits = Habits.drawn(chance)
+    habits = Habits.drawn(chance, lively)
     first = chance.randrange(len(conversations))
     messages: list[Message] = []
     threads: dict[str, str] = {}
@@ -102,7 +108,14 @@ def slow_room(
             continue
         cast = _cast(turns, askers, habits, chance) if strangers else {}
         start += chance.expovariate(1 / habits.start_seconds) * chance.lognormvariate(0, 0.8)
-        for message in _retold(turns[: chance.choice((8, 15, 30, 60))], start, cast, visits, habits, chance):
+        for message in _retold(
+            turns[: chance.choice((4, 8, 15) if lively else (8, 15, 30, 60))],
+            start,
+            cast,
+            visits,
+            habits,
+            chance,
+        ):
             messages.append(replace(message, id=f"{number}.{message.id}"))
             threads[messages[-1].id] = str(number)
             visits[message.sender].append(message.time)
@@ -153,7 +166,8 @@ def _retold(
             time += max(really, chance.lognormvariate(math.log(pace / 4), habits.spread))
         elif told:
             newcomer = all(earlier.sender != sender for earlier in told)
-            wait = max(really, _wait(text, pace * (4 if newcomer else 1), newcomer, habits, chance))
+            wait = _wait(text, told[0].text, pace * (4 if newcomer else 1), newcomer, habits, chance)
+            wait = max(really, wait)
             # Whoever comes by answers all that is waiting for them.
             sooner = [visit for visit in visits[sender][-30:] if time + 300 < visit < time + 3 * wait]
             time = (
@@ -163,14 +177,18 @@ def _retold(
     return told
 
 
-def _wait(text: str, pace: float, newcomer: bool, habits: Habits, chance: random.Random) -> float:
+def _wait(
+    text: str, opening: str, pace: float, newcomer: bool, habits: Habits, chance: random.Random
+) -> float:
     """Seconds until another person replies."""
     wait = 5 + chance.lognormvariate(math.log(pace), habits.spread)
     if chance.random() < habits.lateness:
         wait += habits.start_seconds * chance.lognormvariate(-1.2, 1.2)
     # Only a reply that can be understood by itself revives a thread from far back.
-    if (len(text) > 80 or "@" in text) and chance.random() < habits.lateness * (1 if newcomer else 0.15):
-        wait += habits.start_seconds * _log_uniform(chance, 2, 25)
+    echoes = len(set(_LONG_WORD.findall(text)) & set(_LONG_WORD.findall(opening)))
+    clarity = 3 if echoes > 1 else 0.7 if len(text) > 80 or "@" in text else 0
+    if chance.random() < habits.lateness * clarity * (1 if newcomer else 0.15):
+        wait += habits.start_seconds * _log_uniform(chance, 2, 35)
     return wait
 
 

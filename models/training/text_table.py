@@ -10,11 +10,12 @@ import torch
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer
 from torch.nn import functional
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoTokenizer, logging
 
 from models.link.encoder import shortened, words_of
 from models.model import TEXT_FILE, TOKENIZER_FILE
 from models.training.progress import Track
+from models.training.seeding import seed_torch
 
 TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDTH = 128
@@ -26,7 +27,8 @@ _BATCH = 500
 
 def fit_text_table(texts: Sequence[str], out: Path, seed: int, track: Track) -> None:
     """Write the tokenizer and the table into `out`."""
-    torch.manual_seed(seed)
+    seed_torch(seed)
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call,unused-ignore]
     teacher_tokenizer = AutoTokenizer.from_pretrained(TEACHER)
     tokenizer = Tokenizer.from_str(teacher_tokenizer.backend_tokenizer.to_str())
     tokenizer.no_padding()

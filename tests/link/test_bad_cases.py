@@ -125,7 +125,7 @@ def test_a_burst_with_code_and_an_image_is_one_question(model):
     assert_threaded_as_written(
         model,
         r"""
-        A +0 priya: hi
+        A +0 priya: I need some help with cargo
         A +6 priya: my build fails
         A +9 priya: ```\nerror: linker `cc` not found\n```
         A +12 priya: screenshot.png

@@ -20,7 +20,6 @@ from models.training.progress import silently
 from models.training.slow_rooms import conversations_of, slow_room
 
 torch = pytest.importorskip("torch")
-torch.set_num_threads(1)
 
 from models.training.link_fitting import Settings, untrained  # noqa: E402
 from models.training.links import learn, prepare_lessons  # noqa: E402
