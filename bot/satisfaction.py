@@ -103,8 +103,8 @@ class Period:
         asked = answered + states[State.UNANSWERED]
         waits = [
             max(answered_at - asked_at, 0)
-            for state, asked_at, answered_at in counted
-            if asked_at is not None and answered_at is not None and state != State.UNANSWERED
+            for _, asked_at, answered_at in counted
+            if asked_at is not None and answered_at is not None
         ]
         wait = statistics.median(waits) if waits else None
         return Answers(
@@ -135,7 +135,7 @@ def duration(seconds: float) -> str:
     for size, unit in ((2 * _DAY, "days"), (2 * 3600, "h"), (2 * 60, "min")):
         if seconds >= size:
             return f"{round(2 * seconds / size)} {unit}"
-    return f"{round(seconds)} s"
+    return f"{max(round(seconds), 1)} s"
 
 
 def _over_time(

@@ -8,6 +8,7 @@ from bot.commands.request import Command, Refusal, Reply, Request, number_in
 from bot.corrections import Corrector, Rejected, Via
 from models.message import Move
 from storage import corrections
+from storage.corrections import Action
 from storage.messages import Stored
 
 MOVE_USAGE = "Reply to a message with {prefix}move 42, or with {prefix}move 42 all to take its replies along."
@@ -22,11 +23,17 @@ NOTHING_TO_UNDO = "You have made no correction here that still stands."
 MOVED = "Moved {messages} from thread {thread} to thread {target}."
 SPLIT = "Split {messages} off thread {thread}, as the new thread {target}."
 LEFT_BEHIND = " {replies} to it stayed."
+OF_OTHERS = " {replies} to it stayed: only a moderator can move other people's messages."
 MERGED = "Thread {thread} is now part of thread {target}."
 RESOLVED = "Thread {thread} is resolved."
 ANSWERED = "Thread {thread} is resolved, with that message as its answer."
 REOPENED = "Thread {thread} counts as unanswered until someone resolves it."
-UNDONE = "Took back your correction ({action}) of thread {thread}."
+UNDONE = {
+    Action.MOVE: "Undone: what you moved to thread {target} is back in thread {thread}.",
+    Action.SPLIT: "Undone: what you split off is back in thread {thread}.",
+    Action.MERGE: "Undone: threads {thread} and {target} are apart again.",
+}
+AS_BEFORE = "Undone: thread {thread} is as it was before your change."
 TO_UNDO = " {prefix}undo takes this back."
 
 _FILLERS = ("thread", "threads", "to", "into", "and", "with")
@@ -79,7 +86,7 @@ def _undo(request: Request, corrector: Corrector) -> str:
     if latest is None:
         raise Refusal(NOTHING_TO_UNDO)
     corrector.undo(latest.id)
-    return UNDONE.format(action=latest.action, thread=latest.thread)
+    return UNDONE.get(Action(latest.action), AS_BEFORE).format(thread=latest.thread, target=latest.target)
 
 
 def _thread_meant(request: Request, usage: str) -> int:
@@ -107,8 +114,8 @@ def _replied(
         )
     below = corrector.replies_below(stored)
     going = [each for each in below if with_replies and (corrector.is_moderator or each.user == request.user)]
-    staying = len(below) - len(going)
-    note = LEFT_BEHIND.format(replies=counted(staying, "reply", "replies")) if staying else ""
+    staying, why = len(below) - len(going), OF_OTHERS if with_replies else LEFT_BEHIND
+    note = why.format(replies=counted(staying, "reply", "replies")) if staying else ""
     return stored, [each.message.id for each in (stored, *going)], note
 
 

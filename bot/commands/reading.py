@@ -18,6 +18,7 @@ _WHOLE_MESSAGE = 500
 THREAD_USAGE = "Use {prefix}thread, {prefix}thread 42, or {prefix}thread 42 all for every message."
 NOTHING_YET = "I have seen no messages here that you can see."
 UNKNOWN_MESSAGE = "That message is in no thread that I keep. {prefix}threads lists the latest."
+TOOK_IN = "This thread took in thread {number}, which you asked for."
 NO_SUCH_PAGE = "Thread {number} has no page {page}: the last is {pages}."
 
 
@@ -48,13 +49,13 @@ def _thread(request: Request) -> Reply:
     before, after = [number_in(word) for word in words[:cut]], [number_in(word) for word in words[cut + 1 :]]
     if len(before) > 1 or len(after) > 1 or None in before + after:
         raise Refusal(THREAD_USAGE.format(prefix=request.prefix))
-    view = request.view(thread_in_question(request) if not before or before[0] is None else before[0])
+    number = thread_in_question(request) if not before or before[0] is None else before[0]
+    view = request.view(number)
     if "all" in words:
         return _every_message(request, view, (after[0] if after else 1) or 1, here)
     page = Page(request)
-    return Reply(
-        page.summary(view), page.shown, view.number, gist=view.summary if len(view.messages) > 1 else None
-    )
+    body = lines(page.summary(view), TOOK_IN.format(number=number) if number != view.number else None)
+    return Reply(body, page.shown, view.number, gist=view.summary if len(view.messages) > 1 else None)
 
 
 def _every_message(request: Request, view: View, number: int, here: bool) -> Reply:

@@ -33,7 +33,7 @@ def _stats(request: Request) -> Reply:
 def _of_ratings(ratings: Ratings) -> list[str]:
     said = [NO_RATINGS]
     if mean := ratings.grouping:
-        interval = f"95% interval {mean.low:.1f}–{mean.high:.1f}"
+        interval = f"95% interval {mean.low:.1f}–{mean.high:.1f}" if mean.size > 2 else "too few to tell"
         said = [f"Grouping: {mean.value:.1f} of 5 from {counted(mean.size, 'rating')} ({interval})"]
     if useful := ratings.useful:
         up = round(useful.value * useful.size)

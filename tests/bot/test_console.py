@@ -38,12 +38,15 @@ def test_people_move_their_own_messages_and_moderators_any(world, cast, chat):
     assert threads() == [1, 2, 1, 1, 1]
     assert "1 reply to it stayed" in body(cy.ask(room, "!move to #2", aside))
     assert threads() == [1, 2, 1, 2, 1]
+    assert "back in thread 1" in body(cy.ask(room, "!undo"))
+    assert "only a moderator can move other people's" in body(cy.ask(room, "!split", aside))
     cy.ask(room, "!undo")
-    assert "Split 2 messages off thread 1, as the new thread 3" in body(admin.ask(room, "!split", aside))
+    assert "Split 2 messages off thread 1, as the new thread 4" in body(admin.ask(room, "!split", aside))
     ben.say(room, "On every branch.", aside)
-    admin.ask(room, "!merge 3 into 2")
+    admin.ask(room, "!merge 4 into 2")
     assert threads() == [1, 2, 1, 2, 2, 2]
-    assert body(cy.ask(room, "!thread 3")).startswith("Thread 2 ")
+    merged = body(cy.ask(room, "!thread 4"))
+    assert merged.startswith("Thread 2 ") and "took in thread 4" in merged
 
 
 def test_the_asker_resolves_and_chooses_the_answer(cast, chat):

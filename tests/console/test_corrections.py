@@ -93,7 +93,7 @@ def test_the_model_never_overwrites_a_title_state_or_answer(room, chat):
     room.say(ADA, "Thanks again, that fixed it!", chat.answer)
     room.say(CY, "No, it still fails.", chat.reply)
     first, second = room.view(1).summary, room.view(2).summary
-    assert (first.title, first.state) == ("Reaching the host", "unanswered")
+    assert (first.title, first.state, first.answer) == ("Reaching the host", "unanswered", None)
     assert (second.state, second.answer.message.id) == ("resolved", chat.reply)
 
 
