@@ -153,25 +153,24 @@ class Recorder:
         history = messages.before(self._connection, self.room.id, position, HISTORY, None)
         return Threader(self._model, [stored.placed for stored in history])
 
-    def edit(self, target: str, user: str, event_id: str, time: float, text: str) -> None:
-        stored = self._find(target)
-        # An erased message has no text, and no edit brings it back.
-        if stored and stored.user == user and stored.message.text and text.strip():
-            messages.add_edit(self._connection, stored, event_id, time, text)
-            self._show_latest_version(stored)
+    def editable(self, event_id: str, user: str) -> Stored | None:
+        """Only its sender can edit a message, and no edit brings back one that was erased."""
+        stored = self._find(event_id)
+        return stored if stored and stored.user == user and stored.message.text else None
 
-    def redact(self, target: str) -> bool:
-        """Erase a message or take back an edit. False if the event is neither."""
+    def edit(self, stored: Stored, event_id: str, time: float, text: str) -> None:
+        messages.add_edit(self._connection, stored, event_id, time, text)
+        self._show_latest_version(stored)
+
+    def redact(self, target: str) -> None:
+        """Erase a message, or take back an edit."""
         if stored := self._find(target):
             erasure.erase_messages(self._connection, self.room.id, [stored.position])
             self._settle(stored.placed.thread)
-            return True
-        position = messages.remove_edit(self._connection, self.room.id, target)
-        if position is not None:
+        elif (position := messages.remove_edit(self._connection, self.room.id, target)) is not None:
             posts.withdraw_quoting(self._connection, [position])
             scrub.request(self._connection)
             self._show_latest_version(messages.at(self._connection, [position])[0])
-        return position is not None
 
     def close(self) -> None:
         if not self._is_shared:

@@ -201,7 +201,7 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
 
 def insert_new(connection: Connection, table: Table) -> Insert:
     """An insert that skips rows which are there already."""
-    return upsert(connection, table).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+    return _skipping(upsert(connection, table))
 
 
 def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
@@ -218,6 +218,11 @@ def _plan_for_short_queries(connection: Any, _record: object) -> None:
     """PostgreSQL's defaults suit long reports on spinning disks: they scan tables and start workers."""
     connection.execute("SET jit = off; SET max_parallel_workers_per_gather = 0; SET random_page_cost = 1.1")
     connection.commit()
+
+
+@cache
+def _skipping(statement: sqlite.Insert | postgresql.Insert) -> Insert:
+    return statement.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
 
 
 def _parse(text: str, folder: Path) -> URL:

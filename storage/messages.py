@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, bindparam, delete, func, insert, select, update
@@ -58,6 +59,7 @@ _IN_ROOM = _c.room_id == bindparam("room")
 _THREAD = SELECT.where(_IN_ROOM, _c.thread == bindparam("number")).order_by(_c.position)
 _VISIBLE_THREAD = _THREAD.where(visible_to(bindparam("viewer")))
 _BY_EVENT = SELECT.where(_IN_ROOM, _c.event_id == bindparam("event"))
+_VISIBLE_BY_EVENT = _BY_EVENT.where(visible_to(bindparam("viewer")))
 _THREADS_OF = select(_c.event_id, _c.thread).where(
     _IN_ROOM, _c.event_id.in_(bindparam("ids", expanding=True))
 )
@@ -93,8 +95,8 @@ def of_thread(connection: Connection, room_id: int, number: int, viewer: Viewer)
 
 
 def find(connection: Connection, room_id: int, event_id: str, viewer: Viewer) -> Stored | None:
-    query = _BY_EVENT if viewer is None else _BY_EVENT.where(visible_to(viewer))
-    return next(iter(load(connection, query, room=room_id, event=event_id)), None)
+    query = _BY_EVENT if viewer is None else _VISIBLE_BY_EVENT
+    return next(iter(load(connection, query, room=room_id, event=event_id, viewer=viewer)), None)
 
 
 def at(connection: Connection, positions: Collection[int]) -> list[Stored]:
@@ -138,10 +140,9 @@ def last_said(
     connection: Connection, room_id: int, viewer: Viewer, *, by: str | None = None
 ) -> Stored | None:
     """The room's latest message that the viewer may see, or the latest that one account sent."""
-    query = SELECT.where(within(room_id), _c.text != "", visible_to(viewer))
-    if by is not None:
-        query = query.where(_c.user_id == by)
-    return next(iter(load(connection, query.order_by(_c.position.desc()).limit(1))), None)
+    span = positions_of(room_id)
+    query = _last_said(limited=viewer is not None, by_one=by is not None)
+    return next(iter(load(connection, query, first=span[0], last=span[-1], viewer=viewer, by=by)), None)
 
 
 def identities(connection: Connection, room_id: int, event_ids: Sequence[str]) -> dict[str, Identity]:
@@ -210,6 +211,18 @@ def winning_text(connection: Connection, position: int) -> str:
 
 def positions_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[int]:
     return list(connection.scalars(select(_c.position).where(*conditions).order_by(_c.position)))
+
+
+@cache
+def _last_said(*, limited: bool, by_one: bool) -> Select[Any]:
+    """Built once, since that takes longer than running it."""
+    query = SELECT.where(_c.position.between(bindparam("first"), bindparam("last")), _c.text != "")
+    query = query.where(visible_to(bindparam("viewer") if limited else None))
+    return (
+        (query.where(_c.user_id == bindparam("by")) if by_one else query)
+        .order_by(_c.position.desc())
+        .limit(1)
+    )
 
 
 def _stored(row: Sequence[Any], spans: tuple[Sentence, ...]) -> Stored:

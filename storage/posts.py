@@ -39,6 +39,7 @@ class Waiting:
 
 _p, _o = posts.c, outbox.c
 _ADD = insert(posts).returning(_p.id)
+_ADD_SHOWN, _ENQUEUE = insert(post_messages), insert(outbox)
 _GET = select(posts, _o.content).join(outbox).where(_p.id == bindparam("post"))
 _TWIN = select(_o.post_id).where(_o.digest == bindparam("digest")).limit(1)
 _COUNT = select(func.count()).select_from(outbox).where(_o.asker == bindparam("asker"))
@@ -49,8 +50,10 @@ _WAITING = (
     .where(~exists().where(inbox.c.chapter_id == _o.chapter_id))
     .order_by(_o.post_id)
 )
-_QUOTED = select(post_messages.c.position).where(
-    post_messages.c.post_id == bindparam("post"), post_messages.c.quoted
+_SHOWN = (
+    select(post_messages.c.position)
+    .where(post_messages.c.post_id == bindparam("post"))
+    .order_by(post_messages.c.position)
 )
 _CONFIRM = (
     update(posts)
@@ -68,20 +71,16 @@ def add(
     post_id: int = connection.execute(_ADD, row).scalar_one()
     if shown:
         rows = [{"post_id": post_id, "position": at, "quoted": quoted} for at, quoted in shown.items()]
-        connection.execute(insert(post_messages), rows)
+        connection.execute(_ADD_SHOWN, rows)
     return post_id
 
 
 def enqueue(connection: Connection, post_id: int, content: dict[str, Any], **delivery: Any) -> None:
-    connection.execute(insert(outbox), {"post_id": post_id, "content": content, **delivery})
+    connection.execute(_ENQUEUE, {"post_id": post_id, "content": content, **delivery})
 
 
 def add_asker(connection: Connection, post_id: int, user: str) -> None:
     connection.execute(insert_new(connection, askers), {"post_id": post_id, "user_id": user})
-
-
-def askers_of(connection: Connection, post_id: int) -> list[str]:
-    return list(connection.scalars(select(askers.c.user_id).where(askers.c.post_id == post_id)))
 
 
 def waiting_twin(connection: Connection, digest: str) -> int | None:
@@ -104,14 +103,9 @@ def with_content(connection: Connection, post_id: int) -> tuple[Post, dict[str, 
     return (Post(*row[:-1]), row.content) if row else None
 
 
-def quoted(connection: Connection, post_id: int) -> list[int]:
-    return list(connection.scalars(_QUOTED, {"post": post_id}))
-
-
 def shown(connection: Connection, post_id: int) -> list[int]:
     """The positions of the messages that a summary showed as its thread."""
-    query = select(post_messages.c.position).where(post_messages.c.post_id == post_id)
-    return list(connection.scalars(query.order_by(post_messages.c.position)))
+    return list(connection.scalars(_SHOWN, {"post": post_id}))
 
 
 def change_waiting(connection: Connection, post_id: int, **values: Any) -> None:
@@ -125,7 +119,7 @@ def confirm(connection: Connection, transaction_id: str, chapter_id: int, event_
     if row := connection.execute(_CONFIRM, sent).first():
         discard(connection, row.id)
         if row.withdrawn:
-            connection.execute(insert(outbox), {"post_id": row.id, "chapter_id": chapter_id})
+            connection.execute(_ENQUEUE, {"post_id": row.id, "chapter_id": chapter_id})
 
 
 def discard(connection: Connection, post_id: int) -> None:
@@ -142,7 +136,7 @@ def withdraw_quoting(connection: Connection, positions: Collection[int]) -> None
         for post in connection.execute(withdrawal.returning(_p.id, _p.chapter_id, _p.event_id)).all():
             discard(connection, post.id)
             if post.event_id:
-                connection.execute(insert(outbox), {"post_id": post.id, "chapter_id": post.chapter_id})
+                connection.execute(_ENQUEUE, {"post_id": post.id, "chapter_id": post.chapter_id})
 
 
 def id_of(connection: Connection, transaction_id: str) -> int | None:

@@ -24,6 +24,8 @@ _MOST_ROOMS_LISTED = 20
 
 NO_SHARED_ROOM = "We share no room that I serve, so I have nothing to show you."
 WHICH_ROOM = "Which room? Add its name, as in: {example}\nWe share: {rooms}"
+PAUSED = "I am paused in this room. A moderator can say {prefix}mode public."
+HINT = "I know only commands, such as {prefix}catchup or {prefix}search WORDS. {prefix}help lists them."
 IN_ROOMS_ONLY = "Use {command} in the room itself."
 NOT_THROUGH_A_BRIDGE = "{command} needs a Matrix account of your own: I cannot tell who is behind a relay."
 
@@ -67,8 +69,8 @@ def run(
     command = call.command
     room = rooms.get(connection, chapter.room_id) if chapter.room_id else None
     stale = time.time() - sent > STALE_SECONDS
-    if not command.always and (stale or (room and room.mode == Mode.PAUSED)):
-        return services.metrics.commands.labels(command.name, "stale" if stale else "paused").inc()
+    if stale and not command.always:
+        return services.metrics.commands.labels(command.name, "stale").inc()
     if not accounts.first_delivery(connection, said.message.id):
         return None
     silent = stale or posts.count_waiting(connection, said.user) >= MOST_WAITING
@@ -86,11 +88,20 @@ def run(
     return services.metrics.commands.labels(command.name, outcome).inc()
 
 
+def hint(connection: Connection, services: Services, chapter: Chapter, sent: float) -> None:
+    """In a direct chat, silence would look like a fault. At most one hint in ten minutes."""
+    if time.time() - sent <= STALE_SECONDS:
+        words = HINT.format(prefix=services.config.bot.prefix)
+        replies.announce(connection, chapter, f"hint {sent // STALE_SECONDS}", words)
+
+
 def _checked(request: Request, command: Command) -> Request:
     """The request with its room, if the command may be used from where it came."""
     typed = request.prefix + command.name
     if request.said.relayed and not command.reads_only:
         raise Refusal(NOT_THROUGH_A_BRIDGE.format(command=typed))
+    if request.about and request.about.mode == Mode.PAUSED and not command.always:
+        raise Refusal(PAUSED.format(prefix=request.prefix))
     if request.about or not command.needs_room:
         return request
     if command.in_rooms_only:

@@ -105,15 +105,15 @@ class Timeline:
         elif isinstance(event, Encrypted):
             self._keep_for_its_key(raw, event)
         elif self._recorder and self._keeps(event.user):
-            self._recorder.edit(event.target, event.user, event.id, event.time, event.text)
+            self._edit(self._recorder, event, value_at(raw, SENT_AT) or 0)
         return None
 
     def _said(self, said: Said, sent: float) -> None:
-        chapter, services = self._chapter, self._services
-        own_name, prefix = self._names.get(chapter.account, ""), services.config.bot.prefix
-        if call := dispatch.parse(said, prefix, chapter.account, own_name, direct=bool(chapter.peer)):
-            if chapter.listening and chapter.joined:
-                self._command(said, call, sent)
+        chapter = self._chapter
+        if call := self._parse(said):
+            self._command(said, call, sent)
+        elif chapter.peer and chapter.listening and not said.notice:
+            dispatch.hint(self._connection, self._services, chapter, sent)
         elif self._recorder and self._keeps(said.user, said.message.sender):
             message = with_name(said, self._names)
             if message.reply_to and self._recorder.thread_of(message.reply_to) is None:
@@ -124,8 +124,28 @@ class Timeline:
             elif self._late_position:
                 self._recorder.add_late(entry, self._late_position)
 
+    def _edit(self, recorder: Recorder, edit: Edit, sent: float) -> None:
+        """A mistyped command was stored as chat. Once it is mended, it leaves its thread and runs."""
+        stored = recorder.editable(edit.target, edit.user)
+        if stored is None or not edit.text.strip():
+            return
+        said = Said(replace(stored.message, text=edit.text), edit.user)
+        if call := self._parse(said):
+            recorder.redact(edit.target)
+            self._command(said, call, sent)
+        else:
+            recorder.edit(stored, edit.id, edit.time, edit.text)
+
+    def _parse(self, said: Said) -> dispatch.Call | None:
+        account, prefix = self._chapter.account, self._services.config.bot.prefix
+        return dispatch.parse(
+            said, prefix, account, self._names.get(account, ""), direct=bool(self._chapter.peer)
+        )
+
     def _command(self, said: Said, call: dispatch.Call, sent: float) -> None:
         """A command sees all that came before it, and what follows sees all that it changed."""
+        if not (self._chapter.listening and self._chapter.joined):
+            return
         if self._recorder:
             self._recorder.close()
         self._unwritten.write()
@@ -142,8 +162,8 @@ class Timeline:
         return next((stored.message.id for stored in messages.at(self._connection, shown[-1:])), None)
 
     def _redaction(self, redaction: Redaction) -> None:
-        if self._recorder and self._recorder.redact(redaction.target):
-            return
+        if self._recorder:
+            self._recorder.redact(redaction.target)
         if ratings.take_back_event(self._connection, redaction.target):
             scrub.request(self._connection)
         inbox.drop_undecrypted(self._connection, self._chapter.id, redaction.target)

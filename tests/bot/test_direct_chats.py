@@ -10,6 +10,7 @@ def test_a_member_can_ask_in_a_direct_chat_and_nothing_there_is_threaded(world):
     world.thread_of(ada.say(room, "How do I rotate the logs?"))
     direct = world.direct_chat(ada)
     ada.say(direct, "just between us")
+    assert "!help lists them" in body(world.wait_for_posts(direct, 1, ada)[0])
     assert "rotate the logs" in body(ada.ask(direct, "!thread"))
     assert "rotate the logs" in body(ada.ask(direct, "search rotate"))
     assert "thread 1" in body(ada.ask(direct, "!rate 5"))
@@ -100,8 +101,8 @@ def test_a_paused_room_is_not_read_but_its_redactions_are(world):
     before = ada.say(room, "before")
     world.admin.ask(room, "!mode paused")
     ada.say(room, "during")
-    ada.say(room, "!thread")
+    assert "I am paused" in body(ada.ask(room, "!thread"))
     ada.redact(room, before)
     world.admin.ask(room, "!mode public")
     world.thread_of(ada.say(room, "after"))
-    assert world.stored(room) == ["", "after"] and len(world.posts(room)) == 3
+    assert world.stored(room) == ["", "after"]

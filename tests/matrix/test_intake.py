@@ -160,6 +160,16 @@ def test_an_edit_changes_the_moves_and_the_summary_but_not_the_thread(feed):
     assert "printer driver" in feed.ask(BEN, "!unanswered")
 
 
+def test_a_mistyped_command_that_is_mended_runs_once_and_leaves_its_thread(feed):
+    question, other = start(ADA, "How do I rotate the logs?"), start(BEN, "Lunch is at noon.")
+    typo = say(BEN, "!thraed", question)
+    feed.sync(question, other, typo, edit(ADA, typo, "!optout"), edit(BEN, typo, "!thread"))
+    [reply] = feed.replies()
+    assert reply.startswith("Thread 1 ") and "1 message," in reply
+    feed.sync(edit(BEN, typo, "!thread 2"))
+    assert feed.replies() == [] and feed.texts() == ["How do I rotate the logs?", "Lunch is at noon.", ""]
+
+
 def test_a_stale_command_gets_no_answer_but_a_stale_optout_holds(feed):
     long_ago = {SENT_AT: time.time() - 3600}
     feed.sync(
