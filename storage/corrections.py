@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, exists, func, insert, or_, select, update
 
 from models.negotiation.negotiator import Negotiator
+from models.summary import State
 from storage import messages, rooms, threads
 from storage.database import Connection, chunks
 from storage.tables import corrected_messages, corrected_settings, corrections
@@ -224,6 +225,16 @@ def forget_titles(
         connection.execute(
             update(corrected_settings).where(*ours, _set.thread.in_(some)).values(old=None, new=None)
         )
+
+
+def drop_reopened(connection: Connection, room_id: int, positions: Collection[int]) -> None:
+    """A reopened thread waits for nothing once its question is erased. Call it before the thread settles."""
+    reopened = _t.room_id == room_id, _t.given_state == State.UNANSWERED.value
+    for some in chunks(list(positions)):
+        erased = _m.position.in_(some)
+        question = exists().where(erased, _m.thread == _t.number, _m.time == _t.asked_at)
+        among = _t.number.in_(select(_m.thread).where(erased))
+        connection.execute(update(thread_rows).where(*reopened, among, question).values(given_state=None))
 
 
 def mask_person(connection: Connection, person: str, mask: str) -> None:

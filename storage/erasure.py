@@ -95,5 +95,6 @@ def _empty(connection: Connection, room_id: int, positions: Collection[int], **m
             connection.execute(delete(table).where(table.c.position.in_(some)))
     threads.recount(connection, room_id, changed)
     corrections.forget_titles(connection, room_id, positions, changed)
+    corrections.drop_reopened(connection, room_id, positions)
     rooms.revise(connection, room_id)
     scrub.request(connection)

@@ -218,6 +218,18 @@ def test_erasing_a_message_erases_the_titles_that_could_quote_it(room, chat):
     assert room.view(1).summary.title not in ("Nightly build", "Documentation is green")
 
 
+def test_a_reopened_thread_stops_waiting_when_its_question_is_erased(site, room, chat):
+    def given_state():
+        return site.read(lambda connection: threads.get(connection, room.id, 1)).given_state
+
+    room.correct("resolve", 1)
+    room.correct("reopen", 1)
+    room.redact(chat.thanks)
+    assert given_state() == "unanswered"
+    room.redact(room.view(1).summary.question.message.id)
+    assert given_state() is None
+
+
 def test_opting_out_masks_the_record_and_erasing_the_room_deletes_it(site, room):
     leaver = f"@leaver{room.id}:test"
     room.join(leaver)
