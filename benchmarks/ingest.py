@@ -141,7 +141,13 @@ async def memory(folder: str, active: int = 1000) -> None:
         for first in range(0, active, 50):
             timelines = {f"!{n}": list(islice(invented(n), 30)) for n in range(first, first + 50)}
             await receiver.store(json.loads(response(timelines)))
-        print(f"{len(services.threaders)} full windows: peak {_megabytes():.0f} MB ({before:.0f} before)")
+        # The worst order: each room speaks just after its window was dropped.
+        start = time.process_time()
+        for n in range(active):
+            await receiver.store(json.loads(response({f"!{n}": [next(invented(active + n))]})))
+        cold = 1000 * (time.process_time() - start) / active
+        print(f"{active} active rooms, {len(services.threaders)} in memory: peak {_megabytes():.0f} MB")
+        print(f"{before:.0f} MB with no room in memory; {cold:.0f} ms for a message that rebuilds its window")
 
 
 def _megabytes() -> float:

@@ -135,7 +135,7 @@ class Bot(_Section):
     timezone: ZoneInfo = ZoneInfo("UTC")
     backfill: int = Field(default=500, ge=0, le=100_000, strict=True)
     model: Place | None = None
-    rooms_in_memory: int = Field(default=1000, ge=1)
+    rooms_in_memory: int = Field(default=400, ge=1)
 
 
 class Gist(_Section):

@@ -93,7 +93,7 @@ class _Login:
                 if account.device_id is None and not error.retry_after:
                     raise UnbraidError(f"{error} Check matrix.homeserver.") from None
                 if not failures:
-                    log.warning("%s Trying again.", error)
+                    log.warning("%s Trying again; if it goes on, check matrix.homeserver.", error)
                 await asyncio.sleep(error.retry_after or pause_after(failures))
         return None
 

@@ -5,7 +5,7 @@ import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -82,6 +82,8 @@ class Database:
                     command.upgrade(config, "head")
         except DBAPIError as error:
             raise UnbraidError(f"Cannot set up {self.label}: {_cause(error)}. Check storage.url.") from None
+        if self.file:
+            self._close_to_others(self.file)
 
     def claim(self, account: str) -> None:
         """Make this process the account's only bot.
@@ -175,10 +177,17 @@ class Database:
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not file.exists():
                 file.touch(0o600)
-            elif file.is_file() and file.stat().st_mode & 0o007:
-                file.chmod(0o600)
         except OSError as error:
-            raise UnbraidError(f"Cannot create {file}: {error.strerror}. Check storage.url.") from None
+            blocked = isinstance(error, FileExistsError | NotADirectoryError)
+            cause = "a file stands where its folder should be" if blocked else error.strerror
+            raise UnbraidError(f"Cannot create {file}: {cause}. Check storage.url.") from None
+
+    def _close_to_others(self, file: Path) -> None:
+        """A restored copy is often readable by everyone. One that is shared with a group is left so."""
+        for each in (file, Path(f"{file}-wal"), Path(f"{file}-shm")):
+            with suppress(OSError):
+                if each.stat().st_mode & 0o007:
+                    each.chmod(0o600)
 
 
 def is_outage(error: BaseException) -> bool:

@@ -29,6 +29,7 @@ log = logging.getLogger("unbraid")
 GIVE_UP_SECONDS = 6 * 3600
 """A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
 _MOST_REMEMBERED = 10_000
+_MOST_OPENINGS = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +74,10 @@ class Sender:
             if error.retry_after and delivery.chapter:
                 return await asyncio.sleep(error.retry_after)
             self._put_off(place, error.retry_after)
+            # Where the invitation is what fails, each try leaves an empty room behind.
+            if not delivery.chapter and not error.retry_after and self._failures[place][0] >= _MOST_OPENINGS:
+                self._complain(f"Cannot open a direct chat. {error}")
+                await self._services.write(partial(self._drop, post_id=post.id))
         except Refused as refusal:
             self._complain(f"The homeserver refuses the bot's posts to {_name(delivery)} ({refusal}).")
             await self._services.write(partial(self._drop, post_id=post.id))

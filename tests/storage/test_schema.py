@@ -43,7 +43,11 @@ def test_a_failed_transaction_leaves_nothing(database):
         assert rooms.every(connection) == []
 
 
-def test_sqlite_files_are_private_to_their_owner(tmp_path):
+@pytest.mark.parametrize("restored", [False, True])
+def test_sqlite_files_are_private_to_their_owner(tmp_path, restored):
+    if restored:
+        (tmp_path / "state").mkdir(0o700)
+        (tmp_path / "state/unbraid.db").touch(0o644)
     database = Database("sqlite:///state/unbraid.db", tmp_path)
     database.migrate()
     database.claim("@bot:x")
@@ -88,12 +92,14 @@ def test_on_postgresql_one_process_writes_for_each_account(postgres):
         ("sqlite:///:memory:", "must name a SQLite file"),
         ("mysql://me:hunter2@127.0.0.1/db", "must name a SQLite file or a PostgreSQL"),
         ("sqlite:///notes.txt", "not a database"),
-        ("sqlite:///notes.txt/unbraid.db", "Cannot create"),
+        ("sqlite:///notes.txt/unbraid.db", "a file stands where its folder should be"),
     ],
 )
 def test_a_bad_url_gets_a_clear_line(tmp_path, url, says):
     (tmp_path / "notes.txt").write_text("not a database, and not to be overwritten " * 50)
+    (tmp_path / "notes.txt").chmod(0o644)
     with pytest.raises(UnbraidError, match=says) as raised:
         Database(url, tmp_path).migrate()
     assert "hunter2" not in str(raised.value)
     assert (tmp_path / "notes.txt").read_text().startswith("not a database")
+    assert stat.S_IMODE((tmp_path / "notes.txt").stat().st_mode) == 0o644
