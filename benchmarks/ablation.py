@@ -30,7 +30,6 @@ from models.training.progress import silently
 
 WHOLE = Settings()
 WITHOUT = {
-    "nothing": WHOLE,
     "interaction patterns": replace(WHOLE, without=r"pattern\.|gives|asks|acknowledges|opens_asking"),
     "contextual similarity": replace(WHOLE, without="cosine|alike", widths=(1, *WHOLE.widths[1:])),
     "topic change": replace(
@@ -38,7 +37,6 @@ WITHOUT = {
     ),
     "relationships": replace(WHOLE, without="partner|exchange|answers_me|i_answered|^by_speaker.names"),
 }
-SEEDS = (0, 1)
 
 
 def cases_of(log, encoder):
@@ -94,9 +92,9 @@ def main(data):
     cases = {log.name: cases_of(log, model.encoder) for logs in sets.values() for log in logs}
     lessons = prepare_lessons(corpora, model.encoder, model.negotiator, 0, silently)
 
-    def retrained(settings=WHOLE, seed=0, left_out=()):
+    def retrained(settings=WHOLE, left_out=()):
         kept = [lesson for lesson in lessons if lesson.name not in left_out]
-        return replace(model, network=learn(kept, settings, seed, silently))
+        return replace(model, network=learn(kept, settings, 0, silently))
 
     rooms = []
     for room in corpora.sampled:
@@ -105,12 +103,10 @@ def main(data):
         rooms.append({key: 100 * values[key] for key in ("f1", "dld")})
         report(f"Gitter, leaving out {room.name}:", rooms[-1:])
     report("Gitter, leaving each room out:", rooms)
+    report("The shipped model:", [measured(model, sets, cases)])
     for remedy, settings in WITHOUT.items():
-        report(f"Without {remedy}:", [measured(retrained(settings, seed), sets, cases) for seed in SEEDS])
-    report(
-        "Without slow rooms:",
-        [measured(retrained(WHOLE, seed, {"slow room"}), sets, cases) for seed in SEEDS],
-    )
+        report(f"Without {remedy}:", [measured(retrained(settings), sets, cases)])
+    report("Without rebraided rooms:", [measured(retrained(left_out={"slow room"}), sets, cases)])
 
 
 if __name__ == "__main__":

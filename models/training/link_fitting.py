@@ -24,6 +24,8 @@ class Settings:
     decay: float = 0.5
     batch: int = 128
     text_dropout: float = 0.2
+    link_weight: float = 2.0
+    """Of the parent's loss against the thread's."""
     without: str = "$^"
     """For ablations: a pattern of the feature names to leave out."""
 
@@ -58,14 +60,14 @@ def fit(
         with torch.autocast("cpu", enabled=halved):
             scores = network(*(part.to(precision) for part in inputs), openers[texts], cues[batch])
         optimiser.zero_grad()
-        torch.autograd.backward(_loss(scores, truths[batch]))
+        torch.autograd.backward(_loss(scores, truths[batch], settings.link_weight))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         optimiser.step()
         schedule.step()
     network.eval()
 
 
-def _loss(scores: Tensor, truths: Tensor) -> Tensor:
+def _loss(scores: Tensor, truths: Tensor, link_weight: float) -> Tensor:
     """Log-loss of the true thread, plus that of the true parents where they are known."""
 
     def mass(least: Truth) -> Tensor:
@@ -74,4 +76,5 @@ def _loss(scores: Tensor, truths: Tensor) -> Tensor:
     everything = mass(Truth.OTHER_THREAD)
     thread = everything - mass(Truth.SAME_THREAD)
     link = torch.where((truths == Truth.PARENT).any(1), everything - mass(Truth.PARENT), thread)
-    return (thread + link).mean()
+    linked = (truths[:, :-1] == Truth.PARENT).any(1)
+    return (thread + link * torch.where(linked, link_weight, 1)).mean()

@@ -16,10 +16,16 @@ from models.training.link_fitting import Settings, fit, untrained
 from models.training.link_network import blank
 from models.training.progress import Track
 from models.training.seeding import seed_torch
-from models.training.slow_rooms import conversations_of, slow_room
+from models.training.slow_rooms import Kind, conversations_of, slow_room
 
-_ROOMS = ((600, 1.2, False), (20, 0.3, True))
-"""Rebraided rooms: their size, their messages for each real one, and whether they are lively."""
+# How many messages of each kind of rebraided room are made for each real one.
+_FROM_LINKED = {Kind(600): 1.2, Kind(20, lively=True): 0.2}
+_FROM_THREADED = {
+    Kind(600): 1.2,
+    Kind(20, lively=True): 0.2,
+    Kind(300, remarks=True): 0.2,
+    Kind(20, lively=True, remarks=True): 0.35,
+}
 
 
 @dataclass(frozen=True)
@@ -77,8 +83,8 @@ def _slow_rooms(corpora: Corpora, encoder: Encoder, chance: random.Random) -> It
     pooled = [conversation for log in corpora.linked for conversation in conversations_of(log, encoder)]
     sources = [(pooled, True)] + [(conversations_of(log, encoder), False) for log in corpora.threaded]
     for conversations, strangers in sources:
-        for size, share, lively in _ROOMS:
-            for _ in range(round(share * sum(map(len, conversations)) / size)):
-                room = slow_room(conversations, size, chance, strangers, lively)
+        for kind, share in (_FROM_LINKED if strangers else _FROM_THREADED).items():
+            for _ in range(round(share * sum(map(len, conversations)) / kind.size)):
+                room = slow_room(conversations, kind, chance, strangers)
                 if room.messages:
                     yield room

@@ -22,6 +22,11 @@ from models.message import Addressee, Message
 # Another alphabet makes a language that no part of the model knows. Names and paths keep theirs.
 _PROSE_WORD = re.compile(r"(?<!\S)[A-Za-z']+(?![\w/:-])")
 _LONG_WORD = re.compile(r"\w{5,}")
+_LEANS_BACK = re.compile(
+    r"\?|\b(?:you|your|u|it|that|this|they)\b"
+    r"|^(?:yes|yeah|no|ok|oh|ah|and|but|so|or|then|also|well|try|just)\b",
+    re.IGNORECASE,
+)
 _CYRILLIC = "абцдефгхижклмнопщрстувшчыз"
 _OTHER_SCRIPT = str.maketrans(string.ascii_letters, _CYRILLIC + _CYRILLIC.upper())
 
@@ -33,6 +38,14 @@ class Turn(NamedTuple):
 
 
 Conversation = list[Turn]
+
+
+class Kind(NamedTuple):
+    size: int
+    """About this many messages."""
+    lively: bool = False
+    remarks: bool = False
+    """Whether threads often open with a remark, where labelled ones mostly open with a question."""
 
 
 @dataclass(frozen=True)
@@ -83,24 +96,23 @@ def conversations_of(log: LabelledLog, encoder: Encoder) -> list[Conversation]:
 
 
 def slow_room(
-    conversations: Sequence[Conversation],
-    size: int,
-    chance: random.Random,
-    strangers: bool,
-    lively: bool = False,
+    conversations: Sequence[Conversation], kind: Kind, chance: random.Random, strangers: bool
 ) -> LabelledLog:
-    """About `size` messages. `strangers` says that the conversations share no people, so some are cast."""
-    habits = Habits.drawn(chance, lively)
+    """`strangers` says that the conversations share no people, so some are cast."""
+    habits = Habits.drawn(chance, kind.lively)
     first = chance.randrange(len(conversations))
     messages: list[Message] = []
     threads: dict[str, str] = {}
     start = 0.0
     askers: list[str] = []
     visits: dict[str, list[float]] = defaultdict(list)
-    # Taken in their own order, so that neighbours share people and subjects as they really did.
-    for number, turns in enumerate([*conversations[first:], *conversations[:first]]):
-        if len(messages) >= size:
+    # Taken in their own order, so that neighbours share people and subjects much as they really did.
+    in_order = [*conversations[first:], *conversations[:first]][:: 3 if kind.remarks else 1]
+    for number, turns in enumerate(in_order):
+        if len(messages) >= kind.size:
             break
+        if kind.remarks and chance.random() < 0.6:
+            turns = _from_a_remark(turns)
         opening = " ".join(
             turn.message.text for turn in turns[:3] if turn.message.sender == turns[0].message.sender
         )
@@ -109,7 +121,7 @@ def slow_room(
         cast = _cast(turns, askers, habits, chance) if strangers else {}
         start += chance.expovariate(1 / habits.start_seconds) * chance.lognormvariate(0, 0.8)
         for message in _retold(
-            turns[: chance.choice((4, 8, 15) if lively else (8, 15, 30, 60))],
+            turns[: chance.choice((4, 8, 15) if kind.lively else (8, 15, 30, 60))],
             start,
             cast,
             visits,
@@ -121,6 +133,14 @@ def slow_room(
             visits[message.sender].append(message.time)
     messages.sort(key=lambda message: message.time)
     return LabelledLog("slow room", messages, {message.id: threads[message.id] for message in messages})
+
+
+def _from_a_remark(turns: Conversation) -> Conversation:
+    """The rest of a conversation, from a later message that stands by itself, if there is one."""
+    for place, (message, addressees, _) in enumerate(turns[3:-1], 3):
+        if 50 < len(message.text) < 400 and not addressees and not _LEANS_BACK.search(message.text):
+            return turns[place:]
+    return turns
 
 
 def _cast(turns: Conversation, askers: list[str], habits: Habits, chance: random.Random) -> dict[str, str]:
@@ -186,7 +206,7 @@ def _wait(
         wait += habits.start_seconds * chance.lognormvariate(-1.2, 1.2)
     # Only a reply that can be understood by itself revives a thread from far back.
     echoes = len(set(_LONG_WORD.findall(text)) & set(_LONG_WORD.findall(opening)))
-    clarity = 3 if echoes > 1 else 0.7 if len(text) > 80 or "@" in text else 0
+    clarity = 4 if echoes > 1 else 0.7 if len(text) > 80 or "@" in text else 0
     if chance.random() < habits.lateness * clarity * (1 if newcomer else 0.15):
         wait += habits.start_seconds * _log_uniform(chance, 2, 35)
     return wait

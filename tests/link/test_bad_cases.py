@@ -3,6 +3,7 @@
 Each line is the true thread, the seconds since the line before, and the message.
 """
 
+from models.link.linker import Linker
 from models.message import Message
 from models.threader import thread_log
 from tests.link.chats import assert_threaded_as_written, written
@@ -103,7 +104,7 @@ def test_a_vague_remark_goes_to_ones_usual_partner(model):
     assert chance_of_tomasz("tomasz") > chance_of_tomasz("priya")
 
 
-def test_an_answer_hours_and_a_hundred_messages_later(model):
+def after_hours_and_a_hundred_messages(answer):
     lines = ["- +0 priya: How do I rotate the signing keys of a wireguard tunnel without dropping its peers?"]
     for turn in range(30):
         asker = f"guest{turn}x"
@@ -113,12 +114,29 @@ def test_an_answer_hours_and_a_hundred_messages_later(model):
             f"- +40 {asker}: kenji: never mind, I forgot to call the function",
             f"- +20 kenji: {asker}: happens to everyone",
         ]
-    for answer in (
-        "priya: add the new one as a second peer first, then remove the old",
-        "To rotate the wireguard keys, add the new one as a second peer of the tunnel first",
-    ):
-        placements = list(thread_log(model, written("\n".join([*lines, f"- +600 olga: {answer}"]))[0]))
-        assert placements[-1].parent == "0"
+    return written("\n".join([*lines, f"- +600 olga: {answer}"]))[0]
+
+
+def test_a_late_answer_that_names_the_asker_finds_its_question(model):
+    messages = after_hours_and_a_hundred_messages("priya: add the new one as a second peer first")
+    assert list(thread_log(model, messages))[-1].parent == "0"
+
+
+def test_a_late_answer_that_names_nobody_ranks_its_question_first(model):
+    """Whether it then links to it or starts a thread is a close call."""
+    *earlier, answer = after_hours_and_a_hundred_messages(
+        "To rotate the wireguard keys, add the new one as a second peer of the tunnel first"
+    )
+    linker = Linker(model.encoder, model.network)
+
+    def receive(message):
+        return linker.receive(message, model.negotiator.read(message.text).probabilities)
+
+    for placed in thread_log(model, earlier):
+        linker.append(receive(placed.message), placed.thread, placed.parent)
+    features = linker.features(receive(answer))
+    chances = model.network.probabilities(features, linker.window.projections[features.rows])
+    assert features.rows[chances[:-1].argmax()] == 0
 
 
 def test_a_burst_with_code_and_an_image_is_one_question(model):

@@ -17,7 +17,7 @@ from models.model import Model
 from models.threader import thread_log
 from models.training.link_examples import Truth, examples_of
 from models.training.progress import silently
-from models.training.slow_rooms import conversations_of, slow_room
+from models.training.slow_rooms import Kind, conversations_of, slow_room
 
 torch = pytest.importorskip("torch")
 
@@ -99,11 +99,11 @@ def test_weights_for_other_features_are_refused(model, tmp_path):
 
 
 @settings(max_examples=25)
-@given(st.integers(0, 10_000), st.booleans())
-def test_a_slow_room_keeps_each_threads_own_order(model, seed, strangers):
+@given(st.integers(0, 10_000), st.booleans(), st.builds(Kind, st.just(100), st.booleans(), st.booleans()))
+def test_a_slow_room_keeps_each_threads_own_order(model, seed, strangers, kind):
     log = monologues(120)
     pairs = LabelledLog("pairs", log.messages, {m.id: str(int(m.id) // 12) for m in log.messages})
-    room = slow_room(conversations_of(pairs, model.encoder), 100, random.Random(seed), strangers)
+    room = slow_room(conversations_of(pairs, model.encoder), kind, random.Random(seed), strangers)
     times = [message.time for message in room.messages]
     assert times
     assert times == sorted(times)
