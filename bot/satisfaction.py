@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 DAYS = 30
 FEWEST_REVIEWS = 10
 # These bound the time that a page takes in a busy room. Each figure says what it rests on.
-MOST_REVIEWS = 200
+MOST_REVIEWS = 100
 MOST_THREADS = 1000
 MOST_MESSAGES = 3000
 _MOST_SPEAKERS = 10
