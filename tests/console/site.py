@@ -155,7 +155,8 @@ class Room:
         return event
 
     def edit(self, user, event, text):
-        self._record(lambda recorder: recorder.edit(event, user, f"$edit{next(_numbers)}", time.time(), text))
+        version = f"$edit{next(_numbers)}", time.time(), text
+        self._record(lambda recorder: recorder.edit(recorder.editable(event, user), *version))
 
     def redact(self, event):
         self._record(lambda recorder: recorder.redact(event))
