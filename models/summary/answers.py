@@ -96,10 +96,14 @@ def _replies(
     asker = asked.sender
     end = len(turns) if confirmation is None else confirmation
     thanked = set() if confirmation is None else turns[confirmation].addressed
-    places = [place for place in range(question + 1, len(turns)) if _may_answer(turns[place], asker)]
+    reactions = _reactions(turns, asker)
+    places = [
+        place
+        for place in range(question + 1, len(turns))
+        if _may_answer(turns[place], asker) and not _clarifies(turns[place], reactions[place])
+    ]
     helpers = Counter(turns[place].sender for place in places)
     last_helper = next((turns[place].sender for place in reversed(places) if place < end), None)
-    reactions = _reactions(turns, asker)
     senders = {turn.message.id: turn.sender for turn in turns}
     topic = set().union(*(turn.content for turn in turns[: question + 1]))
     seen, read = set(topic), question + 1
@@ -177,6 +181,12 @@ def _may_answer(turn: Turn, asker: str) -> bool:
     return (
         may_help(turn, asker) or _tells(turn) or turn.cues.isdisjoint((Cue.GREETING, Cue.SHRUGS, Cue.INVITES))
     )
+
+
+def _clarifies(turn: Turn, reaction: Turn | None) -> bool:
+    """A bare question that advises nothing, and to which the asker gave a plain reply."""
+    advises = turn.has_code or turn.has_link or not turn.cues.isdisjoint((Cue.ADVISES, Cue.SUGGESTS))
+    return turn.only_asks and not advises and reaction is not None and GOOD_NEWS.isdisjoint(reaction.cues)
 
 
 def _tells(turn: Turn) -> bool:

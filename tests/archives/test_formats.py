@@ -45,7 +45,9 @@ def event(id_, second, sender="@ada:x", kind="m.room.message", **content):
 
 def edit(id_, second, target, text, sender="@ada:x"):
     relation = {"rel_type": "m.replace", "event_id": target}
-    return event(id_, second, sender, body=f"* {text}", **{"m.new_content": {"body": text}, "m.relates_to": relation})
+    return event(
+        id_, second, sender, body=f"* {text}", **{"m.new_content": {"body": text}, "m.relates_to": relation}
+    )
 
 
 def test_native_log_keeps_its_order_and_optional_keys(read):
@@ -108,7 +110,11 @@ def test_paths_that_cannot_be_read(tmp_path):
     huge = tmp_path / "huge.log"
     huge.touch()
     os.truncate(huge, LARGEST_FILE + 1)
-    for path, cause in ((tmp_path / "none", "No such file"), (tmp_path, "directory"), (huge, "larger than 2 GiB")):
+    for path, cause in (
+        (tmp_path / "none", "No such file"),
+        (tmp_path, "directory"),
+        (huge, "larger than 2 GiB"),
+    ):
         with pytest.raises(UnbraidError, match=cause):
             read_log(path)
 
@@ -119,7 +125,9 @@ def test_an_empty_log_has_no_messages(read, content):
 
 
 @pytest.mark.parametrize("separator", ["\t", ",", ";"])
-@pytest.mark.parametrize("heading", [[], [["Export"], [], ["room_id", "room", "sent", "uid", "user", "id", "text"]]])
+@pytest.mark.parametrize(
+    "heading", [[], [["Export"], [], ["room_id", "room", "sent", "uid", "user", "id", "text"]]]
+)
 def test_gitter_table_comes_out_oldest_first_and_once(read, separator, heading):
     rows = [row("b", 1, 'say "a;b",\n\tthen c'), [""] * 7, row("a", 0, "hm"), row("a", 0, "hm")]
     assert read(table(heading + rows, separator)) == [
@@ -142,7 +150,13 @@ def test_gitter_rest_pages(read):
 EVENTS = [
     event("$m", 0, kind="m.room.member", membership="join", displayname="Ada L") | {"state_key": "@ada:x"},
     event("$1", 1, body="frist"),
-    event("$2", 2, "@bo:x", body="> <@ada:x> frist\n\nyes", **{"m.relates_to": {"m.in_reply_to": {"event_id": "$1"}}}),
+    event(
+        "$2",
+        2,
+        "@bo:x",
+        body="> <@ada:x> frist\n\nyes",
+        **{"m.relates_to": {"m.in_reply_to": {"event_id": "$1"}}},
+    ),
     event("$3", 3, body="my password"),
     edit("$e1", 4, "$1", "first"),
     edit("$e2", 5, "$1", "taken back"),
@@ -200,7 +214,9 @@ SAMPLES = [
 ]
 
 
-@given(sample=st.sampled_from(SAMPLES), cut=st.floats(0, 1), gone=st.integers(0, 9), junk=st.binary(max_size=4))
+@given(
+    sample=st.sampled_from(SAMPLES), cut=st.floats(0, 1), gone=st.integers(0, 9), junk=st.binary(max_size=4)
+)
 def test_a_damaged_log_is_read_or_refused_but_never_crashes(tmp_path_factory, sample, cut, gone, junk):
     path, at = tmp_path_factory.getbasetemp() / "damaged", int(cut * len(sample))
     path.write_bytes(sample[:at].encode() + junk + sample[at + gone :].encode())

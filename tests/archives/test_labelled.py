@@ -23,14 +23,18 @@ def test_links_make_threads_through_the_context(tmp_path):
 
 
 def test_gold_labels_follow_the_order_of_the_log(folder):
-    (folder / "room.gold").write_text(lines({"id": 3, "thread": 1, "sample": 0}, {"id": 1, "thread": 2, "sample": 0}))
+    (folder / "room.gold").write_text(
+        lines({"id": 3, "thread": 1, "sample": 0}, {"id": 1, "thread": 2, "sample": 0})
+    )
     (log,) = read_labelled(folder)
     assert (list(log.threads.items()), log.samples) == ([("1", "2"), ("3", "1")], {"1": "0", "3": "0"})
 
 
 def test_pointer_labels_keep_stretches_apart(folder):
     labels = folder / "labels"
-    labels.write_text(lines(*({"file": "room.jsonl", "threads": threads} for threads in ([[3]], [["0", "1"]]))))
+    labels.write_text(
+        lines(*({"file": "room.jsonl", "threads": threads} for threads in ([[3]], [["0", "1"]])))
+    )
     (log,) = read_pointer_labels(labels, folder)
     assert (len(log.messages), list(log.threads), log.samples) == (4, ["0", "1", "3"], {})
     assert log.threads["0"] == log.threads["1"] != log.threads["3"]
@@ -38,7 +42,9 @@ def test_pointer_labels_keep_stretches_apart(folder):
 
 def test_summary_and_title_labels(folder):
     labels, thread = folder / "labels", {"file": "room.jsonl", "messages": ["1", "2"]}
-    labels.write_text(lines(thread | {"state": "answered", "question": ["1"], "answer": ["2"], "words": [[1, 0, 4]]}))
+    labels.write_text(
+        lines(thread | {"state": "answered", "question": ["1"], "answer": ["2"], "words": [[1, 0, 4]]})
+    )
     assert read_summary_labels(labels, folder)[0].answer == {"2"}
     assert read_title_labels(labels, folder)[0].words == {"disk"}
     labels.write_text(lines(thread | {"state": "answered", "messages": ["9"]}))

@@ -15,7 +15,8 @@ from models.message import Message
 def log_of(threads, times=None, senders=None, **more):
     """A message for each letter, which is its true thread. A dot has no label."""
     messages = [
-        Message(str(n), times[n] if times else n, senders[n] if senders else "ada", "hm") for n in range(len(threads))
+        Message(str(n), times[n] if times else n, senders[n] if senders else "ada", "hm")
+        for n in range(len(threads))
     ]
     return LabelledLog("room", messages, {str(n): t for n, t in enumerate(threads) if t != "."}, **more)
 
@@ -68,7 +69,12 @@ def test_baselines_cut_where_they_should():
     assert PREVIOUS.runs(messages, 0) == [0, 0, 0, 0]
     assert SPEAKER_SHIFT.runs(messages, 0) == [0, 0, 1, 2]
     assert TURN_WINDOWS.runs(messages, 3) == [0, 0, 0, 1]
-    assert [decision.parent for decision in PAUSE_LENGTH.decide(messages, 10).values()] == [None, "0", None, "2"]
+    assert [decision.parent for decision in PAUSE_LENGTH.decide(messages, 10).values()] == [
+        None,
+        "0",
+        None,
+        "2",
+    ]
     assert PAUSE_LENGTH.runs([], 10) == []
 
 
@@ -101,7 +107,11 @@ def test_far_links_start_after_49_messages(between, far):
 @pytest.mark.parametrize(
     ("folder", "seconds", "expected"),
     [
-        ("ubuntu/dev", 0, dict(vi=70.4, ari=17.5, one_to_one=37.4, exact_f=0.3, shen_f=42.8, dld=56.2, link_f=28.0)),
+        (
+            "ubuntu/dev",
+            0,
+            dict(vi=70.4, ari=17.5, one_to_one=37.4, exact_f=0.3, shen_f=42.8, dld=56.2, link_f=28.0),
+        ),
         ("gitter", 5400, dict(nmi=84.8, ari=79.1, shen_f=90.0, f1=59.6, dld=82.4)),
         ("zulip", 14400, dict(vi=90.3, ari=70.5, one_to_one=69.6, exact_f=19.5, shen_f=74.7, dld=61.8)),
     ],

@@ -30,7 +30,9 @@ CHAT = [
 @pytest.fixture
 def log(tmp_path):
     path = tmp_path / "room.jsonl"
-    path.write_text(lines(*(native(str(n), thread=t, sender=who, text=text) for n, (t, who, text) in enumerate(CHAT))))
+    path.write_text(
+        lines(*(native(str(n), thread=t, sender=who, text=text) for n, (t, who, text) in enumerate(CHAT)))
+    )
     (tmp_path / "room.gold").write_text(lines(*({"id": n, "thread": t} for n, (t, _, _) in enumerate(CHAT))))
     return path
 
@@ -52,12 +54,16 @@ def test_jsonl(log):
         ("3", 1, "2", 1),
     ]
     assert rows[0]["sentences"] == [{"text": CHAT[0][2], "move": "K2", "sequence": 1}]
-    assert [sentence["text"] for sentence in rows[2]["sentences"]] == CHAT[2][2].replace(". ", ".|").split("|")
+    assert [sentence["text"] for sentence in rows[2]["sentences"]] == CHAT[2][2].replace(". ", ".|").split(
+        "|"
+    )
 
 
 def test_threads(log):
     rows = objects("split", log, "--format", "threads")
-    assert [(row["thread"], row["state"], row["question"], row["answer"], row["messages"]) for row in rows] == [
+    assert [
+        (row["thread"], row["state"], row["question"], row["answer"], row["messages"]) for row in rows
+    ] == [
         (1, "resolved", "0", "2", ["0", "2", "3"]),
         (2, "discussion", None, None, ["1"]),
     ]

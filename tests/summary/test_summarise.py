@@ -283,3 +283,8 @@ def test_the_name_of_a_picture_is_neither_title_nor_answer(chat):
     )
     assert roles(summary) == (State.RESOLVED, 0, 3, 4)
     assert "png" not in summary.title
+
+
+def test_a_clarifying_question_alone_is_no_answer(chat):
+    summary = summarise(chat(ASKS, "cy: ada: do you have postgres installed?", "ada: yes, version 16"))
+    assert (summary.state, summary.answer) == (State.UNANSWERED, None)
