@@ -1,5 +1,6 @@
 """Links each new message of one room to an earlier one, or to none."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,14 @@ from models.link.slots import NO_SLOT
 from models.link.traits import describe
 from models.link.window import WINDOW, Arrival, Entry, Window
 from models.message import Addressee, Message, Placed
+
+_TEMPER = 0.7
+"""The network is too sure of itself in rooms unlike those it learned from. This power softens its odds."""
+
+
+def _tempered(probability: float) -> float:
+    right, wrong = math.pow(probability, _TEMPER), math.pow(1 - probability, _TEMPER)
+    return right / (right + wrong)
 
 
 class Link(NamedTuple):
@@ -57,7 +66,7 @@ class Linker:
         threads = window.threads.take(rows)
         together = np.bincount(threads, probabilities)
         best = int(together.argmax())
-        confidence = min(float(together[best]), 1.0)
+        confidence = _tempered(min(float(together[best]), 1.0))
         if best == NO_SLOT:
             return Link(None, None, confidence)
         probabilities[threads != best] = 0

@@ -110,10 +110,22 @@ def test_far_links_start_after_49_messages(between, far):
         (
             "ubuntu/dev",
             0,
-            dict(vi=70.4, ari=17.5, one_to_one=37.4, exact_f=0.3, shen_f=42.8, dld=56.2, link_f=28.0),
+            {
+                "vi": 70.4,
+                "ari": 17.5,
+                "one_to_one": 37.4,
+                "exact_f": 0.3,
+                "shen_f": 42.8,
+                "dld": 56.2,
+                "link_f": 28.0,
+            },
         ),
-        ("gitter", 5400, dict(nmi=84.8, ari=79.1, shen_f=90.0, f1=59.6, dld=82.4)),
-        ("zulip", 14400, dict(vi=90.3, ari=70.5, one_to_one=69.6, exact_f=19.5, shen_f=74.7, dld=61.8)),
+        ("gitter", 5400, {"nmi": 84.8, "ari": 79.1, "shen_f": 90.0, "f1": 59.6, "dld": 82.4}),
+        (
+            "zulip",
+            14400,
+            {"vi": 90.3, "ari": 70.5, "one_to_one": 69.6, "exact_f": 19.5, "shen_f": 74.7, "dld": 61.8},
+        ),
     ],
 )
 def test_the_pause_rule_gets_the_figures_that_an_independent_scorer_gave(folder, seconds, expected):
