@@ -83,7 +83,8 @@ def test_gaps_survive_either_clock(tmp_path_factory, start, gaps, twelve):
 
 def test_irssi_day_changes_skip_quiet_days(read):
     first, second = read(
-        "--- Log opened Wed May 01 09:00:00 2024\n09:00 <@ada> a\n--- Day changed Sat May 04 2024\n10:00 < bo> b\n"
+        "--- Log opened Wed May 01 09:00:00 2024\n09:00 <@ada> a\n"
+        "--- Day changed Sat May 04 2024\n10:00 < bo> b\n"
     )
     assert (first.time, second.time - first.time) == (MAY_FIRST + 9 * 3600, 73 * 3600)
 
