@@ -47,7 +47,7 @@ def fit(
 ) -> None:
     """One cycle of AdamW over the examples at `order`."""
     pairs, context, cues, truths, messages, vectors, openers = map(torch.from_numpy, vars(examples).values())
-    batches = torch.from_numpy(order).split(settings.batch)
+    batches = torch.split(torch.from_numpy(order), settings.batch)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.rate, len(batches) + 1, pct_start=0.1)
     # Three times as quick where the processor has it, and far slower where it has not.

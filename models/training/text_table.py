@@ -80,8 +80,8 @@ def _imitate(
     start: torch.Tensor, messages: list[list[int]], targets: torch.Tensor, track: Track
 ) -> torch.Tensor:
     table = torch.nn.EmbeddingBag(len(start), _WIDTH, mode="sum", sparse=True, _weight=start)
-    optimiser = torch.optim.SparseAdam(table.parameters(), lr=0.004)
-    batches = [batch for _ in range(_EPOCHS) for batch in torch.randperm(len(messages)).split(_BATCH)]
+    optimiser: torch.optim.Optimizer = torch.optim.SparseAdam(table.parameters(), lr=0.004)
+    batches = [batch for _ in range(_EPOCHS) for batch in torch.split(torch.randperm(len(messages)), _BATCH)]
     for batch in track(batches, "Fitting word vectors"):
         chosen = [messages[place] for place in batch.tolist()]
         offsets = torch.tensor([0, *map(len, chosen[:-1])]).cumsum(0)
