@@ -78,7 +78,8 @@ class Threader:
             confidence = 1.0
         else:
             origin = Origin.MODEL
-            parent, thread, confidence = self._linker.choose(self._linker.features(arrival))
+            linker = self._linker
+            parent, thread, confidence = linker.burst(arrival) or linker.choose(linker.features(arrival))
         if thread is None:
             thread = self.next_thread
             self.next_thread += 1

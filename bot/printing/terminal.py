@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TypeVar
 
 import click
@@ -44,7 +45,10 @@ def write(pieces: Iterable[str]) -> None:
     """Print as the pieces come. The flush is here so that click, not the interpreter, meets a closed pipe."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    sys.stdout.writelines(pieces)
+    rest = iter(pieces)
+    # Some at a time, or an unbuffered stream would cost a system call for each.
+    while some := list(islice(rest, 1 if sys.stdout.isatty() else 64)):
+        sys.stdout.write("".join(some))
     sys.stdout.flush()
 
 

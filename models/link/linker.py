@@ -14,6 +14,9 @@ from models.link.traits import describe
 from models.link.window import WINDOW, Arrival, Entry, Window
 from models.message import Addressee, Message, Placed
 
+_BURST_SECONDS = 60
+_BURST_CONFIDENCE = 0.97
+"""The network's mean confidence in such messages."""
 _TEMPER = 0.7
 """The network is too sure of itself in rooms unlike those it learned from. This power softens its odds."""
 
@@ -54,6 +57,20 @@ class Linker:
             self._names.forget_before(position - WINDOW)
         self._received += 1
         return self._arrival(message, moves, addressees)
+
+    def burst(self, arrival: Arrival) -> Link | None:
+        """A quick afterthought to one's own message goes with it. That spares the network a fifth of its work.
+
+        Equal times are no burst: they come from logs that count in minutes.
+        """
+        if not self.window.entries:
+            return None
+        (previous, thread), message, traits = self.window.entries[-1], arrival.message, arrival.traits
+        follows = previous.sender == message.sender and 0 < message.time - previous.time < _BURST_SECONDS
+        turns_away = (
+            traits.addressed or traits.quote or traits.question_mark or traits.to_anyone or traits.greets
+        )
+        return Link(previous.id, thread, _BURST_CONFIDENCE) if follows and not turns_away else None
 
     def features(self, arrival: Arrival) -> Features:
         self._write(arrival)

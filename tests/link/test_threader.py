@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from models.link.linker import Linker
 from models.message import Message, Origin
 from models.threader import HISTORY, LogPast, Threader, thread_log
 from tests.link.chats import busy_room
@@ -140,3 +141,27 @@ def test_any_messages_get_well_formed_threads(model, rows):
             assert 0 <= placed.confidence <= 1
             assert all(0 <= start <= end <= len(placed.message.text) for _, start, end in placed.addressees)
             threads[placed.message.id] = placed.thread
+
+
+@pytest.mark.parametrize(
+    ("gap", "sender", "text", "is_burst"),
+    [
+        (10, "ana", "on the second try too", True),
+        (0, "ana", "on the second try too", False),
+        (-10, "ana", "on the second try too", False),
+        (90, "ana", "on the second try too", False),
+        (10, "bo_b", "on the second try too", False),
+        (10, "ana", "and how do I rename a branch?", False),
+        (10, "ana", "dmitri: use the manual", False),
+    ],
+)
+def test_only_a_quick_afterthought_skips_the_network(model, gap, sender, text, is_burst):
+    linker = Linker(model.encoder, model.network)
+
+    def receive(message):
+        return linker.receive(message, model.negotiator.read(message.text).probabilities)
+
+    linker.append(receive(Message("1", 0, "dmitri", "where are the docs?")), 1, None)
+    linker.append(receive(Message("2", 100, "ana", "my build fails")), 2, None)
+    link = linker.burst(receive(Message("3", 100 + gap, sender, text)))
+    assert (link and link[:2]) == (("2", 2) if is_burst else None)
