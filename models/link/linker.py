@@ -59,7 +59,7 @@ class Linker:
         return self._arrival(message, moves, addressees)
 
     def burst(self, arrival: Arrival) -> Link | None:
-        """A quick afterthought to one's own message goes with it. That spares the network a fifth of its work.
+        """A quick afterthought to one's own message goes with it, which spares the network.
 
         Equal times are no burst: they come from logs that count in minutes.
         """
