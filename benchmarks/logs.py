@@ -22,7 +22,7 @@ def measure(path: str) -> None:
     from bot.archives import read_log
     from bot.printing.records import message_line
     from bot.printing.transcript import Transcript
-    from models.message import Placed
+    from models.message import ThreadedMessage
     from models.model import Model
     from models.summary import summarise
     from models.threader import thread_log
@@ -30,7 +30,7 @@ def measure(path: str) -> None:
     model = Model.load()
     messages, reading = timed(lambda: read_log(path))
     placements, threading = timed(lambda: list(thread_log(model, messages)))
-    threads: dict[int, list[Placed]] = {}
+    threads: dict[int, list[ThreadedMessage]] = {}
     for placed in placements:
         threads.setdefault(placed.thread, []).append(placed)
     summaries, each = [], []

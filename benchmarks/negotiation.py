@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.archives import read_log
-from models.message import Message, Placed
+from models.message import Message, ThreadedMessage
 from models.model import Model
 from models.negotiation.constraints import Choice, Problem
 from models.negotiation.negotiator import Negotiator
@@ -21,9 +21,9 @@ from models.threader import thread_log
 LONG = "Does it fail? It does. Thanks! Try again. " * 125
 
 
-def decide_again(negotiator: Negotiator, log: Sequence[Placed]) -> float:
+def decide_again(negotiator: Negotiator, log: Sequence[ThreadedMessage]) -> float:
     """CPU seconds to read and decide every message of a threaded log."""
-    threads: dict[int, list[Placed]] = defaultdict(list)
+    threads: dict[int, list[ThreadedMessage]] = defaultdict(list)
     start = time.process_time()
     for placed in log:
         earlier = threads[placed.thread]

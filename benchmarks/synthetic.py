@@ -12,7 +12,7 @@ from contextlib import closing
 
 from sqlalchemy import text, update
 
-from models.message import Message, Move, Origin, Placed, Sentence
+from models.message import Message, Move, Origin, Sentence, ThreadedMessage
 from storage import messages, people, rooms, tables, threads
 from storage.database import Database
 from storage.messages import Stored
@@ -38,7 +38,7 @@ _FORMS = {
 }
 
 
-def chat(seed: int, start: float, prefix: str = "$", users: list[str] = USERS) -> Iterator[Placed]:
+def chat(seed: int, start: float, prefix: str = "$", users: list[str] = USERS) -> Iterator[ThreadedMessage]:
     """Endless interleaved threads of about seven messages, half a minute apart, with their true placement."""
     chance, moment, numbers = random.Random(seed), start, itertools.count(1)
     running: list[tuple[int, str, str, str]] = []
@@ -55,7 +55,7 @@ def chat(seed: int, start: float, prefix: str = "$", users: list[str] = USERS) -
         said = chance.choice(_FORMS[move]).format(words)
         message = Message(event_id, moment, sender, said, sender[1:].partition(":")[0].title())
         sentence = Sentence(0, len(said), move, thread, parent is None)
-        yield Placed(message, thread, parent, chance.uniform(0.4, 1), Origin.MODEL, (), (sentence,))
+        yield ThreadedMessage(message, thread, parent, chance.uniform(0.4, 1), Origin.MODEL, (), (sentence,))
 
 
 def fill(database: Database, count: int = 1_000_000) -> int:

@@ -5,6 +5,19 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
+class MessageKind(StrEnum):
+    """What a message is. Every kind can belong to a thread."""
+
+    TEXT = "text"
+    """A person's own words, which includes polls and the captions of files."""
+    NOTICE = "notice"
+    """Something that a bot wrote."""
+    ATTACHMENT = "attachment"
+    """A sticker, or a file without a caption. The text is its description or its file name."""
+    COMMAND = "command"
+    """A command to another bot."""
+
+
 @dataclass(frozen=True, slots=True)
 class Message:
     """One chat message, from a live room or a log."""
@@ -25,6 +38,12 @@ class Message:
     """The id of the message on which this one's native thread started."""
     thread: str | None = None
     """A log's own label: messages with the same label are one thread."""
+    kind: MessageKind = MessageKind.TEXT
+
+    @property
+    def quotable(self) -> bool:
+        """Whether the message can be a thread's question or answer, or give it its title."""
+        return self.kind is MessageKind.TEXT
 
     @property
     def speaker(self) -> str:
@@ -77,7 +96,7 @@ class Origin(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Placed:
+class ThreadedMessage:
     """A message with all that was decided about it. A room's window is rebuilt from these alone."""
 
     message: Message
@@ -89,7 +108,7 @@ class Placed:
     addressees: tuple[Addressee, ...]
     sentences: tuple[Sentence, ...]
 
-    def with_text(self, text: str) -> "Placed":
+    def with_text(self, text: str) -> "ThreadedMessage":
         """The same placement after an edit or an erasure. Its sentences must be decided again."""
         old = self.message.text
         addressees = tuple(

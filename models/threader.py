@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from models.link.linker import Linker
 from models.link.window import WINDOW, Arrival
-from models.message import Message, Origin, Placed
+from models.message import Message, Origin, ThreadedMessage
 from models.model import Model
 from models.negotiation.reading import Reading
 
@@ -37,28 +37,32 @@ class Threader:
     """Places the messages of one room, each from what came before it."""
 
     def __init__(
-        self, model: Model, history: Iterable[Placed] = (), next_thread: int = 1, next_sequence: int = 1
+        self,
+        model: Model,
+        history: Iterable[ThreadedMessage] = (),
+        next_thread: int = 1,
+        next_sequence: int = 1,
     ) -> None:
         self.next_thread = next_thread
         self.next_sequence = next_sequence
         self._negotiator = model.negotiator
         self._linker = Linker(model.encoder, model.network)
-        self._recent: deque[Placed] = deque(maxlen=HISTORY)
+        self._recent: deque[ThreadedMessage] = deque(maxlen=HISTORY)
         for placed in deque(history, maxlen=HISTORY):
             self.recall(placed)
 
-    def recall(self, placed: Placed) -> None:
+    def recall(self, placed: ThreadedMessage) -> None:
         """Take in the room's next message, which was placed before."""
         moves = self._negotiator.read(placed.message.text).probabilities
         arrival = self._linker.receive(placed.message, moves, placed.addressees)
         self._linker.append(arrival, placed.thread, placed.parent)
         self._recent.append(placed)
 
-    def place(self, message: Message, past: Past) -> Placed:
+    def place(self, message: Message, past: Past) -> ThreadedMessage:
         """Decide the thread, parent and sentences of the room's next message."""
         return self.place_all([message], past)[0]
 
-    def place_all(self, messages: Sequence[Message], past: Past) -> list[Placed]:
+    def place_all(self, messages: Sequence[Message], past: Past) -> list[ThreadedMessage]:
         """The same as placing them one by one, but quicker: each stage's code stays in the CPU's cache."""
         readings = [self._negotiator.read(message.text) for message in messages]
         arrivals = [
@@ -69,7 +73,7 @@ class Threader:
         links = [self._link(arrival, so_far) for arrival in arrivals]
         return list(map(self._negotiate, arrivals, readings, links))
 
-    def replace(self, placed: Placed) -> None:
+    def replace(self, placed: ThreadedMessage) -> None:
         """Take in a message's new text, thread or sentences, as a rebuilt threader would see them."""
         for place, kept in enumerate(self._recent):
             if kept.message.id == placed.message.id:
@@ -92,13 +96,13 @@ class Threader:
         past.add(arrival.message, thread)
         return _Linked(thread, parent, confidence, origin)
 
-    def _negotiate(self, arrival: Arrival, reading: Reading, link: _Linked) -> Placed:
+    def _negotiate(self, arrival: Arrival, reading: Reading, link: _Linked) -> ThreadedMessage:
         thread = link.thread
         in_thread = (placed for placed in reversed(self._recent) if placed.thread == thread)
         earlier = list(islice(in_thread, self._negotiator.context))[::-1]
         sentences = self._negotiator.decide(arrival.message, reading, earlier, self.next_sequence)
         self.next_sequence += sum(sentence.opens for sentence in sentences)
-        placed = Placed(arrival.message, *link, arrival.addressees, sentences)
+        placed = ThreadedMessage(arrival.message, *link, arrival.addressees, sentences)
         self._recent.append(placed)
         return placed
 
@@ -137,7 +141,7 @@ class LogPast:
             self._latest[native_thread] = message.id
 
 
-def thread_log(model: Model, messages: Iterable[Message]) -> Iterator[Placed]:
+def thread_log(model: Model, messages: Iterable[Message]) -> Iterator[ThreadedMessage]:
     """Thread a whole log."""
     threader, past, rest = Threader(model), LogPast(), iter(messages)
     while batch := list(islice(rest, _BATCH)):

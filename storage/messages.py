@@ -1,4 +1,4 @@
-"""Placed messages, in and out."""
+"""Threaded messages, in and out."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, delete, insert, select, update
 
-from models.message import Addressee, Message, Move, Origin, Placed, Sentence
+from models.message import Addressee, Message, Move, Origin, Sentence, ThreadedMessage
 from storage.database import Connection, chunks, insert_new
 from storage.rooms import live_positions, positions_of, room_at, within
 from storage.tables import chapters, edits, links, messages, sentences
@@ -21,7 +21,7 @@ _ORIGINAL = -1.0
 class Stored:
     """A placed message, and where it lies. Its thread is as it is now, its link as first decided."""
 
-    placed: Placed
+    placed: ThreadedMessage
     position: int
     user: str
     history: str
@@ -162,7 +162,7 @@ def index_words(connection: Connection, texts: Sequence[tuple[int, str]]) -> Non
         connection.exec_driver_sql("INSERT INTO message_words (rowid, text) VALUES (?, ?)", list(texts))
 
 
-def rewrite(connection: Connection, position: int, placed: Placed) -> None:
+def rewrite(connection: Connection, position: int, placed: ThreadedMessage) -> None:
     """Store a message's new text."""
     connection.execute(
         _REWRITE, {"at": position, "text": placed.message.text, "addressees": placed.addressees}
@@ -170,7 +170,7 @@ def rewrite(connection: Connection, position: int, placed: Placed) -> None:
     replace_sentences(connection, {position: placed})
 
 
-def replace_sentences(connection: Connection, decided: dict[int, Placed]) -> None:
+def replace_sentences(connection: Connection, decided: dict[int, ThreadedMessage]) -> None:
     for some in chunks(list(decided)):
         connection.execute(delete(sentences).where(sentences.c.position.in_(some)))
     if rows := [row for position, placed in decided.items() for row in _sentence_rows(position, placed)]:
@@ -219,7 +219,9 @@ def _stored(row: Sequence[Any], spans: tuple[Sentence, ...]) -> Stored:
     thread, parent, confidence, origin, addressees = row[9:14]
     message = Message(event_id, time, sender, text, name, tuple(mentions), reply_to, root, label)
     named = tuple(Addressee(*each) for each in addressees)
-    return Stored(Placed(message, thread, parent, confidence, Origin(origin), named, spans), *row[14:19])
+    return Stored(
+        ThreadedMessage(message, thread, parent, confidence, Origin(origin), named, spans), *row[14:19]
+    )
 
 
 def _message_row(stored: Stored) -> dict[str, Any]:
@@ -256,7 +258,7 @@ def _link_row(stored: Stored, model: str) -> dict[str, Any]:
     }
 
 
-def _sentence_rows(position: int, placed: Placed) -> Iterator[dict[str, Any]]:
+def _sentence_rows(position: int, placed: ThreadedMessage) -> Iterator[dict[str, Any]]:
     for start, stop, move, sequence, opens in placed.sentences:
         yield {
             "position": position,

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Insert, Text, bindparam, case, cast, exists, false, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
-from models.message import Placed
+from models.message import ThreadedMessage
 from models.negotiation.negotiator import Negotiator
 from models.summary import Standing, State, Summary, summarise
 from storage import messages, rooms
@@ -195,7 +195,9 @@ def unsettled(connection: Connection, room_ids: Collection[int] | None, most: in
     return [(room, number) for each in queries for room, number in connection.execute(each)][:most]
 
 
-def settle(connection: Connection, negotiator: Negotiator, room_id: int, number: int) -> list[Placed]:
+def settle(
+    connection: Connection, negotiator: Negotiator, room_id: int, number: int
+) -> list[ThreadedMessage]:
     """Bring a thread's sentences and state up to date. Returns the messages that were decided again."""
     room = rooms.lock(connection, room_id)
     thread = Thread(*connection.execute(_GET, {"room": room_id, "thread": number}).one())
@@ -229,7 +231,7 @@ def _state(standing: Standing) -> dict[str, Any]:
     return standing._asdict() | {"state": standing.state.value}
 
 
-def _summary(thread: Thread, placed: Sequence[Placed]) -> Summary:
+def _summary(thread: Thread, placed: Sequence[ThreadedMessage]) -> Summary:
     """The model's summary, under what people decided."""
     summary = summarise(placed, answer=thread.given_answer)
     if thread.given_state and thread.given_state != summary.state:

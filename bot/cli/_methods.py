@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from models.message import Message, Placed
+    from models.message import Message, ThreadedMessage
     from models.model import Model
 
 _MODULES = {"links": "models.threader", "two-pass": "models.negotiation.second_pass"}
@@ -25,8 +25,8 @@ method_option = click.option(
 )
 
 
-def threading_by(method: str) -> Callable[["Model", Iterable["Message"]], Iterator["Placed"]]:
-    thread_log: Callable[[Model, Iterable[Message]], Iterator[Placed]] = import_module(
+def threading_by(method: str) -> Callable[["Model", Iterable["Message"]], Iterator["ThreadedMessage"]]:
+    thread_log: Callable[[Model, Iterable[Message]], Iterator[ThreadedMessage]] = import_module(
         _MODULES[method]
     ).thread_log
     return thread_log

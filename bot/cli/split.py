@@ -13,7 +13,7 @@ from bot.cli._methods import method_option, model_option, threading_by
 
 if TYPE_CHECKING:
     from bot.archives import Room
-    from models.message import Placed
+    from models.message import ThreadedMessage
 
 
 @click.command()
@@ -59,7 +59,7 @@ def _print(rooms: Sequence["Room"], form: str, method: str, folder: Path | None)
 
     model, thread_log = Model.load(folder), threading_by(method)
 
-    def placements(room: "Room") -> Iterator["Placed"]:
+    def placements(room: "Room") -> Iterator["ThreadedMessage"]:
         return with_progress(thread_log(model, room.messages), len(room.messages), room.label)
 
     if form == "jsonl":
@@ -78,7 +78,7 @@ def _print(rooms: Sequence["Room"], form: str, method: str, folder: Path | None)
 
 
 def _threads(
-    rooms: Iterable[tuple[str, Iterable["Placed"]]], count: int, form: str, folder: Path | None
+    rooms: Iterable[tuple[str, Iterable["ThreadedMessage"]]], count: int, form: str, folder: Path | None
 ) -> Iterator[str]:
     from bot.printing import records, terminal
     from bot.printing.transcript import Transcript
@@ -89,7 +89,7 @@ def _threads(
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     transcript = Transcript(terminal.wants_colour(), width)
     for place, (label, placements) in enumerate(rooms):
-        threads: dict[int, list[Placed]] = {}
+        threads: dict[int, list[ThreadedMessage]] = {}
         for placed in placements:
             threads.setdefault(placed.thread, []).append(placed)
         summarised = ((thread, summarise(thread, scorers=scorers)) for thread in threads.values())

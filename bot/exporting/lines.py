@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bot.matrix.events import Edit, Encrypted, Said, id_at, read_event
-from models.message import Placed
+from models.message import ThreadedMessage
 from storage import rooms
 from storage.database import Connection
 from storage.transfer import kinds
@@ -35,7 +35,7 @@ def export(connection: Connection, room_id: int | None = None) -> Iterator[str]:
     yield _encode({MARK: END, "records": count}) + "\n"
 
 
-def log_line(placed: Placed) -> str:
+def log_line(placed: ThreadedMessage) -> str:
     """A message and its thread, and nothing else."""
     said = placed.message
     line = _native(said.id, said.time, said.sender, said.text, placed.thread, placed.parent)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.threaders import model_of
 from models.errors import UnbraidError
-from models.message import Message, Placed
+from models.message import Message, ThreadedMessage
 from models.model import Model
 from models.summary import Standing, standing
 from models.threader import HISTORY, LogPast, Threader
@@ -22,7 +22,7 @@ _LONGEST = 10_000
 class Run(NamedTuple):
     """New messages with no stored one between them."""
 
-    passed: list[Placed]
+    passed: list[ThreadedMessage]
     """The stored messages between the run before and this one, as many as a window holds."""
     messages: list[Message]
 
@@ -58,7 +58,7 @@ class Weaver:
         self._allowed = allowed
         self._threader: Threader | None = None
         self._threaded_to = 0
-        self._open: dict[int, list[Placed]] = {}
+        self._open: dict[int, list[ThreadedMessage]] = {}
         """Whole threads that were spoken in lately."""
 
     def forget(self) -> None:
@@ -92,10 +92,10 @@ class Weaver:
             self.model = model_of(connection, self._base, self._room_id, self.model)
         return Course(positions, runs, self._fetch(connection, runs, positions), cursor)
 
-    def thread(self, course: Course, room: Room) -> list[Placed]:
+    def thread(self, course: Course, room: Room) -> list[ThreadedMessage]:
         threader = self._threader = self._threader or Threader(self.model)
         threader.next_thread, threader.next_sequence = room.next_thread, room.next_sequence
-        past, placed = LogPast(course.past), list[Placed]()
+        past, placed = LogPast(course.past), list[ThreadedMessage]()
         for run in course.runs:
             for earlier in run.passed:
                 threader.recall(earlier)
@@ -108,7 +108,7 @@ class Weaver:
         return placed
 
     def standings(
-        self, placed: Sequence[Placed], room: Room, *, last: bool
+        self, placed: Sequence[ThreadedMessage], room: Room, *, last: bool
     ) -> dict[int, tuple[int, Standing]]:
         """The size and standing of each thread that is wholly in memory and has left the window.
 
@@ -138,7 +138,7 @@ class Weaver:
         return _Fetched({id: each.thread for id, each in known.items() if each.position < stop}, latest)
 
 
-def renumbered(placed: Placed, then: Room, now: Room) -> Placed:
+def renumbered(placed: ThreadedMessage, then: Room, now: Room) -> ThreadedMessage:
     """The same placement, after the live bot has taken some of the numbers that it was given."""
     threads, sequences = now.next_thread - then.next_thread, now.next_sequence - then.next_sequence
     return replace(

@@ -17,7 +17,7 @@ from bot.commands.markup import one_line
 from bot.printing.terminal import harmless_line
 from bot.web import braid, text
 from models.errors import UnbraidError
-from models.message import Placed
+from models.message import ThreadedMessage
 from models.summary import Quote, Summary, summarise
 from models.summary.scorers import Scorers
 
@@ -41,7 +41,9 @@ def refuse_too_many(messages: int) -> None:
         )
 
 
-def page(rooms: Iterable[tuple[str, Sequence[Placed]]], scorers: Scorers | None = None) -> Iterator[str]:
+def page(
+    rooms: Iterable[tuple[str, Sequence[ThreadedMessage]]], scorers: Scorers | None = None
+) -> Iterator[str]:
     """Each room is its name and its messages in order. The pieces are ASCII, so no locale can spoil them."""
     yield _frame()
     for name, messages in rooms:
@@ -72,7 +74,7 @@ def _frame() -> str:
     return _ascii(html) + "\n"
 
 
-def _room(messages: Sequence[Placed], scorers: Scorers | None) -> dict[str, Any]:
+def _room(messages: Sequence[ThreadedMessage], scorers: Scorers | None) -> dict[str, Any]:
     """Lists stand for records, to keep the page small. `roomOf` in page.js names their fields."""
     threads: dict[int, list[int]] = {}
     people: dict[tuple[str, str], int] = {}
@@ -99,7 +101,7 @@ def _thread(number: int, summary: Summary, rows: dict[str, int]) -> list[Any]:
     return [number, title, summary.state, *roles, list(map(quoted, summary.points))]
 
 
-def _strands(messages: Sequence[Placed]) -> Iterator[list[int]]:
+def _strands(messages: Sequence[ThreadedMessage]) -> Iterator[list[int]]:
     """For each row, what passes through it, packed as `strandOf` in page.js unpacks it."""
     for start in range(0, len(messages), STRETCH):
         first = max(start - _MARGIN, 0)

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from models.message import Placed
+from models.message import ThreadedMessage
 from models.negotiation.authority import authorities
 from models.summary import Quote, Summary
 
 _encode = json.JSONEncoder(check_circular=False).encode
 
 
-def message_line(placed: Placed, room: str | None = None) -> str:
+def message_line(placed: ThreadedMessage, room: str | None = None) -> str:
     text = placed.message.text
     record = {
         "id": placed.message.id,
@@ -29,7 +29,7 @@ def message_line(placed: Placed, room: str | None = None) -> str:
     return _line(record, room)
 
 
-def thread_line(thread: Sequence[Placed], summary: Summary, room: str | None = None) -> str:
+def thread_line(thread: Sequence[ThreadedMessage], summary: Summary, room: str | None = None) -> str:
     record = {
         "thread": thread[0].thread,
         "title": summary.title,

@@ -10,7 +10,7 @@ import click
 
 from bot.plurals import counted
 from bot.printing.terminal import harmless, harmless_line, table
-from models.message import Placed
+from models.message import ThreadedMessage
 from models.negotiation.authority import authorities
 from models.summary import State, Summary
 
@@ -32,9 +32,9 @@ class Transcript:
     width: int | None
     """Where to wrap lines. A pipe gets them whole, for grep."""
 
-    def of(self, threads: Iterable[tuple[Sequence[Placed], Summary]]) -> Iterator[str]:
+    def of(self, threads: Iterable[tuple[Sequence[ThreadedMessage], Summary]]) -> Iterator[str]:
         states: Counter[State] = Counter()
-        everything: list[Placed] = []
+        everything: list[ThreadedMessage] = []
         for thread, summary in threads:
             states[summary.state] += 1
             everything += thread
@@ -50,7 +50,7 @@ class Transcript:
     def _style(self, text: str, fg: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
         return click.style(text, fg=fg, bold=bold or None, dim=dim or None) if self.colour else text
 
-    def _heading(self, thread: Sequence[Placed], summary: Summary) -> Iterator[str]:
+    def _heading(self, thread: Sequence[ThreadedMessage], summary: Summary) -> Iterator[str]:
         people = len({placed.message.sender for placed in thread})
         size = f"{counted(len(thread), 'message')}, {counted(people, 'person', 'people')}"
         when = _period(thread[0].message.time, thread[-1].message.time)
@@ -64,7 +64,7 @@ class Transcript:
         if len(thread) > 1 and summary.title:
             yield self._style(harmless_line(summary.title), bold=True)
 
-    def _messages(self, thread: Sequence[Placed], summary: Summary) -> Iterator[str]:
+    def _messages(self, thread: Sequence[ThreadedMessage], summary: Summary) -> Iterator[str]:
         confirmation = summary.outcome if summary.state is State.RESOLVED else None
         roles = (("✓", confirmation), ("Q", summary.question), ("A", summary.answer))
         marks = {quote.message.id: self._style(mark, bold=True) for mark, quote in roles if quote}
@@ -91,7 +91,7 @@ class Transcript:
                 yield from textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
 
 
-def _most_informing(messages: Sequence[Placed]) -> str:
+def _most_informing(messages: Sequence[ThreadedMessage]) -> str:
     names = {placed.message.sender: placed.message.speaker for placed in messages}
     ranked = sorted(authorities(messages).items(), key=lambda person: -person[1].gives)[:_MOST_PEOPLE]
     rows = [

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup, escape
 
-from models.message import Move, Placed
+from models.message import Move, ThreadedMessage
 from models.negotiation.sentences import Kind, split_sentences
 
 MOVE_NAMES = {Move.K1: "gives", Move.K2: "asks", Move.FEEDBACK: "feedback", Move.OTHER: "other"}
@@ -18,7 +18,7 @@ _QUOTE_MARK = re.compile(r"^[ \t]*> ?", re.MULTILINE)
 _LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
 
 
-def message_html(placed: Placed, sequences: Mapping[int, int] | None = None) -> Markup:
+def message_html(placed: ThreadedMessage, sequences: Mapping[int, int] | None = None) -> Markup:
     """With the thread's own numbers for its sequences, each sentence also tells its move and sequence."""
     text, parts, end, after_prose = placed.message.text, [], 0, False
     decided = {sentence.start: sentence for sentence in placed.sentences}

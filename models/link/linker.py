@@ -12,7 +12,7 @@ from models.link.network import Network
 from models.link.slots import NO_SLOT
 from models.link.traits import describe
 from models.link.window import WINDOW, Arrival, Entry, Window
-from models.message import Addressee, Message, Placed
+from models.message import Addressee, Message, ThreadedMessage
 
 _BURST_SECONDS = 60
 _BURST_CONFIDENCE = 0.97
@@ -95,7 +95,7 @@ class Linker:
         self.window.append(Entry(arrival.message, thread), parent)
         self._written = None
 
-    def replace(self, placed: Placed, moves: Floats) -> None:
+    def replace(self, placed: ThreadedMessage, moves: Floats) -> None:
         """Rewrite a message's row, if it still has one."""
         window, message = self.window, placed.message
         row = window.row_of(message.id)

@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 class Window:
     """Rows `start` to `end` hold placed messages, oldest first; row `end` holds the one being placed.
 
-    A row is a function of its own `Placed` alone. That is what makes a rebuilt window equal the
+    A row is a function of its own `ThreadedMessage` alone. That is what makes a rebuilt window equal the
     original, and lets an erased message leave no trace in it.
     """
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from models.labelled import LabelledLog
 from models.measures.agreement import Floats, Indices, Ratio, numbered, ratios
-from models.message import Origin, Placed
+from models.message import Origin, ThreadedMessage
 
 BLOCK = 50
 """Threads that start within the same run of this many labelled messages are resampled together."""
@@ -29,7 +29,7 @@ Decisions = Mapping[str, Decision]
 """By message id. A labelled id that is missing, such as an IRC join, is a thread of its own."""
 
 
-def decisions(placements: Iterable[Placed]) -> dict[str, Decision]:
+def decisions(placements: Iterable[ThreadedMessage]) -> dict[str, Decision]:
     return {
         placed.message.id: Decision(
             placed.thread, placed.parent, placed.confidence if placed.origin is Origin.MODEL else None

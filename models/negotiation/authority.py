@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from models.message import Move, Placed
+from models.message import Move, ThreadedMessage
 
 
 class Authority(NamedTuple):
@@ -19,7 +19,7 @@ class Authority(NamedTuple):
         return self.gives / (self.gives + self.asks)
 
 
-def authorities(messages: Iterable[Placed]) -> dict[str, Authority]:
+def authorities(messages: Iterable[ThreadedMessage]) -> dict[str, Authority]:
     """By sender, in order of appearance. People with no K1 or K2 sentence are left out."""
     counts = Counter(
         (placed.message.sender, sentence.move)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from models import training
 from models.errors import UnbraidError
-from models.message import Message, Move, Origin, Placed, Sentence
+from models.message import Message, Move, Origin, Sentence, ThreadedMessage
 
 LABELS = training.LABELS / "negotiation.jsonl"
 
@@ -19,7 +19,7 @@ class Stretch:
     file: str
     part: str
     """train, dev or test."""
-    placed: Sequence[Placed]
+    placed: Sequence[ThreadedMessage]
 
 
 def read_coded(
@@ -48,6 +48,6 @@ def read_coded(
             for start, end, move, sequence in coded:
                 sentences.append(Sentence(start, end, Move(move), sequence, sequence not in opened))
                 opened.add(sequence)
-            placed.append(Placed(message, thread, None, 1.0, Origin.MODEL, (), tuple(sentences)))
+            placed.append(ThreadedMessage(message, thread, None, 1.0, Origin.MODEL, (), tuple(sentences)))
         stretches.append(Stretch(file, row["part"], placed))
     return stretches

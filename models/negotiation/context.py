@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from models.message import Message, Move, Placed
+from models.message import Message, Move, ThreadedMessage
 from models.negotiation.constraints import EMPTY, NEXT
 from models.negotiation.linear import Feature
 
@@ -38,7 +38,7 @@ def names(message: Message, other: Message) -> bool:
     )
 
 
-def survey(message: Message, earlier: Sequence[Placed], horizon: float) -> Context:
+def survey(message: Message, earlier: Sequence[ThreadedMessage], horizon: float) -> Context:
     """Sequences that have been silent for longer than `horizon` seconds are closed."""
     speaker = message.sender
     said = [placed for placed in earlier[-CONTEXT:] if placed.sentences]

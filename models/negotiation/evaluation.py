@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, cohen_kappa_score
 from models import threader
 from models.measures.agreement import compare
 from models.measures.baselines import PAUSE_LENGTH, SPEAKER_SHIFT, TURN_WINDOWS, Baseline
-from models.message import Move, Placed
+from models.message import Move, ThreadedMessage
 from models.model import Model
 from models.negotiation import second_pass
 from models.negotiation.authority import authorities
@@ -20,9 +20,9 @@ from models.negotiation.coded import Stretch
 from models.negotiation.search import unconstrained
 
 Figures = dict[str, float]
-Decided = Sequence[Sequence[Placed]]
+Decided = Sequence[Sequence[ThreadedMessage]]
 """For each stretch, its messages as some method placed them."""
-Level = Callable[[Placed], list[int]]
+Level = Callable[[ThreadedMessage], list[int]]
 
 _METHODS = {"Two passes": second_pass.thread_log, "Links": threader.thread_log}
 
@@ -33,11 +33,11 @@ class Section(NamedTuple):
     """Each method's figures, from 0 to 1, by column heading."""
 
 
-def sequences(placed: Placed) -> list[int]:
+def sequences(placed: ThreadedMessage) -> list[int]:
     return [sentence.sequence for sentence in placed.sentences]
 
 
-def threads(placed: Placed) -> list[int]:
+def threads(placed: ThreadedMessage) -> list[int]:
     return [placed.thread] * len(placed.sentences)
 
 
@@ -64,7 +64,7 @@ def table_two(model: Model, stretches: Sequence[Stretch]) -> list[Section]:
     return sections
 
 
-def aligned(stretch: Stretch, guessed: Sequence[Placed]) -> list[Placed]:
+def aligned(stretch: Stretch, guessed: Sequence[ThreadedMessage]) -> list[ThreadedMessage]:
     """The guesses, with one sentence for each coded one: that in which it starts."""
     result = []
     for true, guess in zip(stretch.placed, guessed, strict=True):
@@ -120,7 +120,7 @@ def _tuned(rule: Baseline, stretches: Sequence[Stretch], level: Level) -> tuple[
     return max(tried.items(), key=lambda row: row[1]["MAF (Shen-F)"])
 
 
-def _by_question_mark(placed: Placed) -> Placed:
+def _by_question_mark(placed: ThreadedMessage) -> ThreadedMessage:
     text = placed.message.text
     moves = (s._replace(move=Move.K2 if "?" in text[s.start : s.end] else Move.K1) for s in placed.sentences)
     return replace(placed, sentences=tuple(moves))

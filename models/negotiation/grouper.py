@@ -7,7 +7,7 @@ from math import log, log1p, sqrt
 
 import numpy as np
 
-from models.message import Message, Move, Placed
+from models.message import Message, Move, ThreadedMessage
 from models.negotiation.context import names
 from models.negotiation.linear import Feature, Floats, Linear, sigmoid
 from models.negotiation.sentences import Span
@@ -23,13 +23,13 @@ _RECENT = 8
 class Unit:
     """Sequences that must share a thread, because they share a message or people linked them."""
 
-    placed: list[Placed] = field(default_factory=list)
+    placed: list[ThreadedMessage] = field(default_factory=list)
     centroid: dict[str, float] = field(default_factory=dict)
     """The sum of its messages' TF-IDF unigram vectors."""
     square: float = 0.0
     """Of the centroid's length, kept up so that a long thread is no slower to compare with."""
 
-    def add(self, placed: Iterable[Placed], words: dict[str, float]) -> None:
+    def add(self, placed: Iterable[ThreadedMessage], words: dict[str, float]) -> None:
         self.placed += placed
         for word, weight in words.items():
             old = self.centroid.get(word, 0.0)
@@ -46,7 +46,7 @@ def _words(message: Message) -> list[str]:
     return tokens_of(message.text, Span(0, len(message.text)))
 
 
-def units_of(room: Sequence[Placed]) -> list[Unit]:
+def units_of(room: Sequence[ThreadedMessage]) -> list[Unit]:
     """In the order in which they start."""
     leaders = list(range(len(room)))
 

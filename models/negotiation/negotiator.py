@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from models.message import Message, Placed, Sentence
+from models.message import Message, Sentence, ThreadedMessage
 from models.negotiation.context import CONTEXT
 from models.negotiation.grouper import Grouper
 from models.negotiation.linear import Linear
@@ -44,12 +44,14 @@ class Negotiator:
         return read_spans(self.wording, text, split_sentences(text))
 
     def decide(
-        self, message: Message, reading: Reading, earlier: Sequence[Placed], next_sequence: int
+        self, message: Message, reading: Reading, earlier: Sequence[ThreadedMessage], next_sequence: int
     ) -> tuple[Sentence, ...]:
         """A move and a sequence for each sentence. `earlier` is of the same thread, oldest first."""
         return self.in_thread.decide(message, reading, earlier, next_sequence, self.decode)
 
-    def resequence(self, thread: Sequence[Placed], start: int, next_sequence: int) -> list[Placed]:
+    def resequence(
+        self, thread: Sequence[ThreadedMessage], start: int, next_sequence: int
+    ) -> list[ThreadedMessage]:
         """`thread[start:]`, decided again after an edit or a correction."""
         decided = list(thread[:start])
         for placed in thread[start:]:

@@ -7,33 +7,33 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from models.message import Message, Origin, Placed
+from models.message import Message, Origin, ThreadedMessage
 from models.model import Model
 from models.negotiation.grouper import Grouper, units_of
 from models.negotiation.negotiator import Negotiator
 
 
-def thread_log(model: Model, messages: Iterable[Message]) -> Iterator[Placed]:
+def thread_log(model: Model, messages: Iterable[Message]) -> Iterator[ThreadedMessage]:
     """Find the room's sequences, then group them into threads."""
     return second_pass(model.negotiator.grouper, first_pass(model.negotiator, messages))
 
 
-def first_pass(negotiator: Negotiator, messages: Iterable[Message]) -> list[Placed]:
+def first_pass(negotiator: Negotiator, messages: Iterable[Message]) -> list[ThreadedMessage]:
     """Moves and sequences. Threads are left at 0."""
     room, next_sequence = [], 1
-    timelines: dict[str | None, list[Placed]] = defaultdict(list)
+    timelines: dict[str | None, list[ThreadedMessage]] = defaultdict(list)
     for message in messages:
         earlier = timelines[message.native_thread]
         sequencer = negotiator.in_room if message.native_thread is None else negotiator.in_thread
         reading = negotiator.read(message.text)
         sentences = sequencer.decide(message, reading, earlier, next_sequence, negotiator.decode)
         next_sequence += sum(sentence.opens for sentence in sentences)
-        room.append(Placed(message, 0, None, 1.0, Origin.MODEL, (), sentences))
+        room.append(ThreadedMessage(message, 0, None, 1.0, Origin.MODEL, (), sentences))
         earlier.append(room[-1])
     return room
 
 
-def second_pass(grouper: Grouper, room: Sequence[Placed]) -> Iterator[Placed]:
+def second_pass(grouper: Grouper, room: Sequence[ThreadedMessage]) -> Iterator[ThreadedMessage]:
     """A message's parent is the one it replies to, or else the one before it in its thread."""
     units = units_of(room)
     decided = {

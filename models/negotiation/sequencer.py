@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.message import Message, Placed, Sentence
+from models.message import Message, Sentence, ThreadedMessage
 from models.negotiation.constraints import EMPTY, MOVES, NEXT, Choice, Problem
 from models.negotiation.context import Context, survey
 from models.negotiation.linear import Floats, Linear, sigmoid, softmax
@@ -61,7 +61,7 @@ class Sequencer:
         self,
         message: Message,
         reading: Reading,
-        earlier: Sequence[Placed],
+        earlier: Sequence[ThreadedMessage],
         next_sequence: int,
         decode: Decoder = constrained,
     ) -> tuple[Sentence, ...]:

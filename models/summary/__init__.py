@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from models.message import Placed
+from models.message import ThreadedMessage
 from models.summary import roles
 from models.summary.answers import answer_options
 from models.summary.points import main_points
@@ -27,7 +27,7 @@ class _Cast(NamedTuple):
 
 
 def summarise(
-    thread: Sequence[Placed], *, answer: str | None = None, scorers: Scorers | None = None
+    thread: Sequence[ThreadedMessage], *, answer: str | None = None, scorers: Scorers | None = None
 ) -> Summary:
     """Summarise a thread, oldest message first.
 
@@ -61,7 +61,7 @@ def summarise(
     )
 
 
-def standing(thread: Sequence[Placed]) -> Standing:
+def standing(thread: Sequence[ThreadedMessage]) -> Standing:
     """`summarise(thread).standing`, without the work of wording it."""
     turns = read_turns(thread)
     cast = _cast(turns, None, shipped()) if turns else _Cast(State.DISCUSSION)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from models.message import Message, Placed
+from models.message import Message, ThreadedMessage
 from models.model import Model
 from models.summary.values import State
 from models.threader import thread_log
@@ -29,6 +29,6 @@ class TitledThread:
     """The words of its messages that name its topic, in lower case."""
 
 
-def as_one_thread(model: Model, messages: Sequence[Message]) -> list[Placed]:
+def as_one_thread(model: Model, messages: Sequence[Message]) -> list[ThreadedMessage]:
     """The messages with their moves and addressees, so that errors of threading do not count."""
     return list(thread_log(model, (replace(message, thread="given", root=None) for message in messages)))

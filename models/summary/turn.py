@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from models.message import Move, Placed
+from models.message import Move, ThreadedMessage
 from models.negotiation.sentences import Kind, split_sentences
 from models.summary.cues import FUNCTION_WORDS, Cue, cues_in, says_little, words_of
 
@@ -33,7 +33,7 @@ class Part(NamedTuple):
 
 
 class Turn:
-    def __init__(self, placed: Placed) -> None:
+    def __init__(self, placed: ThreadedMessage) -> None:
         self.message = message = placed.message
         self.sender = message.sender
         self.addressed = {named.sender for named in placed.addressees}
@@ -63,7 +63,7 @@ class Turn:
             message.text.startswith("> ") and "\n" not in message.text
         )
 
-    def _read(self, placed: Placed) -> None:
+    def _read(self, placed: ThreadedMessage) -> None:
         text, body = placed.message.text, _after_address(placed)
         moves = iter(placed.sentences)
         sentence, read = next(moves, None), 0
@@ -103,12 +103,12 @@ class Turn:
             self.parts.append(Part(start, end, kind, marked or move is Move.K2, empty, frozenset(cues)))
 
 
-def read_turns(thread: Sequence[Placed]) -> list[Turn]:
+def read_turns(thread: Sequence[ThreadedMessage]) -> list[Turn]:
     """Erased messages have no text, and take no part."""
     return [Turn(placed) for placed in thread if placed.message.text.strip()]
 
 
-def _after_address(placed: Placed) -> int:
+def _after_address(placed: ThreadedMessage) -> int:
     """Where the message goes on after the names that it starts with."""
     text = placed.message.text
     body = len(text) - len(text.lstrip())

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from models.errors import UnbraidError
-from models.message import Placed
+from models.message import ThreadedMessage
 from models.negotiation.coded import Stretch
 from models.negotiation.evaluation import group_figures, sequences, threads
 from models.negotiation.grouper import Grouper
@@ -66,9 +66,11 @@ def _tuned(trial: Tunable, final: Tunable, merit: Callable[[Tunable], float]) ->
     return replace(final, new_weight=trial.new_weight, horizon=trial.horizon)
 
 
-def _sequenced(sequencer: Sequencer, stretch: Stretch, readings: Readings, by_thread: bool) -> list[Placed]:
+def _sequenced(
+    sequencer: Sequencer, stretch: Stretch, readings: Readings, by_thread: bool
+) -> list[ThreadedMessage]:
     """The stretch with its true threads, and the sequencer's moves and sequences."""
-    decided: list[Placed] = []
+    decided: list[ThreadedMessage] = []
     next_sequence = 1
     for placed in stretch.placed:
         earlier = [other for other in decided if other.thread == placed.thread or not by_thread]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from models.message import Move, Placed
+from models.message import Move, ThreadedMessage
 from models.negotiation.coded import Stretch
 from models.negotiation.constraints import MOVES
 from models.negotiation.context import CONTEXT, survey
@@ -29,7 +29,7 @@ REQUEST_SHIFT, QUESTION_SHIFT = -0.4, 2.0
 """Added to every K2 score, and to that of a question. The classifier learns from true threads, but serves
 on guessed ones, so it should trust a sentence's place a little less and its question mark more."""
 
-Readings = dict[Placed, Reading]
+Readings = dict[ThreadedMessage, Reading]
 
 
 def regress(examples: Any, targets: Sequence[bool], strength: float) -> Floats:
@@ -50,7 +50,7 @@ def indicators(rows: Sequence[Sequence[Feature]], features: Sequence[Feature]) -
     return sparse.csr_matrix((np.ones(len(flat)), flat, starts), (len(rows), len(features)))
 
 
-def coded_spans(placed: Placed) -> list[Span]:
+def coded_spans(placed: ThreadedMessage) -> list[Span]:
     """The spans as they were labelled, which need not be the ones that the splitter finds."""
     kinds = {span.start: span.kind for span in split_sentences(placed.message.text)}
     return [Span(s.start, s.end, kinds.get(s.start, Kind.PROSE)) for s in placed.sentences]
@@ -86,9 +86,11 @@ def held_out_readings(stretches: Sequence[Stretch]) -> Readings:
     return readings
 
 
-def _with_earlier(stretches: Sequence[Stretch], by_thread: bool) -> Iterator[tuple[Placed, list[Placed]]]:
+def _with_earlier(
+    stretches: Sequence[Stretch], by_thread: bool
+) -> Iterator[tuple[ThreadedMessage, list[ThreadedMessage]]]:
     for stretch in stretches:
-        earlier: dict[int, list[Placed]] = defaultdict(list)
+        earlier: dict[int, list[ThreadedMessage]] = defaultdict(list)
         for placed in stretch.placed:
             before = earlier[placed.thread if by_thread else 0]
             yield placed, before[-CONTEXT:]
@@ -144,7 +146,7 @@ def fit_sequencer(stretches: Sequence[Stretch], readings: Readings, by_thread: b
     return Sequencer(sentence, pair, 1.0, inf)
 
 
-def fit_grouper(rooms: Sequence[Sequence[Placed]]) -> Grouper:
+def fit_grouper(rooms: Sequence[Sequence[ThreadedMessage]]) -> Grouper:
     """From true threads, but sequences as the first pass finds them, with its mistakes."""
     rows, opens, pairs, joins = [], [], [], []
     for room in rooms:

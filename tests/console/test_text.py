@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from bot.web.braid import MOST_LANES, strands
 from bot.web.text import excerpt, message_html
-from models.message import Message, Origin, Placed
+from models.message import Message, Origin, ThreadedMessage
 from tests.console.site import ADA, BEN, Room
 
 MARKUP = '<blink x="1">\'" onpaste="y {{ 7*191 }}</blink>'
@@ -31,7 +31,7 @@ class Parsed(HTMLParser):
 
 
 def html_of(text):
-    return message_html(Placed(Message("1", 0, "ada", text), 1, None, 1, Origin.MODEL, (), ()))
+    return message_html(ThreadedMessage(Message("1", 0, "ada", text), 1, None, 1, Origin.MODEL, (), ()))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bot.exporting import markdown
-from models.message import Message, Origin, Placed
+from models.message import Message, Origin, ThreadedMessage
 from models.summary import Quote, State, Summary
 from storage.messages import Stored
 from storage.threads import View
@@ -29,7 +29,10 @@ PIECES = [
 
 def view_of(*texts, name="ada"):
     said = [Message(str(number), 0, name, text) for number, text in enumerate(texts)]
-    held = [Stored(Placed(each, 1, None, 1, Origin.MODEL, (), ()), 0, name, "shared", None) for each in said]
+    held = [
+        Stored(ThreadedMessage(each, 1, None, 1, Origin.MODEL, (), ()), 0, name, "shared", None)
+        for each in said
+    ]
     return View(1, held, Summary(texts[0], State.UNANSWERED, Quote(said[0], texts[0]), people=(name,)))
 
 

@@ -1,6 +1,6 @@
 """Fills a database without the model."""
 
-from models.message import Message, Origin, Placed
+from models.message import Message, Origin, ThreadedMessage
 from storage import messages, rooms, threads
 from storage.messages import Stored
 
@@ -9,7 +9,9 @@ def add_message(
     connection, room_id, words, *, user="@ada:x", thread=1, time=1.0, chapter=None, history="shared"
 ):
     position = rooms.lock(connection, room_id).next_position
-    placed = Placed(Message(f"${position}", time, user, words), thread, None, 1.0, Origin.MODEL, (), ())
+    placed = ThreadedMessage(
+        Message(f"${position}", time, user, words), thread, None, 1.0, Origin.MODEL, (), ()
+    )
     stored = Stored(placed, position, user, history, chapter and chapter.id)
     messages.add(connection, [stored], "test")
     threads.grow(connection, [stored])

@@ -6,7 +6,7 @@ Each line is the true thread, the seconds since the line before, and the message
 from models.link.linker import Linker
 from models.message import Message
 from models.threader import thread_log
-from tests.link.chats import assert_threaded_as_written, written
+from tests.models.link.chats import assert_threaded_as_written, written
 
 
 def test_direct_answer(model):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 
 from models.message import Origin
 from models.negotiation.second_pass import thread_log
-from tests.negotiation.chats import assert_well_formed, chat, chats
+from tests.models.negotiation.chats import assert_well_formed, chat, chats
 
 BRAIDED = chat(
     "ana: how do I mount an ntfs partition?",

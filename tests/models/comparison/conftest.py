@@ -1,6 +1,6 @@
 import pytest
 
-from tests.comparison.chats import OPENERS, REPLIES
+from tests.models.comparison.chats import OPENERS, REPLIES
 
 
 @pytest.fixture(scope="session")

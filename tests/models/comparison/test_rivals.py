@@ -5,7 +5,7 @@ import pytest
 from models.errors import UnbraidError
 from models.message import Message
 from models.training.progress import silently
-from tests.comparison.chats import chat, share_right
+from tests.models.comparison.chats import chat, share_right
 
 torch = pytest.importorskip("torch")
 

@@ -8,11 +8,11 @@ from click.testing import CliRunner
 
 from bot.cli import unbraid
 from models.errors import UnbraidError
-from models.message import Origin, Placed
+from models.message import Origin, ThreadedMessage
 from models.negotiation.coded import Stretch
 from models.training.comparison.study import QUICK_LABELS, Study
 from models.training.progress import silently
-from tests.comparison.chats import chat
+from tests.models.comparison.chats import chat
 
 for package in ("torch", "transformers", "matplotlib"):
     pytest.importorskip(package)
@@ -106,7 +106,7 @@ def test_replies_and_native_threads_are_hidden():
 def test_the_moves_of_scored_messages_are_not_taught():
     logs = [chat(name, 3) for name in ("train", "dev", "north")]
     coded = [
-        Stretch(log.name, "train", [Placed(log.messages[1], 1, None, 1, Origin.MODEL, (), ())])
+        Stretch(log.name, "train", [ThreadedMessage(log.messages[1], 1, None, 1, Origin.MODEL, (), ())])
         for log in logs
     ]
     assert study_of().unscored(coded) == coded[:1]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from models.link.linker import Linker
 from models.message import Message, Origin
 from models.threader import HISTORY, LogPast, Threader, thread_log
-from tests.link.chats import busy_room
+from tests.models.link.chats import busy_room
 
 
 def resumed(model, history):

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from hypothesis import strategies as st
 
-from models.message import Message, Move, Origin, Placed
+from models.message import Message, Move, Origin, ThreadedMessage
 
 
 def chat(*lines):
@@ -14,7 +14,9 @@ def chat(*lines):
 
 def sequenced(negotiator, messages):
     """The messages as one thread."""
-    return negotiator.resequence([Placed(m, 1, None, 1.0, Origin.MODEL, (), ()) for m in messages], 0, 1)
+    return negotiator.resequence(
+        [ThreadedMessage(m, 1, None, 1.0, Origin.MODEL, (), ()) for m in messages], 0, 1
+    )
 
 
 def coded(thread):

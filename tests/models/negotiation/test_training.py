@@ -12,7 +12,7 @@ from models.negotiation.coded import LABELS, read_coded
 from models.negotiation.evaluation import aligned, group_figures, move_figures, sequences, table_two
 from models.negotiation.negotiator import FILE, Negotiator
 from models.training.negotiation import train_negotiation
-from tests.negotiation.chats import assert_well_formed, chat, coded, sequenced
+from tests.models.negotiation.chats import assert_well_formed, chat, coded, sequenced
 
 # In this invented room the words mean nothing, so only the labels can teach them.
 EXCHANGE = (("a", "blick frob", "K2"), ("b", "wug dax", "K1"), ("a", "zorp", "f"), ("c", "mimsy", "o"))

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from bot.cli import unbraid
 from models.model import Model
-from tests.link.chats import monologues
+from tests.models.link.chats import monologues
 
 
 def write_log(path, count=400, labelled=True, **more):

@@ -5,7 +5,7 @@ import pytest
 from models.errors import UnbraidError
 from models.summary import summarise
 from models.summary.gist import Gister, dialogue, trusted
-from tests.summary.test_summarise import ANSWERS, ASKS
+from tests.models.summary.test_summarise import ANSWERS, ASKS
 
 CHAT = "Anna: my container cannot reach port 5432\nBen: use host.docker.internal"
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from models.adapt.evidence import FEWEST_PEOPLE, Evidence, Label, Source, fair_weights
 from models.message import Message
-from tests.link.chats import busy_room
+from tests.models.link.chats import busy_room
 
 
 def said(number, sender="ada", **links):

@@ -17,7 +17,7 @@ from models.threader import thread_log
 from models.training.link_examples import Truth, examples_of
 from models.training.progress import silently
 from models.training.slow_rooms import Kind, conversations_of, slow_room
-from tests.link.chats import monologues
+from tests.models.link.chats import monologues
 
 torch = pytest.importorskip("torch")
 

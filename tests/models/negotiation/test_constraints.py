@@ -9,7 +9,7 @@ from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, Problem
 from models.negotiation.program import solve
 from models.negotiation.search import search, unconstrained
 from models.negotiation.sequencer import constrained
-from tests.negotiation.chats import broken_by
+from tests.models.negotiation.chats import broken_by
 
 TURNS = list(product(["me", "other"], MOVES))
 

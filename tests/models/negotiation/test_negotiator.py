@@ -13,7 +13,7 @@ from models.negotiation.authority import Authority, authorities
 from models.negotiation.negotiator import FILE, Negotiator
 from models.negotiation.sequencer import BLOCK, constrained
 from models.threader import thread_log
-from tests.negotiation.chats import PHRASES, assert_well_formed, chat, chats, coded, sequenced
+from tests.models.negotiation.chats import PHRASES, assert_well_formed, chat, chats, coded, sequenced
 
 
 @pytest.mark.parametrize(

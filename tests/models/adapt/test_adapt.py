@@ -14,7 +14,7 @@ from models.adapt.replay import Replay
 from models.adapt.tuning import TUNED, gradients, tuned
 from models.link.network import Network
 from models.threader import thread_log
-from tests.link.chats import busy_room, monologues
+from tests.models.link.chats import busy_room, monologues
 
 
 def threaded(count):
