@@ -238,7 +238,7 @@ def _summary(thread: Thread, placed: Sequence[ThreadedMessage]) -> Summary:
         # The asker's last word reads as a confirmation or a complaint by the state, so it no longer fits.
         summary = replace(summary, state=State(thread.given_state), outcome=None)
     if thread.given_state == State.UNANSWERED:
-        summary = replace(summary, answer=None)
+        summary = replace(summary, answers=(), answer_confidence=None)
     # A moderator's title may tell of messages that this viewer cannot see.
     whole = sum(bool(each.message.text) for each in placed) >= thread.size
     return replace(summary, title=thread.given_title) if thread.given_title and whole else summary

@@ -1,19 +1,22 @@
 """A thread's title, question, answer and state, in people's own words."""
 
+import hashlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from models.message import ThreadedMessage
 from models.summary import roles
+from models.summary.analysis import Analysis
 from models.summary.answers import answer_options
 from models.summary.points import main_points
 from models.summary.quotes import key_code, key_links, quote, quote_outcome, quote_question
-from models.summary.scorers import Scorers, best, shipped
+from models.summary.scorers import Scorers, best, scorers_in, shipped
 from models.summary.title import title
 from models.summary.turn import Turn, read_turns
 from models.summary.values import Quote, Standing, State, Summary
 
-__all__ = ["Quote", "Standing", "State", "Summary", "standing", "summarise"]
+__all__ = ["Analysis", "Quote", "Standing", "State", "Summariser", "Summary", "standing", "summarise"]
 
 
 class _Cast(NamedTuple):
@@ -26,8 +29,42 @@ class _Cast(NamedTuple):
     outcome: int | None = None
 
 
+class Summariser:
+    """Analyses threads with one set of weights."""
+
+    def __init__(self, scorers: Scorers) -> None:
+        self._scorers = scorers
+        self.version = hashlib.sha256(repr(scorers).encode()).hexdigest()[:12]
+
+    @classmethod
+    def load(cls, folder: Path | None = None) -> "Summariser":
+        return cls(scorers_in(folder))
+
+    def analyse(self, thread: Sequence[ThreadedMessage]) -> Analysis:
+        return _analyse(read_turns(thread), None, self._scorers)
+
+
+def _analyse(turns: Sequence[Turn], answer: str | None, scorers: Scorers) -> Analysis:
+    if not turns:
+        return Analysis()
+    cast = _cast(turns, answer, scorers)
+    question, found, outcome = (
+        None if place is None else turns[place].message.id
+        for place in (cast.question, cast.answer, cast.outcome)
+    )
+    if found is None:
+        return Analysis(cast.state, question=question, outcome=outcome)
+    # The rules give no probability. A confirmed answer stands for a confident one.
+    confidence = 0.8 if cast.state is State.RESOLVED else 0.5
+    return Analysis(cast.state, False, question, ((found,),), confidence, outcome)
+
+
 def summarise(
-    thread: Sequence[ThreadedMessage], *, answer: str | None = None, scorers: Scorers | None = None
+    thread: Sequence[ThreadedMessage],
+    analysis: Analysis | None = None,
+    *,
+    answer: str | None = None,
+    scorers: Scorers | None = None,
 ) -> Summary:
     """Summarise a thread, oldest message first.
 
@@ -37,27 +74,38 @@ def summarise(
     if not turns:
         return Summary("", State.DISCUSSION)
     scorers = scorers or shipped()
+    places: dict[str | None, int] = {turn.message.id: place for place, turn in enumerate(turns)}
+    if analysis is None or answer in places:
+        analysis = _analyse(turns, answer, scorers)
     people = tuple(dict.fromkeys(turn.sender for turn in turns))
-    state, question, found, confirmation, outcome = _cast(turns, answer, scorers)
+    question, outcome = places.get(analysis.question), places.get(analysis.outcome)
+    found = [places[ids[0]] for ids in analysis.answers if ids[0] in places]
     heading = title(turns, question, scorers.title)
     if question is None:
         points = main_points(turns)
         speakers = {point.sender for point in points}
         by_worth = points + [turn for turn in turns if turn.sender in speakers and turn not in points]
-        links, code = key_links(by_worth), key_code(by_worth)
         return Summary(
-            heading, state, points=tuple(map(quote, points)), people=people, links=links, code=code
+            heading,
+            State.DISCUSSION,
+            points=tuple(map(quote, points)),
+            people=people,
+            links=key_links(by_worth),
+            code=key_code(by_worth),
+            announcement=analysis.announcement,
         )
-    by_worth = _by_worth(turns, question, found, confirmation)
+    confirmation = outcome if analysis.state is State.RESOLVED else None
+    by_worth = _by_worth(turns, question, found[0] if found else None, confirmation)
     return Summary(
         heading,
-        state,
+        analysis.state,
         quote_question(turns[question]),
-        None if found is None else quote(turns[found]),
+        tuple(quote(turns[place]) for place in found),
         None if outcome is None else quote_outcome(turns[outcome]),
         people=people,
         links=key_links(by_worth),
         code=key_code(by_worth),
+        answer_confidence=1.0 if answer in places else analysis.answer_confidence if found else None,
     )
 
 

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from models.message import Message
 
+CONFIDENT = 0.8
+"""From this confidence on, a summary shows one answer and calls it the answer."""
+
 
 class State(StrEnum):
     UNANSWERED = "unanswered"
@@ -37,7 +40,8 @@ class Summary:
     """Words of the thread's own messages. Empty only where no message has any text."""
     state: State
     question: Quote | None = None
-    answer: Quote | None = None
+    answers: tuple[Quote, ...] = ()
+    """The best first: one if the summary is confident, else up to two possible answers."""
     outcome: Quote | None = None
     """What the asker said of the answer: a confirmation if the state is resolved, else that it failed."""
     points: tuple[Quote, ...] = ()
@@ -46,6 +50,18 @@ class Summary:
     """Senders, in the order in which they first spoke."""
     links: tuple[Quote, ...] = ()
     code: tuple[Quote, ...] = ()
+    announcement: bool = False
+    """Whether the thread is news. Its state is then `DISCUSSION`, and its first point is the news."""
+    answer_confidence: float | None = None
+    """The chance that the best answer is right. None where no answer is shown."""
+
+    @property
+    def answer(self) -> Quote | None:
+        return self.answers[0] if self.answers else None
+
+    @property
+    def confident(self) -> bool:
+        return (self.answer_confidence or 0.0) >= CONFIDENT
 
     @property
     def standing(self) -> Standing:
