@@ -1,18 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint check
 
 demo: .venv/demo.installed
 	@$(BIN)/unbraid demo
 
 test: .venv/dev.installed
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --dist loadfile
+
+check: lint
+	$(BIN)/pytest -n auto -m 'not server and not slow'
 
 lint: .venv/dev.installed .venv/train.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

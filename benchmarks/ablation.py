@@ -15,8 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
-from bot.archives.labelled import read_labelled, read_pointer_labels
-from bot.archives.training_data import read_corpora
+from bot.history.readers.labelled import read_labelled, read_pointer_labels
+from bot.history.readers.training_data import read_corpora
 from models.link.encoder import words_of
 from models.measures.placements import judge
 from models.measures.report import without_unlabelled_end

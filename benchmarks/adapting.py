@@ -13,8 +13,8 @@ from dataclasses import replace
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from bot.archives import read_log
-from bot.archives.labelled import read_labelled
+from bot.history.readers import read_log
+from bot.history.readers.labelled import read_labelled
 from models.adapt import adapt
 from models.adapt.evidence import Evidence
 from models.labelled import LabelledLog

@@ -10,34 +10,42 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import date, timedelta
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
+from sqlalchemy import update
+
 from benchmarks import synthetic
 from benchmarks.synthetic import BOT, MODERATOR, USERS, WORDS
-from bot.corrections import Corrector, Via
-from bot.demo.processes import ConsoleProcess
+from bot.cli.demo.processes import ConsoleProcess
+from bot.core.config import load_config
+from bot.core.services import Services
+from bot.threads.corrections import Corrector, Via
+from bot.threads.views import view_of
 from bot.web.guard import COOKIE
 from models.measures.satisfaction import BadCase
-from models.model import Model
-from storage import corrections, credentials, posts, ratings, rooms, threads
-from storage.credentials import Kind
-from storage.database import Connection, Database
+from storage import corrections, credentials, posts, ratings, rooms, tables
+from storage.credentials import CredentialKind
+from storage.database import Connection
 from storage.rooms import Room
+from storage.visibility import OPERATOR
 
 RATED_THREADS = 2500
 """Each gets two ratings, and every fifth a correction."""
+_TOUCH_LATEST = (
+    update(tables.threads).where(tables.threads.c.room_id == 1).values(revision=tables.threads.c.revision + 1)
+)
 
 
-def rate_and_correct(connection: Connection, room: Room) -> None:
-    chance, model = random.Random(2), Model.load()
-    corrector = Corrector(connection, model.negotiator, room.id, MODERATOR, Via.CONSOLE)
+def rate_and_correct(connection: Connection, services: Services, room: Room) -> None:
+    chance = random.Random(2)
+    corrector = Corrector(connection, services, room.id, MODERATOR, Via.CONSOLE)
     for count, number in enumerate(sorted(chance.sample(range(1, room.next_thread), RATED_THREADS))):
-        view = threads.view(connection, room.id, number, None)
+        view = view_of(connection, services.analyser, room.id, number, OPERATOR)
         assert view
         shown, moment = {each.position: False for each in view.messages}, view.messages[-1].message.time
         about = {"room_id": room.id, "thread": number, "model": f"model-{count // 1000}"}
@@ -107,9 +115,9 @@ def addresses(room: Room, chance: random.Random) -> dict[str, Callable[[], str]]
     }
 
 
-def prepare(database: Database) -> tuple[Room, dict[str, str]]:
+def prepare(services: Services) -> tuple[Room, dict[str, str]]:
     """The room, and the headers of its moderator."""
-    database.migrate()
+    database = services.database
     with database.read() as connection:
         empty = not rooms.every(connection)
     if empty:
@@ -117,30 +125,30 @@ def prepare(database: Database) -> tuple[Room, dict[str, str]]:
     with database.write() as connection:
         room = rooms.every(connection)[0]
         if not corrections.last_id(connection, room.id):
-            rate_and_correct(connection, room)
+            rate_and_correct(connection, services, room)
             if not database.file:
                 connection.exec_driver_sql("ANALYZE")
-        session = credentials.issue(connection, Kind.SESSION, MODERATOR, 3600)
-        token = credentials.issue(connection, Kind.TOKEN, MODERATOR, 3600)
+        session = credentials.issue(connection, CredentialKind.SESSION, MODERATOR, 3600)
+        token = credentials.issue(connection, CredentialKind.TOKEN, MODERATOR, 3600)
     return room, {"Cookie": f"{COOKIE}={session}", "Authorization": f"Bearer {token}"}
 
 
 def main(url: str, requests: str = "100", only: str = "") -> None:
     with ExitStack() as cleanup:
-        database = cleanup.enter_context(closing(Database(url)))
-        room, headers = prepare(database)
         folder = Path(cleanup.enter_context(TemporaryDirectory()))
         matrix = {"homeserver": "http://127.0.0.1", "user_id": BOT}
         console = ConsoleProcess(folder, matrix=matrix, storage={"url": url})
+        services = cleanup.enter_context(Services(load_config(console.config_file)))
+        room, headers = prepare(services)
         console.launch()
         cleanup.callback(console.stop)
         console.wait_until_ready()
         client, baseline = HTTPConnection("127.0.0.1", console.port), 0.0
 
         def fetch(address: str) -> float:
-            # As after an edit, so that the console remembers no summary.
-            with database.write() as connection:
-                rooms.revise(connection, room.id)
+            # As after an edit, so that the console's cache holds no summary of the latest threads.
+            with services.database.write() as connection:
+                connection.execute(_TOUCH_LATEST.where(tables.threads.c.number > room.next_thread - 500))
             started = time.perf_counter()
             client.request("GET", address, headers=headers)
             response = client.getresponse()

@@ -18,8 +18,8 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.synthetic import BOT, chat
-from bot.demo.processes import BotProcess
-from bot.printing.page import MOST_MESSAGES, page
+from bot.cli.demo.processes import BotProcess
+from bot.web.single_page import MOST_MESSAGES, page
 
 
 def config(folder: Path, url: str | None = None) -> Path:
@@ -46,9 +46,9 @@ def copying(path: Path) -> float:
 
 
 def paging(count: int, path: Path) -> tuple[float, str]:
-    placed = list(islice(chat(1, 1.6e9), count))
+    threaded = list(islice(chat(1, 1.6e9), count))
     start = time.process_time()
-    path.write_text("".join(page([("Large", placed)])))
+    path.write_text("".join(page([("Large", threaded)])))
     return time.process_time() - start, f"{path.stat().st_size / 1e6:.1f} MB page"
 
 

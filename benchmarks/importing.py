@@ -25,8 +25,8 @@ import click
 from sqlalchemy import create_engine, func, make_url, select, text
 
 from benchmarks.synthetic import USERS, chat
-from bot.archives import read_log
-from bot.demo.processes import BotProcess, Synapse, wait_until
+from bot.cli.demo.processes import BotProcess, Synapse, wait_until
+from bot.history.readers import read_log
 from models.message import Message
 from storage import tables
 from storage.database import Database
@@ -65,7 +65,7 @@ def write_log(path: Path, count: int, pattern: list[Message]) -> Path:
 
 
 def invented() -> list[Message]:
-    return [placed.message for placed in itertools.islice(chat(1, 0, users=USERS[:500]), _PATTERN)]
+    return [threaded.message for threaded in itertools.islice(chat(1, 0, users=USERS[:500]), _PATTERN)]
 
 
 def new_database(folder: Path, postgres: str | None) -> str:
@@ -160,7 +160,7 @@ def speed(small: int, large: int, log: str | None, postgres: str | None) -> None
 @_postgres
 def beside(rounds: int, postgres: str | None) -> None:
     from benchmarks.round_trip import round_trip
-    from bot.demo.person import Person
+    from bot.cli.demo.person import Person
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -17,16 +17,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.synthetic import BOT, USERS, chat
-from bot.config import Config
-from bot.housekeeping import settle_all
-from bot.matrix.events import Json, Said, read_event
+from bot.core.config import Config
+from bot.core.json_fields import Json
+from bot.core.services import Services
+from bot.ingest.events import MessageEvent, read_event
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.receiver import Receiver
 from bot.matrix.signals import Signals
-from bot.services import Services
+from bot.threads.refresh import refresh_all
 from models.threader import HISTORY, thread_log
 from storage import accounts, messages, rooms, threads
-from storage.messages import Stored
+from storage.messages import StoredMessage
 
 ROOMS, EVENTS_EACH = 200, 100
 
@@ -64,10 +65,10 @@ def opening() -> list[Json]:
 def invented(seed: int) -> Iterator[Json]:
     """Chat in which a tenth of the messages are replies, 3% are edited and 1% redacted."""
     chance = random.Random(seed)
-    for placed in chat(seed, time.time() - 10**6, users=USERS[:20]):
-        said, luck = placed.message, chance.random()
+    for threaded in chat(seed, time.time() - 10**6, users=USERS[:20]):
+        said, luck = threaded.message, chance.random()
         content: Json = {"msgtype": "m.text", "body": said.text}
-        reply = {"m.relates_to": {"m.in_reply_to": {"event_id": placed.parent}}} if luck < 0.1 else {}
+        reply = {"m.relates_to": {"m.in_reply_to": {"event_id": threaded.parent}}} if luck < 0.1 else {}
         yield event(
             said.sender,
             "m.room.message",
@@ -106,12 +107,13 @@ async def speed(folder: str, recording: str | None = None) -> None:
             for sync in syncs:
                 await receiver.store(json.loads(sync))
             wall, stored = time.perf_counter() - wall, time.process_time() - start
-            settle_all(services)
+            refresh_all(services)
             settled = time.process_time() - start
             for events in streams:
                 list(
                     thread_log(
-                        services.model, [e.message for e in map(read_event, events) if isinstance(e, Said)]
+                        services.model,
+                        [e.message for e in map(read_event, events) if isinstance(e, MessageEvent)],
                     )
                 )
             model = time.process_time() - start - settled
@@ -123,7 +125,7 @@ async def speed(folder: str, recording: str | None = None) -> None:
 
 
 async def memory(folder: str, active: int = 1000) -> None:
-    import bot.runner  # noqa: F401 - all that a running bot has loaded
+    import bot.cli.startup.runner  # noqa: F401 - all that a running bot has loaded
 
     with offline(f"sqlite:///{folder}/memory.db") as services:
         receiver = receiver_for(services)
@@ -132,7 +134,10 @@ async def memory(folder: str, active: int = 1000) -> None:
             with services.database.write() as connection:
                 room = rooms.lock(connection, n + 1)
                 said = enumerate(islice(chat(n, 0, f"$old{n}", USERS[:20]), HISTORY), room.next_position)
-                batch = [Stored(placed, at, placed.message.sender, "shared", n + 1) for at, placed in said]
+                batch = [
+                    StoredMessage(threaded, at, threaded.message.sender, "shared", n + 1)
+                    for at, threaded in said
+                ]
                 messages.add(connection, batch, "synthetic")
                 threads.grow(connection, batch)
                 counters = {"next_thread": HISTORY, "next_sequence": HISTORY}

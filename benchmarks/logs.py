@@ -19,9 +19,9 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
 
 def measure(path: str) -> None:
-    from bot.archives import read_log
-    from bot.printing.records import message_line
-    from bot.printing.transcript import Transcript
+    from bot.cli.printing.records import message_line
+    from bot.cli.printing.transcript import Transcript
+    from bot.history.readers import read_log
     from models.message import ThreadedMessage
     from models.model import Model
     from models.summary import summarise
@@ -31,8 +31,8 @@ def measure(path: str) -> None:
     messages, reading = timed(lambda: read_log(path))
     placements, threading = timed(lambda: list(thread_log(model, messages)))
     threads: dict[int, list[ThreadedMessage]] = {}
-    for placed in placements:
-        threads.setdefault(placed.thread, []).append(placed)
+    for threaded in placements:
+        threads.setdefault(threaded.thread, []).append(threaded)
     summaries, each = [], []
     for thread in threads.values():
         summary, seconds = timed(lambda thread=thread: summarise(thread))

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.archives import read_log
+from bot.history.readers import read_log
 from models.message import Message, ThreadedMessage
 from models.model import Model
 from models.negotiation.constraints import Choice, Problem

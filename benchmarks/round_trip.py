@@ -18,19 +18,20 @@ from itertools import islice
 import nio
 
 from benchmarks import synthetic
-from bot.config import load_config
-from bot.corrections import Conflict
-from bot.demo.person import Person
-from bot.demo.processes import BotProcess, wait_until
-from bot.demo.script import CHAT
-from bot.demo.show import stage
+from bot.cli.demo.person import Person
+from bot.cli.demo.processes import BotProcess, wait_until
+from bot.cli.demo.script import CHAT
+from bot.cli.demo.show import stage
+from bot.core.config import load_config
+from bot.core.json_fields import list_at
+from bot.core.services import open_database
 from bot.learning import choices
-from bot.matrix.events import list_at
-from bot.services import open_database
+from bot.threads.corrections import Conflict
 from models.adapt import MOST_MESSAGES
 from storage import messages, rooms
 from storage.database import Database
-from storage.messages import Stored
+from storage.messages import StoredMessage
+from storage.visibility import OPERATOR
 
 
 def echo(url: str, user: str, token: str) -> None:
@@ -63,9 +64,9 @@ def large_room(database: Database) -> int:
     """As many invented messages as an attempt reads, each in a native thread. Returns the room's id."""
     with database.write() as connection:
         room, batch = rooms.create(connection, "Large"), []
-        for at, placed in enumerate(islice(synthetic.chat(1, 0), MOST_MESSAGES), room.next_position):
-            labelled = replace(placed, message=replace(placed.message, thread=str(placed.thread)))
-            batch.append(Stored(labelled, at, placed.message.sender, "shared", None))
+        for at, threaded in enumerate(islice(synthetic.chat(1, 0), MOST_MESSAGES), room.next_position):
+            labelled = replace(threaded, message=replace(threaded.message, thread=str(threaded.thread)))
+            batch.append(StoredMessage(labelled, at, threaded.message.sender, "shared", None))
         messages.add(connection, batch, "synthetic")
         rooms.change(connection, room.id, next_position=room.next_position + len(batch))
     return room.id
@@ -77,7 +78,7 @@ def keep_learning(bot: BotProcess, database: Database, room_id: int) -> None:
 
     if not is_learning():
         with suppress(Conflict), database.write() as connection:
-            choices.ask(connection, load_config(bot.config_file), room_id, "", None)
+            choices.ask(connection, load_config(bot.config_file), room_id, "", OPERATOR)
         wait_until(is_learning, "an attempt")
 
 

@@ -9,14 +9,20 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
-from sqlalchemy import text, update
+from sqlalchemy import text
 
+from bot.core.analyser import Analyser
 from models.message import Message, Move, Origin, Sentence, ThreadedMessage
-from storage import messages, people, rooms, tables, threads
-from storage.database import Database
-from storage.messages import Stored
+from models.summary import Analysis, Standing, State, Summariser
+from models.summary.analysis import Span
+from storage import analyses, messages, people, rooms, threads
+from storage.analyses import Refreshed, StoredAnalysis
+from storage.database import Connection, Database, chunks
+from storage.messages import StoredMessage
 from storage.people import Presence
+from storage.visibility import OPERATOR
 
 BOT = "@unbraid:localhost"
 ROOM = "!large:localhost"
@@ -63,29 +69,48 @@ def fill(database: Database, count: int = 1_000_000) -> int:
     with database.write() as connection:
         room = rooms.create(connection, "Large")
         power = {MODERATOR: 100}
-        chapter = rooms.add_chapter(connection, ROOM, BOT, room_id=room.id, listening=True, power=power)
+        matrix_room = rooms.add_matrix_room(
+            connection, ROOM, BOT, room_id=room.id, listening=True, power=power
+        )
         everyone = {user: Presence("join", user[1:].partition(":")[0].title()) for user in [BOT, *USERS]}
-        people.record(connection, chapter.id, everyone, room.next_position)
+        people.record(connection, matrix_room.id, everyone, room.next_position)
         placements = enumerate(itertools.islice(chat(1, time.time() - 30 * count), count), room.next_position)
         stored = (
-            Stored(placed, at, placed.message.sender, "shared", chapter.id) for at, placed in placements
+            StoredMessage(threaded, at, threaded.message.sender, "shared", matrix_room.id)
+            for at, threaded in placements
         )
         last = 0
         while batch := list(itertools.islice(stored, 10_000)):
             messages.add(connection, batch, "synthetic")
             threads.grow(connection, batch)
-            last = max(last, *(each.placed.thread for each in batch))
+            last = max(last, *(each.threaded.thread for each in batch))
         counters = {"next_thread": last + 1, "next_sequence": last + 1}
         rooms.change(connection, room.id, next_position=room.next_position + count, **counters)
-        thread = tables.threads.c
-        asked = update(tables.threads).values(asked_at=thread.first_time)
-        connection.execute(asked.values(state="answered", answered_at=thread.last_time))
-        connection.execute(asked.where(thread.number % 3 == 0).values(state="resolved"))
-        connection.execute(asked.where(thread.size == 1).values(state="unanswered", answered_at=None))
+        _analyse(connection, room.id)
         if not database.file:
             # As autovacuum would have, long before a real room grew this large.
             connection.execute(text("ANALYZE"))
     return room.id
+
+
+def _analyse(connection: Connection, room_id: int) -> None:
+    """Store an invented analysis for each thread, since the model would take an hour."""
+    analyser = Analyser(Summariser.load())
+    for some in chunks(threads.numbers(connection, room_id)):
+        held, results = messages.of_threads(connection, room_id, some, OPERATOR), []
+        for row in threads.numbered(connection, room_id, some):
+            thread = [each.threaded for each in held[row.number]]
+            first, last = thread[0].message, thread[-1].message
+            analysis = Analysis(
+                State.UNANSWERED, question=first.id, title=Span(first.id, 0, min(40, len(first.text)))
+            )
+            if first is not last:
+                state = State.ANSWERED if row.number % 3 else State.RESOLVED
+                analysis = replace(analysis, state=state, answers=((last.id,),), answer_confidence=0.9)
+            stored = StoredAnalysis(analyser.version, analyser.digest(thread), analysis.to_json())
+            standing = Standing(analysis.state, first.time, last.time if analysis.answers else None)
+            results.append(Refreshed(row, stored, standing))
+        analyses.save(connection, room_id, results)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bot.archives import read_log
+from bot.history.readers import read_log
 from models.model import Model
 from models.threader import LogPast, Threader
 

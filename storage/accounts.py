@@ -1,14 +1,13 @@
-"""Where each bot account has got to: its sync token, its device, the commands done and the errands to do."""
+"""Each bot account's sync token and device, and the rooms that it is to join or leave."""
 
 import time
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from storage.database import Connection, insert_new
-from storage.tables import accounts, commands, errands
+from storage.tables import accounts, commands, membership_tasks
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,9 +16,10 @@ class Account:
     first_run: float
     device_id: str | None
     sync_token: str | None
+    synced_at: float | None
 
 
-class Action(StrEnum):
+class MembershipAction(StrEnum):
     JOIN = "join"
     ENTER = "enter"
     """Joined; the sync that brings the room has yet to come."""
@@ -27,7 +27,7 @@ class Action(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
+class MembershipTask:
     account: str
     target: str
     action: str
@@ -66,7 +66,10 @@ def set_device(connection: Connection, user_id: str, device_id: str) -> None:
 def advance(connection: Connection, user_id: str, since: str | None, token: str) -> bool:
     """Move the sync token on. False if it was not at `since`: that batch has been committed already."""
     return (
-        connection.execute(_ADVANCE, {"account": user_id, "since": since, "sync_token": token}).rowcount == 1
+        connection.execute(
+            _ADVANCE, {"account": user_id, "since": since, "sync_token": token, "synced_at": time.time()}
+        ).rowcount
+        == 1
     )
 
 
@@ -75,20 +78,34 @@ def first_delivery(connection: Connection, event_id: str) -> bool:
     return connection.execute(insert_new(connection, commands), {"event_id": event_id}).rowcount == 1
 
 
-def add_errand(
-    connection: Connection, account: str, target: str, action: Action, via: list[str], peer: str | None = None
+def add_task(
+    connection: Connection,
+    account: str,
+    target: str,
+    action: MembershipAction,
+    via: list[str],
+    peer: str | None = None,
 ) -> None:
-    take_errand(connection, account, target)
+    take_task(connection, account, target)
     row = {"account": account, "target": target, "action": action.value, "via": via, "peer": peer}
-    connection.execute(insert(errands), {**row, "time": time.time()})
+    connection.execute(insert(membership_tasks), {**row, "time": time.time()})
 
 
-def errands_of(connection: Connection, account: str) -> list[Errand]:
-    query = select(errands).where(errands.c.account == account, errands.c.action != Action.ENTER.value)
-    return [Errand(*row) for row in connection.execute(query.order_by(errands.c.time))]
+def tasks_of(connection: Connection, account: str) -> list[MembershipTask]:
+    query = select(membership_tasks).where(
+        membership_tasks.c.account == account, membership_tasks.c.action != MembershipAction.ENTER.value
+    )
+    return [MembershipTask(*row) for row in connection.execute(query.order_by(membership_tasks.c.time))]
 
 
-def take_errand(connection: Connection, account: str, target: str, **unchanged: Any) -> Errand | None:
-    removal = delete(errands).filter_by(account=account, target=target, **unchanged).returning(errands)
+def take_task(
+    connection: Connection, account: str, target: str, queued_at: float | None = None
+) -> MembershipTask | None:
+    unchanged = {} if queued_at is None else {"time": queued_at}
+    removal = (
+        delete(membership_tasks)
+        .filter_by(account=account, target=target, **unchanged)
+        .returning(membership_tasks)
+    )
     row = connection.execute(removal).first()
-    return Errand(*row) if row else None
+    return MembershipTask(*row) if row else None

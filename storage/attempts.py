@@ -3,11 +3,12 @@
 import time
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, delete, exists, insert, select, update
 
 from storage.database import Connection
+from storage.ids import Position, RoomId
 from storage.tables import attempts, networks
 
 LONGEST_SECONDS = 1800
@@ -37,13 +38,13 @@ class Attempt:
     """A row of `attempts`."""
 
     id: int
-    room_id: int
+    room_id: RoomId
     cause: str
     outcome: str
     started: float
     finished: float | None
-    first_position: int
-    horizon: int
+    first_position: Position
+    horizon: Position
     base: str
     rival: str
     version: str | None
@@ -67,14 +68,24 @@ class Attempt:
         return self.standing is Outcome.RUNNING
 
 
+class Figures(TypedDict, total=False):
+    version: str | None
+    labels: dict[str, int]
+    people: int
+    held_out: int
+    right_before: float | None
+    right_after: float | None
+
+
 _a, _n = attempts.c, networks.c
 HAS_NETWORK = exists().where(_n.attempt_id == _a.id)
 IS_OPEN = _a.outcome == Outcome.RUNNING.value
 
 
-def add(connection: Connection, room_id: int, **values: Any) -> Attempt:
-    """Open an attempt, and drop the records that are too old to matter."""
-    row = {"room_id": room_id, "outcome": Outcome.RUNNING.value, "started": time.time(), **values}
+def add(connection: Connection, room_id: RoomId, cause: Cause, read: range, base: str, rival: str) -> Attempt:
+    """Open an attempt on the messages at these positions, and drop the records that are too old to matter."""
+    row = {"room_id": room_id, "outcome": Outcome.RUNNING.value, "started": time.time(), "cause": cause.value}
+    row |= {"first_position": read.start, "horizon": read.stop, "base": base, "rival": rival}
     connection.execute(insert(attempts), row)
     known = of_room(connection, room_id)
     if old := [each.id for each in known[KEPT_ATTEMPTS:] if not each.has_network]:
@@ -86,7 +97,7 @@ def get(connection: Connection, attempt_id: int) -> Attempt | None:
     return next(iter(where(connection, _a.id == attempt_id)), None)
 
 
-def of_room(connection: Connection, room_id: int) -> list[Attempt]:
+def of_room(connection: Connection, room_id: RoomId) -> list[Attempt]:
     """Latest first."""
     return where(connection, _a.room_id == room_id)
 
@@ -96,7 +107,9 @@ def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Atte
     return [Attempt(*row) for row in connection.execute(query)]
 
 
-def end(connection: Connection, attempt_id: int, outcome: Outcome, reason: str, **figures: Any) -> None:
+def end(
+    connection: Connection, attempt_id: int, outcome: Outcome, reason: str, **figures: Unpack[Figures]
+) -> None:
     """Does nothing to one that has ended already."""
     values = {"outcome": outcome.value, "reason": reason, "finished": time.time(), **figures}
     connection.execute(update(attempts).where(_a.id == attempt_id, IS_OPEN).values(values))

@@ -8,14 +8,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, Select, exists, func, literal, literal_column, or_, select, tuple_
 
 from models.message import Origin
-from models.summary import State
+from models.summary.values import State
 from storage import corrections, messages, rooms, search
 from storage.database import Connection
-from storage.messages import Stored
+from storage.ids import Position, RoomId, ThreadNumber
+from storage.messages import StoredMessage
 from storage.ratings import LOW, Scale, showing_any
-from storage.tables import chapters, links, members, posts, ratings, threads, votes
+from storage.tables import links, matrix_rooms, members, posts, ratings, threads, votes
 from storage.tables import messages as message_rows
-from storage.threads import seen_by
+from storage.threads import IS_STALE, seen_by
 from storage.visibility import Viewer, visible_to
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ DOUBTFUL = 0.5
 """A link below this confidence is more likely wrong than right."""
 LATEST_LINKS = 5000
 """Doubtful links are looked for among this many of a room's latest messages."""
-MOST_FOUND = 1000
+MAX_FOUND = 1000
 _LATELY = 1000
 """Names of those who are not members are known from this many of the latest messages."""
 _FEW = 2000
@@ -61,21 +62,21 @@ class Filter:
 
 
 class Found(NamedTuple):
-    thread: int
-    position: int | None = None
+    thread: ThreadNumber
+    position: Position | None = None
     """The message that matches the words best."""
 
 
-class Because(StrEnum):
+class ReviewCause(StrEnum):
     RATINGS = "ratings"
     LINKS = "links"
 
 
-class Doubt(NamedTuple):
+class ReviewReason(NamedTuple):
     """Why a thread should be reviewed: a number of low ratings, or else of doubtful links."""
 
-    thread: int
-    because: Because
+    thread: ThreadNumber
+    because: ReviewCause
     number: int
     lowest: float
 
@@ -84,14 +85,14 @@ _t, _m = threads.c, message_rows.c
 
 
 def filtered(
-    connection: Connection, room_id: int, viewer: Viewer, wanted: Filter, most: int, cursor: Cursor | None
+    connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter, limit: int, cursor: Cursor | None
 ) -> Paged[Found]:
     """The thread last spoken in comes first; with words, the best match."""
     spoken = _spoken_by(connection, room_id, wanted.person) if wanted.person else []
     if wanted.words:
         scope = _scope(connection, room_id, wanted, spoken)
-        hits = search.search(connection, room_id, wanted.words, viewer, MOST_FOUND, scope) if scope else []
-        return _sliced([Found(hit.thread, hit.position) for hit in hits], most, cursor)
+        hits = search.search(connection, room_id, wanted.words, viewer, MAX_FOUND, scope) if scope else []
+        return _sliced([Found(hit.thread, hit.position) for hit in hits], limit, cursor)
     fitting = [_t.room_id == room_id, _t.size > 0, *wanted.dates(_t.last_time, _t.first_time)]
     if wanted.state:
         fitting.append(_t.state == wanted.state.value)
@@ -104,15 +105,15 @@ def filtered(
         fitting += [_t.number.in_(set(theirs))] if len(theirs) <= _FEW else []
     fitting.append(seen_by(viewer, *spoken, *wanted.dates(unindexed(_m.time))))
     query = select(_t.number, literal(0), _t.last_position).where(*fitting)
-    return _page(connection, query.order_by(_t.last_position.desc()), most)
+    return _page(connection, query.order_by(_t.last_position.desc()), limit)
 
 
 def unanswered(
     connection: Connection,
-    room_id: int,
+    room_id: RoomId,
     viewer: Viewer,
     since: float | None,
-    most: int,
+    limit: int,
     cursor: Cursor | None,
 ) -> Paged[Found]:
     """Oldest first."""
@@ -124,52 +125,47 @@ def unanswered(
         query = query.where(_t.first_time >= since)
     if cursor:
         query = query.where(tuple_(*order) > tuple_(*map(literal, cursor)))
-    return _page(connection, query.order_by(*order), most)
+    return _page(connection, query.order_by(*order), limit)
 
 
 def to_review(
     connection: Connection,
-    room_id: int,
+    room_id: RoomId,
     viewer: Viewer,
-    because: Because | None,
-    most: int,
+    because: ReviewCause | None,
+    limit: int,
     cursor: Cursor | None,
-) -> Paged[Doubt]:
+) -> Paged[ReviewReason]:
     """Threads that no moderator has reviewed since: the worst rated, then those with most doubtful links."""
-    doubts: dict[int, Doubt] = {}
-    for reason, query in ((Because.RATINGS, _rated_low), (Because.LINKS, _linked_in_doubt)):
-        if because in (None, reason) and len(doubts) <= most + (cursor[1] if cursor else 0):
+    doubts: dict[int, ReviewReason] = {}
+    for reason, query in ((ReviewCause.RATINGS, _rated_low), (ReviewCause.LINKS, _linked_in_doubt)):
+        if because in (None, reason) and len(doubts) <= limit + (cursor[1] if cursor else 0):
             for thread, number, lowest in connection.execute(query(room_id, viewer)):
-                doubts.setdefault(thread, Doubt(thread, reason, number, lowest))
-    return _sliced(list(doubts.values()), most, cursor)
-
-
-def sizes(connection: Connection, room_id: int, numbers: Sequence[int]) -> dict[int, int]:
-    query = select(_t.number, _t.size).where(_t.room_id == room_id, _t.number.in_(numbers))
-    return {row.number: row.size for row in connection.execute(query)}
+                doubts.setdefault(thread, ReviewReason(thread, reason, number, lowest))
+    return _sliced(list(doubts.values()), limit, cursor)
 
 
 def stretch(
     connection: Connection,
-    room_id: int,
+    room_id: RoomId,
     viewer: Viewer,
-    most: int,
+    limit: int,
     *,
     before: int | None = None,
     after: int | None = None,
-) -> list[Stored]:
+) -> list[StoredMessage]:
     """The first messages after a position, else the last before one or in the room. Oldest first."""
     span = rooms.positions_of(room_id)
     first = span.start if after is None else max(after + 1, span.start)
     last = span[-1] if before is None else min(before - 1, span[-1])
-    query = messages.SELECT.where(_m.position.between(first, last), _m.text != "", visible_to(viewer))
+    query = messages.SELECT.where(_m.position.between(first, last), ~_m.erased, visible_to(viewer))
     # Or PostgreSQL walks the links from their far end.
     query = query.where(links.c.position.between(first, last))
-    query = query.order_by(_m.position.desc() if after is None else _m.position).limit(most)
+    query = query.order_by(_m.position.desc() if after is None else _m.position).limit(limit)
     return sorted(messages.load(connection, query), key=lambda stored: stored.position)
 
 
-def among_latest(room_id: int, count: int, position: ColumnElement[int]) -> ColumnElement[bool]:
+def among_latest(room_id: RoomId, count: int, position: ColumnElement[int]) -> ColumnElement[bool]:
     """The condition that a position holds one of the room's last messages. Imports leave gaps."""
     span, at = rooms.positions_of(room_id), links.alias().c.position
     latest = select(at).where(rooms.within(room_id, at)).order_by(at.desc()).offset(count - 1).limit(1)
@@ -181,23 +177,23 @@ def unindexed(column: ColumnElement[T]) -> ColumnElement[T]:
     return column + literal_column("0")
 
 
-def position_at(connection: Connection, room_id: int, viewer: Viewer, time: float) -> int | None:
+def position_at(connection: Connection, room_id: RoomId, viewer: Viewer, time: float) -> int | None:
     """Of the first message from that time on."""
     query = select(_m.position).where(_m.room_id == room_id, _m.time >= time, visible_to(viewer))
-    position: int | None = connection.scalar(query.order_by(_m.time).limit(1))
+    position: Position | None = connection.scalar(query.order_by(_m.time).limit(1))
     return position
 
 
-def pulse(connection: Connection, room_id: int) -> tuple[object, ...]:
+def pulse(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
     """What the console shows of a room and its row does not tell: ratings, and states that are pending."""
     marks = select(func.count(), func.max(votes.c.id), func.max(votes.c.time)).join_from(votes, posts)
     voted = connection.execute(marks.where(posts.c.room_id == room_id))
-    unsettled = select(_t.number).where(_t.state.is_(None), _t.room_id == room_id).limit(20)
-    return *voted.one(), *connection.scalars(unsettled)
+    stale = select(_t.number).where(IS_STALE, _t.room_id == room_id).limit(20)
+    return *voted.one(), *connection.scalars(stale)
 
 
 def _scope(
-    connection: Connection, room_id: int, wanted: Filter, spoken: Sequence[ColumnElement[bool]]
+    connection: Connection, room_id: RoomId, wanted: Filter, spoken: Sequence[ColumnElement[bool]]
 ) -> search.Scope | None:
     """None if no message can fit. A search must not read every match of a common word to find a few."""
     only, among = wanted.dates(unindexed(_m.time)), [rooms.within(room_id), *spoken] if spoken else []
@@ -214,7 +210,7 @@ def _scope(
     return search.Scope(only, among, span, _LATEST_IN_STATE)
 
 
-def _span(connection: Connection, room_id: int, wanted: Filter) -> range:
+def _span(connection: Connection, room_id: RoomId, wanted: Filter) -> range:
     """Positions that hold all messages of some dates. An import may have put them out of order."""
     some = select(_m.position).where(_m.room_id == room_id, *wanted.dates(_m.time))
     at = some.order_by(_m.time).limit(_SHORT_SPAN).subquery().c.position
@@ -228,7 +224,7 @@ def _span(connection: Connection, room_id: int, wanted: Filter) -> range:
     return range(rooms.positions_of(room_id).start, end + 1)
 
 
-def _rated_low(room_id: int, viewer: Viewer) -> Select[Any, Any, Any]:
+def _rated_low(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
     count, lowest, thread = func.count(), func.min(ratings.c.value), posts.c.thread
     return (
         select(thread, count, lowest)
@@ -246,12 +242,12 @@ def _rated_low(room_id: int, viewer: Viewer) -> Select[Any, Any, Any]:
     )
 
 
-def _linked_in_doubt(room_id: int, viewer: Viewer) -> Select[Any, Any, Any]:
+def _linked_in_doubt(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
     count, lowest = func.count(), func.min(links.c.confidence)
     return (
         select(_m.thread, count, lowest)
         .join_from(links, message_rows)
-        .where(among_latest(room_id, LATEST_LINKS, links.c.position), _m.text != "", visible_to(viewer))
+        .where(among_latest(room_id, LATEST_LINKS, links.c.position), ~_m.erased, visible_to(viewer))
         .where(links.c.confidence < DOUBTFUL, links.c.origin == Origin.MODEL.value)
         .where(~corrections.reviewed(room_id, _m.thread, covering=_m.position))
         .group_by(_m.thread)
@@ -259,7 +255,7 @@ def _linked_in_doubt(room_id: int, viewer: Viewer) -> Select[Any, Any, Any]:
     )
 
 
-def _spoken_by(connection: Connection, room_id: int, person: str) -> list[ColumnElement[bool]]:
+def _spoken_by(connection: Connection, room_id: RoomId, person: str) -> list[ColumnElement[bool]]:
     """The person is an account, a sender, or the name of a member or of someone who spoke lately."""
     key = person.casefold().removeprefix("@")
     senders = {person: "@" + person.rpartition(" via @")[2] if " via @" in person else person}
@@ -270,7 +266,7 @@ def _spoken_by(connection: Connection, room_id: int, person: str) -> list[Column
             func.lower(members.c.name).in_([key, person]),
             members.c.user_id.startswith(f"@{key}:", autoescape=True),
         )
-        here = select(members.c.user_id).join(chapters).where(chapters.c.room_id == room_id, named)
+        here = select(members.c.user_id).join(matrix_rooms).where(matrix_rooms.c.room_id == room_id, named)
         senders |= {user: user for user in connection.scalars(here.limit(_LATELY))}
         for sender, user, name in known:
             if key in (name.casefold(), sender.casefold().removeprefix("@").partition(":")[0]):
@@ -280,16 +276,16 @@ def _spoken_by(connection: Connection, room_id: int, person: str) -> list[Column
     return [accounts, _m.sender.in_(senders)] if relayed else [accounts]
 
 
-def _page(connection: Connection, query: Select[Any, Any, Any], most: int) -> Paged[Found]:
+def _page(connection: Connection, query: Select[Any, Any, Any], limit: int) -> Paged[Found]:
     """Of a query for a thread's number and its cursor."""
-    rows = connection.execute(query.limit(most + 1)).all()
-    more = (rows[most - 1][1], rows[most - 1][2]) if len(rows) > most else None
-    return Paged([Found(row[0]) for row in rows[:most]], more)
+    rows = connection.execute(query.limit(limit + 1)).all()
+    more = (rows[limit - 1][1], rows[limit - 1][2]) if len(rows) > limit else None
+    return Paged([Found(row[0]) for row in rows[:limit]], more)
 
 
-def _sliced(ranked: Sequence[T], most: int, cursor: Cursor | None) -> Paged[T]:
+def _sliced(ranked: Sequence[T], limit: int, cursor: Cursor | None) -> Paged[T]:
     """Of a list that has no stable key, such as a ranking."""
     start = cursor[1] if cursor else 0
     return Paged(
-        list(ranked[start : start + most]), (0, start + most) if len(ranked) > start + most else None
+        list(ranked[start : start + limit]), (0, start + limit) if len(ranked) > start + limit else None
     )

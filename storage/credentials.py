@@ -3,17 +3,19 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import ColumnElement, delete, insert, or_, select
 
 from storage.database import Connection
 from storage.tables import credentials
-from storage.visibility import Viewer
+from storage.visibility import OPERATOR, Viewer, user_id_of
 
 
-class Kind(StrEnum):
+class CredentialKind(StrEnum):
     LINK = "link"
     SESSION = "session"
     TOKEN = "token"
@@ -36,7 +38,7 @@ _COLUMNS = _c.id, _c.user_id, _c.name, _c.may_correct, _c.created
 
 def issue(
     connection: Connection,
-    kind: Kind,
+    kind: CredentialKind,
     user: Viewer,
     seconds: float | None,
     name: str = "",
@@ -46,27 +48,27 @@ def issue(
     """Returns the secret, which cannot be read again. With `seconds` None it lasts until it is revoked."""
     now, secret = time.time(), f"unbraid_{secrets.token_hex(20)}"
     connection.execute(delete(credentials).where(_c.expires <= now))
-    whose = {"digest": _digest(secret), "kind": kind.value, "user_id": user, "name": name}
+    whose = {"digest": _digest(secret), "kind": kind.value, "user_id": user_id_of(user), "name": name}
     life = {"created": now, "expires": None if seconds is None else now + seconds}
     connection.execute(insert(credentials).values(**whose, **life, may_correct=may_correct))
     return secret
 
 
-def find(connection: Connection, kind: Kind, secret: str) -> Credential | None:
+def find(connection: Connection, kind: CredentialKind, secret: str) -> Credential | None:
     row = connection.execute(select(*_COLUMNS).where(*_valid(kind, secret))).first()
-    return Credential(*row) if row else None
+    return _credential(row) if row else None
 
 
-def use_up(connection: Connection, kind: Kind, secret: str) -> Credential | None:
+def use_up(connection: Connection, kind: CredentialKind, secret: str) -> Credential | None:
     """Of two requests that bring the same secret, only one gets it."""
     row = connection.execute(delete(credentials).where(*_valid(kind, secret)).returning(*_COLUMNS)).first()
-    return Credential(*row) if row else None
+    return _credential(row) if row else None
 
 
 def tokens(connection: Connection, viewer: Viewer) -> list[Credential]:
     """Someone's own tokens; for the operator, everyone's."""
     query = select(*_COLUMNS).where(*_tokens_of(viewer)).order_by(_c.id)
-    return [Credential(*row) for row in connection.execute(query)]
+    return [_credential(row) for row in connection.execute(query)]
 
 
 def revoke_token(connection: Connection, viewer: Viewer, token_id: int) -> bool:
@@ -75,16 +77,20 @@ def revoke_token(connection: Connection, viewer: Viewer, token_id: int) -> bool:
     )
 
 
-def revoke_all(connection: Connection, user: Viewer, *kinds: Kind) -> int:
-    theirs = _c.user_id.is_not_distinct_from(user), _c.kind.in_([kind.value for kind in kinds])
+def revoke_all(connection: Connection, user: Viewer, *kinds: CredentialKind) -> int:
+    theirs = _c.user_id.is_not_distinct_from(user_id_of(user)), _c.kind.in_([kind.value for kind in kinds])
     return connection.execute(delete(credentials).where(*theirs)).rowcount
 
 
+def _credential(row: Sequence[Any]) -> Credential:
+    return Credential(row[0], OPERATOR if row[1] is None else row[1], *row[2:])
+
+
 def _tokens_of(viewer: Viewer) -> list[ColumnElement[bool]]:
-    return [_c.kind == Kind.TOKEN.value, *([] if viewer is None else [_c.user_id == viewer])]
+    return [_c.kind == CredentialKind.TOKEN.value, *([] if viewer is OPERATOR else [_c.user_id == viewer])]
 
 
-def _valid(kind: Kind, secret: str) -> list[ColumnElement[bool]]:
+def _valid(kind: CredentialKind, secret: str) -> list[ColumnElement[bool]]:
     alive = or_(_c.expires.is_(None), _c.expires > time.time())
     return [_c.digest == _digest(secret), _c.kind == kind.value, alive]
 

@@ -20,7 +20,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 import migrations
-from models.errors import UnbraidError
+from models.errors import TransientError, UnbraidError
 
 __all__ = [
     "AccountBusy",
@@ -40,7 +40,7 @@ _BUSY_SECONDS = 30
 _URL_HELP = "Write sqlite:///relative.db, sqlite:////absolute/path.db or postgresql://user@host/database."
 
 
-class Unavailable(UnbraidError):
+class Unavailable(TransientError):
     """The database is down, locked or full. The transaction was rolled back, and may be tried again."""
 
 

@@ -1,36 +1,69 @@
 """Erases messages, people and rooms. `storage.scrub` then clears the bytes from SQLite's files."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import groupby
-from typing import Any
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, delete, exists, select, update
 
-from storage import corrections, evidence, history, people, posts, ratings, room_models, rooms, scrub, threads
+from storage import (
+    analyses,
+    corrections,
+    evidence,
+    history,
+    people,
+    posts,
+    ratings,
+    room_models,
+    rooms,
+    scrub,
+    threads,
+)
 from storage.database import Connection, chunks
-from storage.messages import positions_where
+from storage.ids import Position, RoomId, ThreadNumber
+from storage.messages import ORIGINAL, positions_where
+from storage.tables import analyses as analysis_rows
 from storage.tables import askers, edits, messages, post_messages, sentences, votes
 from storage.tables import ratings as rating_rows
 from storage.tables import threads as thread_rows
 
 MASK = "erased-"
 """How the id begins that stands in for someone who opted out."""
-UNLEARN_MESSAGE_SECONDS = 86_400
+MODEL_GRACE_AFTER_REDACTION = 86_400
 """How long a room's model may outlive a message that it learned from. Redactions are many, and share it."""
-UNLEARN_PERSON_SECONDS = 3600
+MODEL_GRACE_AFTER_OPT_OUT = 3600
 """Time to learn the room again, so that nobody can take its model away by opting out and in."""
 
 _m = messages.c
 
 
-def erase_messages(connection: Connection, room_id: int, positions: Collection[int], **masks: Any) -> None:
+def erase_messages(
+    connection: Connection,
+    room_id: RoomId,
+    positions: Collection[Position],
+    **masks: str | ColumnElement[str],
+) -> None:
     """Empty these messages, and withdraw the posts that quoted them. Their placement stays."""
     posts.withdraw_quoting(connection, positions)
     _empty(connection, room_id, positions, **masks)
 
 
-def erase_person(connection: Connection, person: str, unlearn_seconds: float = UNLEARN_PERSON_SECONDS) -> int:
+def erase_edits(connection: Connection, room_id: RoomId, event_ids: Sequence[str]) -> set[Position]:
+    """Delete edits, and withdraw the posts that may quote them. Returns the messages that they changed."""
+    removal = delete(edits).where(rooms.within(room_id, edits.c.position), edits.c.time != ORIGINAL)
+    removals = (
+        removal.where(edits.c.event_id.in_(some)).returning(edits.c.position) for some in chunks(event_ids)
+    )
+    if positions := {position for each in removals for position in connection.scalars(each)}:
+        posts.withdraw_quoting(connection, positions)
+        room_models.outdate(connection, room_id, positions, MODEL_GRACE_AFTER_REDACTION)
+        scrub.request(connection)
+    return positions
+
+
+def erase_person(
+    connection: Connection, person: str, model_grace_seconds: float = MODEL_GRACE_AFTER_OPT_OUT
+) -> int:
     """Opt out an account, a nick or a relayed speaker, and erase all of theirs. Returns how many messages."""
     mask = MASK + secrets.token_hex(4)
     people.opt_out(connection, person)
@@ -40,12 +73,12 @@ def erase_person(connection: Connection, person: str, unlearn_seconds: float = U
     positions = positions_where(connection, people.written_by(connection, person))
     for room_id, some in groupby(positions, rooms.room_at):
         erase_messages(connection, room_id, in_room := list(some), user_id=mask, sender=mask)
-        room_models.outdate(connection, room_id, in_room, unlearn_seconds)
+        room_models.outdate(connection, room_id, in_room, model_grace_seconds)
     judged = sorted(evidence.judged_by(connection, person))
     for room_id, labels in groupby(judged, lambda label: rooms.room_at(label[0])):
         concerned, times = zip(*labels, strict=True)
         rooms.lock(connection, room_id)
-        room_models.outdate(connection, room_id, concerned, unlearn_seconds, since=min(times))
+        room_models.outdate(connection, room_id, concerned, model_grace_seconds, since=min(times))
     room_models.mask_person(connection, person, mask)
     ratings.forget_person(connection, person)
     corrections.mask_person(connection, person, mask)
@@ -54,7 +87,7 @@ def erase_person(connection: Connection, person: str, unlearn_seconds: float = U
     return len(positions)
 
 
-def erase_room(connection: Connection, room_id: int) -> int:
+def erase_room(connection: Connection, room_id: RoomId) -> int:
     """Delete a room's messages, threads, ratings and models. Its thread numbers go on as they were."""
     rooms.lock(connection, room_id)
     positions = positions_where(connection, rooms.within(room_id))
@@ -63,17 +96,18 @@ def erase_room(connection: Connection, room_id: int) -> int:
     room_models.forget_room(connection, room_id)
     _restart_backfills(connection, room_id)
     connection.execute(delete(messages).where(rooms.within(room_id)))
-    connection.execute(delete(thread_rows).where(thread_rows.c.room_id == room_id))
+    for table in (thread_rows, analysis_rows):
+        connection.execute(delete(table).where(table.c.room_id == room_id))
     rooms.revise(connection, room_id)
     scrub.request(connection)
     return len(positions)
 
 
-def erase_imported(connection: Connection, room_id: int, most: int) -> int:
-    """Delete up to `most` of the messages that were attached to a live room. Returns how many."""
+def erase_imported(connection: Connection, room_id: RoomId, limit: int) -> int:
+    """Delete up to `limit` of the messages that were attached to a live room. Returns how many."""
     imported = _m.position.between(rooms.positions_of(room_id).start, rooms.first_live_position(room_id) - 1)
     positions = list(
-        connection.scalars(select(_m.position).where(imported).order_by(_m.position).limit(most))
+        connection.scalars(select(_m.position).where(imported).order_by(_m.position).limit(limit))
     )
     if positions:
         erase_messages(connection, room_id, positions)
@@ -83,15 +117,15 @@ def erase_imported(connection: Connection, room_id: int, most: int) -> int:
     return len(positions)
 
 
-def expire(connection: Connection, room_id: int, before: float, most: int) -> int:
-    """Delete up to `most` messages that are past the retention time. Returns how many.
+def expire(connection: Connection, room_id: RoomId, before: float, limit: int) -> int:
+    """Delete up to `limit` messages that are past the retention time. Returns how many.
 
     They are still on Matrix, so posts that quote them stay. A quoted message keeps an empty row,
     by which a later redaction or opt-out finds those posts.
     """
     shown = exists().where(post_messages.c.position == _m.position)
-    old: tuple[ColumnElement[bool], ...] = _m.room_id == room_id, _m.time < before, (_m.text != "") | ~shown
-    positions = list(connection.scalars(select(_m.position).where(*old).limit(most)))
+    old: tuple[ColumnElement[bool], ...] = _m.room_id == room_id, _m.time < before, ~_m.erased | ~shown
+    positions = list(connection.scalars(select(_m.position).where(*old).limit(limit)))
     if positions:
         _empty(connection, room_id, positions, sender=_m.user_id)
         for some in chunks(positions):
@@ -106,28 +140,30 @@ def expire_reasons(connection: Connection, before: float) -> None:
             scrub.request(connection)
 
 
-def _restart_backfills(connection: Connection, room_id: int) -> None:
+def _restart_backfills(connection: Connection, room_id: RoomId) -> None:
     """One that was interrupted would go on from its place, and leave out what was erased before that."""
-    for chapter in rooms.chapters_of(connection, room_id):
-        history.save_backfill_progress(connection, chapter.id, [])
+    for matrix_room in rooms.matrix_rooms_of(connection, room_id):
+        history.save_backfill_progress(connection, matrix_room.id, [])
 
 
-def _empty(connection: Connection, room_id: int, positions: Collection[int], **masks: Any) -> None:
+def _empty(
+    connection: Connection,
+    room_id: RoomId,
+    positions: Collection[Position],
+    **masks: str | ColumnElement[str],
+) -> None:
     rooms.lock(connection, room_id)
-    changed: dict[int, int] = {}
+    changed: set[ThreadNumber] = set()
+    nothing = {"erased": True, "text": "", "name": "", "mentions": [], "addressees": []}
     for some in chunks(sorted(positions)):
-        these = _m.position.in_(some)
-        firsts = select(_m.thread, func.min(_m.position)).where(these).group_by(_m.thread)
-        for number, first in connection.execute(firsts):
-            changed.setdefault(number, first)
-        connection.execute(
-            update(messages).where(these).values(text="", name="", mentions=[], addressees=[], **masks)
-        )
+        emptying = update(messages).where(_m.position.in_(some)).values(**nothing, **masks)
+        changed.update(connection.scalars(emptying.returning(_m.thread)))
         for table in (edits, sentences):
             connection.execute(delete(table).where(table.c.position.in_(some)))
     threads.recount(connection, room_id, changed)
+    analyses.forget(connection, room_id, changed)
     corrections.forget_titles(connection, room_id, positions, changed)
     corrections.drop_reopened(connection, room_id, positions)
-    room_models.outdate(connection, room_id, positions, UNLEARN_MESSAGE_SECONDS)
+    room_models.outdate(connection, room_id, positions, MODEL_GRACE_AFTER_REDACTION)
     rooms.revise(connection, room_id)
     scrub.request(connection)

@@ -6,26 +6,20 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, exists, func, or_, select
 
-from models.message import Message
 from storage.corrections import REGROUPS
 from storage.database import Connection, chunks
+from storage.ids import Position, RoomId, ThreadNumber
 from storage.ratings import LOW, Scale
 from storage.rooms import positions_of, within
 from storage.tables import corrected_messages, corrections, links, messages, post_messages, posts, ratings
 
 
-class Spoken(NamedTuple):
-    position: int
-    user: str
-    message: Message
-
-
-class Member(NamedTuple):
+class ThreadMember(NamedTuple):
     """A message in the thread that holds it now, with the link that it first got."""
 
-    position: int
+    position: Position
     id: str
-    thread: int
+    thread: ThreadNumber
     parent: str | None
     origin: str
 
@@ -36,50 +30,40 @@ class Regrouping(NamedTuple):
     id: int
     user: str | None
     action: str
-    position: int
-    horizon: int
-    moved: list[int]
+    position: Position
+    horizon: Position
+    moved: list[Position]
 
 
-class Praise(NamedTuple):
+class GoodRating(NamedTuple):
     """A good rating, with the messages that the rater could read in the summary."""
 
     user: str
-    shown: list[int]
+    shown: list[Position]
 
 
 _m, _c, _r, _p, _shown = messages.c, corrections.c, ratings.c, posts.c, post_messages.c
 _GROUPING = _r.scale == Scale.GROUPING.value, _r.post_id == _p.id
-_PRAISES = *_GROUPING, _r.value > LOW, _p.event_id.is_not(None)
-_MESSAGE = _m.event_id, _m.time, _m.sender, _m.text, _m.name, _m.mentions, _m.reply_to, _m.root, _m.label
+_GOOD = *_GROUPING, _r.value > LOW, _p.event_id.is_not(None)
 
 
-def start_of_latest(connection: Connection, room_id: int, count: int) -> int:
+def start_of_latest(connection: Connection, room_id: RoomId, count: int) -> int:
     """The position from which the room has so many messages, or all that it has."""
     latest = select(_m.position).where(within(room_id)).order_by(_m.position.desc()).limit(count).subquery()
     return connection.scalar(select(func.min(latest.c.position))) or positions_of(room_id).stop
 
 
-def spoken(connection: Connection, positions: range, most: int) -> list[Spoken]:
-    """The first of these messages that are not erased."""
-    query = select(_m.position, _m.user_id, *_MESSAGE).where(_among(_m.position, positions), _m.text != "")
-    return [
-        Spoken(row[0], row[1], Message(row[2], row[3], row[4], row[5], row[6], tuple(row[7]), *row[8:]))
-        for row in connection.execute(query.order_by(_m.position).limit(most))
-    ]
-
-
-def members(connection: Connection, room_id: int, positions: Collection[int]) -> list[Member]:
+def members(connection: Connection, room_id: RoomId, positions: Collection[Position]) -> list[ThreadMember]:
     """The whole of each thread that holds one of these messages, in order, with erased messages."""
     holders = (select(_m.thread).where(_m.position.in_(some)) for some in chunks(list(positions)))
     numbers = {number for query in holders for number in connection.scalars(query)}
     query = select(_m.position, _m.event_id, _m.thread, links.c.parent, links.c.origin)
     query = query.join_from(messages, links).where(_m.room_id == room_id)
     wholes = (query.where(_m.thread.in_(some)) for some in chunks(list(numbers)))
-    return sorted(Member(*row) for each in wholes for row in connection.execute(each))
+    return sorted(ThreadMember(*row) for each in wholes for row in connection.execute(each))
 
 
-def regroupings(connection: Connection, room_id: int, positions: range) -> list[Regrouping]:
+def regroupings(connection: Connection, room_id: RoomId, positions: range) -> list[Regrouping]:
     """Those that were made once the first of these messages had arrived, oldest first."""
     query = select(_c.id, _c.user_id, _c.action, _c.position, _c.horizon, corrected_messages.c.position)
     query = query.select_from(corrections.outerjoin(corrected_messages))
@@ -91,14 +75,14 @@ def regroupings(connection: Connection, room_id: int, positions: range) -> list[
     return list(found.values())
 
 
-def praises(connection: Connection, positions: range) -> list[Praise]:
+def good_ratings(connection: Connection, positions: range) -> list[GoodRating]:
     """Of summaries that were really posted."""
-    query = select(_r.post_id, _r.user_id, _shown.position).where(*_PRAISES, _shown.post_id == _p.id)
+    query = select(_r.post_id, _r.user_id, _shown.position).where(*_GOOD, _shown.post_id == _p.id)
     query = query.where(_among(_shown.position, positions), _shown.quoted)
-    shown: dict[tuple[int, str], list[int]] = defaultdict(list)
+    shown: dict[tuple[int, str], list[Position]] = defaultdict(list)
     for post_id, user, position in connection.execute(query.order_by(_r.post_id, _shown.position)):
         shown[post_id, user].append(position)
-    return [Praise(user, some) for (_, user), some in shown.items()]
+    return [GoodRating(user, some) for (_, user), some in shown.items()]
 
 
 def disputed(connection: Connection, positions: range) -> set[int]:
@@ -107,22 +91,22 @@ def disputed(connection: Connection, positions: range) -> set[int]:
     return set(connection.scalars(select(_shown.position).where(_among(_shown.position, positions), panned)))
 
 
-def count_new(connection: Connection, room_id: int, positions: Collection[range], since: float) -> int:
+def count_new(connection: Connection, room_id: RoomId, positions: Collection[range], since: float) -> int:
     """The replies and native threads' messages at these positions, and later corrections and good ratings."""
-    given = or_(_m.reply_to.is_not(None), _m.root.is_not(None), _m.label.is_not(None)) & (_m.text != "")
+    given = or_(_m.reply_to.is_not(None), _m.root.is_not(None), _m.label.is_not(None)) & ~_m.erased
     kinds: list[tuple[ColumnElement[bool], ...]] = [
         *((_among(_m.position, some), given) for some in positions if some),
         (_c.room_id == room_id, REGROUPS, _c.time >= since),
-        (_p.room_id == room_id, *_PRAISES, _r.time >= since),
+        (_p.room_id == room_id, *_GOOD, _r.time >= since),
     ]
     return sum(connection.scalar(select(func.count()).where(*kind)) or 0 for kind in kinds)
 
 
-def judged_by(connection: Connection, user: str) -> list[tuple[int, float]]:
+def judged_by(connection: Connection, user: str) -> list[tuple[Position, float]]:
     """A position and a time for each correction and good rating that someone gave."""
     corrected = select(_c.position, _c.time).where(_c.user_id == user, REGROUPS)
-    praised = select(_shown.position, _p.time).where(*_PRAISES, _r.user_id == user, _shown.post_id == _p.id)
-    return [(position, time) for position, time in connection.execute(corrected.union(praised))]
+    rated_well = select(_shown.position, _p.time).where(*_GOOD, _r.user_id == user, _shown.post_id == _p.id)
+    return [(position, time) for position, time in connection.execute(corrected.union(rated_well))]
 
 
 def _among(position: ColumnElement[int], positions: range) -> ColumnElement[bool]:

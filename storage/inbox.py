@@ -8,70 +8,86 @@ from typing import Any
 from sqlalchemy import bindparam, delete, func, insert, select
 
 from storage.database import Connection, chunks, insert_new
-from storage.rooms import Chapter
-from storage.tables import chapters, inbox, undecrypted
+from storage.ids import MatrixRoomKey, Position
+from storage.rooms import MatrixRoom
+from storage.tables import inbox, matrix_rooms, undecrypted
 
 
 @dataclass(frozen=True, slots=True)
 class Undecrypted:
-    chapter_id: int
+    matrix_room_id: MatrixRoomKey
     event_id: str
     session_id: str
-    position: int | None
+    position: Position | None
     time: float
     event: dict[str, Any]
 
 
-_BEHIND = select(chapters).where(
-    chapters.c.account == bindparam("account"),
-    chapters.c.id.in_(select(inbox.c.chapter_id)) | chapters.c.backfill_from.is_not(None),
+_BEHIND = select(matrix_rooms).where(
+    matrix_rooms.c.account == bindparam("account"),
+    matrix_rooms.c.id.in_(select(inbox.c.matrix_room_id)) | matrix_rooms.c.backfill_from.is_not(None),
 )
-_HOLDING = select(inbox.c.chapter_id).distinct()
+_HOLDING = select(inbox.c.matrix_room_id).distinct()
 
 
-def holding(connection: Connection) -> set[int]:
-    """The chapters that have events in the inbox."""
+def holding(connection: Connection) -> set[MatrixRoomKey]:
+    """The Matrix rooms that have events in the inbox."""
     return set(connection.scalars(_HOLDING))
 
 
-def count(connection: Connection, chapter_id: int) -> int:
-    return connection.scalar(select(func.count()).where(inbox.c.chapter_id == chapter_id)) or 0
+def count(connection: Connection, matrix_room_id: MatrixRoomKey) -> int:
+    return connection.scalar(select(func.count()).where(inbox.c.matrix_room_id == matrix_room_id)) or 0
 
 
-def behind(connection: Connection, account: str) -> list[Chapter]:
-    """The chapters that have history to fetch or events to read."""
-    return [Chapter(*row) for row in connection.execute(_BEHIND, {"account": account})]
+def behind(connection: Connection, account: str) -> list[MatrixRoom]:
+    """The Matrix rooms that have history to fetch or events to read."""
+    return [MatrixRoom(*row) for row in connection.execute(_BEHIND, {"account": account})]
 
 
-def put(connection: Connection, chapter_id: int, items: Sequence[Any], *, in_front: bool = False) -> None:
-    ends = select(func.min(inbox.c.place), func.max(inbox.c.place)).where(inbox.c.chapter_id == chapter_id)
+def put(
+    connection: Connection, matrix_room_id: MatrixRoomKey, items: Sequence[Any], *, in_front: bool = False
+) -> None:
+    ends = select(func.min(inbox.c.place), func.max(inbox.c.place)).where(
+        inbox.c.matrix_room_id == matrix_room_id
+    )
     lowest, highest = connection.execute(ends).one()
     start = (lowest or 0) - len(items) if in_front else (highest or 0) + 1
     rows = [
-        {"chapter_id": chapter_id, "place": place, "item": item} for place, item in enumerate(items, start)
+        {"matrix_room_id": matrix_room_id, "place": place, "item": item}
+        for place, item in enumerate(items, start)
     ]
     if rows:
         connection.execute(insert(inbox), rows)
 
 
-def take(connection: Connection, chapter_id: int, most: int) -> list[Any]:
+def take(connection: Connection, matrix_room_id: MatrixRoomKey, limit: int) -> list[Any]:
     """Remove the first items, and return them."""
-    its_own = inbox.c.chapter_id == chapter_id
-    rows = connection.execute(select(inbox).where(its_own).order_by(inbox.c.place).limit(most)).all()
+    its_own = inbox.c.matrix_room_id == matrix_room_id
+    rows = connection.execute(select(inbox).where(its_own).order_by(inbox.c.place).limit(limit)).all()
     if rows:
         connection.execute(delete(inbox).where(its_own, inbox.c.place <= rows[-1].place))
     return [row.item for row in rows]
 
 
 def keep_undecrypted(
-    connection: Connection, chapter_id: int, event_id: str, session_id: str, position: int | None, event: Any
+    connection: Connection,
+    matrix_room_id: MatrixRoomKey,
+    event_id: str,
+    session_id: str,
+    position: Position | None,
+    event: Any,
 ) -> None:
-    row = {"chapter_id": chapter_id, "event_id": event_id, "session_id": session_id, "position": position}
+    row = {
+        "matrix_room_id": matrix_room_id,
+        "event_id": event_id,
+        "session_id": session_id,
+        "position": position,
+    }
     connection.execute(insert_new(connection, undecrypted), {**row, "time": time.time(), "event": event})
 
 
 def awaited_sessions(connection: Connection, account: str) -> list[str]:
-    query = select(undecrypted.c.session_id).join(chapters).where(chapters.c.account == account)
+    query = select(undecrypted.c.session_id).join(matrix_rooms).where(matrix_rooms.c.account == account)
     return list(connection.scalars(query.distinct()))
 
 
@@ -79,14 +95,18 @@ def undecrypted_in(
     connection: Connection, account: str, sessions: Collection[str]
 ) -> list[tuple[str, Undecrypted]]:
     """The events of these Megolm sessions, oldest first, each with the id of its Matrix room."""
-    query = select(chapters.c.matrix_id, undecrypted).join(chapters).where(chapters.c.account == account)
+    query = (
+        select(matrix_rooms.c.matrix_id, undecrypted)
+        .join(matrix_rooms)
+        .where(matrix_rooms.c.account == account)
+    )
     queries = (query.where(undecrypted.c.session_id.in_(some)) for some in chunks(list(sessions)))
     found = [(row[0], Undecrypted(*row[1:])) for each in queries for row in connection.execute(each)]
     return sorted(found, key=lambda pair: (pair[1].position or 0, pair[1].time))
 
 
-def drop_undecrypted(connection: Connection, chapter_id: int, event_id: str) -> bool:
-    removal = delete(undecrypted).filter_by(chapter_id=chapter_id, event_id=event_id)
+def drop_undecrypted(connection: Connection, matrix_room_id: MatrixRoomKey, event_id: str) -> bool:
+    removal = delete(undecrypted).filter_by(matrix_room_id=matrix_room_id, event_id=event_id)
     return connection.execute(removal).rowcount == 1
 
 

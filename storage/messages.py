@@ -6,51 +6,65 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, case, delete, exists, insert, select, update
 
-from models.message import Addressee, Message, Move, Origin, Sentence, ThreadedMessage
+from models.message import Addressee, Message, MessageKind, Move, Origin, Sentence, ThreadedMessage
 from storage.database import Connection, chunks, insert_new
-from storage.rooms import live_positions, positions_of, room_at, within
-from storage.tables import chapters, edits, links, messages, sentences
-from storage.visibility import Viewer, visible_to
+from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
+from storage.rooms import live_positions, positions_of, room_at
+from storage.tables import edits, ignored, links, matrix_rooms, messages, sentences
+from storage.visibility import OPERATOR, Viewer, visible_to
 
-_ORIGINAL = -1.0
+ORIGINAL = -1.0
+"""The time of a message's first version, so that every edit comes after it."""
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredMessage:
     """A placed message, and where it lies. Its thread is as it is now, its link as first decided."""
 
-    placed: ThreadedMessage
-    position: int
+    threaded: ThreadedMessage
+    position: Position
     user: str
     history: str
-    chapter_id: int | None
+    matrix_room_id: MatrixRoomKey | None
     matrix_id: str | None = None
     """The Matrix room that it was sent in."""
+    erased: bool = False
+
+    @property
+    def thread(self) -> ThreadNumber:
+        return ThreadNumber(self.threaded.thread)
 
     @property
     def message(self) -> Message:
-        return self.placed.message
+        return self.threaded.message
 
 
 _c = messages.c
+_IS_IGNORED = exists().where(ignored.c.room_id == _c.room_id, ignored.c.sender.in_([_c.sender, _c.user_id]))
+_KIND = case((_IS_IGNORED, MessageKind.NOTICE.value), else_=_c.kind)
 SELECT = (
     select(
         *(_c.event_id, _c.time, _c.sender, _c.text, _c.name, _c.mentions, _c.reply_to, _c.root, _c.label),
         *(_c.thread, links.c.parent, links.c.confidence, links.c.origin, _c.addressees),
-        *(_c.position, _c.user_id, _c.history, _c.chapter_id, chapters.c.matrix_id),
+        *(_c.position, _c.user_id, _c.history, _c.matrix_room_id, matrix_rooms.c.matrix_id, _c.erased, _KIND),
     )
     .join_from(messages, links)
-    .outerjoin(chapters, chapters.c.id == _c.chapter_id)
+    .outerjoin(matrix_rooms, matrix_rooms.c.id == _c.matrix_room_id)
 )
 """Narrow and order this, then hand it to `load`."""
 
 _IN_ROOM = _c.room_id == bindparam("room")
 _THREAD = SELECT.where(_IN_ROOM, _c.thread == bindparam("number")).order_by(_c.position)
 _VISIBLE_THREAD = _THREAD.where(visible_to(bindparam("viewer")))
+_THREADS = SELECT.where(_IN_ROOM, _c.thread.in_(bindparam("numbers", expanding=True)), ~_c.erased).order_by(
+    _c.thread, _c.position
+)
+_VISIBLE_THREADS = _THREADS.where(visible_to(bindparam("viewer")))
 _BY_EVENT = SELECT.where(_IN_ROOM, _c.event_id == bindparam("event"))
 _VISIBLE_BY_EVENT = _BY_EVENT.where(visible_to(bindparam("viewer")))
+_BY_EVENTS = SELECT.where(_IN_ROOM, _c.event_id.in_(bindparam("ids", expanding=True)))
 _THREADS_OF = select(_c.event_id, _c.thread).where(
     _IN_ROOM, _c.event_id.in_(bindparam("ids", expanding=True))
 )
@@ -69,13 +83,13 @@ _LATEST_IN = [
 _LAST_AMONG = (
     SELECT.where(_c.position.between(bindparam("first"), bindparam("last")))
     .order_by(_c.position.desc())
-    .limit(bindparam("most"))
+    .limit(bindparam("limit"))
 )
 _REWRITE = update(messages).where(_c.position == bindparam("at"))
 _INSERTS = insert(messages), insert(links), insert(sentences)
 
 
-def load(connection: Connection, query: Select[Any], **parameters: Any) -> list[Stored]:
+def load(connection: Connection, query: Select[Any], **parameters: Any) -> list[StoredMessage]:
     rows = connection.execute(query, parameters).all()
     spans: dict[int, list[Sentence]] = defaultdict(list)
     for some in chunks([row.position for row in rows]):
@@ -84,30 +98,57 @@ def load(connection: Connection, query: Select[Any], **parameters: Any) -> list[
     return [_stored(row, tuple(spans[row.position])) for row in rows]
 
 
-def of_thread(connection: Connection, room_id: int, number: int, viewer: Viewer) -> list[Stored]:
+def of_thread(
+    connection: Connection, room_id: RoomId, number: ThreadNumber, viewer: Viewer
+) -> list[StoredMessage]:
     """What the viewer may see of a thread, oldest first, with erased messages."""
-    query = _THREAD if viewer is None else _VISIBLE_THREAD
+    query = _THREAD if viewer is OPERATOR else _VISIBLE_THREAD
     return load(connection, query, room=room_id, number=number, viewer=viewer)
 
 
-def find(connection: Connection, room_id: int, event_id: str, viewer: Viewer) -> Stored | None:
-    query = _BY_EVENT if viewer is None else _VISIBLE_BY_EVENT
+def of_threads(
+    connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber], viewer: Viewer
+) -> dict[ThreadNumber, list[StoredMessage]]:
+    """What the viewer may see of each of a page of threads, oldest first, without erased messages."""
+    held: dict[ThreadNumber, list[StoredMessage]] = {number: [] for number in numbers}
+    query = _THREADS if viewer is OPERATOR else _VISIBLE_THREADS
+    for stored in load(connection, query, room=room_id, numbers=list(held), viewer=viewer):
+        held[stored.thread].append(stored)
+    return held
+
+
+def find(connection: Connection, room_id: RoomId, event_id: str, viewer: Viewer) -> StoredMessage | None:
+    query = _BY_EVENT if viewer is OPERATOR else _VISIBLE_BY_EVENT
     return next(iter(load(connection, query, room=room_id, event=event_id, viewer=viewer)), None)
 
 
-def at(connection: Connection, positions: Collection[int]) -> list[Stored]:
+def with_ids(connection: Connection, room_id: RoomId, event_ids: Collection[str]) -> list[StoredMessage]:
+    return [
+        each
+        for some in chunks(list(event_ids))
+        for each in load(connection, _BY_EVENTS, room=room_id, ids=some)
+    ]
+
+
+def at(connection: Connection, positions: Collection[Position]) -> list[StoredMessage]:
     queries = (
         SELECT.where(_c.position.in_(some)).order_by(_c.position) for some in chunks(sorted(positions))
     )
     return [stored for query in queries for stored in load(connection, query)]
 
 
-def last_among(connection: Connection, positions: range, most: int) -> list[Stored]:
+def last_among(connection: Connection, positions: range, limit: int) -> list[StoredMessage]:
     """The last messages at these positions, oldest first."""
-    return load(connection, _LAST_AMONG, first=positions.start, last=positions.stop - 1, most=most)[::-1]
+    return load(connection, _LAST_AMONG, first=positions.start, last=positions.stop - 1, limit=limit)[::-1]
 
 
-def every(connection: Connection, room_id: int) -> Iterator[Stored]:
+def first_among(connection: Connection, positions: range, limit: int) -> list[StoredMessage]:
+    """The first messages at these positions that are not erased."""
+    query = SELECT.where(_c.position.between(positions.start, positions.stop - 1), ~_c.erased)
+    return load(connection, query.order_by(_c.position).limit(limit))
+
+
+def every(connection: Connection, room_id: RoomId) -> Iterator[StoredMessage]:
     """All of a room's messages in order, a page in memory at a time."""
     span = positions_of(room_id)
     query = SELECT.where(_c.position.between(bindparam("first"), span[-1])).order_by(_c.position).limit(2000)
@@ -117,7 +158,9 @@ def every(connection: Connection, room_id: int) -> Iterator[Stored]:
         first = page[-1].position + 1
 
 
-def threads_of(connection: Connection, room_id: int, event_ids: Collection[str]) -> dict[str, int]:
+def threads_of(
+    connection: Connection, room_id: RoomId, event_ids: Collection[str]
+) -> dict[str, ThreadNumber]:
     """The thread of each of these messages that is stored."""
     asked = ({"room": room_id, "ids": some} for some in chunks(list(event_ids)))
     return {
@@ -131,23 +174,23 @@ def latest_in(connection: Connection, native_thread: str, positions: range) -> s
     return str(max(rows)[1]) if rows else None
 
 
-def last_said(
-    connection: Connection, room_id: int, viewer: Viewer, *, by: str | None = None, live: bool = False
-) -> Stored | None:
+def latest_message(
+    connection: Connection, room_id: RoomId, viewer: Viewer, *, by: str | None = None, live: bool = False
+) -> StoredMessage | None:
     """The room's latest message that the viewer may see, or the latest that one account sent.
 
     With `live`, imported history does not count.
     """
     span = live_positions(room_id) if live else positions_of(room_id)
-    query = _last_said(limited=viewer is not None, by_one=by is not None)
+    query = _latest_message(limited=viewer is not OPERATOR, by_one=by is not None)
     return next(iter(load(connection, query, first=span[0], last=span[-1], viewer=viewer, by=by)), None)
 
 
-def add(connection: Connection, batch: Sequence[Stored], model: str) -> None:
+def add(connection: Connection, batch: Sequence[StoredMessage], model: str) -> None:
     rows = (
         [_message_row(stored) for stored in batch],
         [_link_row(stored, model) for stored in batch],
-        [row for stored in batch for row in _sentence_rows(stored.position, stored.placed)],
+        [row for stored in batch for row in _sentence_rows(stored.position, stored.threaded)],
     )
     for statement, some in zip(_INSERTS, rows, strict=True):
         if some:
@@ -162,51 +205,51 @@ def index_words(connection: Connection, texts: Sequence[tuple[int, str]]) -> Non
         connection.exec_driver_sql("INSERT INTO message_words (rowid, text) VALUES (?, ?)", list(texts))
 
 
-def rewrite(connection: Connection, position: int, placed: ThreadedMessage) -> None:
+def rewrite(connection: Connection, position: Position, threaded: ThreadedMessage) -> None:
     """Store a message's new text."""
     connection.execute(
-        _REWRITE, {"at": position, "text": placed.message.text, "addressees": placed.addressees}
+        _REWRITE, {"at": position, "text": threaded.message.text, "addressees": threaded.addressees}
     )
-    replace_sentences(connection, {position: placed})
+    replace_sentences(connection, {position: threaded})
 
 
-def replace_sentences(connection: Connection, decided: dict[int, ThreadedMessage]) -> None:
+def replace_sentences(connection: Connection, decided: dict[Position, ThreadedMessage]) -> None:
     for some in chunks(list(decided)):
         connection.execute(delete(sentences).where(sentences.c.position.in_(some)))
-    if rows := [row for position, placed in decided.items() for row in _sentence_rows(position, placed)]:
+    if rows := [row for position, threaded in decided.items() for row in _sentence_rows(position, threaded)]:
         connection.execute(insert(sentences), rows)
 
 
-def add_edit(connection: Connection, stored: Stored, event_id: str, time: float, text: str) -> None:
-    versions = [(stored.message.id, _ORIGINAL, stored.message.text), (event_id, time, text)]
+def add_versions(
+    connection: Connection,
+    position: Position,
+    message_id: str,
+    original: str,
+    versions: Sequence[tuple[str, float, str]],
+) -> None:
+    """Each version is an edit's id, time and text. The original is kept only from the first call."""
     rows = [
-        {"position": stored.position, "event_id": id, "time": at, "text": words} for id, at, words in versions
+        {"position": position, "event_id": event_id, "time": time, "text": text}
+        for event_id, time, text in [(message_id, ORIGINAL, original), *versions]
     ]
     connection.execute(insert_new(connection, edits), rows)
 
 
-def remove_edit(connection: Connection, room_id: int, event_id: str) -> int | None:
-    """The position of the message that the edit was of, if there was such an edit."""
-    this = edits.c.event_id == event_id, within(room_id, edits.c.position), edits.c.time != _ORIGINAL
-    position: int | None = connection.scalar(delete(edits).where(*this).returning(edits.c.position))
-    return position
-
-
-def winning_text(connection: Connection, position: int) -> str:
+def winning_text(connection: Connection, position: Position) -> str:
     """The latest version of an edited message; the larger event id breaks a tie."""
     query = select(edits.c.time, edits.c.event_id, edits.c.text).where(edits.c.position == position)
     return str(max(map(tuple, connection.execute(query)))[2])
 
 
-def positions_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[int]:
+def positions_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Position]:
     return list(connection.scalars(select(_c.position).where(*conditions).order_by(_c.position)))
 
 
 @cache
-def _last_said(*, limited: bool, by_one: bool) -> Select[Any]:
+def _latest_message(*, limited: bool, by_one: bool) -> Select[Any]:
     """Built once, since that takes longer than running it."""
-    query = SELECT.where(_c.position.between(bindparam("first"), bindparam("last")), _c.text != "")
-    query = query.where(visible_to(bindparam("viewer") if limited else None))
+    query = SELECT.where(_c.position.between(bindparam("first"), bindparam("last")), ~_c.erased)
+    query = query.where(visible_to(bindparam("viewer") if limited else OPERATOR))
     return (
         (query.where(_c.user_id == bindparam("by")) if by_one else query)
         .order_by(_c.position.desc())
@@ -214,22 +257,24 @@ def _last_said(*, limited: bool, by_one: bool) -> Select[Any]:
     )
 
 
-def _stored(row: Sequence[Any], spans: tuple[Sentence, ...]) -> Stored:
+def _stored(row: Sequence[Any], spans: tuple[Sentence, ...]) -> StoredMessage:
     event_id, time, sender, text, name, mentions, reply_to, root, label = row[:9]
     thread, parent, confidence, origin, addressees = row[9:14]
-    message = Message(event_id, time, sender, text, name, tuple(mentions), reply_to, root, label)
+    message = Message(
+        event_id, time, sender, text, name, tuple(mentions), reply_to, root, label, MessageKind(row[20])
+    )
     named = tuple(Addressee(*each) for each in addressees)
-    return Stored(
-        ThreadedMessage(message, thread, parent, confidence, Origin(origin), named, spans), *row[14:19]
+    return StoredMessage(
+        ThreadedMessage(message, thread, parent, confidence, Origin(origin), named, spans), *row[14:20]
     )
 
 
-def _message_row(stored: Stored) -> dict[str, Any]:
+def _message_row(stored: StoredMessage) -> dict[str, Any]:
     message = stored.message
     return {
         "position": stored.position,
         "room_id": room_at(stored.position),
-        "chapter_id": stored.chapter_id,
+        "matrix_room_id": stored.matrix_room_id,
         "event_id": message.id,
         "time": message.time,
         "user_id": stored.user,
@@ -237,29 +282,31 @@ def _message_row(stored: Stored) -> dict[str, Any]:
         "name": message.name,
         "text": message.text,
         "mentions": message.mentions,
-        "addressees": stored.placed.addressees,
+        "addressees": stored.threaded.addressees,
         "reply_to": message.reply_to,
         "root": message.root,
         "label": message.thread,
         "history": stored.history,
-        "thread": stored.placed.thread,
+        "thread": stored.threaded.thread,
+        "kind": message.kind.value,
+        "erased": stored.erased,
     }
 
 
-def _link_row(stored: Stored, model: str) -> dict[str, Any]:
-    placed = stored.placed
+def _link_row(stored: StoredMessage, model: str) -> dict[str, Any]:
+    threaded = stored.threaded
     return {
         "position": stored.position,
-        "thread": placed.thread,
-        "parent": placed.parent,
-        "confidence": float(placed.confidence),
-        "origin": placed.origin.value,
+        "thread": threaded.thread,
+        "parent": threaded.parent,
+        "confidence": float(threaded.confidence),
+        "origin": threaded.origin.value,
         "model": model,
     }
 
 
-def _sentence_rows(position: int, placed: ThreadedMessage) -> Iterator[dict[str, Any]]:
-    for start, stop, move, sequence, opens in placed.sentences:
+def _sentence_rows(position: Position, threaded: ThreadedMessage) -> Iterator[dict[str, Any]]:
+    for start, stop, move, sequence, opens in threaded.sentences:
         yield {
             "position": position,
             "start": start,

@@ -13,6 +13,17 @@ def is_account(name: str) -> bool:
     return name.startswith("@") and ":" in name
 
 
+def account_of(sender: str) -> str:
+    """For a relayed speaker, the relay's account."""
+    _, via, account = sender.rpartition(" via @")
+    return f"@{account}" if via else sender
+
+
+def names_of_speaker(sender: str) -> tuple[str, ...]:
+    """The names under which an opt-out covers what this sender says."""
+    return (sender, account_of(sender)) if is_account(account_of(sender)) else (sender.lower(),)
+
+
 def nicks_of(person: str, own_servers: Collection[str] = ()) -> set[str]:
     """In lower case. Anyone can run a server with any names, so only known servers' bridges count."""
     if not is_account(person):

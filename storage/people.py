@@ -5,10 +5,23 @@ import time
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    bindparam,
+    delete,
+    exists,
+    false,
+    func,
+    insert,
+    select,
+    true,
+    union_all,
+    update,
+)
 
 from storage import accounts, rooms
 from storage.database import Connection, chunks, insert_new, lock_key
+from storage.ids import NO_POSITION, MatrixRoomKey, Position, RoomId
 from storage.nicks import nicks_of
 from storage.tables import members, memberships, messages, optins, optouts
 
@@ -22,35 +35,44 @@ class Presence(NamedTuple):
 
 
 _MEMBERS = select(members.c.user_id, members.c.membership, members.c.name).where(
-    members.c.chapter_id == bindparam("chapter")
+    members.c.matrix_room_id == bindparam("matrix_room")
 )
 _SOME_MEMBERS = _MEMBERS.where(members.c.user_id.in_(bindparam("users", expanding=True)))
 _OPTED_OUT = select(optouts.c.user_id).where(optouts.c.user_id.in_(bindparam("users", expanding=True)))
+_ALL_WISHES = union_all(select(optouts, true()), select(optins, false()))
+_WISHES = select(_wishes := _ALL_WISHES.subquery()).where(
+    _wishes.c.user_id.in_(bindparam("users", expanding=True))
+)
 _REMOVE = delete(members).where(
-    members.c.chapter_id == bindparam("chapter"), members.c.user_id == bindparam("user")
+    members.c.matrix_room_id == bindparam("matrix_room"), members.c.user_id == bindparam("user")
 )
 _END_PERIOD = update(memberships).where(
-    memberships.c.chapter_id == bindparam("chapter"),
+    memberships.c.matrix_room_id == bindparam("matrix_room"),
     memberships.c.user_id == bindparam("user"),
     memberships.c.until.is_(None),
 )
 
 
 def present(
-    connection: Connection, chapter_id: int, users: Collection[str] | None = None
+    connection: Connection, matrix_room_id: MatrixRoomKey, users: Collection[str] | None = None
 ) -> dict[str, Presence]:
     """Those who are joined or invited now: all of them, or those among `users`."""
     if users is None:
-        rows = list(connection.execute(_MEMBERS, {"chapter": chapter_id}))
+        rows = list(connection.execute(_MEMBERS, {"matrix_room": matrix_room_id}))
     else:
-        asked = ({"chapter": chapter_id, "users": some} for some in chunks(list(users)))
+        asked = ({"matrix_room": matrix_room_id, "users": some} for some in chunks(list(users)))
         rows = [row for parameters in asked for row in connection.execute(_SOME_MEMBERS, parameters)]
     return {user: Presence(membership, name) for user, membership, name in rows}
 
 
-def record(connection: Connection, chapter_id: int, changes: Mapping[str, Presence], position: int) -> None:
+def record(
+    connection: Connection,
+    matrix_room_id: MatrixRoomKey,
+    changes: Mapping[str, Presence],
+    position: Position = NO_POSITION,
+) -> None:
     """Take in memberships and names that hold from the message at `position` on."""
-    before, masked = present(connection, chapter_id, changes), opted_out(connection, changes)
+    before, masked = present(connection, matrix_room_id, changes), opted_out(connection, changes)
     removed, ended, added, begun = [], [], [], []
     for user, (membership, name) in changes.items():
         old = before.get(user)
@@ -58,11 +80,11 @@ def record(connection: Connection, chapter_id: int, changes: Mapping[str, Presen
             continue
         moved = old is None or old.membership != membership
         if old:
-            removed.append({"chapter": chapter_id, "user": user})
+            removed.append({"matrix_room": matrix_room_id, "user": user})
         if old and moved:
-            ended.append({"chapter": chapter_id, "user": user, "until": position})
+            ended.append({"matrix_room": matrix_room_id, "user": user, "until": position})
         if membership in PRESENT:
-            row = {"chapter_id": chapter_id, "user_id": user, "membership": membership}
+            row = {"matrix_room_id": matrix_room_id, "user_id": user, "membership": membership}
             added.append({**row, "name": "" if user in masked else name})
             if moved:
                 begun.append({**row, "since": position})
@@ -72,16 +94,21 @@ def record(connection: Connection, chapter_id: int, changes: Mapping[str, Presen
             connection.execute(statement, rows)
 
 
-def any_recorded(connection: Connection, chapter_id: int) -> bool:
+def any_recorded(connection: Connection, matrix_room_id: MatrixRoomKey) -> bool:
     """Whether the bot has ever read this room."""
-    return bool(connection.scalar(select(exists().where(memberships.c.chapter_id == chapter_id))))
+    return bool(connection.scalar(select(exists().where(memberships.c.matrix_room_id == matrix_room_id))))
 
 
-def is_moderator(connection: Connection, room_id: int, user: str) -> bool:
+def is_moderator(connection: Connection, room_id: RoomId, user: str) -> bool:
     """Whether the user is in the room and holds moderator power now, as far as a bot that is there knows."""
-    for chapter in rooms.chapters_of(connection, room_id)[-1:]:
-        here = present(connection, chapter.id, [user]).get(user)
-        return chapter.joined and here is not None and here.membership == "join" and chapter.empowers(user)
+    for matrix_room in rooms.matrix_rooms_of(connection, room_id)[-1:]:
+        here = present(connection, matrix_room.id, [user]).get(user)
+        return (
+            matrix_room.joined
+            and here is not None
+            and here.membership == "join"
+            and matrix_room.empowers(user)
+        )
     return False
 
 
@@ -89,13 +116,20 @@ def opted_out(connection: Connection, users: Collection[str]) -> set[str]:
     return {user for some in chunks(list(users)) for user in connection.scalars(_OPTED_OUT, {"users": some})}
 
 
-def kept_out(connection: Connection) -> dict[str, float]:
-    """For each account and lower-case nick, the time before which no import may store its messages."""
-    periods = [(user, math.inf) for user in connection.scalars(select(optouts.c.user_id))]
-    periods += [(user, until) for user, until in connection.execute(select(optins.c.user_id, optins.c.time))]
-    servers = _own_servers(connection) if periods else set()
-    shortest_first = sorted(periods, key=lambda period: period[1])
-    return {name: until for user, until in shortest_first for name in (user, *nicks_of(user, servers))}
+def opted_out_until(connection: Connection, speakers: Collection[str] | None = None) -> dict[str, float]:
+    """For each account and lower-case nick, the time before which none of its messages may be stored.
+
+    It may leave out everyone but these speakers of a Matrix room.
+    """
+    if speakers is None:
+        rows = list(connection.execute(_ALL_WISHES))
+    else:
+        rows = [
+            row for some in chunks(list(speakers)) for row in connection.execute(_WISHES, {"users": some})
+        ]
+    servers = _own_servers(connection) if rows else set()
+    periods = sorted((math.inf if is_out else until, user) for user, until, is_out in rows)
+    return {name: until for until, user in periods for name in (user, *nicks_of(user, servers))}
 
 
 def written_by(connection: Connection, person: str) -> ColumnElement[bool]:
@@ -123,10 +157,11 @@ def opt_out(connection: Connection, user: str) -> None:
     connection.execute(update(members).where(members.c.user_id == user).values(name=""))
 
 
-def opt_in(connection: Connection, user: str) -> None:
+def opt_in(connection: Connection, user: str, moment: float) -> None:
+    """`moment` is by the clock that dates their messages."""
     if connection.execute(delete(optouts).where(optouts.c.user_id == user)).rowcount:
         connection.execute(delete(optins).where(optins.c.user_id == user))
-        connection.execute(insert(optins).values(user_id=user, time=time.time()))
+        connection.execute(insert(optins).values(user_id=user, time=moment))
 
 
 def _own_servers(connection: Connection) -> set[str]:

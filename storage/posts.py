@@ -3,38 +3,53 @@
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from sqlalchemy import Select, bindparam, delete, exists, func, insert, select, update
 
 from storage.database import Connection, chunks, insert_new
+from storage.ids import MatrixRoomKey, Position, PostId, RoomId, ThreadNumber
 from storage.tables import askers, inbox, outbox, post_messages, posts
 
 
 @dataclass(frozen=True, slots=True)
 class Post:
-    id: int
+    id: PostId
     transaction_id: str
     account: str
     time: float
-    room_id: int | None
-    thread: int | None
+    room_id: RoomId | None
+    thread: ThreadNumber | None
     model: str | None
-    chapter_id: int | None
+    matrix_room_id: MatrixRoomKey | None
     event_id: str | None
     withdrawn: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Waiting:
-    """An entry of the outbox. Without a chapter it is for the asker's direct chat."""
+class OutboxEntry:
+    """An entry of the outbox. Without a Matrix room it is for the asker's direct chat."""
 
-    post_id: int
-    chapter_id: int | None
+    post_id: PostId
+    matrix_room_id: MatrixRoomKey | None
     asker: str
     needs_encryption: bool
     not_before: float
     is_redaction: bool
+
+
+class Subject(TypedDict, total=False):
+    room_id: RoomId | None
+    thread: ThreadNumber | None
+    model: str | None
+
+
+class Delivery(TypedDict, total=False):
+    matrix_room_id: MatrixRoomKey | None
+    asker: str
+    needs_encryption: bool
+    digest: str
+    not_before: float
 
 
 _p, _o = posts.c, outbox.c
@@ -44,10 +59,10 @@ _GET = select(posts, _o.content).join(outbox).where(_p.id == bindparam("post"))
 _TWIN = select(_o.post_id).where(_o.digest == bindparam("digest")).limit(1)
 _COUNT = select(func.count()).select_from(outbox).where(_o.asker == bindparam("asker"))
 _WAITING = (
-    select(_o.post_id, _o.chapter_id, _o.asker, _o.needs_encryption, _o.not_before, _o.content.is_(None))
+    select(_o.post_id, _o.matrix_room_id, _o.asker, _o.needs_encryption, _o.not_before, _o.content.is_(None))
     # The subquery makes both databases start from the outbox, which is short.
     .where(select(_p.account).where(_p.id == _o.post_id).scalar_subquery() == bindparam("account"))
-    .where(~exists().where(inbox.c.chapter_id == _o.chapter_id))
+    .where(~exists().where(inbox.c.matrix_room_id == _o.matrix_room_id))
     .order_by(_o.post_id)
 )
 _SHOWN = (
@@ -64,27 +79,33 @@ _DISCARD = delete(outbox).where(_o.post_id == bindparam("post"))
 
 
 def add(
-    connection: Connection, transaction_id: str, account: str, shown: Mapping[int, bool], **about: Any
-) -> int:
+    connection: Connection,
+    transaction_id: str,
+    account: str,
+    shown: Mapping[Position, bool],
+    **about: Unpack[Subject],
+) -> PostId:
     """Record a post. `shown` tells, for each position, whether the post quotes that message."""
     row = {"transaction_id": transaction_id, "account": account, "time": time.time(), **about}
-    post_id: int = connection.execute(_ADD, row).scalar_one()
+    post_id: PostId = connection.execute(_ADD, row).scalar_one()
     if shown:
         rows = [{"post_id": post_id, "position": at, "quoted": quoted} for at, quoted in shown.items()]
         connection.execute(_ADD_SHOWN, rows)
     return post_id
 
 
-def enqueue(connection: Connection, post_id: int, content: dict[str, Any], **delivery: Any) -> None:
+def enqueue(
+    connection: Connection, post_id: PostId, content: dict[str, Any], **delivery: Unpack[Delivery]
+) -> None:
     connection.execute(_ENQUEUE, {"post_id": post_id, "content": content, **delivery})
 
 
-def add_asker(connection: Connection, post_id: int, user: str) -> None:
+def add_asker(connection: Connection, post_id: PostId, user: str) -> None:
     connection.execute(insert_new(connection, askers), {"post_id": post_id, "user_id": user})
 
 
-def waiting_twin(connection: Connection, digest: str) -> int | None:
-    twin: int | None = connection.scalar(_TWIN, {"digest": digest})
+def identical_waiting(connection: Connection, digest: str) -> PostId | None:
+    twin: PostId | None = connection.scalar(_TWIN, {"digest": digest})
     return twin
 
 
@@ -92,75 +113,85 @@ def count_waiting(connection: Connection, asker: str) -> int:
     return connection.scalar(_COUNT, {"asker": asker}) or 0
 
 
-def waiting(connection: Connection, account: str) -> list[Waiting]:
+def waiting(connection: Connection, account: str) -> list[OutboxEntry]:
     """The outbox, oldest first, but for rooms whose latest events have not been read: they may forbid it."""
-    return [Waiting(*row) for row in connection.execute(_WAITING, {"account": account})]
+    return [OutboxEntry(*row) for row in connection.execute(_WAITING, {"account": account})]
 
 
-def with_content(connection: Connection, post_id: int) -> tuple[Post, dict[str, Any] | None] | None:
+def with_content(connection: Connection, post_id: PostId) -> tuple[Post, dict[str, Any] | None] | None:
     """A post that is still in the outbox."""
     row = connection.execute(_GET, {"post": post_id}).first()
     return (Post(*row[:-1]), row.content) if row else None
 
 
-def shown(connection: Connection, post_id: int) -> list[int]:
+def shown(connection: Connection, post_id: PostId) -> list[Position]:
     """The positions of the messages that a summary showed as its thread."""
     return list(connection.scalars(_SHOWN, {"post": post_id}))
 
 
-def change_waiting(connection: Connection, post_id: int, **values: Any) -> None:
+def change_waiting(
+    connection: Connection,
+    post_id: PostId,
+    content: dict[str, Any] | None = None,
+    **delivery: Unpack[Delivery],
+) -> None:
     """Change a post that has not been sent, and never a redaction that has taken its place."""
+    values = {**delivery, **({"content": content} if content else {})}
     connection.execute(update(outbox).where(_o.post_id == post_id, _o.content.is_not(None)).values(values))
 
 
-def confirm(connection: Connection, transaction_id: str, chapter_id: int, event_id: str) -> None:
+def confirm(
+    connection: Connection, transaction_id: str, matrix_room_id: MatrixRoomKey, event_id: str
+) -> None:
     """The homeserver has the post, as its answer or the next sync says, whichever comes first."""
-    sent = {"transaction": transaction_id, "chapter_id": chapter_id, "event_id": event_id}
+    sent = {"transaction": transaction_id, "matrix_room_id": matrix_room_id, "event_id": event_id}
     if row := connection.execute(_CONFIRM, sent).first():
         discard(connection, row.id)
         if row.withdrawn:
-            connection.execute(_ENQUEUE, {"post_id": row.id, "chapter_id": chapter_id})
+            connection.execute(_ENQUEUE, {"post_id": row.id, "matrix_room_id": matrix_room_id})
 
 
-def discard(connection: Connection, post_id: int) -> None:
+def discard(connection: Connection, post_id: PostId) -> None:
     connection.execute(_DISCARD, {"post": post_id})
 
 
-def withdraw_quoting(connection: Connection, positions: Collection[int]) -> None:
+def withdraw_quoting(connection: Connection, positions: Collection[Position]) -> None:
     """Drop the waiting posts that quote these messages, and queue redactions of the sent ones."""
     for some in chunks(list(positions)):
         quoting = select(post_messages.c.post_id).where(
             post_messages.c.position.in_(some), post_messages.c.quoted
         )
         withdrawal = update(posts).where(_p.id.in_(quoting), ~_p.withdrawn).values(withdrawn=True)
-        for post in connection.execute(withdrawal.returning(_p.id, _p.chapter_id, _p.event_id)).all():
+        for post in connection.execute(withdrawal.returning(_p.id, _p.matrix_room_id, _p.event_id)).all():
             discard(connection, post.id)
             if post.event_id:
-                connection.execute(_ENQUEUE, {"post_id": post.id, "chapter_id": post.chapter_id})
+                connection.execute(_ENQUEUE, {"post_id": post.id, "matrix_room_id": post.matrix_room_id})
 
 
-def id_of(connection: Connection, transaction_id: str) -> int | None:
-    post_id: int | None = connection.scalar(select(_p.id).where(_p.transaction_id == transaction_id))
+def id_of(connection: Connection, transaction_id: str) -> PostId | None:
+    post_id: PostId | None = connection.scalar(select(_p.id).where(_p.transaction_id == transaction_id))
     return post_id
 
 
-def find(connection: Connection, chapter_id: int, event_id: str) -> Post | None:
-    return _latest(connection, select(posts).where(_p.event_id == event_id, _p.chapter_id == chapter_id))
+def find(connection: Connection, matrix_room_id: MatrixRoomKey, event_id: str) -> Post | None:
+    return _latest(
+        connection, select(posts).where(_p.event_id == event_id, _p.matrix_room_id == matrix_room_id)
+    )
 
 
 def last_summary(
     connection: Connection,
     *,
     asker: str | None = None,
-    chapter_id: int | None = None,
-    room_id: int | None = None,
-    thread: int | None = None,
+    matrix_room_id: MatrixRoomKey | None = None,
+    room_id: RoomId | None = None,
+    thread: ThreadNumber | None = None,
 ) -> Post | None:
     """The latest summary that was sent and that meets each condition given."""
     query = select(posts).where(_p.thread.is_not(None), _p.event_id.is_not(None))
     if asker is not None:
         query = query.join(askers).where(askers.c.user_id == asker)
-    for column, value in ((_p.chapter_id, chapter_id), (_p.room_id, room_id), (_p.thread, thread)):
+    for column, value in ((_p.matrix_room_id, matrix_room_id), (_p.room_id, room_id), (_p.thread, thread)):
         if value is not None:
             query = query.where(column == value)
     return _latest(connection, query)

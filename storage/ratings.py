@@ -5,8 +5,9 @@ from enum import StrEnum
 from sqlalchemy import ColumnElement, delete, exists, insert, select, true
 
 from storage.database import Connection, insert_new
+from storage.ids import PostId, RoomId
 from storage.tables import messages, post_messages, posts, ratings, votes
-from storage.visibility import Viewer, visible_to
+from storage.visibility import OPERATOR, Viewer, visible_to
 
 LOW = 3
 """A grouping rated this or less is a bad case (Jiang et al. 2021, §5)."""
@@ -21,7 +22,7 @@ class Scale(StrEnum):
 
 def showing_any(viewer: Viewer) -> ColumnElement[bool]:
     """The condition on `posts` under which the viewer may know how one was rated."""
-    return true() if viewer is None else showing(visible_to(viewer))
+    return true() if viewer is OPERATOR else showing(visible_to(viewer))
 
 
 def showing(condition: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -33,7 +34,7 @@ def showing(condition: ColumnElement[bool]) -> ColumnElement[bool]:
 def vote(
     connection: Connection,
     event_id: str,
-    post_id: int,
+    post_id: PostId,
     user: str,
     scale: Scale,
     value: int,
@@ -52,7 +53,7 @@ def take_back_event(connection: Connection, event_id: str) -> bool:
     return _take_back(connection, votes.c.event_id == event_id)
 
 
-def take_back(connection: Connection, post_id: int, user: str) -> bool:
+def take_back(connection: Connection, post_id: PostId, user: str) -> bool:
     mine = votes.c.post_id == post_id, votes.c.user_id == user, votes.c.scale == Scale.GROUPING.value
     return _take_back(connection, *mine)
 
@@ -61,7 +62,7 @@ def forget_person(connection: Connection, user: str) -> None:
     _take_back(connection, votes.c.user_id == user)
 
 
-def forget_room(connection: Connection, room_id: int) -> None:
+def forget_room(connection: Connection, room_id: RoomId) -> None:
     _take_back(connection, votes.c.post_id.in_(select(posts.c.id).where(posts.c.room_id == room_id)))
 
 
@@ -73,7 +74,7 @@ def _take_back(connection: Connection, *conditions: ColumnElement[bool]) -> bool
     return bool(changed)
 
 
-def _count_latest(connection: Connection, post_id: int, user: str, scale: Scale) -> None:
+def _count_latest(connection: Connection, post_id: PostId, user: str, scale: Scale) -> None:
     key = {"post_id": post_id, "user_id": user, "scale": scale.value}
     connection.execute(delete(ratings).filter_by(**key))
     names = ratings.c.keys()

@@ -3,16 +3,17 @@
 import time
 from collections.abc import Collection
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
 from storage import attempts, rooms, scrub
 from storage.attempts import HAS_NETWORK, IS_OPEN, Attempt, Cause
 from storage.database import Connection, upsert
+from storage.ids import Position, RoomId
 from storage.tables import attempts as attempt_rows
 from storage.tables import links, model_changes, room_models
-from storage.visibility import Viewer
+from storage.visibility import OPERATOR, Viewer, user_id_of
 
 
 class InUse(NamedTuple):
@@ -20,7 +21,7 @@ class InUse(NamedTuple):
     version: str
 
 
-class Setting(NamedTuple):
+class ModelSetting(NamedTuple):
     """A row of `room_models`."""
 
     attempt_id: int | None = None
@@ -28,15 +29,21 @@ class Setting(NamedTuple):
     wanted: str | None = None
 
 
-class Action(StrEnum):
+class _SettingValues(TypedDict, total=False):
+    attempt_id: int | None
+    paused: bool
+    wanted: str | None
+
+
+class ModelAction(StrEnum):
     CHOOSE = "choose"
     ASK = "ask"
     ERASE = "erase"
 
 
-class Change(NamedTuple):
+class ModelChange(NamedTuple):
     time: float
-    user_id: Viewer
+    user_id: str | None
     action: str
     version: str | None
 
@@ -54,35 +61,35 @@ _PULSE = select(
 )
 
 
-def in_use(connection: Connection, room_id: int, base: str) -> InUse | None:
+def in_use(connection: Connection, room_id: RoomId, base: str) -> InUse | None:
     """The room's own model. One that was adapted from another base model does not count."""
     row = connection.execute(_IN_USE, {"room": room_id, "base": base}).first()
     return InUse(*row) if row else None
 
 
-def version_behind(connection: Connection, positions: Collection[int]) -> str | None:
+def version_behind(connection: Connection, positions: Collection[Position]) -> str | None:
     """The model that a rating of these messages speaks of: the one that placed the latest."""
     version: str | None = connection.scalar(_PLACED_BY, {"position": max(positions, default=0)})
     return version
 
 
-def setting(connection: Connection, room_id: int) -> Setting:
+def setting(connection: Connection, room_id: RoomId) -> ModelSetting:
     query = select(_r.attempt_id, _r.paused, _r.wanted).where(_r.room_id == room_id)
-    return Setting(*connection.execute(query).first() or ())
+    return ModelSetting(*connection.execute(query).first() or ())
 
 
-def change(connection: Connection, room_id: int, **values: Any) -> None:
+def change(connection: Connection, room_id: RoomId, **values: Unpack[_SettingValues]) -> None:
     row = upsert(connection, room_models).values(room_id=room_id, **values)
-    connection.execute(row.on_conflict_do_update(index_elements=[_r.room_id], set_=values))
+    connection.execute(row.on_conflict_do_update(index_elements=[_r.room_id], set_=dict(values)))
 
 
-def use(connection: Connection, room_id: int, attempt_id: int | None) -> None:
+def use(connection: Connection, room_id: RoomId, attempt_id: int | None) -> None:
     """From the room's next message on, in every process."""
     change(connection, room_id, attempt_id=attempt_id)
     rooms.revise(connection, room_id)
 
 
-def waiting(connection: Connection, erased_by: float) -> dict[int, Cause]:
+def waiting(connection: Connection, erased_by: float) -> dict[RoomId, Cause]:
     """The rooms where an attempt is wanted, or whose model must be erased by then. Longest wait first."""
     query = select(_r.room_id, _r.wanted).outerjoin(attempt_rows, _a.id == _r.attempt_id)
     query = query.where(or_(_r.wanted.is_not(None), ~_r.paused & (_a.erase_by <= erased_by)))
@@ -93,25 +100,25 @@ def waiting(connection: Connection, erased_by: float) -> dict[int, Cause]:
 
 
 def log(
-    connection: Connection, room_id: int, action: Action, user: Viewer, version: str | None = None
+    connection: Connection, room_id: RoomId, action: ModelAction, user: Viewer, version: str | None = None
 ) -> None:
-    row = {"room_id": room_id, "time": time.time(), "user_id": user, "version": version}
+    row = {"room_id": room_id, "time": time.time(), "user_id": user_id_of(user), "version": version}
     connection.execute(insert(model_changes), {**row, "action": action.value})
 
 
-def changes(connection: Connection, room_id: int, most: int) -> list[Change]:
+def changes(connection: Connection, room_id: RoomId, limit: int) -> list[ModelChange]:
     """Latest first."""
     query = select(_c.time, _c.user_id, _c.action, _c.version).where(_c.room_id == room_id)
-    return [Change(*row) for row in connection.execute(query.order_by(_c.id.desc()).limit(most))]
+    return [ModelChange(*row) for row in connection.execute(query.order_by(_c.id.desc()).limit(limit))]
 
 
-def pulse(connection: Connection, room_id: int) -> tuple[object, ...]:
+def pulse(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
     """It changes when an attempt begins or ends, and with each decision."""
     return tuple(connection.execute(_PULSE, {"room": room_id}).one())
 
 
 def outdate(
-    connection: Connection, room_id: int, positions: Collection[int], seconds: float, since: float = 0
+    connection: Connection, room_id: RoomId, positions: Collection[Position], seconds: float, since: float = 0
 ) -> None:
     """Give the networks that may have learned from these messages, `since` some time, so long to live."""
     if positions:
@@ -140,11 +147,11 @@ def erase(connection: Connection, attempt: Attempt) -> None:
         if not (now.paused or now.wanted):
             change(connection, room_id, wanted=Cause.ERASURE.value)
     attempts.drop_network(connection, attempt.id)
-    log(connection, room_id, Action.ERASE, None, attempt.version)
+    log(connection, room_id, ModelAction.ERASE, OPERATOR, attempt.version)
     scrub.request(connection)
 
 
-def forget_room(connection: Connection, room_id: int) -> None:
+def forget_room(connection: Connection, room_id: RoomId) -> None:
     for table in (room_models, attempt_rows, model_changes):
         connection.execute(delete(table).where(table.c.room_id == room_id))
 

@@ -11,6 +11,7 @@ from models.negotiation.authority import Authority
 from storage import corrections
 from storage.browsing import among_latest, unindexed
 from storage.database import Connection, chunks
+from storage.ids import PostId, RoomId, ThreadNumber
 from storage.ratings import Scale, showing, showing_any
 from storage.tables import messages, post_messages, posts, ratings, sentences, threads
 from storage.threads import seen_by
@@ -21,8 +22,8 @@ class Rating(NamedTuple):
     """It does not say whose it is: people may rate in a direct chat."""
 
     time: float
-    post_id: int
-    thread: int
+    post_id: PostId
+    thread: ThreadNumber
     model: str
     scale: str
     value: int
@@ -66,14 +67,14 @@ _RATINGS = select(_r.time, _r.post_id, _p.thread, _p.model, _r.scale, _r.value, 
 _OF_GROUPING = _r.scale == Scale.GROUPING.value
 
 
-def first_rated(connection: Connection, room_id: int, viewer: Viewer) -> float | None:
+def first_rated(connection: Connection, room_id: RoomId, viewer: Viewer) -> float | None:
     query = select(_r.time).join(posts).where(_by_time(connection, room_id, viewer), _OF_GROUPING)
     time: float | None = connection.scalar(query.order_by(_r.time).limit(1))
     return time
 
 
 def tallies(
-    connection: Connection, room_id: int, viewer: Viewer, since: float, borders: Sequence[float]
+    connection: Connection, room_id: RoomId, viewer: Viewer, since: float, borders: Sequence[float]
 ) -> list[Tally]:
     """The ratings from a time on, in the steps that rising `borders` divide it into. Latest first."""
     step = case(*((_r.time < border, at) for at, border in enumerate(borders)), else_=len(borders))
@@ -85,12 +86,12 @@ def tallies(
 
 def latest_ratings(
     connection: Connection,
-    room_id: int,
+    room_id: RoomId,
     viewer: Viewer,
-    most: int,
+    limit: int,
     *,
     before: tuple[float, int] | None = None,
-    thread: int | None = None,
+    thread: ThreadNumber | None = None,
 ) -> list[Rating]:
     """Latest first, from before a time and post. Ties with the last come too, so that paging skips none."""
     query = _RATINGS.add_columns(_r.reason).where(_by_time(connection, room_id, viewer))
@@ -99,8 +100,8 @@ def latest_ratings(
     if before:
         query = query.where(tuple_(_r.time, _r.post_id) < tuple_(*map(literal, before)))
     query = query.order_by(_r.time.desc(), _r.post_id.desc(), _r.user_id, _r.scale)
-    rows = list(connection.execute(query.limit(most + 1)))
-    if rows[most:] and (last := rows.pop()[:2]) == rows[-1][:2]:
+    rows = list(connection.execute(query.limit(limit + 1)))
+    if rows[limit:] and (last := rows.pop()[:2]) == rows[-1][:2]:
         tied = connection.execute(query.where(_r.time == last[0], _r.post_id == last[1]))
         rows = [*(row for row in rows if row[:2] != last), *tied]
     # A reason may tell of any message that was rated.
@@ -111,7 +112,7 @@ def latest_ratings(
 
 
 def values_by_room(
-    connection: Connection, room_ids: Collection[int], viewer: Viewer, since: float
+    connection: Connection, room_ids: Collection[RoomId], viewer: Viewer, since: float
 ) -> dict[int, Counter[int]]:
     """How often each room's groupings were given each value."""
     counts: dict[int, Counter[int]] = defaultdict(Counter)
@@ -127,7 +128,7 @@ def values_by_room(
     return counts
 
 
-def values_by_model(connection: Connection, room_id: int, viewer: Viewer) -> dict[str, Counter[int]]:
+def values_by_model(connection: Connection, room_id: RoomId, viewer: Viewer) -> dict[str, Counter[int]]:
     """How often each model's groupings were given each value. The model rated last comes first."""
     query = select(_p.model, _r.value, func.count()).join_from(ratings, posts).group_by(_p.model, _r.value)
     query = query.where(_p.room_id == room_id, showing_any(viewer), _OF_GROUPING)
@@ -137,7 +138,9 @@ def values_by_model(connection: Connection, room_id: int, viewer: Viewer) -> dic
     return counts
 
 
-def reviews(connection: Connection, room_id: int, viewer: Viewer, since: float, most: int) -> list[Review]:
+def reviews(
+    connection: Connection, room_id: RoomId, viewer: Viewer, since: float, limit: int
+) -> list[Review]:
     """The latest ratings of threads that a moderator corrected or confirmed after they were shown.
 
     The corrected thread is the one that now holds most of the rated messages, cut at the time of rating.
@@ -146,8 +149,8 @@ def reviews(connection: Connection, room_id: int, viewer: Viewer, since: float, 
     query = query.where(
         corrections.reviewed(room_id, _p.thread, since=_p.time), _by_time(connection, room_id, viewer)
     )
-    rated = connection.execute(query.order_by(_r.time.desc()).limit(most)).all()
-    kept = _m.text != "", visible_to(viewer)
+    rated = connection.execute(query.order_by(_r.time.desc()).limit(limit)).all()
+    kept = ~_m.erased, visible_to(viewer)
     shown = select(post_messages.c.post_id, _m.position, _m.thread).join(messages).where(*kept)
     now_in = _grouped(connection, shown, post_messages.c.post_id, {row.post_id for row in rated})
     heirs = {post: Counter(now.values()).most_common(1)[0][0] for post, now in now_in.items()}
@@ -166,11 +169,11 @@ def reviews(connection: Connection, room_id: int, viewer: Viewer, since: float, 
 
 
 def questions(
-    connection: Connection, room_id: int, viewer: Viewer, since: float, most: int
+    connection: Connection, room_id: RoomId, viewer: Viewer, since: float, limit: int
 ) -> list[Question]:
     """Of the threads last spoken in during the period, discussions too."""
     recent = select(_t.last_position).where(_t.room_id == room_id).order_by(_t.last_position.desc())
-    first = connection.scalar(recent.offset(most - 1).limit(1)) or 0
+    first = connection.scalar(recent.offset(limit - 1).limit(1)) or 0
     query = select(_t.state, _t.asked_at, _t.answered_at).where(
         _t.room_id == room_id, _t.last_position >= first
     )
@@ -178,7 +181,7 @@ def questions(
 
 
 def speakers(
-    connection: Connection, room_id: int, viewer: Viewer, since: float, latest: int
+    connection: Connection, room_id: RoomId, viewer: Viewer, since: float, latest: int
 ) -> list[Speaker]:
     """Those who gave or asked for information in the period, within the room's latest messages."""
     gives, asks = (func.count().filter(sentences.c.move == move.value) for move in (Move.K1, Move.K2))
@@ -194,7 +197,7 @@ def speakers(
     return [Speaker(sender, name, Authority(*counts)) for sender, name, *counts in connection.execute(query)]
 
 
-def _by_time(connection: Connection, room_id: int, viewer: Viewer) -> ColumnElement[bool]:
+def _by_time(connection: Connection, room_id: RoomId, viewer: Viewer) -> ColumnElement[bool]:
     """The room's ratings that the viewer may know of, put so that SQLite reads them by their time."""
     room = unindexed(_p.room_id) if connection.dialect.name == "sqlite" else _p.room_id
     return (room == room_id) & showing_any(viewer)

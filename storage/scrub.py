@@ -9,25 +9,25 @@ from sqlalchemy import delete, select
 
 from models.errors import UnbraidError
 from storage.database import Connection, Database, Unavailable, upsert
-from storage.tables import chores
+from storage.tables import maintenance_tasks
 
-_CHORE = "scrub"
+_TASK = "scrub"
 _READERS_MILLISECONDS = 2000
-_THIS = chores.c.name == _CHORE
+_THIS = maintenance_tasks.c.name == _TASK
 
 
 def request(connection: Connection) -> None:
     """Note that text was erased. The note outlives a crash, and any process may leave it."""
     if connection.dialect.name == "sqlite":
         now = {"time": time.time()}
-        note = upsert(connection, chores).values(name=_CHORE, **now)
-        connection.execute(note.on_conflict_do_update(index_elements=[chores.c.name], set_=now))
+        note = upsert(connection, maintenance_tasks).values(name=_TASK, **now)
+        connection.execute(note.on_conflict_do_update(index_elements=[maintenance_tasks.c.name], set_=now))
 
 
 def scrub(database: Database) -> bool:
     """Scrub if that was requested, and tell whether it was."""
     with database.read() as connection:
-        requested = connection.scalar(select(chores.c.time).where(_THIS))
+        requested = connection.scalar(select(maintenance_tasks.c.time).where(_THIS))
     if requested is None:
         return False
     with database.sqlite_connection() as connection:
@@ -35,14 +35,14 @@ def scrub(database: Database) -> bool:
             _rewrite(connection)
         finally:
             # The write-ahead log keeps old pages until it is cut. Writers wait while this does.
-            patience = connection.execute("PRAGMA busy_timeout").fetchone()[0]
+            timeout = connection.execute("PRAGMA busy_timeout").fetchone()[0]
             connection.execute(f"PRAGMA busy_timeout = {_READERS_MILLISECONDS}")
             busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            connection.execute(f"PRAGMA busy_timeout = {patience}")
+            connection.execute(f"PRAGMA busy_timeout = {timeout}")
     if busy:
         raise Unavailable(f"Cannot scrub {database.label} while another program keeps reading it.")
     with database.write() as connection:
-        connection.execute(delete(chores).where(_THIS, chores.c.time == requested))
+        connection.execute(delete(maintenance_tasks).where(_THIS, maintenance_tasks.c.time == requested))
     return True
 
 

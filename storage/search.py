@@ -20,10 +20,11 @@ from sqlalchemy import (
 
 from storage import rooms
 from storage.database import Connection
+from storage.ids import Position, RoomId, ThreadNumber
 from storage.tables import messages
 from storage.visibility import Viewer, visible_to
 
-MOST_WORDS = 8
+MAX_WORDS = 8
 _LATEST = 400
 """How many of its latest matches count for each word, which bounds the time of a search."""
 _FIRST_SPAN = 10_000
@@ -36,8 +37,8 @@ _index = table("message_words", column("rowid", BigInteger), column("message_wor
 
 
 class Hit(NamedTuple):
-    thread: int
-    position: int
+    thread: ThreadNumber
+    position: Position
     """The thread's message that holds most of the words."""
     score: int
 
@@ -60,44 +61,51 @@ _WHOLE_ROOM = Scope()
 def words_of(query: str) -> list[str]:
     """The words that are searched for. They hold no punctuation, so none is an operator."""
     words = list(dict.fromkeys(_WORD.findall(query.lower())))
-    return ([word for word in words if not _COMMON.fullmatch(word)] or words)[:MOST_WORDS]
+    return ([word for word in words if not _COMMON.fullmatch(word)] or words)[:MAX_WORDS]
 
 
 def search(
-    connection: Connection, room_id: int, query: str, viewer: Viewer, most: int, scope: Scope = _WHOLE_ROOM
+    connection: Connection,
+    room_id: RoomId,
+    query: str,
+    viewer: Viewer,
+    limit: int,
+    scope: Scope = _WHOLE_ROOM,
 ) -> list[Hit]:
     """The best threads first: those with more of the words, and rarer ones; then the most recent."""
     words, span = words_of(query), scope.span or rooms.positions_of(room_id)
     room = None if connection.dialect.name == "sqlite" or scope.among else rooms.get(connection, room_id)
     end = min(span.stop, room.next_position) if room else span.stop
 
-    def matches(some: Sequence[str]) -> dict[int, int]:
+    def matches(some: Sequence[str]) -> dict[Position, ThreadNumber]:
         """PostgreSQL reads all of a span's matches to find the latest, so it gets spans that hold enough."""
-        matching, found = _matching(connection, some, viewer, scope), dict[int, int]()
+        matching, found = _matching(connection, some, viewer, scope), dict[Position, ThreadNumber]()
         stop, reach = span.stop, _FIRST_SPAN if room else len(span)
         while stop > span.start and len(found) < scope.latest:
             start = max(end - reach, span.start)
-            part = {"first": start, "last": stop - 1, "most": scope.latest - len(found)}
+            part = {"first": start, "last": stop - 1, "limit": scope.latest - len(found)}
             found |= {row.position: row.thread for row in connection.execute(matching, part).all()}
             stop, reach = start, 2 * reach * scope.latest // len(found) if found else len(span)
         return found
 
     # A common word's latest matches may not reach back to the one message that has all the words.
     complete = matches(words) if len(words) > 1 else {}
-    thread_scores: Counter[int] = Counter()
-    message_scores: dict[tuple[int, int], float] = {}
+    thread_scores: Counter[ThreadNumber] = Counter()
+    message_scores: dict[tuple[ThreadNumber, Position], float] = {}
     for word in words:
         found = matches([word]) | complete
         weight = round(100 * (1 + math.log(1 + _LATEST / max(len(found), 1)) / 4))
         thread_scores.update(dict.fromkeys(found.values(), weight))
         for position, thread in found.items():
             message_scores[thread, position] = message_scores.get((thread, position), 0) + weight
-    best: dict[int, tuple[float, int]] = {}
+    best: dict[ThreadNumber, tuple[float, int]] = {}
     for (thread, position), score in message_scores.items():
         best[thread] = max(best.get(thread, (0, 0)), (score, -position))
     ranked = sorted(best, key=lambda n: (thread_scores[n], best[n][0], -best[n][1]), reverse=True)
     enough = max(thread_scores.values(), default=0) / 2
-    return [Hit(n, -best[n][1], thread_scores[n]) for n in ranked[:most] if thread_scores[n] > enough]
+    return [
+        Hit(n, Position(-best[n][1]), thread_scores[n]) for n in ranked[:limit] if thread_scores[n] > enough
+    ]
 
 
 def _matching(connection: Connection, words: Sequence[str], viewer: Viewer, scope: Scope) -> Select[Any, Any]:
@@ -117,4 +125,4 @@ def _matching(connection: Connection, words: Sequence[str], viewer: Viewer, scop
         found = literal_column("message_words").bool_op("@@")(wanted)
         query = query.where(*scope.among)
     query = query.where(found, position.between(bindparam("first"), bindparam("last")))
-    return query.order_by(position.desc()).limit(bindparam("most"))
+    return query.order_by(position.desc()).limit(bindparam("limit"))

@@ -1,4 +1,4 @@
-"""The schema. Times are seconds since the epoch. docs/storage.md explains how the tables fit together."""
+"""The schema. Times are seconds since the epoch. docs/architecture.md gives an overview."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    true,
 )
 
 metadata = MetaData(
@@ -46,6 +47,8 @@ accounts = Table(
     required("first_run", Double),
     Column("device_id", Text),
     Column("sync_token", Text),
+    # When the last sync was stored. Later events are left to the bot by an import.
+    Column("synced_at", Double),
 )
 
 rooms = Table(
@@ -63,12 +66,12 @@ rooms = Table(
     sqlite_autoincrement=True,
 )
 
-# One Matrix room. An upgrade adds a chapter to the same room; a direct chat has a peer and no room.
-chapters = Table(
-    "chapters",
+# One Matrix room. An upgrade adds a Matrix room to the same room; a direct chat has a peer and no room.
+matrix_rooms = Table(
+    "matrix_rooms",
     metadata,
     Column("id", Integer, primary_key=True),
-    required("matrix_id", Text, unique=True),
+    required("matrix_id", Text),
     Column("room_id", ForeignKey("rooms.id")),
     Column("peer", Text),
     required("account", Text),
@@ -82,19 +85,25 @@ chapters = Table(
     Column("successor", Text),
     # While this is set, the history before that token is being fetched and new events wait in the inbox.
     Column("backfill_from", Text),
-    Index("chapters_of_room", "room_id"),
-    Index("chapters_of_peer", "peer"),
+    # Orders the Matrix rooms of one room, oldest first.
+    required("ordinal", Integer, default=0),
+    # It was replaced before the bot's time, and only a backfill has read it.
+    required("backfill_only", Boolean, default=False),
+    UniqueConstraint("matrix_id", name="chapters_matrix_id_uq"),
+    Index("matrix_rooms_of_room", "room_id"),
+    Index("matrix_rooms_of_peer", "peer"),
 )
 
 # Those who are joined or invited now.
 members = Table(
     "members",
     metadata,
-    part_of("chapter_id", "chapters.id", primary_key=True),
+    part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     Column("user_id", Text, primary_key=True),
     required("membership", Text),
     required("name", Text),
     Index("members_by_user", "user_id"),
+    Index("members_by_name", "matrix_room_id", "name"),
 )
 
 # Someone was joined or invited for the messages at since <= position < until.
@@ -102,12 +111,12 @@ memberships = Table(
     "memberships",
     metadata,
     Column("id", Big, primary_key=True),
-    part_of("chapter_id", "chapters.id"),
+    part_of("matrix_room_id", "matrix_rooms.id"),
     required("user_id", Text),
     required("membership", Text),
     required("since", Big),
     Column("until", Big),
-    Index("memberships_of_member", "chapter_id", "user_id"),
+    Index("memberships_of_member", "matrix_room_id", "user_id"),
 )
 
 optouts = Table("optouts", metadata, Column("user_id", Text, primary_key=True), required("time", Double))
@@ -119,14 +128,13 @@ messages = Table(
     Column("position", Big, primary_key=True, autoincrement=False),
     required("room_id", Integer),
     # Null for a log that was imported into a room which is not on Matrix.
-    Column("chapter_id", Integer),
+    Column("matrix_room_id", Integer),
     required("event_id", Text),
     required("time", Double),
     # The account that sent it; `sender` is who speaks, and differs behind a relay bot.
     required("user_id", Text),
     required("sender", Text),
     required("name", Text),
-    # Empty once erased.
     required("text", Text),
     required("mentions", JSON),
     required("addressees", JSON),
@@ -137,6 +145,9 @@ messages = Table(
     required("history", Text),
     # Its thread now, after any corrections.
     required("thread", Integer),
+    required("kind", Text, default="text"),
+    # Its words were deleted, here or before a log was written. It keeps its place in its thread.
+    required("erased", Boolean, default=False),
     UniqueConstraint("room_id", "event_id"),
     Index("messages_of_thread", "room_id", "thread", "position"),
     Index("messages_by_user", "user_id", "position"),
@@ -197,12 +208,13 @@ threads = Table(
     Column("given_title", Text),
     Column("given_state", Text),
     Column("given_answer", Text),
-    # Copied from the summary by storage.threads.settle. The state is null from a change until then.
+    # Copied from the summary by bot.threads.refresh. The state is null until the thread is first read.
     Column("state", Text),
     Column("asked_at", Double),
     Column("answered_at", Double),
-    # The sentences from this position on have yet to be decided again.
-    Column("resequence_from", Big),
+    # Every change raises the revision, and makes the thread stale until it has been read again.
+    required("revision", Integer, default=0),
+    required("stale", Boolean, default=False),
     # With the times, a filter by date reads no row outside its dates.
     Index("threads_by_activity", "room_id", "last_position", "first_time", "last_time"),
     Index("threads_by_state", "state", "room_id", "last_position", "first_time", "last_time"),
@@ -213,6 +225,22 @@ Index(
     *(threads.c.room_id, threads.c.first_time, threads.c.number),
     sqlite_where=_open,
     postgresql_where=_open,
+)
+
+_stale = threads.c.stale == true()
+Index(
+    "threads_stale", threads.c.room_id, threads.c.last_position, sqlite_where=_stale, postgresql_where=_stale
+)
+
+# What the summary model made of a whole thread, as ids, spans and numbers. See storage.analyses.
+analyses = Table(
+    "analyses",
+    metadata,
+    part_of("room_id", "rooms.id", primary_key=True),
+    Column("thread", Integer, primary_key=True),
+    required("model", Text),
+    required("digest", Text),
+    Column("data", JSON(none_as_null=True)),
 )
 
 # What the bot said or will say. It points to messages and holds no text.
@@ -229,13 +257,13 @@ posts = Table(
     Column("thread", Integer),
     Column("model", Text),
     # Set once it is sent.
-    Column("chapter_id", ForeignKey("chapters.id")),
+    Column("matrix_room_id", ForeignKey("matrix_rooms.id")),
     Column("event_id", Text),
     # It quoted something that has been erased since.
     required("withdrawn", Boolean, default=False),
     Index("posts_by_event", "event_id"),
     Index("posts_of_thread", "room_id", "thread"),
-    Index("posts_of_chapter", "chapter_id", "id"),
+    Index("posts_of_matrix_room", "matrix_room_id", "id"),
     sqlite_autoincrement=True,
 )
 
@@ -258,12 +286,12 @@ askers = Table(
     Index("askers_of_post", "post_id"),
 )
 
-# A post that waits to be sent, to a chapter or else to the asker's direct chat; or to be redacted.
+# A post that waits to be sent, to a Matrix room or else to the asker's direct chat; or to be redacted.
 outbox = Table(
     "outbox",
     metadata,
     part_of("post_id", "posts.id", primary_key=True),
-    Column("chapter_id", ForeignKey("chapters.id")),
+    Column("matrix_room_id", ForeignKey("matrix_rooms.id")),
     required("asker", Text, default=""),
     required("needs_encryption", Boolean, default=False),
     # Null for a redaction.
@@ -271,6 +299,8 @@ outbox = Table(
     # Equal for replies that would look the same in the same place.
     required("digest", Text, default=""),
     required("not_before", Double, default=0),
+    # How often the homeserver has refused this redaction.
+    required("refusals", Integer, default=0),
 )
 
 
@@ -311,7 +341,7 @@ ratings = Table(
 inbox = Table(
     "inbox",
     metadata,
-    part_of("chapter_id", "chapters.id", primary_key=True),
+    part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     Column("place", Big, primary_key=True),
     required("item", JSON),
 )
@@ -320,7 +350,7 @@ inbox = Table(
 undecrypted = Table(
     "undecrypted",
     metadata,
-    part_of("chapter_id", "chapters.id", primary_key=True),
+    part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     Column("event_id", Text, primary_key=True),
     required("session_id", Text),
     Column("position", Big),
@@ -330,11 +360,21 @@ undecrypted = Table(
 )
 
 # Commands that were acted on, so that a second delivery does nothing.
-commands = Table("commands", metadata, Column("event_id", Text, primary_key=True))
+# The other columns let an edit mend one. The digests are salted with the event id.
+commands = Table(
+    "commands",
+    metadata,
+    Column("event_id", Text, primary_key=True),
+    required("refused", Boolean, default=False),
+    Column("sender_digest", Text),
+    Column("text_digest", Text),
+    Column("reply_to", Text),
+    Column("root", Text),
+)
 
 # Rooms to join or leave. Matrix delivers an invitation only once, so it is kept until it is dealt with.
-errands = Table(
-    "errands",
+membership_tasks = Table(
+    "membership_tasks",
     metadata,
     Column("account", Text, primary_key=True),
     Column("target", Text, primary_key=True),
@@ -345,7 +385,9 @@ errands = Table(
 )
 
 # Work that any process can ask of the bot, such as scrubbing SQLite's files.
-chores = Table("chores", metadata, Column("name", Text, primary_key=True), required("time", Double))
+maintenance_tasks = Table(
+    "maintenance_tasks", metadata, Column("name", Text, primary_key=True), required("time", Double)
+)
 
 # What people changed by hand, and who took it back. A null user is the operator.
 corrections = Table(
@@ -489,15 +531,45 @@ restores = Table(
 # When someone who had opted out came back. Imports keep out what they wrote before.
 optins = Table("optins", metadata, Column("user_id", Text, primary_key=True), required("time", Double))
 
-# Redacted events that were never stored, so that no later import brings them in.
-redactions = Table(
-    "redactions",
+# Events that no later import may bring in: redacted, or sent during a pause or an opt-out.
+excluded_events = Table(
+    "excluded_events",
     metadata,
     part_of("room_id", "rooms.id", primary_key=True),
     Column("event_id", Text, primary_key=True),
+    required("reason", Text),
+)
+
+# When a room was paused. A pause that has not ended has no end.
+pauses = Table(
+    "pauses",
+    metadata,
+    part_of("room_id", "rooms.id", primary_key=True),
+    Column("began", Double, primary_key=True),
+    Column("ended", Double),
+)
+
+# Bots that write as people. Their messages count as notices.
+ignored = Table(
+    "ignored",
+    metadata,
+    part_of("room_id", "rooms.id", primary_key=True),
+    Column("sender", Text, primary_key=True),
+)
+
+# The Matrix event of a message that was first stored from another record, such as a Gitter archive.
+aliases = Table(
+    "aliases",
+    metadata,
+    part_of("position", "messages.position", primary_key=True),
+    required("event_id", Text),
+    Index("aliases_by_event", "event_id"),
 )
 
 # The pages that `unbraid backfill` has yet to store.
 backfills = Table(
-    "backfills", metadata, part_of("chapter_id", "chapters.id", primary_key=True), required("progress", JSON)
+    "backfills",
+    metadata,
+    part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
+    required("progress", JSON),
 )

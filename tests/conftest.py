@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 
 from models.model import Model
 
+_SERVERS = {"synapse", "own_synapse", "new_world", "postgres", "browser"}
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
@@ -21,3 +23,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(scope="session")
 def model():
     return Model.load()
+
+
+def pytest_collection_modifyitems(items):
+    """Mark the tests that need Synapse, PostgreSQL or Chromium, which `make check` leaves out."""
+    for item in items:
+        if _SERVERS.intersection(item.fixturenames) or "postgresql" in item.name:
+            item.add_marker("server")

@@ -1,4 +1,4 @@
-"""Imports point one way, and heavy libraries stay where they belong."""
+"""Libraries stay in the layer that they belong to. import-linter checks the order of the layers."""
 
 import ast
 import subprocess
@@ -26,13 +26,13 @@ def imported_by(folder):
 @pytest.mark.parametrize(
     ("folder", "forbidden"),
     [
-        ("models", {"bot", "storage", "migrations", "nio", "sqlalchemy", "sqlite3", "asyncio", "aiohttp"}),
-        ("storage", {"bot", "nio", "aiohttp", "synapse"}),
-        ("migrations", {"bot", "nio", "aiohttp", "synapse"}),
+        ("models", {"nio", "sqlalchemy", "sqlite3", "asyncio", "aiohttp"}),
+        ("storage", {"nio", "aiohttp", "synapse"}),
+        ("migrations", {"nio", "aiohttp", "synapse"}),
         ("bot", {"sqlalchemy", "sqlite3", "psycopg", "torch", "synapse"}),
     ],
 )
-def test_a_layer_imports_nothing_from_above(folder, forbidden):
+def test_a_layer_imports_no_library_of_another(folder, forbidden):
     assert {(path, package) for path, package in imported_by(folder) if package in forbidden} == set()
 
 

@@ -2,20 +2,20 @@
 
 import importlib
 import os
-import pkgutil
 from typing import Any
 
 import click
 
 from models.errors import UnbraidError
 
+_NAMES = "adapt backfill backup check compare demo erase eval export import login run serve split token train"
+
 
 class _Subcommands(click.Group):
     """Imports only the subcommand that runs, so that `split` never waits for Matrix or SQL to load."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        modules = (module.name for module in pkgutil.iter_modules(__path__))
-        return sorted(name.rstrip("_") for name in modules if not name.startswith("_"))
+        return _NAMES.split()
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):

@@ -9,7 +9,7 @@ import click
 from models.errors import UnbraidError
 
 if TYPE_CHECKING:
-    from bot.config import Config
+    from bot.core.config import Config
     from storage.database import Connection
 
 user_option = click.option(
@@ -22,8 +22,8 @@ user_option = click.option(
 @contextmanager
 def database_for(config: "Config", moderator: str | None) -> "Iterator[Connection]":
     """A transaction, once it is clear that the moderator is one."""
-    from bot import access
-    from bot.services import open_database
+    from bot.core.services import open_database
+    from bot.threads import access
 
     with closing(open_database(config)) as database, database.write() as connection:
         if moderator is not None and not access.moderated(connection, moderator):

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.printing.terminal import harmless_line
+from bot.core.text import printable_line
 from models.errors import UnbraidError
 
 if TYPE_CHECKING:
-    from bot.archives import Room
+    from bot.history.readers import LoggedRoom
 
 logs_argument = click.argument(
     "logs", metavar="[LOG]...", nargs=-1, type=click.Path(readable=False, allow_dash=True)
@@ -24,25 +24,25 @@ one_room_option = click.option(
 @contextmanager
 def rooms_in(
     logs: Sequence[str], wanted: Sequence[str] = (), *, one_room: bool = False, strict: bool = False
-) -> Iterator[Sequence["Room"]]:
+) -> Iterator[Sequence["LoggedRoom"]]:
     """The chosen rooms that have messages. Problems are printed before the block, and counted after it.
 
     If a file was refused, the program then exits with status 1.
     """
-    from bot.archives import Kind, find_sources, read_sources
+    from bot.history.readers import ProblemKind, find_sources, read_sources
 
     if not logs and sys.stdin.isatty():
         raise click.UsageError("Name a log or a folder, or pipe a log in.")
     sources = find_sources(logs or ["-"])
-    where = harmless_line(
+    where = printable_line(
         sources[0].name if len(logs) < 2 and sources and sources[0].named else ", ".join(logs)
     )
     with read_sources(sources, together=one_room) as reading:
         if len(sources) == reading.refused == 1:
-            raise UnbraidError(harmless_line(str(reading.problems[0])))
+            raise UnbraidError(printable_line(str(reading.problems[0])))
         for problem in reading.problems:
-            click.echo(harmless_line(str(problem)), err=True)
-        if sum(problem.kind is Kind.SKIPPED_FILE for problem in reading.problems) == len(sources):
+            click.echo(printable_line(str(problem)), err=True)
+        if sum(problem.kind is ProblemKind.SKIPPED_FILE for problem in reading.problems) == len(sources):
             raise UnbraidError(f"Found no chat log in {where}.")
         if strict and (reading.refused or reading.bad_lines):
             raise UnbraidError(f"{reading.totals()} Mend them, or leave out --strict.")
@@ -56,8 +56,8 @@ def rooms_in(
         sys.exit(1)
 
 
-def _chosen(rooms: Sequence["Room"], wanted: Sequence[str]) -> Sequence["Room"]:
-    def is_called(room: "Room", name: str) -> bool:
+def _chosen(rooms: Sequence["LoggedRoom"], wanted: Sequence[str]) -> Sequence["LoggedRoom"]:
+    def is_called(room: "LoggedRoom", name: str) -> bool:
         names = filter(None, (room.label, room.name, room.key))
         return name.casefold().lstrip("#") in {each.casefold().lstrip("#") for each in names}
 
@@ -65,6 +65,6 @@ def _chosen(rooms: Sequence["Room"], wanted: Sequence[str]) -> Sequence["Room"]:
         if rooms and not any(is_called(room, name) for room in rooms):
             known = ", ".join(room.label for room in rooms[:30]) + ", …" * (len(rooms) > 30)
             raise UnbraidError(
-                harmless_line(f"The logs hold no room {name}. Give --room one of these: {known}.")
+                printable_line(f"The logs hold no room {name}. Give --room one of these: {known}.")
             )
     return [room for room in rooms if not wanted or any(is_called(room, name) for name in wanted)]

@@ -34,7 +34,7 @@ def room_option(purpose: str) -> Callable[[Function], Function]:
 
 def one_room(connection: "Connection", name: str | None) -> "Room":
     """The room that the operator named; without a name, the only one there is."""
-    from bot.printing.terminal import harmless_line
+    from bot.core.text import printable_line
     from storage import rooms
 
     known = rooms.every(connection)
@@ -43,7 +43,7 @@ def one_room(connection: "Connection", name: str | None) -> "Room":
         return found[0]
     if not known:
         raise UnbraidError("The database has no rooms yet. Invite the bot to one, or import a log.")
-    choices = ", ".join(f"{room.id} ({harmless_line(room.label)})" for room in (found or known)[:30])
+    choices = ", ".join(f"{room.id} ({printable_line(room.label)})" for room in (found or known)[:30])
     several = "There are several rooms." if name is None else "There are several such rooms."
     problem = several if found else f"The bot knows no room {name}."
     raise UnbraidError(f"{problem} Give --room one of these numbers: {choices}.")

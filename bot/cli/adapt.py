@@ -67,11 +67,11 @@ def command(
 def _from_log(
     logs: Sequence[str], wanted: str | None, together: bool, folder: Path | None, out: Path
 ) -> None:
-    from bot.matrix.events import account_of
-    from bot.printing.terminal import harmless_line
+    from bot.core.text import printable_line
     from models.adapt import adapt
     from models.folder import write_model
     from models.model import Model
+    from storage.nicks import account_of
 
     base = Model.load(folder)
     try:
@@ -81,7 +81,7 @@ def _from_log(
         write_model(out, folder, base.network)
     with rooms_in(logs, [wanted] if wanted else [], one_room=together) as rooms:
         if len(rooms) > 1:
-            names = harmless_line(", ".join(room.label for room in rooms[:30]))
+            names = printable_line(", ".join(room.label for room in rooms[:30]))
             raise UnbraidError(f"A model is for one room. Give --one-room, or --room one of these: {names}.")
         messages = rooms[0].messages if rooms else []
         accounts = {message.sender: account_of(message.sender) for message in messages}
@@ -93,18 +93,18 @@ def _from_log(
 
 
 def _from_database(config_file: Path, wanted: str | None, out: Path | None) -> None:
-    from bot.config import load_config
-    from bot.learning.lessons import lesson_of, record
-    from bot.services import Services
-    from bot.threaders import model_of
+    from bot.core.config import load_config
+    from bot.core.services import Services
+    from bot.core.threaders import model_of
+    from bot.learning.training import record, training_set_of
     from models.folder import write_model
 
     with Services(load_config(config_file)) as services:
         with services.database.read() as connection:
             room_id = _options.one_room(connection, wanted).id
-        with lesson_of(services, room_id) as lesson:
-            adaptation = lesson.learn()
-            attempt = record(services, lesson, adaptation)
+        with training_set_of(services, room_id) as training_set:
+            adaptation = training_set.learn()
+            attempt = record(services, training_set, adaptation)
         if attempt is None:
             raise UnbraidError("The room was erased meanwhile.")
         with services.database.read() as connection:

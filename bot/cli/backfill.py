@@ -10,11 +10,11 @@ from bot.cli._options import config_option, one_room, room_option
 from models.errors import UnbraidError
 
 if TYPE_CHECKING:
-    from bot.importing.backfill import Backfill
+    from bot.core.services import Services
+    from bot.history.importing.backfill import Backfill
     from bot.matrix.homeserver import Homeserver
-    from bot.services import Services
     from storage.database import Connection
-    from storage.rooms import Chapter
+    from storage.rooms import MatrixRoom
 
 
 @click.command()
@@ -28,9 +28,9 @@ def command(room: str | None, join: bool, config_file: Path) -> None:
     """
     import asyncio
 
-    from bot.config import load_config
-    from bot.importing.reporting import resumable
-    from bot.services import Services
+    from bot.core.config import load_config
+    from bot.core.services import Services
+    from bot.history.importing.reporting import resumable
 
     with resumable(), Services(load_config(config_file)) as services:
         whole = asyncio.run(_backfill(services, room, join))
@@ -42,50 +42,52 @@ async def _backfill(services: "Services", name: str | None, join: bool) -> bool:
     """False if the homeserver refused a room."""
     from contextlib import aclosing
 
-    from bot.importing import workers
-    from bot.importing.backfill import Backfill
-    from bot.importing.turns import Turns
+    from bot.core.text import printable_line
+    from bot.history.importing import workers
+    from bot.history.importing.backfill import Backfill
+    from bot.history.importing.throttle import WriteThrottle
     from bot.matrix import crypto
     from bot.matrix.homeserver import Homeserver
-    from bot.printing.terminal import harmless_line
     from storage import accounts
 
     account = await services.read(lambda connection: accounts.get(connection, services.account))
-    keys, turns = crypto.key_folder(services.config, services.database), Turns(services)
-    workers.give_way(turns)
+    keys, throttle = crypto.key_folder(services.config, services.database), WriteThrottle(services)
+    workers.lower_priority(throttle)
     async with (
         aclosing(Homeserver(services.config.matrix, keys)) as homeserver,
-        homeserver.visit(account.device_id if account else None),
+        homeserver.borrowed_login(account.device_id if account else None),
     ):
-        backfill = Backfill(services, turns, homeserver, lambda line: click.echo(harmless_line(line)), join)
+        backfill = Backfill(
+            services, throttle, homeserver, lambda line: click.echo(printable_line(line)), join
+        )
         done = [await backfill.run(each) for each in await _chosen(services, homeserver, backfill, name)]
     return all(done)
 
 
 async def _chosen(
     services: "Services", homeserver: "Homeserver", backfill: "Backfill", name: str | None
-) -> list["Chapter"]:
-    """The latest chapter of each room."""
-    from bot.importing.backfill import CLOSED
-    from bot.matrix.errands import resolve
+) -> list["MatrixRoom"]:
+    """The latest Matrix room of each room."""
+    from bot.history.importing.backfill import CLOSED
     from bot.matrix.errors import Refused
+    from bot.matrix.membership import resolve
     from storage import rooms
 
-    def known(connection: "Connection") -> list["Chapter"] | None:
+    def known(connection: "Connection") -> list["MatrixRoom"] | None:
         if name is None:
-            joined = rooms.joined_chapters(connection, services.account)
+            joined = rooms.joined_matrix_rooms(connection, services.account)
             ids = sorted({each.room_id for each in joined if each.room_id})
-            return [rooms.chapters_of(connection, id)[-1] for id in ids] or None
+            return [rooms.matrix_rooms_of(connection, id)[-1] for id in ids] or None
         if name.startswith(("!", "#")) and not any(
-            rooms.chapters_of(connection, each.id) for each in rooms.named(connection, name)
+            rooms.matrix_rooms_of(connection, each.id) for each in rooms.named(connection, name)
         ):
             return None
-        if not (chapters := rooms.chapters_of(connection, one_room(connection, name).id)):
+        if not (matrix_rooms := rooms.matrix_rooms_of(connection, one_room(connection, name).id)):
             raise UnbraidError(f"{name} is an archive, which no homeserver knows. Name a Matrix room.")
-        return chapters[-1:]
+        return matrix_rooms[-1:]
 
-    if chapters := await services.read(known):
-        return chapters
+    if matrix_rooms := await services.read(known):
+        return matrix_rooms
     if name is None:
         raise UnbraidError("The bot serves no room yet. Run it and invite it, or give --room '#room:server'.")
     try:

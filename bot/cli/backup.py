@@ -14,7 +14,7 @@ def command(file: Path, config_file: Path) -> None:
     """Copy the SQLite database to a new FILE. It is safe while the bot runs, which `cp` is not."""
     from contextlib import closing
 
-    from bot.config import load_config
+    from bot.core.config import load_config
     from storage.database import Database
     from storage.scrub import back_up
 

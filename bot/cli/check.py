@@ -14,16 +14,16 @@ def command(config_file: Path) -> None:
     import asyncio
     import logging
 
-    from bot.checkup import Checkup, Verdict
-    from bot.config import load_config
-    from bot.printing.terminal import harmless_line
+    from bot.cli.startup.checkup import Checkup, Verdict
+    from bot.core.config import load_config
+    from bot.core.text import printable_line
 
     colours = {Verdict.OK: "green", Verdict.NOTE: "yellow", Verdict.FAULT: "red"}
     verdicts = []
 
     def report(verdict: Verdict, line: str) -> None:
         verdicts.append(verdict)
-        click.echo(f"{click.style(f'{verdict.value:5}', fg=colours[verdict])} {harmless_line(line)}")
+        click.echo(f"{click.style(f'{verdict.value:5}', fg=colours[verdict])} {printable_line(line)}")
 
     logging.getLogger().addHandler(logging.NullHandler())
     asyncio.run(Checkup(load_config(config_file), config_file, report).run())

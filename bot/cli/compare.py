@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from bot.cli._training import need_training_extra, seed_option, with_a_bar
+from bot.core.text import printable_line
 from models.errors import UnbraidError
 from models.training.comparison import SMALL_BERT, TITLES
 
@@ -64,9 +65,9 @@ def command(
     40 minutes.
     """
     need_training_extra("Comparing", "torch", "transformers", "matplotlib")
-    from bot.archives import read_log
-    from bot.archives.labelled import read_labelled
-    from bot.printing import comparison, terminal
+    from bot.cli.printing import comparison, terminal
+    from bot.history.readers import read_log
+    from bot.history.readers.labelled import read_labelled
     from models.negotiation.coded import read_coded
     from models.training.comparison.experiments import outcome_of
     from models.training.comparison.figure import draw
@@ -78,7 +79,7 @@ def command(
     elsewhere, home = (read_labelled(data / "ubuntu" / part) for part in ("train", "dev"))
     coded = read_coded(data, read_log) if "unbraid" in names else []
     study = Study.of(elsewhere, home, rooms, quick=quick)
-    setup, titles = Setup(seed, bert, coded), [terminal.harmless_line(room.name) for room in rooms]
+    setup, titles = Setup(seed, bert, coded), [printable_line(room.name) for room in rooms]
     # Apart, so that a try never replaces the results of a long run.
     folder = out / "quick" if quick else out
     try:

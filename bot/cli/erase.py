@@ -21,12 +21,11 @@ def command(person: str | None, room: str | None, imported: bool, yes: bool, con
 
     It works while the bot runs, which then redacts its own posts that quoted the messages.
     """
-    from bot.config import load_config
-    from bot.housekeeping import erase_models
-    from bot.importing.turns import Turns
-    from bot.plurals import counted
-    from bot.printing.terminal import harmless_line
-    from bot.services import Services
+    from bot.core.config import load_config
+    from bot.core.housekeeping import erase_models
+    from bot.core.services import Services
+    from bot.core.text import counted, printable_line
+    from bot.history.importing.throttle import WriteThrottle
     from storage import erasure, rooms
 
     if bool(person) == bool(room):
@@ -35,20 +34,20 @@ def command(person: str | None, room: str | None, imported: bool, yes: bool, con
         raise click.UsageError("--imported goes with --room.")
     with Services(load_config(config_file)) as services:
         target = services.transact(lambda connection: one_room(connection, room)) if room else None
-        what = harmless_line(f"in {target.label}" if target else f"of {person}")
+        what = printable_line(f"in {target.label}" if target else f"of {person}")
         kind = "imported message" if imported else "message"
         if not yes:
             click.confirm(f"Erase every {kind} {what}? This cannot be undone.", abort=True)
-        turns = Turns(services)
-        if target and imported and services.transact(partial(rooms.chapters_of, room_id=target.id)):
-            some = partial(erasure.erase_imported, room_id=target.id, most=_AT_ONCE)
-            count = sum(iter(lambda: turns.write(some), 0))
+        throttle = WriteThrottle(services)
+        if target and imported and services.transact(partial(rooms.matrix_rooms_of, room_id=target.id)):
+            some = partial(erasure.erase_imported, room_id=target.id, limit=_AT_ONCE)
+            count = sum(iter(lambda: throttle.write(some), 0))
         elif target:
             # All of an archive is imported.
             count = services.transact(lambda connection: erasure.erase_room(connection, target.id))
         else:
             count = services.transact(lambda connection: erasure.erase_person(connection, person or "", 0))
         erase_models(services)
-        turns.finish()
+        throttle.finish()
     hint = " Later imports keep that name out; check its spelling." if person and not count else ""
     click.echo(f"Erased {counted(count, kind)} {what}.{hint}")

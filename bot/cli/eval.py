@@ -46,7 +46,7 @@ def command(
     Each PATH is a set of its own: a folder of labelled logs, or one log. Labels are X.annotation.txt beside
     the IRC log X.raw.txt, or X.gold beside X.jsonl.
     """
-    from bot.printing import terminal
+    from bot.cli.printing import terminal
     from models.training import LABELS
 
     if labels is None and what in _OWN_LABELS:
@@ -64,9 +64,9 @@ def command(
 def _threads(
     sets: Sequence[Path], labels: Path | None, method: str, folder: Path | None, baselines: bool, form: str
 ) -> Iterator[str]:
-    from bot.archives.labelled import read_labelled, read_pointer_labels
-    from bot.printing import scores
-    from bot.printing.progress import with_progress
+    from bot.cli.printing import scores
+    from bot.core.progress import with_progress
+    from bot.history.readers.labelled import read_labelled, read_pointer_labels
     from models.measures.report import report, without_unlabelled_end
     from models.measures.scores import decisions
     from models.model import Model
@@ -87,8 +87,8 @@ def _threads(
 
 
 def _negotiation(data: Path, labels: Path, folder: Path | None, form: str) -> Iterator[str]:
-    from bot.archives import read_log
-    from bot.printing import scores
+    from bot.cli.printing import scores
+    from bot.history.readers import read_log
     from models.model import Model
     from models.negotiation.coded import read_coded
     from models.negotiation.evaluation import table_two
@@ -104,8 +104,8 @@ def _negotiation(data: Path, labels: Path, folder: Path | None, form: str) -> It
 
 
 def _summaries(data: Path, labels: Path, folder: Path | None, form: str) -> Iterator[str]:
-    from bot.archives.summary_labels import read_summary_labels
-    from bot.printing import scores
+    from bot.cli.printing import scores
+    from bot.history.readers.summary_labels import read_summary_labels
     from models.measures.summaries import summary_scores
     from models.model import Model
     from models.summary import summarise

@@ -1,7 +1,6 @@
 """`unbraid export`: the community's history, to move it, to keep it or to read it."""
 
 from collections.abc import Generator, Iterator
-from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,10 +8,12 @@ import click
 
 from bot.cli._options import config_option, one_room, room_option
 from models.errors import UnbraidError
+from storage.ids import RoomId
 
 if TYPE_CHECKING:
+    from bot.core.config import Config
+    from bot.threads.views import ThreadView
     from storage.database import Connection, Database
-    from storage.threads import View
 
 _THREADS_AT_ONCE = 100
 
@@ -42,14 +43,14 @@ def command(room: str | None, form: str, out: Path | None, config_file: Path) ->
     """
     from contextlib import closing
 
-    from bot.config import load_config
-    from bot.exporting import output
-    from bot.services import open_database
+    from bot.cli.printing import output
+    from bot.core.config import load_config
+    from bot.core.services import open_database
 
     config = load_config(config_file)
     with (
         closing(open_database(config)) as database,
-        closing(_pieces(database, room, form, config.bot.timezone)) as pieces,
+        closing(_pieces(database, config, room, form)) as pieces,
     ):
         if out is None or str(out) == "-":
             output.write_out(pieces, database.file)
@@ -60,9 +61,11 @@ def command(room: str | None, form: str, out: Path | None, config_file: Path) ->
             click.echo(f"Wrote {out}.", err=True)
 
 
-def _pieces(database: "Database", name: str | None, form: str, zone: tzinfo) -> Generator[str, None, None]:
-    from bot.exporting import lines, markdown
-    from bot.printing import records
+def _pieces(
+    database: "Database", config: "Config", name: str | None, form: str
+) -> Generator[str, None, None]:
+    from bot.cli.printing import records
+    from bot.history.exporting import lines, markdown
     from storage import messages, rooms
     from storage.transfer.dumping import snapshot
 
@@ -74,18 +77,23 @@ def _pieces(database: "Database", name: str | None, form: str, zone: tzinfo) -> 
             yield from lines.export(connection, None if name is None else chosen[0].id)
         elif form == "markdown":
             for room in chosen:
-                yield from markdown.room(room.label, _views(connection, room.id), zone)
+                yield from markdown.room(room.label, _views(connection, config, room.id), config.bot.timezone)
         elif form == "log":
-            kept = (each for each in messages.every(connection, chosen[0].id) if each.message.text)
-            yield from (lines.log_line(each.placed) for each in kept)
+            kept = (each for each in messages.every(connection, chosen[0].id) if not each.erased)
+            yield from (lines.log_line(each.threaded) for each in kept)
         else:
-            for view in _views(connection, chosen[0].id):
-                yield records.thread_line([each.placed for each in view.messages], view.summary)
+            for view in _views(connection, config, chosen[0].id):
+                yield records.thread_line([each.threaded for each in view.messages], view.summary)
 
 
-def _views(connection: "Connection", room_id: int) -> Iterator["View"]:
+def _views(connection: "Connection", config: "Config", room_id: RoomId) -> Iterator["ThreadView"]:
+    from bot.core.analyser import Analyser
+    from bot.threads.views import views_of
+    from models.summary import Summariser
     from storage import threads
     from storage.database import chunks
+    from storage.visibility import OPERATOR
 
+    analyser = Analyser(Summariser.load(config.bot.model))
     for some in chunks(threads.numbers(connection, room_id), _THREADS_AT_ONCE):
-        yield from threads.views(connection, room_id, some, None).values()
+        yield from views_of(connection, analyser, room_id, some, OPERATOR).values()

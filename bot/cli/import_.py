@@ -13,8 +13,8 @@ from bot.cli._options import config_option, one_room, room_option
 from models.errors import UnbraidError
 
 if TYPE_CHECKING:
-    from bot.archives import Reading, Source
-    from bot.services import Services
+    from bot.core.services import Services
+    from bot.history.readers import ParsedLogs, Source
     from storage.database import Connection
     from storage.rooms import Room
 
@@ -38,56 +38,56 @@ def command(
     Without --room, a Matrix log of a room that the bot knows joins that room's history, and every
     other room becomes an archive.
     """
-    from bot.archives import find_sources
-    from bot.config import load_config
-    from bot.exporting.restore import is_export, restore
-    from bot.importing.reporting import resumable
-    from bot.importing.turns import Turns
-    from bot.printing.terminal import harmless_line
-    from bot.services import Services
+    from bot.core.config import load_config
+    from bot.core.services import Services
+    from bot.core.text import printable_line
+    from bot.history.exporting.restore import is_export, restore
+    from bot.history.importing.reporting import resumable
+    from bot.history.importing.throttle import WriteThrottle
+    from bot.history.readers import find_sources
 
     config, sources = load_config(config_file), find_sources(logs)
     exports = [source for source in sources if not source.side_file and is_export(source, room)]
     others = [source for source in sources if source not in exports]
     with resumable(), _reading(others, one_room=room is not None) as reading:
         if len(sources) == reading.refused == 1:
-            raise UnbraidError(harmless_line(str(reading.problems[0])))
+            raise UnbraidError(printable_line(str(reading.problems[0])))
         for problem in reading.problems:
-            click.echo(harmless_line(str(problem)), err=True)
+            click.echo(printable_line(str(problem)), err=True)
         # A misspelt or unreadable file would leave a hole, across which the rest would be threaded.
         stop = any(_was_named(source, reading) for source in others)
         if stop or (strict and (reading.refused or reading.bad_lines)):
             raise UnbraidError(f"Nothing was imported. {reading.totals()}".strip())
         if not exports and not reading.rooms:
-            raise UnbraidError(harmless_line(f"Found no messages in {', '.join(logs)}. {reading.totals()}"))
+            raise UnbraidError(printable_line(f"Found no messages in {', '.join(logs)}. {reading.totals()}"))
         with Services(config) as services:
             for export in exports:
                 click.echo("\n".join(restore(services, export)))
             _import(services, reading, room, jobs)
-            Turns(services).finish()
+            WriteThrottle(services).finish()
         if totals := reading.totals():
             click.echo(totals)
     if reading.refused:
         sys.exit(1)
 
 
-def _was_named(source: "Source", reading: "Reading") -> bool:
+def _was_named(source: "Source", reading: "ParsedLogs") -> bool:
     """Whether the operator named this very file, and it was refused."""
-    from bot.archives import Kind
+    from bot.history.readers import ProblemKind
 
-    refused = (each.source for each in reading.problems if each.kind is Kind.REFUSED_FILE)
+    refused = (each.source for each in reading.problems if each.kind is ProblemKind.REFUSED_FILE)
     return bool(reading.refused) and source.named and source.name in refused
 
 
 @contextmanager
-def _reading(sources: Sequence["Source"], *, one_room: bool) -> Iterator["Reading"]:
-    from bot.archives import Format, read_sources
-    from bot.printing.progress import Meter
+def _reading(sources: Sequence["Source"], *, one_room: bool) -> Iterator["ParsedLogs"]:
+    from bot.core.progress import ProgressBar
+    from bot.history.readers import Format, read_sources
 
     def watched() -> Iterator["Source"]:
-        with Meter("Reading", len(sources), "files") as meter:
+        with ProgressBar("ParsedLogs", len(sources), "files") as bar:
             for done, source in enumerate(sources):
-                meter.show(done)
+                bar.show(done)
                 yield source
 
     with read_sources(watched()) as reading:
@@ -99,31 +99,32 @@ def _reading(sources: Sequence["Source"], *, one_room: bool) -> Iterator["Readin
         yield reading
 
 
-def _import(services: "Services", reading: "Reading", name: str | None, jobs: int | None) -> None:
-    from collections import Counter
+def _import(services: "Services", reading: "ParsedLogs", name: str | None, jobs: int | None) -> None:
     from functools import partial
 
-    from bot.importing import targets, workers
-    from bot.importing.log import Fate
-    from bot.importing.reporting import about_archives, grand_total, outcome
-    from bot.importing.turns import Turns
-    from bot.printing.progress import Meter
+    from bot.core.progress import ProgressBar
+    from bot.history.importing import targets, workers
+    from bot.history.importing.log import ImportCounts
+    from bot.history.importing.reporting import about_archives, grand_total, outcome
+    from bot.history.importing.throttle import WriteThrottle
 
-    turns, chosen, logs = Turns(services), dict[int, "Room"](), []
+    throttle, chosen, logs = WriteThrottle(services), dict[int, "Room"](), []
     for found in reading.rooms:
         by_default = partial(targets.default_room, found=found, taken=chosen)
-        room = turns.write(by_default if name is None else partial(_named, name=name))
+        room = throttle.write(by_default if name is None else partial(_named, name=name))
         chosen[room.id] = room
         with services.database.read() as connection:
             logs.append(targets.log_for(connection, services.config, found, room))
-    workers.give_way(turns)
-    archives = {log.room_id for log in logs if log.chapter_id is None}
-    total = Counter[Fate]()
-    with Meter("Importing", sum(len(log.messages) for log in logs)) as meter:
-        for room_id, fates in workers.import_all(services, turns, logs, jobs or workers.cores(), meter.show):
-            meter.clear()
-            click.echo(outcome(chosen[room_id], fates))
-            total += fates
+    workers.lower_priority(throttle)
+    archives = {log.room_id for log in logs if not log.is_live_room}
+    total = ImportCounts()
+    with ProgressBar("Importing", sum(len(log.events) for log in logs)) as bar:
+        for room_id, counts in workers.import_all(
+            services, throttle, logs, jobs or workers.cores(), bar.show
+        ):
+            bar.clear()
+            click.echo(outcome(chosen[room_id], counts))
+            total += counts
     if len(chosen) > 1:
         click.echo(grand_total(len(chosen), total))
     if archives:
@@ -132,7 +133,7 @@ def _import(services: "Services", reading: "Reading", name: str | None, jobs: in
 
 def _named(connection: "Connection", name: str) -> "Room":
     """What looks like a live room must be one, so that a slip of the keys makes no archive."""
-    from bot.matrix.events import storable
+    from bot.core.text import storable
     from storage import rooms
 
     name = storable(name)

@@ -14,15 +14,16 @@ from bot.cli._options import config_option
 @config_option
 def command(user: str | None, revoke: bool, config_file: Path) -> None:
     """Print a link that logs in to the console once, within ten minutes."""
-    from bot import access
-    from bot.config import load_config
+    from bot.core.config import load_config
+    from bot.threads import access
     from storage import credentials
+    from storage.visibility import OPERATOR
 
     config = load_config(config_file)
     with database_for(config, None if revoke else user) as connection:
         if revoke:
-            count = credentials.revoke_all(connection, user, *credentials.Kind)
+            count = credentials.revoke_all(connection, user or OPERATOR, *credentials.CredentialKind)
             said = f"Ended {count} of {user or 'the operator'}'s sessions, links and tokens."
         else:
-            said = access.login_link(connection, config, user)
+            said = access.login_link(connection, config, user or OPERATOR)
     click.echo(said)

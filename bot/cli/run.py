@@ -13,15 +13,15 @@ from bot.cli._options import config_option
 def command(config_file: Path) -> None:
     """Run the bot and the console, until SIGTERM or Ctrl-C."""
     started = time.time()
-    from bot.config import load_config
+    from bot.core.config import load_config
 
     config = load_config(config_file)
     config.matrix.require_login()
 
     import asyncio
 
-    from bot.runner import run_bot, set_up_logging, until_stopped
-    from bot.services import Services
+    from bot.cli.startup.runner import run_bot, set_up_logging, until_stopped
+    from bot.core.services import Services
 
     set_up_logging()
     with Services(config) as services:

@@ -12,7 +12,7 @@ from bot.cli._logs import logs_argument, one_room_option, rooms_in
 from bot.cli._methods import method_option, model_option, threading_by
 
 if TYPE_CHECKING:
-    from bot.archives import Room
+    from bot.history.readers import LoggedRoom
     from models.message import ThreadedMessage
 
 
@@ -51,25 +51,25 @@ def command(
             _print(rooms, form, method, folder)
 
 
-def _print(rooms: Sequence["Room"], form: str, method: str, folder: Path | None) -> None:
-    from bot.printing import records, terminal
-    from bot.printing.progress import with_progress
+def _print(rooms: Sequence["LoggedRoom"], form: str, method: str, folder: Path | None) -> None:
+    from bot.cli.printing import records, terminal
+    from bot.core.progress import with_progress
     from models.model import Model
     from models.summary.scorers import scorers_in
 
     model, thread_log = Model.load(folder), threading_by(method)
 
-    def placements(room: "Room") -> Iterator["ThreadedMessage"]:
+    def placements(room: "LoggedRoom") -> Iterator["ThreadedMessage"]:
         return with_progress(thread_log(model, room.messages), len(room.messages), room.label)
 
     if form == "jsonl":
         terminal.write(
-            records.message_line(placed, room.label)
+            records.message_line(threaded, room.label)
             for room in rooms
-            for placed in thread_log(model, room.messages)
+            for threaded in thread_log(model, room.messages)
         )
     elif form == "html":
-        from bot.printing.page import page, refuse_too_many
+        from bot.web.single_page import page, refuse_too_many
 
         refuse_too_many(sum(len(room.messages) for room in rooms))
         terminal.write(page(((room.label, list(placements(room))) for room in rooms), scorers_in(folder)))
@@ -80,8 +80,8 @@ def _print(rooms: Sequence["Room"], form: str, method: str, folder: Path | None)
 def _threads(
     rooms: Iterable[tuple[str, Iterable["ThreadedMessage"]]], count: int, form: str, folder: Path | None
 ) -> Iterator[str]:
-    from bot.printing import records, terminal
-    from bot.printing.transcript import Transcript
+    from bot.cli.printing import records, terminal
+    from bot.cli.printing.transcript import Transcript
     from models.summary import summarise
     from models.summary.scorers import scorers_in
 
@@ -90,8 +90,8 @@ def _threads(
     transcript = Transcript(terminal.wants_colour(), width)
     for place, (label, placements) in enumerate(rooms):
         threads: dict[int, list[ThreadedMessage]] = {}
-        for placed in placements:
-            threads.setdefault(placed.thread, []).append(placed)
+        for threaded in placements:
+            threads.setdefault(threaded.thread, []).append(threaded)
         summarised = ((thread, summarise(thread, scorers=scorers)) for thread in threads.values())
         if form == "threads":
             yield from (records.thread_line(*each, label) for each in summarised)

@@ -21,11 +21,12 @@ def command() -> None:
 @config_option
 def create(name: str, user: str | None, may_correct: bool, config_file: Path) -> None:
     """Print a new token. It cannot be shown again."""
-    from bot import access
-    from bot.config import load_config
+    from bot.core.config import load_config
+    from bot.threads import access
+    from storage.visibility import OPERATOR
 
     with database_for(load_config(config_file), user) as connection:
-        secret = access.new_token(connection, user, name, may_correct=may_correct)
+        secret = access.new_token(connection, user or OPERATOR, name, may_correct=may_correct)
     click.echo(secret)
 
 
@@ -33,14 +34,15 @@ def create(name: str, user: str | None, may_correct: bool, config_file: Path) ->
 @config_option
 def list_tokens(config_file: Path) -> None:
     """List everyone's tokens: id, owner, rights and name."""
-    from bot.config import load_config
+    from bot.core.config import load_config
     from storage import credentials
+    from storage.visibility import OPERATOR, user_id_of
 
     with database_for(load_config(config_file), None) as connection:
-        tokens = credentials.tokens(connection, None)
+        tokens = credentials.tokens(connection, OPERATOR)
     for token in tokens:
         rights = "corrects" if token.may_correct else "reads"
-        click.echo(f"{token.id}\t{token.user or 'operator'}\t{rights}\t{token.name}")
+        click.echo(f"{token.id}\t{user_id_of(token.user) or 'operator'}\t{rights}\t{token.name}")
 
 
 @command.command()
@@ -48,10 +50,11 @@ def list_tokens(config_file: Path) -> None:
 @config_option
 def revoke(token_id: int, config_file: Path) -> None:
     """Revoke a token, at once."""
-    from bot.config import load_config
+    from bot.core.config import load_config
     from storage import credentials
+    from storage.visibility import OPERATOR
 
     with database_for(load_config(config_file), None) as connection:
-        if not credentials.revoke_token(connection, None, token_id):
+        if not credentials.revoke_token(connection, OPERATOR, token_id):
             raise UnbraidError(f"There is no token {token_id}. `unbraid token list` shows the ids.")
     click.echo(f"Revoked token {token_id}.")

@@ -42,9 +42,9 @@ def command(data: Path, out: Path, seed: int) -> None:
 
 def _train(data: Path, out: Path, seed: int, track: Track) -> None:
     """Each part reads what the ones before it give: moves, word vectors, links, summaries."""
-    from bot.archives import read_log
-    from bot.archives.summary_labels import read_summary_labels, read_title_labels
-    from bot.archives.training_data import read_corpora
+    from bot.history.readers import read_log
+    from bot.history.readers.summary_labels import read_summary_labels, read_title_labels
+    from bot.history.readers.training_data import read_corpora
     from models.model import LINK_FILE, Model, load_encoder
     from models.negotiation.coded import read_coded
     from models.training import LABELS

@@ -1,15 +1,16 @@
-"""`!resolve`, `!reopen`, `!move`, `!split`, `!merge` and `!undo`. The rules are in bot.corrections."""
+"""`!resolve`, `!reopen`, `!move`, `!split`, `!merge` and `!undo`. `bot.threads` has the rules."""
 
 from collections.abc import Callable
 
-from bot.commands.reading import UNKNOWN_MESSAGE, thread_in_question
 from bot.commands.request import Command, Refusal, Reply, Request, number_in
-from bot.corrections import Corrector, Rejected, Via
-from bot.plurals import counted
+from bot.commands.summaries import UNKNOWN_MESSAGE, thread_in_question
+from bot.core.text import counted
+from bot.threads.corrections import Corrector, Rejected, Via
 from models.message import Move
 from storage import corrections
-from storage.corrections import Action
-from storage.messages import Stored
+from storage.corrections import CorrectionAction
+from storage.ids import ThreadNumber
+from storage.messages import StoredMessage
 
 MOVE_USAGE = "Reply to a message with {prefix}move 42, or with {prefix}move 42 all to take its replies along."
 SPLIT_USAGE = "Reply to a message with {prefix}split, or with {prefix}split only to leave its replies behind."
@@ -29,14 +30,14 @@ RESOLVED = "Thread {thread} is resolved."
 ANSWERED = "Thread {thread} is resolved, with that message as its answer."
 REOPENED = "Thread {thread} counts as unanswered until someone resolves it."
 UNDONE = {
-    Action.MOVE: "Undone: what you moved to thread {target} is back in thread {thread}.",
-    Action.SPLIT: "Undone: what you split off is back in thread {thread}.",
-    Action.MERGE: "Undone: threads {thread} and {target} are apart again.",
-    Action.CONFIRM: "Undone: you no longer confirm that thread {thread} is grouped right.",
-    Action.RENAME: "Undone: thread {thread} has its earlier title again.",
-    Action.RESOLVE: "Undone: thread {thread} is as it was before you resolved it.",
-    Action.REOPEN: "Undone: thread {thread} is as it was before you reopened it.",
-    Action.ANSWER: "Undone: thread {thread} is as it was before you chose its answer.",
+    CorrectionAction.MOVE: "Undone: what you moved to thread {target} is back in thread {thread}.",
+    CorrectionAction.SPLIT: "Undone: what you split off is back in thread {thread}.",
+    CorrectionAction.MERGE: "Undone: threads {thread} and {target} are apart again.",
+    CorrectionAction.CONFIRM: "Undone: you no longer confirm that thread {thread} is grouped right.",
+    CorrectionAction.RENAME: "Undone: thread {thread} has its earlier title again.",
+    CorrectionAction.RESOLVE: "Undone: thread {thread} is as it was before you resolved it.",
+    CorrectionAction.REOPEN: "Undone: thread {thread} is as it was before you reopened it.",
+    CorrectionAction.ANSWER: "Undone: thread {thread} is as it was before you chose its answer.",
 }
 TO_UNDO = " {prefix}undo takes this back."
 
@@ -54,9 +55,9 @@ def _resolve(request: Request, corrector: Corrector) -> str:
     return RESOLVED.format(thread=corrector.resolve(view.number).thread)
 
 
-def _may_answer(replied: Stored, asked: Stored) -> bool:
+def _may_answer(replied: StoredMessage, asked: StoredMessage) -> bool:
     """The asker's own thanks or further details are no answer."""
-    informs = any(sentence.move is Move.K1 for sentence in replied.placed.sentences)
+    informs = any(sentence.move is Move.K1 for sentence in replied.threaded.sentences)
     return replied.position > asked.position and (informs or replied.message.sender != asked.message.sender)
 
 
@@ -67,14 +68,14 @@ def _reopen(request: Request, corrector: Corrector) -> str:
 def _move(request: Request, corrector: Corrector) -> str:
     [target], everything = _numbers(request, MOVE_USAGE, (1,), flag="all")
     stored, ids, note = _replied(request, corrector, MOVE_USAGE, with_replies=everything)
-    done = corrector.move(stored.placed.thread, ids, target)
+    done = corrector.move(stored.thread, ids, target)
     return MOVED.format(messages=counted(len(ids), "message"), thread=done.thread, target=done.target) + note
 
 
 def _split(request: Request, corrector: Corrector) -> str:
     _, alone = _numbers(request, SPLIT_USAGE, (0,), flag="only")
     stored, ids, note = _replied(request, corrector, SPLIT_USAGE, with_replies=not alone)
-    done = corrector.split(stored.placed.thread, ids)
+    done = corrector.split(stored.thread, ids)
     return SPLIT.format(messages=counted(len(ids), "message"), thread=done.thread, target=done.target) + note
 
 
@@ -90,31 +91,33 @@ def _undo(request: Request, corrector: Corrector) -> str:
     if latest is None:
         raise Refusal(NOTHING_TO_UNDO)
     corrector.undo(latest.id)
-    return UNDONE[Action(latest.action)].format(thread=latest.thread, target=latest.target)
+    return UNDONE[CorrectionAction(latest.action)].format(thread=latest.thread, target=latest.target)
 
 
-def _thread_meant(request: Request, usage: str) -> int:
+def _thread_meant(request: Request, usage: str) -> ThreadNumber:
     numbers, _ = _numbers(request, usage, (0, 1))
     return numbers[0] if numbers else thread_in_question(request)
 
 
-def _numbers(request: Request, usage: str, counts: tuple[int, ...], flag: str = "") -> tuple[list[int], bool]:
+def _numbers(
+    request: Request, usage: str, counts: tuple[int, ...], flag: str = ""
+) -> tuple[list[ThreadNumber], bool]:
     """The thread numbers among the arguments, and whether the flag is there."""
     words = [word for word in request.arguments.lower().replace(",", " ").split() if word not in _FILLERS]
     numbers = [number_in(word) for word in words if word != flag]
     if None in numbers or len(numbers) not in counts:
         raise Refusal(usage.format(prefix=request.prefix))
-    return [number for number in numbers if number is not None], flag in words
+    return [ThreadNumber(number) for number in numbers if number is not None], flag in words
 
 
 def _replied(
     request: Request, corrector: Corrector, usage: str, *, with_replies: bool
-) -> tuple[Stored, list[str], str]:
+) -> tuple[StoredMessage, list[str], str]:
     """The message replied to, the ids that go with it, and a note on the replies that do not."""
     stored = request.replied_message()
-    if stored is None or not stored.message.text:
+    if stored is None or stored.erased:
         raise Refusal(
-            (UNKNOWN_MESSAGE if request.said.message.reply_to else usage).format(prefix=request.prefix)
+            (UNKNOWN_MESSAGE if request.event.message.reply_to else usage).format(prefix=request.prefix)
         )
     below = corrector.replies_below(stored)
     going = [each for each in below if with_replies and (corrector.is_moderator or each.user == request.user)]
@@ -132,14 +135,14 @@ def _command(
     replies: bool = False,
 ) -> Command:
     def run(request: Request) -> Reply:
-        negotiator = request.services.model.negotiator
         try:
-            said = correct(
-                request, Corrector(request.connection, negotiator, request.room.id, request.user, Via.CHAT)
+            event = correct(
+                request,
+                Corrector(request.connection, request.services, request.room.id, request.user, Via.CHAT),
             )
         except Rejected as rejection:
             raise Refusal(str(rejection)) from None
-        return Reply(said if correct is _undo else said + TO_UNDO.format(prefix=request.prefix))
+        return Reply(event if correct is _undo else event + TO_UNDO.format(prefix=request.prefix))
 
     return Command(name, usage, purpose, run, in_rooms_only=replies)
 

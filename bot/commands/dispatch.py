@@ -1,26 +1,26 @@
-"""Tells a command from chat, finds the room that it is about, and runs it once."""
+"""Finds the room that a command is about, and runs it once."""
 
 import re
 import time
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
 
 from bot.commands import replies
-from bot.commands.markup import one_line
 from bot.commands.registry import COMMANDS
 from bot.commands.request import Command, Refusal, Reply, Request
-from bot.matrix.events import Said
-from bot.services import Services
-from storage import accounts, posts, rooms
+from bot.core.config import Config
+from bot.core.services import Services
+from bot.core.text import one_line
+from bot.ingest.addressing import CommandParser, Invocation
+from bot.ingest.events import MessageEvent
+from storage import accounts, people, posts, rooms
 from storage.database import Connection
-from storage.rooms import Chapter, Mode, Room
+from storage.ids import RoomId
+from storage.rooms import MatrixRoom, Mode, Room
 
 STALE_SECONDS = 10 * 60
-MOST_WAITING = 30
+MAX_WAITING = 30
 """Replies that one person may have in the outbox. Past that, their commands get none."""
-_LONGEST_ARGUMENTS = 1000
-_MOST_ROOMS_LISTED = 20
+_MAX_ROOMS_LISTED = 20
 
 NO_SHARED_ROOM = "We share no room that I serve, so I have nothing to show you."
 WHICH_ROOM = "Which room? Add its name, as in: {example}\nWe share: {rooms}"
@@ -30,53 +30,33 @@ IN_ROOMS_ONLY = "Use {command} in the room itself."
 NOT_THROUGH_A_BRIDGE = "{command} needs a Matrix account of your own: I cannot tell who is behind a relay."
 
 
-class Call(NamedTuple):
-    command: Command
-    arguments: str
-
-
-def parse(said: Said, prefix: str, account: str, display_name: str, *, direct: bool) -> Call | None:
-    """The command in a message. Unknown ones may be another bot's, and are chat like any other."""
-    if said.notice:
-        return None
-    found = _pattern(prefix, account, display_name, direct, account in said.message.mentions).match(
-        said.message.text
-    )
-    command = COMMANDS.get(found["name"].lower()) if found else None
-    if not found or not command:
-        return None
-    return Call(command, " ".join(said.message.text[found.end() :][:_LONGEST_ARGUMENTS].split()))
-
-
-@lru_cache(maxsize=256)
-def _pattern(prefix: str, account: str, display_name: str, direct: bool, mentioned: bool) -> re.Pattern[str]:
-    names = "|".join(
-        re.escape(name) for name in (account, display_name, account[1:].partition(":")[0]) if name
-    )
-    start = re.escape(prefix)
-    # A bare name is an address only with a mark, so that "unbraid search is slow" stays chat.
-    gap = r"[\s:,]+" if mentioned else rf"(?:\s*+[:,]\s*|\s+(?={start}))"
-    addressed = rf"(?:(?=@)@?(?:{names})[\s:,]+|(?:{names}){gap})(?:{start})?"
-    return re.compile(
-        rf"\s*+(?:{start}|{addressed}{'|' if direct else ''})(?P<name>[a-z]+)[?!.]?(?!\S)", re.I
-    )
+def parser_for(connection: Connection, config: Config, room_id: RoomId) -> CommandParser:
+    """For messages that are read after their time, as from a log."""
+    account, latest = config.matrix.user_id, rooms.matrix_rooms_of(connection, room_id)[-1:]
+    names = [bot.name for each in latest for bot in people.present(connection, each.id, [account]).values()]
+    return CommandParser(COMMANDS, config.bot.prefix, account, "".join(names))
 
 
 def run(
-    connection: Connection, services: Services, chapter: Chapter, said: Said, call: Call, sent: float
+    connection: Connection,
+    services: Services,
+    matrix_room: MatrixRoom,
+    event: MessageEvent,
+    call: Invocation,
+    sent: float,
 ) -> None:
     """Act on a command that was sent at `sent`, by this machine's clock, and queue its reply."""
-    command = call.command
-    room = rooms.get(connection, chapter.room_id) if chapter.room_id else None
+    command = COMMANDS[call.name]
+    room = rooms.get(connection, matrix_room.room_id) if matrix_room.room_id else None
     stale = time.time() - sent > STALE_SECONDS
     if stale and not command.always:
         return services.metrics.commands.labels(command.name, "stale").inc()
-    if not accounts.first_delivery(connection, said.message.id):
+    if not accounts.first_delivery(connection, event.message.id):
         return None
-    silent = stale or posts.count_waiting(connection, said.user) >= MOST_WAITING
+    silent = stale or posts.count_waiting(connection, event.user) >= MAX_WAITING
     if silent and command.reads_only:
         return services.metrics.commands.labels(command.name, "stale" if stale else "flood").inc()
-    request = Request(connection, services, chapter, said, call.arguments, room)
+    request = Request(connection, services, matrix_room, event, call.arguments, room)
     with services.metrics.command_seconds.time():
         try:
             request = _checked(request, command)
@@ -88,17 +68,17 @@ def run(
     return services.metrics.commands.labels(command.name, outcome).inc()
 
 
-def hint(connection: Connection, services: Services, chapter: Chapter, sent: float) -> None:
+def hint(connection: Connection, services: Services, matrix_room: MatrixRoom, sent: float) -> None:
     """In a direct chat, silence would look like a fault. At most one hint in ten minutes."""
     if time.time() - sent <= STALE_SECONDS:
         words = HINT.format(prefix=services.config.bot.prefix)
-        replies.announce(connection, chapter, f"hint {sent // STALE_SECONDS}", words)
+        replies.announce(connection, matrix_room, f"hint {sent // STALE_SECONDS}", words)
 
 
 def _checked(request: Request, command: Command) -> Request:
     """The request with its room, if the command may be used from where it came."""
     typed = request.prefix + command.name
-    if request.said.relayed and not command.reads_only:
+    if request.event.relayed and not command.reads_only:
         raise Refusal(NOT_THROUGH_A_BRIDGE.format(command=typed))
     if request.about and request.about.mode == Mode.PAUSED and not command.always:
         raise Refusal(PAUSED.format(prefix=request.prefix))
@@ -115,23 +95,27 @@ def _checked(request: Request, command: Command) -> Request:
         room = shared[0]
     elif room is None:
         # A reply to one of the bot's answers is about the same room, and so is a rating of the last one.
-        target = request.said.message.reply_to
-        post = posts.find(connection, request.chapter.id, target) if target else None
+        target = request.event.message.reply_to
+        post = posts.find(connection, request.matrix_room.id, target) if target else None
         if post is None and command.name == "rate":
             post = posts.last_summary(connection, asker=request.user)
         room = next((each for each in shared if post and each.id == post.room_id), None)
     if room is None:
-        labels = [_label(connection, each, shared) for each in shared[:_MOST_ROOMS_LISTED]]
+        labels = [_label(connection, each, shared) for each in shared[:_MAX_ROOMS_LISTED]]
         example = " ".join(filter(None, (typed, one_line(arguments, 60), "in", labels[0])))
         raise Refusal(WHICH_ROOM.format(example=example, rooms=", ".join(labels)))
-    return Request(connection, request.services, request.chapter, request.said, arguments, room)
+    return Request(connection, request.services, request.matrix_room, request.event, arguments, room)
 
 
 def _named_room(connection: Connection, shared: Sequence[Room], arguments: str) -> tuple[Room | None, str]:
     """The room whose name starts or ends the arguments, and the rest of them. Two of a name are neither."""
     found: dict[int, list[tuple[Room, str]]] = {}
     for room in shared:
-        ids = [room.alias, room.alias.partition(":")[0], rooms.chapters_of(connection, room.id)[-1].matrix_id]
+        ids = [
+            room.alias,
+            room.alias.partition(":")[0],
+            rooms.matrix_rooms_of(connection, room.id)[-1].matrix_id,
+        ]
         names = [room.name, room.alias[1:].partition(":")[0]]
         # With one room there is nothing to choose, and its name is more likely a word to search for.
         marked = "#?" if len(shared) > 1 else "(?:#|in )"
@@ -148,4 +132,4 @@ def _named_room(connection: Connection, shared: Sequence[Room], arguments: str) 
 
 def _label(connection: Connection, room: Room, shared: Sequence[Room]) -> str:
     unique = room.name and sum(each.name.casefold() == room.name.casefold() for each in shared) == 1
-    return room.alias or (room.name if unique else rooms.chapters_of(connection, room.id)[-1].matrix_id)
+    return room.alias or (room.name if unique else rooms.matrix_rooms_of(connection, room.id)[-1].matrix_id)

@@ -4,24 +4,27 @@ import re
 import time
 from functools import partial
 
+from bot.commands.builder import ReplyBuilder
 from bot.commands.markup import Markup, bold, lines, text
-from bot.commands.page import Page
-from bot.commands.reading import LISTED, wants_it_here
 from bot.commands.request import Command, Refusal, Reply, Request
-from bot.plurals import counted
+from bot.commands.summaries import LISTED, wants_it_here
+from bot.core.text import counted
+from bot.threads.parts import Role, main_part, parts_of
+from bot.threads.refresh import refresh_states
+from bot.threads.views import ThreadView
 from models.summary import State
-from storage import messages, search, threads
-from storage.threads import View
+from storage import analyses, messages, search, threads
+from storage.ids import Position
 
 _UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 _DURATION = re.compile(
     r"(\d{1,6}(?:[.,]\d{1,3})?) ?(m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?|)"
 )
-_MOST_CONSIDERED = 200
-_MOST_CAUGHT_UP = 10
-_MOST_NAMED = 10
-_MOST_SETTLED = 100
-_MOST_FOUND = 4
+_MAX_CONSIDERED = 200
+_MAX_CAUGHT_UP = 10
+_MAX_NAMED = 10
+_MAX_REFRESHED = 25
+_MAX_FOUND = 4
 
 CATCHUP_USAGE = "Use {prefix}catchup, or give a time: {prefix}catchup 30m, 8h or 2d."
 NOTHING_NEW = "Nothing new {since}."
@@ -32,12 +35,12 @@ NOTHING_FOUND = "No thread matches those words. Try fewer, or others."
 
 def _catchup(request: Request) -> Reply:
     here, words = wants_it_here(request)
-    connection, room_id, user, page = request.connection, request.room.id, request.user, Page(request)
-    latest = partial(threads.latest, connection, room_id, user, _MOST_CONSIDERED + 1)
+    connection, room_id, user, page = request.connection, request.room.id, request.user, ReplyBuilder(request)
+    latest = partial(threads.latest, connection, room_id, user, _MAX_CONSIDERED + 1)
     own = (
         None
-        if words or request.said.relayed
-        else messages.last_said(connection, room_id, user, by=user, live=True)
+        if words or request.event.relayed
+        else messages.latest_message(connection, room_id, user, by=user, live=True)
     )
     if own:
         since = f"since you last spoke ({page.when(own.message.time)})"
@@ -53,37 +56,32 @@ def _catchup(request: Request) -> Reply:
         )
     if not active:
         return Reply(NOTHING_NEW.format(since=since), private=not here)
-    numbers = [thread.number for thread in sorted(active[:_MOST_CONSIDERED], key=lambda each: -each.size)]
-    yours = set() if request.said.relayed else threads.involving(connection, room_id, numbers, user)
+    numbers = [thread.number for thread in sorted(active[:_MAX_CONSIDERED], key=lambda each: -each.size)]
+    yours = set() if request.event.relayed else threads.involving(connection, room_id, numbers, user)
     numbers.sort(key=lambda number: number not in yours)
     listed = page.fitting(
-        partial(_with_quote, page, request.view(n), n in yours) for n in numbers[:_MOST_CAUGHT_UP]
+        partial(_with_quote, page, request.view(n), n in yours) for n in numbers[:_MAX_CAUGHT_UP]
     )
     count = f"Over {len(numbers)} threads" if len(active) > len(numbers) else counted(len(numbers), "thread")
-    rest = ", ".join(map(str, numbers[len(listed) :][:_MOST_NAMED]))
+    rest = ", ".join(map(str, numbers[len(listed) :][:_MAX_NAMED]))
     more = f"Next largest: {rest}. {request.prefix}thread N gives a summary." if rest else None
     return Reply(lines(bold(f"{count} {since}"), *listed, more), page.shown, private=not here)
 
 
-def _with_quote(page: Page, view: View, yours: bool) -> Markup:
+def _with_quote(page: ReplyBuilder, view: ThreadView, yours: bool) -> Markup:
     """A thread's line, and beneath it the one quote that tells most."""
-    summary, entry = view.summary, text(page.entry(view), " · involves you" if yours else "")
-    if summary.answer:
-        return lines(entry, page.quote(view, summary.answer, "↳ Answered by"))
-    if summary.question:
-        return lines(entry, page.quote(view, summary.question, "↳ Asked by"))
-    return lines(
-        entry, *(page.quote(view, point, "↳") for point in summary.points[:1] if len(view.messages) > 1)
-    )
+    entry, part = text(page.entry(view), " · involves you" if yours else ""), main_part(view.summary)
+    if part is None or (part.role is Role.POINT and len(view.messages) == 1):
+        return entry
+    return lines(entry, page.quote(view, part.quote, f"↳ {part.label}"))
 
 
 def _unanswered(request: Request) -> Reply:
     connection, room_id = request.connection, request.room.id
-    for _, number in threads.unsettled(connection, [room_id], _MOST_SETTLED):
-        threads.settle(connection, request.services.model.negotiator, room_id, number)
+    refresh_states(connection, request.services.analyser, analyses.stale(connection, _MAX_REFRESHED, room_id))
     waiting = threads.latest(connection, room_id, request.user, LISTED + 1, state=State.UNANSWERED)
     views = [request.view(thread.number) for thread in waiting[:LISTED]]
-    page = Page(request)
+    page = ReplyBuilder(request)
     listed = page.fitting(
         partial(_question, page, view) for view in views if view.summary.state is State.UNANSWERED
     )
@@ -93,7 +91,7 @@ def _unanswered(request: Request) -> Reply:
     return Reply(lines(bold(heading), *listed), page.shown)
 
 
-def _question(page: Page, view: View) -> Markup:
+def _question(page: ReplyBuilder, view: ThreadView) -> Markup:
     question = view.summary.question
     if question is None:
         return page.entry(view)
@@ -105,20 +103,18 @@ def _question(page: Page, view: View) -> Markup:
 def _search(request: Request) -> Reply:
     if not search.words_of(request.arguments):
         raise Refusal(SEARCH_USAGE.format(prefix=request.prefix))
-    hits = search.search(
-        request.connection, request.room.id, request.arguments, request.user, 2 * _MOST_FOUND
-    )
+    hits = search.search(request.connection, request.room.id, request.arguments, request.user, 2 * _MAX_FOUND)
     if not hits:
         return Reply(NOTHING_FOUND)
     found = [(hit, request.view(hit.thread)) for hit in hits]
     # Of threads that match equally well, one with an answer is of more use than one that only asks.
     found.sort(key=lambda pair: (-pair[0].score, pair[1].summary.answer is None))
-    page = Page(request)
-    listed = page.fitting(partial(_hit, page, view, hit.position) for hit, view in found[:_MOST_FOUND])
+    page = ReplyBuilder(request)
+    listed = page.fitting(partial(_hit, page, view, hit.position) for hit, view in found[:_MAX_FOUND])
     return Reply(lines(bold("Earlier threads"), *listed), page.shown)
 
 
-def _hit(page: Page, view: View, position: int) -> Markup:
+def _hit(page: ReplyBuilder, view: ThreadView, position: Position) -> Markup:
     """A thread's line, the message that matched, and the answer."""
     answer = view.summary.answer
     matched = [
@@ -126,7 +122,10 @@ def _hit(page: Page, view: View, position: int) -> Markup:
         for stored in view.messages
         if stored.position == position and not (answer and answer.message.id == stored.message.id)
     ]
-    return lines(page.entry(view), *matched, page.quote(view, answer, "↳ Answered by") if answer else None)
+    answers = [part for part in parts_of(view.summary) if part.role is Role.ANSWER]
+    return lines(
+        page.entry(view), *matched, *(page.quote(view, each.quote, f"↳ {each.label}") for each in answers[:1])
+    )
 
 
 COMMANDS = (

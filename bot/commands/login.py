@@ -1,8 +1,8 @@
 """`!login`."""
 
-from bot import access
 from bot.commands.markup import Markup, lines, link
 from bot.commands.request import Command, Refusal, Reply, Request
+from bot.threads import access
 
 NOT_A_MODERATOR = "The console is for moderators, and you moderate no room that I serve."
 ABOUT_THE_LINK = "It works once, within {minutes} minutes. Whoever opens it is logged in as you."

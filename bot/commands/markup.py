@@ -65,11 +65,6 @@ def folded(label: str, inside: Markup, instead: str) -> Markup:
     return Markup(f"\n{instead}\n", f"<details><summary>{escape(label)}</summary>{inside.html}</details>")
 
 
-def one_line(words: str, most: int) -> str:
-    flat = " ".join(words[: most * 8].split())
-    return flat if len(flat) <= most and len(words) <= most * 8 else flat[: most - 1].rstrip() + "…"
-
-
 def _tagged(tag: str, part: Part) -> Markup:
     marked = _marked(part)
     return Markup(marked.plain, f"<{tag}>{marked.html}</{tag}>")

@@ -2,8 +2,8 @@
 
 from bot.commands.markup import Markup, code, text
 from bot.commands.request import Command, Refusal, Reply, Request
-from bot.config import Config
-from storage import erasure, people, rooms
+from bot.core.config import Config
+from storage import erasure, exclusions, people
 from storage.rooms import Mode
 
 MODES = {
@@ -40,7 +40,7 @@ def _mode(request: Request) -> Reply:
             raise Refusal(MODE_USAGE.format(prefix=request.prefix))
         request.require_moderator()
         mode = Mode(request.arguments.lower())
-        rooms.change(request.connection, request.room.id, mode=mode.value)
+        exclusions.set_mode(request.connection, request.room.id, mode, request.event.message.time)
     return Reply(f"The mode is {mode.value}. {MODES[mode].format(prefix=request.prefix)}")
 
 
@@ -53,7 +53,7 @@ def _optout(request: Request) -> Reply:
 
 
 def _optin(request: Request) -> Reply:
-    people.opt_in(request.connection, request.user)
+    people.opt_in(request.connection, request.user, request.event.message.time)
     return Reply(OPTED_IN)
 
 

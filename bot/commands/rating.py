@@ -4,15 +4,16 @@ import re
 import time
 
 from bot.commands import replies
-from bot.commands.markup import one_line
-from bot.commands.reading import RECENT_SECONDS, UNKNOWN_MESSAGE
 from bot.commands.request import Command, Refusal, Reply, Request
-from bot.matrix.events import Reaction
+from bot.commands.summaries import RECENT_SECONDS, UNKNOWN_MESSAGE
+from bot.core.text import one_line
+from bot.ingest.events import Reaction
 from models.measures.satisfaction import BadCase, bad_case_in
 from storage import people, posts, ratings, room_models
 from storage.database import Connection
+from storage.ids import PostId, ThreadNumber
 from storage.ratings import LOW, Scale
-from storage.rooms import Chapter
+from storage.rooms import MatrixRoom
 
 _LONGEST_REASON = 500
 _RATING = re.compile(r"([1-5])(?:\ufe0f?\u20e3|/5)?(?:[,:;.]?(?: (.*))?)")
@@ -35,15 +36,15 @@ TAKEN_BACK = "Your rating of thread {thread} is gone."
 NOT_RATED = "You have not rated that summary of thread {thread}."
 
 
-def react(connection: Connection, chapter: Chapter, reaction: Reaction) -> None:
+def react(connection: Connection, matrix_room: MatrixRoom, reaction: Reaction) -> None:
     meaning = _REACTIONS.get(_DECORATION.sub("", reaction.key))
-    post = posts.find(connection, chapter.id, reaction.target) if meaning else None
+    post = posts.find(connection, matrix_room.id, reaction.target) if meaning else None
     if meaning and post and post.thread is not None:
         ratings.vote(connection, reaction.id, post.id, reaction.user, *meaning, reaction.time)
 
 
 def _rate(request: Request) -> Reply:
-    connection, message = request.connection, request.said.message
+    connection, message = request.connection, request.event.message
     if request.arguments.lower() == "undo":
         post_id, thread = _summary_in_question(request)
         gone = ratings.take_back(connection, post_id, request.user)
@@ -58,27 +59,29 @@ def _rate(request: Request) -> Reply:
         reason = ""
     given = value, message.time, reason, case and case.value
     ratings.vote(connection, message.id, post_id, request.user, Scale.GROUPING, *given)
-    said = RATED.format(thread=thread, value=value)
+    event = RATED.format(thread=thread, value=value)
     if case:
-        said += CASE_NOTED.format(meaning=case.meaning)
+        event += CASE_NOTED.format(meaning=case.meaning)
     elif value <= LOW:
         cases = ", ".join(f"{each.value} ({each.meaning})" for each in BadCase)
-        said += WHICH_CASE.format(prefix=request.prefix, value=value, cases=cases)
-    return Reply(said)
+        event += WHICH_CASE.format(prefix=request.prefix, value=value, cases=cases)
+    return Reply(event)
 
 
-def _summary_in_question(request: Request) -> tuple[int, int | None]:
+def _summary_in_question(request: Request) -> tuple[PostId, ThreadNumber | None]:
     """The post and thread of the summary replied to, else the last one seen (of the thread replied to)."""
     connection, room_id = request.connection, request.room.id
     if post := request.replied_summary():
         return post.id, post.thread
     number = request.pointed_thread()
-    if number is None and request.said.message.reply_to and not request.chapter.peer:
+    if number is None and request.event.message.reply_to and not request.matrix_room.peer:
         raise Refusal(UNKNOWN_MESSAGE.format(prefix=request.prefix))
     own = posts.last_summary(connection, asker=request.user, room_id=room_id, thread=number)
     if own and own.time > time.time() - RECENT_SECONDS:
         return own.id, own.thread
-    public = posts.last_summary(connection, chapter_id=request.chapter.id, room_id=room_id, thread=number)
+    public = posts.last_summary(
+        connection, matrix_room_id=request.matrix_room.id, room_id=room_id, thread=number
+    )
     if seen := [post for post in (own, public) if post]:
         post = max(seen, key=lambda post: post.id)
         return post.id, post.thread
@@ -87,15 +90,22 @@ def _summary_in_question(request: Request) -> tuple[int, int | None]:
     return _unsent_summary(request, number), number
 
 
-def _unsent_summary(request: Request, number: int) -> int:
+def _unsent_summary(request: Request, number: ThreadNumber) -> PostId:
     """A thread that was never summarised is rated as it stands, which needs a record of its messages."""
     shown = {stored.position: False for stored in request.view(number).messages}
     services, grouping = request.services, f"{request.room.id} {number} {list(shown)}"
     transaction = replies.transaction_id(services.account, grouping)
     model = room_models.version_behind(request.connection, shown)
-    about = {"room_id": request.room.id, "thread": number, "model": model}
     known = posts.id_of(request.connection, transaction)
-    return known or posts.add(request.connection, transaction, services.account, shown, **about)
+    return known or posts.add(
+        request.connection,
+        transaction,
+        services.account,
+        shown,
+        room_id=request.room.id,
+        thread=number,
+        model=model,
+    )
 
 
 COMMANDS = (Command("rate", "1-5 [reason]", "rate how well a thread is grouped; or react 1️⃣–5️⃣", _rate),)

@@ -1,6 +1,6 @@
 """Every chat command, in the order in which `!help` lists them."""
 
-from bot.commands import correcting, finding, login, privacy, rating, reading, stats
+from bot.commands import correcting, finding, login, privacy, rating, stats, summaries
 from bot.commands.markup import bold, code, lines, text
 from bot.commands.request import Command, Reply, Request
 
@@ -19,7 +19,7 @@ def _help(request: Request) -> Reply:
 COMMANDS = {
     command.name: command
     for command in (
-        *reading.COMMANDS,
+        *summaries.COMMANDS,
         *finding.COMMANDS,
         *rating.COMMANDS,
         *correcting.COMMANDS,

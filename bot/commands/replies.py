@@ -5,10 +5,10 @@ import time
 
 from bot.commands.markup import Markup, Part, italic, lines, text
 from bot.commands.request import Reply, Request
-from bot.matrix.events import Json
+from bot.core.json_fields import Json
 from storage import posts, room_models, rooms
 from storage.database import Connection
-from storage.rooms import Chapter, Mode
+from storage.rooms import MatrixRoom, Mode
 from storage.visibility import may_be_quoted_in
 
 LARGEST = 40_000
@@ -36,29 +36,29 @@ def notice(body: Part) -> Json:
 
 
 def queue(request: Request, reply: Reply) -> None:
-    connection, services, said = request.connection, request.services, request.said
+    connection, services, event = request.connection, request.services, request.event
     # The command may have changed the mode.
     room = rooms.get(connection, request.about.id) if request.about else None
     if text(reply.body).size > LARGEST:
         reply = Reply(TOO_LONG, private=reply.private)
-    secret = bool(room and reply.shown and rooms.chapters_of(connection, room.id)[-1].encrypted)
-    if request.chapter.peer:
-        here = request.chapter.encrypted or not secret
+    secret = bool(room and reply.shown and rooms.matrix_rooms_of(connection, room.id)[-1].encrypted)
+    if request.matrix_room.peer:
+        here = request.matrix_room.encrypted or not secret
     else:
         quiet = room is not None and room.mode == Mode.PRIVATE
-        here = not (reply.private or quiet) and may_be_quoted_in(connection, request.chapter, reply.shown)
-        if said.relayed and not here:
+        here = not (reply.private or quiet) and may_be_quoted_in(connection, request.matrix_room, reply.shown)
+        if event.relayed and not here:
             if quiet:
                 return
             reply, here = Reply(NO_DIRECT_CHAT), True
     body: Markup = text(reply.body)
-    if room and not request.chapter.peer and not here:
+    if room and not request.matrix_room.peer and not here:
         body = lines(italic(f"In {room.label}:"), body)
-    place = (request.chapter.matrix_id, said.message.root or "") if here else (request.user, str(secret))
+    place = (request.matrix_room.matrix_id, event.message.root or "") if here else (request.user, str(secret))
     digest = _digest(services.account, *place, body.html)
-    post_id = posts.waiting_twin(connection, digest)
+    post_id = posts.identical_waiting(connection, digest)
     if post_id is None:
-        transaction, not_before = transaction_id(services.account, said.message.id), 0.0
+        transaction, not_before = transaction_id(services.account, event.message.id), 0.0
         if reply.gist and services.config.gist.enabled:
             not_before = time.time() + services.config.gist.seconds
             services.wanted_gists.append((transaction, reply.gist, not_before))
@@ -75,7 +75,7 @@ def queue(request: Request, reply: Reply) -> None:
             connection,
             post_id,
             notice(body) | (_relation(request) if here else {}),
-            chapter_id=request.chapter.id if here else None,
+            matrix_room_id=request.matrix_room.id if here else None,
             asker=request.user,
             needs_encryption=secret,
             digest=digest,
@@ -84,16 +84,16 @@ def queue(request: Request, reply: Reply) -> None:
     posts.add_asker(connection, post_id, request.user)
 
 
-def announce(connection: Connection, chapter: Chapter, cause: str, body: Part) -> None:
+def announce(connection: Connection, matrix_room: MatrixRoom, cause: str, body: Part) -> None:
     """Post something that nobody asked for, once for each cause."""
-    transaction = transaction_id(chapter.account, f"{chapter.matrix_id} {cause}")
+    transaction = transaction_id(matrix_room.account, f"{matrix_room.matrix_id} {cause}")
     if posts.id_of(connection, transaction) is None:
-        post_id = posts.add(connection, transaction, chapter.account, {}, room_id=chapter.room_id)
-        posts.enqueue(connection, post_id, notice(body), chapter_id=chapter.id)
+        post_id = posts.add(connection, transaction, matrix_room.account, {}, room_id=matrix_room.room_id)
+        posts.enqueue(connection, post_id, notice(body), matrix_room_id=matrix_room.id)
 
 
 def _relation(request: Request) -> Json:
-    message = request.said.message
+    message = request.event.message
     relation: Json = {"m.in_reply_to": {"event_id": message.id}}
     if message.root:
         relation |= {"rel_type": "m.thread", "event_id": message.root, "is_falling_back": True}

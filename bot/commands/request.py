@@ -4,15 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from bot.commands.markup import Part
-from bot.matrix.events import Said
-from bot.services import Services
+from bot.core.services import Services
+from bot.ingest.events import MessageEvent
+from bot.threads.views import ThreadView, view_of
 from models.summary import Summary
-from storage import messages, people, posts, threads
+from storage import messages, people, posts
 from storage.database import Connection
-from storage.messages import Stored
+from storage.ids import Position, ThreadNumber
+from storage.messages import StoredMessage
 from storage.posts import Post
-from storage.rooms import Chapter, Room
-from storage.threads import View
+from storage.rooms import MatrixRoom, Room
 
 NO_SUCH_THREAD = "There is no thread {number} that you can see. {prefix}threads lists the latest."
 MODERATORS_ONLY = "Only the room's moderators can do that."
@@ -25,12 +26,12 @@ class Refusal(Exception):
 @dataclass(frozen=True, slots=True)
 class Reply:
     body: Part
-    shown: Mapping[int, bool] = field(default_factory=dict)
+    shown: Mapping[Position, bool] = field(default_factory=dict)
     """The position of each message that it tells of, and whether it holds words or a name from that message.
 
     This decides who may read the reply, and which erasures withdraw it.
     """
-    thread: int | None = None
+    thread: ThreadNumber | None = None
     """Set on a summary, which makes it something to rate."""
     private: bool = False
     """Send it by direct chat, whatever the room allows."""
@@ -44,16 +45,16 @@ class Request:
 
     connection: Connection
     services: Services
-    chapter: Chapter
+    matrix_room: MatrixRoom
     """Where it was asked: in a room, or in a direct chat."""
-    said: Said
+    event: MessageEvent
     arguments: str
     about: Room | None
     """The room that it is about. In a direct chat, the name that picked it is gone from `arguments`."""
 
     @property
     def user(self) -> str:
-        return self.said.user
+        return self.event.user
 
     @property
     def room(self) -> Room:
@@ -71,29 +72,29 @@ class Request:
         if not self.is_moderator():
             raise Refusal(MODERATORS_ONLY)
 
-    def replied_message(self) -> Stored | None:
+    def replied_message(self) -> StoredMessage | None:
         """The message that the command replies to, if the asker may see it."""
-        target = self.said.message.reply_to
+        target = self.event.message.reply_to
         return messages.find(self.connection, self.room.id, target, self.user) if target else None
 
     def replied_summary(self) -> Post | None:
-        target = self.said.message.reply_to
-        post = posts.find(self.connection, self.chapter.id, target) if target else None
+        target = self.event.message.reply_to
+        post = posts.find(self.connection, self.matrix_room.id, target) if target else None
         return post if post and post.thread is not None else None
 
-    def pointed_thread(self) -> int | None:
+    def pointed_thread(self) -> ThreadNumber | None:
         """The thread of the message or summary replied to, else of the native thread that it was asked in."""
         if stored := self.replied_message():
-            return stored.placed.thread
+            return stored.thread
         if (post := self.replied_summary()) and post.room_id == self.room.id:
             return post.thread
-        root = self.said.message.root
+        root = self.event.message.root
         stored = messages.find(self.connection, self.room.id, root, self.user) if root else None
-        return stored.placed.thread if stored else None
+        return stored.thread if stored else None
 
-    def view(self, number: int) -> View:
+    def view(self, number: ThreadNumber) -> ThreadView:
         """A thread as the asker may see it. One that is hidden is refused like one that does not exist."""
-        view = threads.view(self.connection, self.room.id, number, self.user)
+        view = view_of(self.connection, self.services.analyser, self.room.id, number, self.user)
         if view is None:
             raise Refusal(NO_SUCH_THREAD.format(number=number, prefix=self.prefix))
         return view

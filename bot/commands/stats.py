@@ -2,28 +2,28 @@
 
 from bot.commands.markup import bold, lines
 from bot.commands.request import Command, Refusal, Reply, Request, number_in
-from bot.plurals import counted
-from bot.satisfaction import DAYS, MOST_THREADS, Answers, Period, Ratings, duration
+from bot.core.text import counted, duration
+from bot.threads.statistics import DAYS, MAX_THREADS, Answers, Ratings, StatisticsPeriod
 from storage import rooms
 
 STATS_USAGE = "Use {prefix}stats, {prefix}stats 7 for the last 7 days, or {prefix}stats all."
 NO_RATINGS = "No ratings. React 1️⃣–5️⃣ to a summary to give one."
-_MOST_DAYS = 3650
+_MAX_DAYS = 3650
 
 
 def _stats(request: Request) -> Reply:
     asked = request.arguments.lower().removesuffix("days").removesuffix("d").strip()
     days = number_in(asked) if asked else DAYS
-    if asked != "all" and not (days and days <= _MOST_DAYS):
+    if asked != "all" and not (days and days <= _MAX_DAYS):
         raise Refusal(STATS_USAGE.format(prefix=request.prefix))
-    period = Period(request.connection, request.room.id, request.user, days)
+    period = StatisticsPeriod(request.connection, request.room.id, request.user, days)
     body = lines(
         bold(f"The last {counted(days, 'day')}" if days else "All time"),
         *_of_ratings(period.ratings(request.services.config.bot.timezone)),
         _of_answers(period.answers()),
     )
     # The figures count what the asker may see, which there may be more than the others may.
-    hides_history = rooms.chapters_of(request.connection, request.room.id)[-1].visibility in (
+    hides_history = rooms.matrix_rooms_of(request.connection, request.room.id)[-1].visibility in (
         "joined",
         "invited",
     )
@@ -31,24 +31,26 @@ def _stats(request: Request) -> Reply:
 
 
 def _of_ratings(ratings: Ratings) -> list[str]:
-    said = [NO_RATINGS]
+    event = [NO_RATINGS]
     if mean := ratings.grouping:
         interval = f"95% interval {mean.low:.1f}–{mean.high:.1f}" if mean.size > 2 else "too few to tell"
-        said = [f"Grouping: {mean.value:.1f} of 5 from {counted(mean.size, 'rating')} ({interval})"]
+        event = [f"Grouping: {mean.value:.1f} of 5 from {counted(mean.size, 'rating')} ({interval})"]
     if useful := ratings.useful:
         up = round(useful.value * useful.size)
-        said.append(f"Summaries: {up} 👍, {useful.size - up} 👎")
+        event.append(f"Summaries: {up} 👍, {useful.size - up} 👎")
     if ratings.bad_cases:
         case, part = max(ratings.bad_cases.items(), key=lambda item: item[1].value)
-        said.append(f"Commonest fault: {case.meaning} ({round(part.value * part.size)} of {part.size} named)")
-    return said
+        event.append(
+            f"Commonest fault: {case.meaning} ({round(part.value * part.size)} of {part.size} named)"
+        )
+    return event
 
 
 def _of_answers(answers: Answers) -> str:
     if answers.answered is None:
         return "No questions."
     wait = "" if answers.median_wait is None else f", half of those within {duration(answers.median_wait)}"
-    among = f" (in the latest {MOST_THREADS:,} threads)" if answers.cut else ""
+    among = f" (in the latest {MAX_THREADS:,} threads)" if answers.cut else ""
     return f"Questions: {answers.answered.value:.0%} of {answers.answered.size:,} answered{wait}{among}"
 
 

@@ -6,9 +6,9 @@ import sys
 import threading
 from contextlib import closing
 
-from bot.config import Config
-from bot.faults import describe
-from bot.learning import lessons
+from bot.core.config import Config
+from bot.core.faults import describe
+from bot.learning import training
 from bot.learning.process import Failed
 from models.adapt import Adaptation
 from models.errors import UnbraidError
@@ -23,8 +23,8 @@ def _learn(config: Config, attempt: Attempt) -> Adaptation | Failed:
         if base.version != attempt.base:
             return Failed("The base model has changed on disk. Restart the bot.")
         with closing(Database(config.storage.url, config.folder)) as database:
-            lesson = lessons.read(database, config, base, attempt)
-        return lesson.learn()
+            training_set = training.read(database, config, base, attempt)
+        return training_set.learn()
     except UnbraidError as error:
         return Failed(str(error))
     except Exception as error:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bot.config import Config
-from bot.corrections import Conflict, Rejected, Unknown
+from bot.core.config import Config
+from bot.threads.corrections import Conflict, Rejected, Unknown
 from models.measures.satisfaction import Estimate, mean_rating
 from storage import attempts, room_models, rooms, satisfaction
 from storage.attempts import Attempt, Cause, Outcome
 from storage.database import Connection
-from storage.room_models import Action, Setting
+from storage.ids import RoomId
+from storage.room_models import ModelAction, ModelSetting
 from storage.visibility import Viewer
 
 BASE, PREVIOUS = "base", "previous"
@@ -35,12 +36,12 @@ class Models:
     """A room's models as they stand."""
 
     base: str
-    setting: Setting
+    setting: ModelSetting
     attempts: list[Attempt]
     """Latest first."""
 
     @classmethod
-    def of(cls, connection: Connection, room_id: int, base: str) -> "Models":
+    def of(cls, connection: Connection, room_id: RoomId, base: str) -> "Models":
         return cls(base, room_models.setting(connection, room_id), attempts.of_room(connection, room_id))
 
     @property
@@ -81,13 +82,13 @@ class Models:
         return Activity.PAUSED if self.setting.paused else Activity.AUTOMATIC
 
 
-def rated(connection: Connection, room_id: int, viewer: Viewer) -> dict[str, Estimate | None]:
+def rated(connection: Connection, room_id: RoomId, viewer: Viewer) -> dict[str, Estimate | None]:
     """The mean rating of the threads that each model made."""
     counts = satisfaction.values_by_model(connection, room_id, viewer)
     return {version: mean_rating(values) for version, values in counts.items()}
 
 
-def choose(connection: Connection, room_id: int, base: str, user: Viewer, name: str) -> None:
+def choose(connection: Connection, room_id: RoomId, base: str, user: Viewer, name: str) -> None:
     """Put a model in use: a version, `BASE` or `PREVIOUS`.
 
     Any but the newest pauses learning, which would otherwise soon come to much the same model again.
@@ -106,10 +107,10 @@ def choose(connection: Connection, room_id: int, base: str, user: Viewer, name: 
         attempts.end(connection, each.id, Outcome.STOPPED, OVERRULED)
     room_models.use(connection, room_id, chosen.id if chosen else None)
     room_models.change(connection, room_id, paused=chosen != models.usable[0], wanted=None)
-    room_models.log(connection, room_id, Action.CHOOSE, user, chosen.version if chosen else base)
+    room_models.log(connection, room_id, ModelAction.CHOOSE, user, chosen.version if chosen else base)
 
 
-def ask(connection: Connection, config: Config, room_id: int, base: str, user: Viewer) -> None:
+def ask(connection: Connection, config: Config, room_id: RoomId, base: str, user: Viewer) -> None:
     """Have the bot make an attempt as soon as it can, and go on learning from then on."""
     models = Models.of(connection, rooms.lock(connection, room_id).id, base)
     if not config.learning.enabled:
@@ -117,4 +118,4 @@ def ask(connection: Connection, config: Config, room_id: int, base: str, user: V
     if models.running or models.setting.wanted:
         raise Conflict(LEARNING_NOW)
     room_models.change(connection, room_id, paused=False, wanted=Cause.ASKED.value)
-    room_models.log(connection, room_id, Action.ASK, user)
+    room_models.log(connection, room_id, ModelAction.ASK, user)

@@ -5,14 +5,15 @@ import time
 from collections import deque
 from functools import partial
 
-from bot.corrections import Conflict
-from bot.faults import describe
-from bot.learning import lessons, schedule
-from bot.learning.process import Failed, learn_apart
-from bot.services import Services
+from bot.core.faults import describe
+from bot.core.services import Services
+from bot.learning import schedule, training
+from bot.learning.process import Failed, learn_in_subprocess
+from bot.threads.corrections import Conflict
 from storage import attempts, room_models, rooms
 from storage.attempts import Attempt, Cause, Outcome
 from storage.database import Connection, Unavailable
+from storage.ids import RoomId
 
 log = logging.getLogger("unbraid")
 
@@ -26,7 +27,7 @@ class Learner:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._base = services.model
-        self._unsurveyed: deque[int] = deque()
+        self._unsurveyed: deque[RoomId] = deque()
         self._next_survey = 0.0
         self._may_have_left_one = True
 
@@ -48,9 +49,9 @@ class Learner:
         for attempt in attempts.where(connection, attempts.IS_OPEN):
             ours = schedule.falls_to(connection, attempt.room_id, self._services.account)
             if not attempt.is_running or (ours and attempt.cause != Cause.COMMAND):
-                attempts.end(connection, attempt.id, Outcome.STOPPED, lessons.INTERRUPTED)
+                attempts.end(connection, attempt.id, Outcome.STOPPED, training.INTERRUPTED)
 
-    def _next_due(self, connection: Connection) -> tuple[int, Cause] | None:
+    def _next_due(self, connection: Connection) -> tuple[RoomId, Cause] | None:
         account, base = self._services.account, self._base.version
         if urgent := schedule.urgent(connection, account, base):
             return urgent
@@ -61,18 +62,18 @@ class Learner:
             return room_id, Cause.LABELS
         return None
 
-    async def _attempt(self, room_id: int, cause: Cause) -> None:
+    async def _attempt(self, room_id: RoomId, cause: Cause) -> None:
         services, metrics = self._services, self._services.metrics
         try:
             begun = await services.write(
-                partial(lessons.begin, base=self._base, room_id=room_id, cause=cause)
+                partial(training.begin, base=self._base, room_id=room_id, cause=cause)
             )
         except Conflict:
             return
         try:
             with metrics.learning.track_inprogress(), metrics.learning_seconds.time():
-                adaptation = await learn_apart(services.config, begun)
-            finish = partial(lessons.finish, base=self._base, begun=begun, adaptation=adaptation)
+                adaptation = await learn_in_subprocess(services.config, begun)
+            finish = partial(training.finish, base=self._base, begun=begun, adaptation=adaptation)
             ended = await services.write(finish)
         except Unavailable:
             raise

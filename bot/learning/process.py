@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from bot.config import Config
+from bot.core.config import Config
 from models.adapt import Adaptation
 from storage.attempts import LONGEST_SECONDS, Attempt
 
@@ -22,7 +22,7 @@ class Failed(Exception):
     """Says why, for the operator's log, without anybody's words."""
 
 
-async def learn_apart(config: Config, attempt: Attempt) -> Adaptation:
+async def learn_in_subprocess(config: Config, attempt: Attempt) -> Adaptation:
     """The process ends with this call, or with the bot if that is killed."""
     pipe = asyncio.subprocess.PIPE
     try:

@@ -8,6 +8,7 @@ from models.adapt import FEWEST_LABELS, MOST_MESSAGES
 from storage import evidence, room_models, rooms
 from storage.attempts import Attempt, Cause, Outcome
 from storage.database import Connection
+from storage.ids import RoomId
 from storage.rooms import Mode
 
 FEWEST_NEW = FEWEST_LABELS // 2
@@ -21,18 +22,20 @@ RELEARN_SECONDS = 50 * 60
 _RETRY_SECONDS = 10 * 60
 
 
-def served(connection: Connection, account: str) -> list[int]:
+def served(connection: Connection, account: str) -> list[RoomId]:
     """The rooms in which this account threads new messages."""
-    chapters = rooms.joined_chapters(connection, account)
-    return sorted({each.room_id for each in chapters if each.room_id and not each.successor})
+    matrix_rooms = rooms.joined_matrix_rooms(connection, account)
+    return sorted({each.room_id for each in matrix_rooms if each.room_id and not each.successor})
 
 
-def falls_to(connection: Connection, room_id: int, account: str) -> bool:
+def falls_to(connection: Connection, room_id: RoomId, account: str) -> bool:
     """Whether no other bot on this database serves the room."""
-    return all(each.account == account for each in rooms.chapters_of(connection, room_id)[-1:] if each.joined)
+    return all(
+        each.account == account for each in rooms.matrix_rooms_of(connection, room_id)[-1:] if each.joined
+    )
 
 
-def urgent(connection: Connection, account: str, base: str) -> tuple[int, Cause] | None:
+def urgent(connection: Connection, account: str, base: str) -> tuple[RoomId, Cause] | None:
     """A room where an attempt was asked for, or whose model is about to be erased."""
     for room_id, cause in room_models.waiting(connection, time.time() + RELEARN_SECONDS).items():
         models = Models.of(connection, room_id, base)
@@ -42,7 +45,7 @@ def urgent(connection: Connection, account: str, base: str) -> tuple[int, Cause]
     return None
 
 
-def is_due(connection: Connection, room_id: int, base: str) -> bool:
+def is_due(connection: Connection, room_id: RoomId, base: str) -> bool:
     """Whether the room has rested, and has gathered enough since it was last learned."""
     room, models = rooms.get(connection, room_id), Models.of(connection, room_id, base)
     if (

@@ -4,19 +4,21 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-from bot.faults import log_fault
-from bot.matrix import state
-from bot.matrix.events import Event, Json, Member, Setting, id_at, object_at, read_event, text_at
+from bot.core.faults import log_fault
+from bot.core.json_fields import Json, id_at, object_at, text_at
+from bot.core.services import Services
+from bot.ingest import state
+from bot.ingest.events import Event, MemberEvent, StateEvent, read_event
+from bot.ingest.recorder import WriteBuffer
 from bot.matrix.timeline import LEFT, Item, Timeline
-from bot.recorder import Unwritten
-from bot.services import Services
 from storage import accounts, inbox, rooms, scrub
-from storage.accounts import Action
+from storage.accounts import MembershipAction
 from storage.database import Connection, is_outage
+from storage.ids import MatrixRoomKey, RoomId
 from storage.inbox import Undecrypted
-from storage.rooms import Chapter
+from storage.room_values import MatrixRoomValues
+from storage.rooms import MatrixRoom
 
 log = logging.getLogger("unbraid")
 
@@ -27,7 +29,7 @@ DIRECT_MARK = "org.unbraid.direct"
 
 
 @dataclass(frozen=True, slots=True)
-class Arrival:
+class RoomUpdate:
     """What one sync says of a room that the bot is in or has just left."""
 
     matrix_id: str
@@ -50,14 +52,14 @@ class Arrival:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class SyncBatch:
     since: str | None
     token: str
-    arrivals: list[Arrival]
+    updates: list[RoomUpdate]
     invitations: dict[str, list[Json]]
 
 
-class Intake:
+class SyncProcessor:
     """One transaction's work on events. A careful one skips each event that fails, and keeps the rest."""
 
     def __init__(self, connection: Connection, services: Services, *, careful: bool) -> None:
@@ -67,72 +69,79 @@ class Intake:
         self._careful = careful
         self._bots = accounts.every(connection)
         self._behind = inbox.holding(connection)
-        self.unwritten = Unwritten(connection)
+        self.buffer = WriteBuffer(connection)
         self._left_words_out = False
         self.made_work = False
-        """Whether there may now be errands to run, events in the inbox, or events that lack their keys."""
+        """Whether there may be rooms to join or leave, or events that wait for their turn or keys."""
 
-    def store(self, batch: Batch) -> None:
+    def store(self, batch: SyncBatch) -> None:
         if not accounts.advance(self._connection, self._account, batch.since, batch.token):
             return
-        known = rooms.find_chapters(self._connection, [arrival.matrix_id for arrival in batch.arrivals])
+        known = rooms.find_matrix_rooms(self._connection, [update.matrix_id for update in batch.updates])
 
-        # Rooms before direct chats, whose commands should see the rooms' messages; then new rooms,
-        # after the tombstones that lead to them; then invitations, after the memberships that allow them.
-        def rank(arrival: Arrival) -> tuple[bool, bool, int]:
-            chapter = known.get(arrival.matrix_id)
-            return chapter is None, bool(chapter and chapter.peer), (chapter and chapter.room_id) or 0
+        # Rooms come before direct chats, whose commands should see the rooms' messages. New rooms come after
+        # the tombstones that lead to them, and invitations after the memberships that allow them.
+        def rank(update: RoomUpdate) -> tuple[bool, bool, int]:
+            matrix_room = known.get(update.matrix_id)
+            return (
+                matrix_room is None,
+                bool(matrix_room and matrix_room.peer),
+                (matrix_room and matrix_room.room_id) or 0,
+            )
 
-        for arrival in sorted(batch.arrivals, key=rank):
-            chapter = known.get(arrival.matrix_id)
-            if chapter and chapter.joined and chapter.account == self._account:
-                self._receive(chapter, arrival)
-            elif not arrival.left:
-                self._attempt(partial(self._enter, chapter, arrival), arrival.matrix_id)
+        for update in sorted(batch.updates, key=rank):
+            matrix_room = known.get(update.matrix_id)
+            if matrix_room and matrix_room.joined and matrix_room.account == self._account:
+                self._receive(matrix_room, update)
+            elif not update.left:
+                self._attempt(partial(self._enter, matrix_room, update), update.matrix_id)
         for matrix_id, events in batch.invitations.items():
             self._attempt(partial(self._invited, matrix_id, events), matrix_id)
 
-    def take_turn(self, chapter_id: int) -> None:
+    def take_turn(self, matrix_room_id: MatrixRoomKey) -> None:
         """Read the next few events in a room's inbox."""
-        chapter = rooms.get_chapter(self._connection, chapter_id)
-        self._read(chapter, inbox.take(self._connection, chapter_id, TURN))
+        matrix_room = rooms.get_matrix_room(self._connection, matrix_room_id)
+        self._read(matrix_room, inbox.take(self._connection, matrix_room_id, TURN))
         if self._left_words_out:
             # They lay in the inbox meanwhile.
             scrub.request(self._connection)
 
-    def add_history(self, chapter_id: int, history: list[Json]) -> None:
+    def add_history(self, matrix_room_id: MatrixRoomKey, history: list[Json]) -> None:
         """Put what came before the bot joined at the front of the inbox, behind its starting state."""
-        if rooms.get_chapter(self._connection, chapter_id).backfill_from is None:
+        if rooms.get_matrix_room(self._connection, matrix_room_id).backfill_from is None:
             return
-        rooms.change_chapter(self._connection, chapter_id, backfill_from=None)
-        [block] = inbox.take(self._connection, chapter_id, 1)
+        rooms.change_matrix_room(self._connection, matrix_room_id, backfill_from=None)
+        [block] = inbox.take(self._connection, matrix_room_id, 1)
         inbox.put(
-            self._connection, chapter_id, [state.wound_back(block, history), *history, block], in_front=True
+            self._connection,
+            matrix_room_id,
+            [state.wound_back(block, history), *history, block],
+            in_front=True,
         )
 
     def read_late(self, waiting: Undecrypted, raw: Json) -> None:
         def read() -> None:
-            chapter = rooms.get_chapter(self._connection, waiting.chapter_id)
-            Timeline(self._connection, self._services, chapter, self._bots, self.unwritten).read_late(
+            matrix_room = rooms.get_matrix_room(self._connection, waiting.matrix_room_id)
+            Timeline(self._connection, self._services, matrix_room, self._bots, self.buffer).read_late(
                 raw, waiting.position
             )
 
-        if inbox.drop_undecrypted(self._connection, waiting.chapter_id, waiting.event_id):
+        if inbox.drop_undecrypted(self._connection, waiting.matrix_room_id, waiting.event_id):
             self._attempt(read, waiting.event_id)
 
-    def _receive(self, chapter: Chapter, arrival: Arrival) -> None:
-        items: list[Item] = [*arrival.gap, *([arrival.state] if arrival.state else []), *arrival.timeline]
-        items += [LEFT] if arrival.left else []
-        if len(items) > 2 * TURN or chapter.backfill_from or chapter.id in self._behind:
-            inbox.put(self._connection, chapter.id, items)
+    def _receive(self, matrix_room: MatrixRoom, update: RoomUpdate) -> None:
+        items: list[Item] = [*update.gap, *([update.state] if update.state else []), *update.timeline]
+        items += [LEFT] if update.left else []
+        if len(items) > 2 * TURN or matrix_room.backfill_from or matrix_room.id in self._behind:
+            inbox.put(self._connection, matrix_room.id, items)
             self.made_work = True
         else:
-            self._read(chapter, items)
+            self._read(matrix_room, items)
 
-    def _read(self, chapter: Chapter, items: Sequence[Item]) -> None:
+    def _read(self, matrix_room: MatrixRoom, items: Sequence[Item]) -> None:
         def read(some: Sequence[Item]) -> None:
-            now = rooms.get_chapter(self._connection, chapter.id) if self._careful else chapter
-            timeline = Timeline(self._connection, self._services, now, self._bots, self.unwritten)
+            now = rooms.get_matrix_room(self._connection, matrix_room.id) if self._careful else matrix_room
+            timeline = Timeline(self._connection, self._services, now, self._bots, self.buffer)
             timeline.read(some)
             self._left_words_out |= timeline.left_words_out
 
@@ -141,63 +150,70 @@ class Intake:
             for item in _singly(items):
                 self._attempt(partial(read, [item]), id_at(item, "event_id"))
 
-    def _enter(self, chapter: Chapter | None, arrival: Arrival) -> None:
+    def _enter(self, matrix_room: MatrixRoom | None, update: RoomUpdate) -> None:
         """The bot has joined a room, which brings the whole of its state, with the create event."""
-        connection, account, matrix_id = self._connection, self._account, arrival.matrix_id
-        events = [read_event(raw) for raw in (*arrival.state, *arrival.timeline) if "state_key" in raw]
-        create = next((e for e in events if isinstance(e, Setting) and e.type == "m.room.create"), None)
+        connection, account, matrix_id = self._connection, self._account, update.matrix_id
+        events = [read_event(raw) for raw in (*update.state, *update.timeline) if "state_key" in raw]
+        create = next((e for e in events if isinstance(e, StateEvent) and e.type == "m.room.create"), None)
         if create is None:
             return None
         self.made_work = True
-        errand = accounts.take_errand(connection, account, matrix_id)
-        if (chapter is None or chapter.id < 0) and self._was_replaced(events):
+        task = accounts.take_task(connection, account, matrix_id)
+        if (matrix_room is None or matrix_room.backfill_only) and self._was_replaced(events):
             return log.info("Joined %s, an earlier part of a room. `unbraid backfill` reads it.", matrix_id)
-        if chapter and chapter.joined:
-            log.warning("Leaving %s, which %s serves already.", matrix_id, chapter.account)
-            return accounts.add_errand(connection, account, matrix_id, Action.LEAVE, [])
-        if errand:
-            peer = errand.peer
+        if matrix_room and matrix_room.joined:
+            log.warning("Leaving %s, which %s serves already.", matrix_id, matrix_room.account)
+            return accounts.add_task(connection, account, matrix_id, MembershipAction.LEAVE, [])
+        if task:
+            peer = task.peer
         elif create.user == account:
             peer = id_at(create.content, DIRECT_MARK) or None
         else:
-            direct = any(isinstance(e, Member) and e.user == account and e.direct for e in events)
+            direct = any(isinstance(e, MemberEvent) and e.user == account and e.direct for e in events)
             peer = create.user if direct else None
-        has_room = self._limit_history(arrival, was_here=chapter is not None)
-        backfill = arrival.prev_batch if has_room and arrival.prev_batch and not peer else None
-        values: dict[str, Any] = {"peer": peer, "backfill_from": backfill}
-        values["room_id"] = None if peer else (chapter and chapter.room_id) or self._room_for(matrix_id)
-        if chapter is None:
-            chapter = rooms.add_chapter(connection, matrix_id, account, **values)
-        elif peer and chapter.room_id:
-            return accounts.add_errand(connection, account, matrix_id, Action.LEAVE, [])
+        has_room = self._limit_history(update, was_here=matrix_room is not None)
+        backfill = update.prev_batch if has_room and update.prev_batch and not peer else None
+        values: MatrixRoomValues = {"peer": peer, "backfill_from": backfill}
+        values["room_id"] = (
+            None if peer else (matrix_room and matrix_room.room_id) or self._room_for(matrix_id)
+        )
+        if matrix_room is None:
+            matrix_room = rooms.add_matrix_room(connection, matrix_id, account, **values)
+        elif peer and matrix_room.room_id:
+            return accounts.add_task(connection, account, matrix_id, MembershipAction.LEAVE, [])
         else:
-            chapter = rooms.change_chapter(connection, chapter.id, account=account, joined=True, **values)
+            rooms.hand_over(connection, matrix_room.id, account)
+            values |= {"joined": True, "backfill_only": False}
+            matrix_room = rooms.change_matrix_room(connection, matrix_room.id, **values)
         log.info("Joined %s%s.", matrix_id, " (a direct chat)" if peer else "")
         if backfill:
-            return inbox.put(connection, chapter.id, [arrival.state, *arrival.timeline])
-        return self._receive(chapter, arrival)
+            return inbox.put(connection, matrix_room.id, [update.state, *update.timeline])
+        return self._receive(matrix_room, update)
 
     def _was_replaced(self, events: Sequence[Event | None]) -> bool:
         """Whether a room's tombstone names one that the bot knows already."""
-        settings = (state.chapter_values(event) for event in events if isinstance(event, Setting))
+        settings = (state.matrix_room_values(event) for event in events if isinstance(event, StateEvent))
         successors = [successor for values in settings if (successor := values.get("successor"))]
-        return any(chapter.room_id for chapter in rooms.find_chapters(self._connection, successors).values())
+        return any(
+            matrix_room.room_id
+            for matrix_room in rooms.find_matrix_rooms(self._connection, successors).values()
+        )
 
-    def _limit_history(self, arrival: Arrival, *, was_here: bool) -> bool:
+    def _limit_history(self, update: RoomUpdate, *, was_here: bool) -> bool:
         """Skip what was read before or lies past the backfill limit. True if there is room for more."""
 
         def last(is_it: Callable[[Json, str], bool]) -> int:
             return max(
-                (at for at, raw in enumerate(arrival.timeline) if is_it(raw, self._account)), default=-1
+                (at for at, raw in enumerate(update.timeline) if is_it(raw, self._account)), default=-1
             )
 
-        most = self._services.config.bot.backfill
+        limit = self._services.config.bot.backfill
         read_before = last(state.is_departure) + 1 if was_here else 0
-        skipped = max(read_before, last(state.is_join) - most, 0)
-        arrival.skip(skipped)
-        return most > 0 and not skipped
+        skipped = max(read_before, last(state.is_join) - limit, 0)
+        update.skip(skipped)
+        return limit > 0 and not skipped
 
-    def _room_for(self, matrix_id: str) -> int:
+    def _room_for(self, matrix_id: str) -> RoomId:
         predecessor = rooms.predecessor_of(self._connection, matrix_id)
         return (predecessor and predecessor.room_id) or rooms.create(self._connection).id
 
@@ -219,8 +235,11 @@ class Intake:
             welcome = welcome or bool(rooms.shared_with(connection, inviter, account))
         if not welcome:
             log.info("Declining %s's invitation to %s: they are not in matrix.admins.", inviter, matrix_id)
-        action, via = Action.JOIN if welcome else Action.LEAVE, [inviter.partition(":")[2]]
-        accounts.add_errand(connection, account, matrix_id, action, via, inviter if direct else None)
+        action, via = (
+            MembershipAction.JOIN if welcome else MembershipAction.LEAVE,
+            [inviter.partition(":")[2]],
+        )
+        accounts.add_task(connection, account, matrix_id, action, via, inviter if direct else None)
         self.made_work = True
 
     def _attempt(self, work: Callable[[], None], name: str | None) -> bool:
@@ -230,12 +249,12 @@ class Intake:
         try:
             with self._connection.begin_nested():
                 work()
-                self.unwritten.write()
+                self.buffer.write()
         except Exception as error:
             if is_outage(error):
                 raise
             self._services.threaders.roll_back()
-            self.unwritten = Unwritten(self._connection)
+            self.buffer = WriteBuffer(self._connection)
             if name is not None:
                 log_fault(f"Skipped {name}", error)
                 self._services.metrics.failures.labels("event").inc()
@@ -243,20 +262,21 @@ class Intake:
         return True
 
 
-def take_in(services: Services, work: Callable[[Intake], None]) -> bool:
-    """Do the work in one transaction, and again with care if an event fails. Returns `Intake.made_work`."""
+def process(services: Services, work: Callable[[SyncProcessor], None]) -> bool:
+    """Do the work in one transaction, or an event at a time if that fails. Returns whether it left work."""
 
     def run(connection: Connection, careful: bool = False) -> bool:
-        intake = Intake(connection, services, careful=careful)
-        work(intake)
-        intake.unwritten.write()
-        return intake.made_work
+        processor = SyncProcessor(connection, services, careful=careful)
+        work(processor)
+        processor.buffer.write()
+        return processor.made_work
 
     try:
         return services.transact(run, replayable=True)
     except Exception as error:
         if is_outage(error):
             raise
+        log.warning("A batch of events failed (%s), and is read again one at a time.", type(error).__name__)
     return services.transact(partial(run, careful=True))
 
 

@@ -9,9 +9,10 @@ import aiohttp
 import nio
 from nio.crypto import ENCRYPTION_ENABLED
 
-from bot.config import Config
+from bot.core.config import Config
+from bot.core.faults import log
+from bot.core.json_fields import Json, list_at, object_at, text_at, value_at
 from bot.matrix.errors import Unreachable
-from bot.matrix.events import Json, list_at, object_at, text_at, value_at
 from bot.matrix.homeserver import Homeserver
 from models.errors import UnbraidError
 from storage.database import Database
@@ -66,7 +67,7 @@ class Crypto:
         client.store_path = str(folder)
         client.config = replace(client.config, encryption_enabled=True, store=SqliteStore, store_name=name)
         client.load_store()
-        self.hopeless: set[str] = set()
+        self.missing_sessions: set[str] = set()
         """Sessions that are not worth another try until a key for them arrives."""
 
     def receive(self, sync: Json) -> bool:
@@ -79,6 +80,9 @@ class Crypto:
             except Exception as error:
                 if type(error).__module__ in ("peewee", "sqlite3"):
                     raise Unreachable(f"Cannot store encryption keys: {error}.") from None
+                log.warning(
+                    "Skipped a message to this device that cannot be read (%s).", type(error).__name__
+                )
                 continue
             if isinstance(key, nio.RoomKeyEvent):
                 sessions.add(key.session_id)
@@ -87,7 +91,7 @@ class Crypto:
             olm.uploaded_key_count = value_at(sync, "device_one_time_keys_count", "signed_curve25519") or 0
         changed = {*list_at(sync, "device_lists", "changed"), *list_at(sync, "device_lists", "left")}
         olm.add_changed_users(changed & olm.tracked_users)
-        self.hopeless -= sessions
+        self.missing_sessions -= sessions
         return bool(sessions)
 
     async def keep_up(self) -> None:
@@ -107,8 +111,9 @@ class Crypto:
         try:
             event = nio.Event.parse_event(dict(raw))
             plain = self._client.olm.decrypt_megolm_event(event, matrix_id).source
-        except Exception:
+        except Exception as error:
             # Besides a missing key, nio raises all kinds of errors on a malformed event.
+            log.info("Cannot decrypt an event in %s yet (%s).", matrix_id, type(error).__name__)
             return None
         if text_at(plain, "room_id") != matrix_id or text_at(plain, "type") not in _MAY_BE_ENCRYPTED:
             return None

@@ -1,16 +1,11 @@
 """The two ways in which a request to the homeserver fails."""
 
-from bot.matrix.events import Json, id_at
-from models.errors import UnbraidError
+from bot.core.json_fields import Json, id_at
+from models.errors import TransientError
 
 
-class Unreachable(UnbraidError):
+class Unreachable(TransientError):
     """No answer, a 5xx or a 429. The same request may work later."""
-
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
-        """Set where the homeserver asked for a pause."""
 
 
 class Refused(Exception):

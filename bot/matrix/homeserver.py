@@ -13,14 +13,14 @@ from urllib.parse import quote, urlencode, urlsplit
 import aiohttp
 import nio
 
-from bot.config import Matrix
+from bot.core.config import Matrix
+from bot.core.json_fields import Json, list_at, seconds_at, text_at
 from bot.matrix.errors import Refused, Unreachable
-from bot.matrix.events import Json, list_at, seconds_at, text_at
 from models.errors import UnbraidError
 
 PAGE = 100
 """The most events that Synapse puts in one timeline."""
-_PATIENCE = 30.0
+_TIMEOUT_SECONDS = 30.0
 _LONGEST_WAIT = 3600.0
 
 
@@ -52,7 +52,7 @@ class Homeserver:
         return str(client.device_id)
 
     @asynccontextmanager
-    async def visit(self, device_id: str | None) -> AsyncIterator[None]:
+    async def borrowed_login(self, device_id: str | None) -> AsyncIterator[None]:
         """Log in beside a bot that may be running as this device. Its token and its keys stay as they are."""
         await self._discover()
         borrowed = not self._config.access_token and await self._resume(device_id)
@@ -64,7 +64,7 @@ class Homeserver:
         finally:
             if not self._config.access_token and self.client.device_id:
                 with suppress(Refused, UnbraidError):
-                    await self._send("POST", "/_matrix/client/v3/logout", {}, _PATIENCE)
+                    await self._send("POST", "/_matrix/client/v3/logout", {}, _TIMEOUT_SECONDS)
 
     async def request(
         self,
@@ -72,7 +72,7 @@ class Homeserver:
         *path: str,
         query: Json | None = None,
         body: Json | None = None,
-        seconds: float = _PATIENCE,
+        seconds: float = _TIMEOUT_SECONDS,
     ) -> Json:
         url = "/_matrix/client/v3/" + "/".join(quote(part, safe="") for part in path)
         if query:
@@ -153,7 +153,7 @@ class Homeserver:
             return None
         try:
             self.client.access_token = self._token_file.read_text()
-            answer = await self._send("GET", "/_matrix/client/v3/account/whoami", None, _PATIENCE)
+            answer = await self._send("GET", "/_matrix/client/v3/account/whoami", None, _TIMEOUT_SECONDS)
         except (OSError, Refused):
             return None
         return answer if answer.get("device_id") == device_id else None
@@ -167,7 +167,7 @@ class Homeserver:
             "initial_device_display_name": "Unbraid",
             **({"device_id": device_id} if device_id else {}),
         }
-        answer = await self._send("POST", "/_matrix/client/v3/login", body, _PATIENCE, token=False)
+        answer = await self._send("POST", "/_matrix/client/v3/login", body, _TIMEOUT_SECONDS, token=False)
         self.client.access_token = text_at(answer, "access_token")
         if self._token_file:
             with suppress(OSError):

@@ -7,37 +7,38 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from bot.faults import log_fault, pause_after, wait_for
+from bot.core.faults import log_fault, pause_after, wait_for
+from bot.core.json_fields import Json, id_at
+from bot.core.services import Services
 from bot.matrix.batch import DIRECT_MARK
 from bot.matrix.crypto import Crypto
 from bot.matrix.errors import Refused, Unreachable
-from bot.matrix.events import Json, id_at
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.signals import Signals
 from bot.matrix.timeline import POST_MARK
-from bot.services import Services
 from models.errors import UnbraidError
 from storage import people, posts, rooms
 from storage.database import Connection
+from storage.ids import PostId
 from storage.people import Presence
-from storage.posts import Post, Waiting
-from storage.rooms import Chapter, Mode
+from storage.posts import OutboxEntry, Post
+from storage.rooms import MatrixRoom, Mode
 from storage.visibility import may_be_quoted_in
 
 log = logging.getLogger("unbraid")
 
 GIVE_UP_SECONDS = 6 * 3600
 """A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
-_MOST_REMEMBERED = 10_000
-_MOST_OPENINGS = 6
+_MAX_REMEMBERED = 10_000
+_MAX_OPENINGS = 6
 
 
 @dataclass(frozen=True, slots=True)
 class _Delivery:
-    waiting: Waiting
+    waiting: OutboxEntry
     post: Post
     content: Json | None
-    chapter: Chapter | None
+    matrix_room: MatrixRoom | None
     """None where a direct chat has to be opened first."""
     readers: list[str]
 
@@ -52,30 +53,34 @@ class Sender:
         self._signals = signals
         self._clock = itertools.count(1)
         self._turns: dict[int | str, int] = {}
-        """When each chapter and each person was last served."""
+        """When each Matrix room and each person was last served."""
         self._failures: dict[int | str, tuple[int, float]] = {}
         """For each place that fails: how often, and when to try it again."""
         self._complained: set[str] = set()
 
     async def send_next(self) -> None:
-        await self._signals.in_step.wait()
+        await self._signals.synced.wait()
         self._signals.outbox.clear()
         delivery = await self._services.write(self._choose)
         if isinstance(delivery, float):
             return await wait_for(self._signals.outbox, delivery)
         place, post = _place(delivery.waiting), delivery.post
         try:
-            if delivery.chapter is None:
+            if delivery.matrix_room is None:
                 return await self._open_direct_chat(delivery.waiting)
-            await self._deliver(delivery, delivery.chapter)
+            await self._deliver(delivery, delivery.matrix_room)
         except Unreachable as error:
             self._services.metrics.failures.labels("rate limit" if error.retry_after else "send").inc()
             # The limit on sending is the account's; any other trouble may be this one place's alone.
-            if error.retry_after and delivery.chapter:
+            if error.retry_after and delivery.matrix_room:
                 return await asyncio.sleep(error.retry_after)
             self._put_off(place, error.retry_after)
             # Where the invitation is what fails, each try leaves an empty room behind.
-            if not delivery.chapter and not error.retry_after and self._failures[place][0] >= _MOST_OPENINGS:
+            if (
+                not delivery.matrix_room
+                and not error.retry_after
+                and self._failures[place][0] >= _MAX_OPENINGS
+            ):
                 self._complain(f"Cannot open a direct chat. {error}")
                 await self._services.write(partial(self._drop, post_id=post.id))
         except Refused as refusal:
@@ -88,7 +93,7 @@ class Sender:
                 log_fault(f"Cannot post to {_name(delivery)}", error)
             self._put_off(place, 0)
         else:
-            if len(self._turns) > _MOST_REMEMBERED:
+            if len(self._turns) > _MAX_REMEMBERED:
                 self._turns.clear()
             self._turns[place] = self._turns[delivery.waiting.asker] = next(self._clock)
             self._failures.pop(place, None)
@@ -105,64 +110,81 @@ class Sender:
         # Another process may queue a redaction at any time.
         return min([1.0, *(moment - now for moment in due.values() if moment > now)])
 
-    def _rank(self, waiting: Waiting) -> tuple[bool, int, int, int]:
+    def _rank(self, waiting: OutboxEntry) -> tuple[bool, int, int, int]:
         turns = self._turns.get(_place(waiting), 0), self._turns.get(waiting.asker, 0)
         return not waiting.is_redaction, max(turns), turns[1], waiting.post_id
 
-    def _prepare(self, connection: Connection, waiting: Waiting) -> _Delivery | None:
+    def _prepare(self, connection: Connection, waiting: OutboxEntry) -> _Delivery | None:
         """Check a post against the rooms as they are now, and drop it if it cannot be sent."""
         found = posts.with_content(connection, waiting.post_id)
         if found is None:
             return None
         post, content = found
-        chapter = rooms.get_chapter(connection, waiting.chapter_id) if waiting.chapter_id else None
+        matrix_room = (
+            rooms.get_matrix_room(connection, waiting.matrix_room_id) if waiting.matrix_room_id else None
+        )
         if content is None:
-            return _Delivery(waiting, post, None, chapter, [])
+            return _Delivery(waiting, post, None, matrix_room, [])
         secret = waiting.needs_encryption
-        if chapter and waiting.asker and not _still_fits(connection, chapter, post):
-            chapter, content = None, {key: value for key, value in content.items() if key != "m.relates_to"}
-        if chapter is None:
+        if matrix_room and waiting.asker and not _still_fits(connection, matrix_room, post):
+            matrix_room, content = (
+                None,
+                {key: value for key, value in content.items() if key != "m.relates_to"},
+            )
+        if matrix_room is None:
             wanted = True if secret else None if self._crypto else False
-            chapter = rooms.direct_chat(connection, post.account, waiting.asker, encrypted=wanted)
-        encrypted = chapter.encrypted if chapter else secret
+            matrix_room = rooms.direct_chat(connection, post.account, waiting.asker, encrypted=wanted)
+        encrypted = matrix_room.encrypted if matrix_room else secret
         unencryptable = encrypted and not self._crypto
         if unencryptable:
-            self._complain(
-                f"Not posting to {chapter.matrix_id if chapter else 'a direct chat'}: it needs encryption."
-            )
-        if unencryptable or (chapter and not chapter.joined) or post.time < time.time() - GIVE_UP_SECONDS:
+            where = matrix_room.matrix_id if matrix_room else "a direct chat"
+            self._complain(f"Not posting to {where}: it needs encryption.")
+        if (
+            unencryptable
+            or (matrix_room and not matrix_room.joined)
+            or post.time < time.time() - GIVE_UP_SECONDS
+        ):
             self._drop(connection, post.id)
             return None
-        present = people.present(connection, chapter.id) if chapter and encrypted else {}
-        direct = bool(chapter and chapter.peer)
+        present = people.present(connection, matrix_room.id) if matrix_room and encrypted else {}
+        direct = bool(matrix_room and matrix_room.peer)
         readers = [user for user, presence in present.items() if direct or presence.membership == "join"]
-        return _Delivery(waiting, post, content, chapter, readers)
+        return _Delivery(waiting, post, content, matrix_room, readers)
 
-    async def _deliver(self, delivery: _Delivery, chapter: Chapter) -> None:
+    async def _deliver(self, delivery: _Delivery, matrix_room: MatrixRoom) -> None:
         post, content, request = delivery.post, delivery.content, self._homeserver.request
         if content is None:
             assert post.event_id
-            path = ("rooms", chapter.matrix_id, "redact", post.event_id, f"{post.transaction_id}-redaction")
+            path = (
+                "rooms",
+                matrix_room.matrix_id,
+                "redact",
+                post.event_id,
+                f"{post.transaction_id}-redaction",
+            )
             await request("PUT", *path, body={"reason": "It quoted a message that was deleted."})
             await self._services.write(partial(posts.discard, post_id=post.id))
             return self._services.metrics.posts.labels("redacted").inc()
         kind = "m.room.message"
-        if chapter.encrypted:
+        if matrix_room.encrypted:
             assert self._crypto
             kind, content = (
                 "m.room.encrypted",
-                await self._crypto.encrypt(chapter.matrix_id, delivery.readers, content),
+                await self._crypto.encrypt(matrix_room.matrix_id, delivery.readers, content),
             )
-        path = ("rooms", chapter.matrix_id, "send", kind, post.transaction_id)
+        path = ("rooms", matrix_room.matrix_id, "send", kind, post.transaction_id)
         answer = await request("PUT", *path, body={**content, POST_MARK: post.transaction_id})
         event_id = id_at(answer, "event_id")
         confirm = partial(
-            posts.confirm, transaction_id=post.transaction_id, chapter_id=chapter.id, event_id=event_id
+            posts.confirm,
+            transaction_id=post.transaction_id,
+            matrix_room_id=matrix_room.id,
+            event_id=event_id,
         )
         await self._services.write(confirm, replayable=True)
         return self._services.metrics.posts.labels("sent").inc()
 
-    async def _open_direct_chat(self, waiting: Waiting) -> None:
+    async def _open_direct_chat(self, waiting: OutboxEntry) -> None:
         """It is encrypted only for an answer from an encrypted room: bridged people could not read it."""
         account, peer, encrypted = self._services.account, waiting.asker, waiting.needs_encryption
         encryption = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
@@ -179,13 +201,15 @@ class Sender:
 
         def register(connection: Connection) -> None:
             """The sync may have brought the room already, or only the start of it."""
-            chapter = rooms.find_chapter(connection, matrix_id)
-            chapter = chapter or rooms.add_chapter(connection, matrix_id, account, peer=peer, listening=True)
-            rooms.change_chapter(connection, chapter.id, encrypted=encrypted)
+            matrix_room = rooms.find_matrix_room(connection, matrix_id)
+            matrix_room = matrix_room or rooms.add_matrix_room(
+                connection, matrix_id, account, peer=peer, listening=True
+            )
+            rooms.change_matrix_room(connection, matrix_room.id, encrypted=encrypted)
             expected = {account: Presence("join"), peer: Presence("invite")}
-            people.record(connection, chapter.id, expected | people.present(connection, chapter.id), 0)
+            people.record(connection, matrix_room.id, expected | people.present(connection, matrix_room.id))
             # Tied to this chat, so that someone who declines it at once is not invited again and again.
-            posts.change_waiting(connection, waiting.post_id, chapter_id=chapter.id)
+            posts.change_waiting(connection, waiting.post_id, matrix_room_id=matrix_room.id)
 
         await self._services.write(register)
 
@@ -193,29 +217,29 @@ class Sender:
         count = self._failures.get(place, (0, 0))[0]
         self._failures[place] = count + 1, time.time() + (seconds or pause_after(count))
 
-    def _drop(self, connection: Connection, post_id: int) -> None:
+    def _drop(self, connection: Connection, post_id: PostId) -> None:
         posts.discard(connection, post_id)
         self._services.metrics.posts.labels("dropped").inc()
 
     def _complain(self, line: str) -> None:
-        if line not in self._complained and len(self._complained) < _MOST_REMEMBERED:
+        if line not in self._complained and len(self._complained) < _MAX_REMEMBERED:
             self._complained.add(line)
             log.warning("%s", line)
 
 
-def _still_fits(connection: Connection, chapter: Chapter, post: Post) -> bool:
+def _still_fits(connection: Connection, matrix_room: MatrixRoom, post: Post) -> bool:
     """False if a newcomer or a new setting has made the room the wrong place for this reply."""
-    room = rooms.get(connection, chapter.room_id) if chapter.room_id else None
+    room = rooms.get(connection, matrix_room.room_id) if matrix_room.room_id else None
     if room is None:
         return True
     return room.mode != Mode.PRIVATE and may_be_quoted_in(
-        connection, chapter, posts.shown(connection, post.id)
+        connection, matrix_room, posts.shown(connection, post.id)
     )
 
 
-def _place(waiting: Waiting) -> int | str:
-    return waiting.chapter_id or waiting.asker
+def _place(waiting: OutboxEntry) -> int | str:
+    return waiting.matrix_room_id or waiting.asker
 
 
 def _name(delivery: _Delivery) -> str:
-    return delivery.chapter.matrix_id if delivery.chapter else "a new direct chat"
+    return delivery.matrix_room.matrix_id if delivery.matrix_room else "a new direct chat"

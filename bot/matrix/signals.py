@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Signals:
-    in_step: Event = field(default_factory=Event)
+    synced: Event = field(default_factory=Event)
     """Set while the last sync was stored. Nothing is sent on a view of the rooms that may be out of date."""
     outbox: Event = field(default_factory=Event)
-    errands: Event = field(default_factory=Event)
+    membership_tasks: Event = field(default_factory=Event)
     backlog: Event = field(default_factory=Event)

@@ -5,16 +5,17 @@ from typing import Any
 
 from aiohttp import web
 
-from bot.corrections import Via
+from bot.threads.corrections import Via
 from bot.web import editing, records
+from bot.web.context import ROOM, THREAD, RequestContext, Route, cursor_text
 from bot.web.pages import rows_of
 from bot.web.statistics import ratings_csv
-from bot.web.visit import ROOM, THREAD, Route, Visit, cursor_text
 from storage import browsing, corrections, rooms, satisfaction
-from storage.browsing import Because, Cursor
+from storage.browsing import Cursor, ReviewCause
 from storage.corrections import Correction
-from storage.credentials import Kind
-from storage.messages import Stored
+from storage.credentials import CredentialKind
+from storage.ids import ThreadNumber
+from storage.messages import StoredMessage
 
 PREFIX = "/api/v1"
 LIMIT = 25
@@ -23,97 +24,103 @@ LARGEST_LIMIT = 200
 Json = dict[str, Any]
 
 
-def _rooms(visit: Visit) -> Json:
-    most, after = _limit(visit), _key(visit) or 0
-    later = [room for room in visit.rooms if room.id > after]
-    found = (records.room(room, rooms.chapters_of(visit.connection, room.id)) for room in later[:most])
-    return _page("rooms", found, (0, later[most - 1].id) if len(later) > most else None)
+def _rooms(context: RequestContext) -> Json:
+    limit, after = _limit(context), _key(context) or 0
+    later = [room for room in context.rooms if room.id > after]
+    found = (records.room(room, rooms.matrix_rooms_of(context.connection, room.id)) for room in later[:limit])
+    return _page("rooms", found, (0, later[limit - 1].id) if len(later) > limit else None)
 
 
-def _room(visit: Visit) -> Json:
-    return records.room(visit.room, rooms.chapters_of(visit.connection, visit.room.id))
+def _room(context: RequestContext) -> Json:
+    return records.room(context.room, rooms.matrix_rooms_of(context.connection, context.room.id))
 
 
-def _threads(visit: Visit) -> Json:
-    found = browsing.filtered(*visit.scope, visit.filter(), _limit(visit), visit.cursor())
-    return _page("threads", (records.thread(row.view) for row in rows_of(visit, found.items)), found.next)
+def _threads(context: RequestContext) -> Json:
+    found = browsing.filtered(*context.scope, context.filter(), _limit(context), context.cursor())
+    return _page("threads", (records.thread(row.view) for row in rows_of(context, found.items)), found.next)
 
 
-def _thread(visit: Visit) -> Json:
-    seen = corrections.last_id(visit.connection, visit.room.id)
-    return records.thread(visit.thread()) | {"seen": seen}
+def _thread(context: RequestContext) -> Json:
+    seen = corrections.last_id(context.connection, context.room.id)
+    return records.thread(context.thread()) | {"seen": seen}
 
 
-def _messages_of_thread(visit: Visit) -> Json:
-    after = _key(visit) or 0
-    return _messages(visit, [each for each in visit.thread().messages if each.position > after])
+def _messages_of_thread(context: RequestContext) -> Json:
+    after = _key(context) or 0
+    return _messages(context, [each for each in context.thread().messages if each.position > after])
 
 
-def _messages_of_room(visit: Visit) -> Json:
-    after = _key(visit)
-    if after is None and (since := visit.moment("since")) is not None:
-        after = (browsing.position_at(*visit.scope, since) or visit.room.next_position) - 1
-    return _messages(visit, browsing.stretch(*visit.scope, _limit(visit) + 1, after=after or 0))
+def _messages_of_room(context: RequestContext) -> Json:
+    after = _key(context)
+    if after is None and (since := context.moment("since")) is not None:
+        after = (browsing.position_at(*context.scope, since) or context.room.next_position) - 1
+    return _messages(context, browsing.stretch(*context.scope, _limit(context) + 1, after=after or 0))
 
 
-def _messages(visit: Visit, following: list[Stored]) -> Json:
-    most, via = _limit(visit), visit.config.matrix.server_name
-    cursor = (0, following[most - 1].position) if len(following) > most else None
-    return _page("messages", (records.message(each, via) for each in following[:most]), cursor)
+def _messages(context: RequestContext, following: list[StoredMessage]) -> Json:
+    limit, via = _limit(context), context.config.matrix.server_name
+    cursor = (0, following[limit - 1].position) if len(following) > limit else None
+    return _page("messages", (records.message(each, via) for each in following[:limit]), cursor)
 
 
-def _unanswered(visit: Visit) -> Json:
-    found = browsing.unanswered(*visit.scope, visit.period(default=None).since, _limit(visit), visit.cursor())
-    return _page("threads", (records.thread(row.view) for row in rows_of(visit, found.items)), found.next)
+def _unanswered(context: RequestContext) -> Json:
+    found = browsing.unanswered(
+        *context.scope, context.period(default=None).since, _limit(context), context.cursor()
+    )
+    return _page("threads", (records.thread(row.view) for row in rows_of(context, found.items)), found.next)
 
 
-def _review(visit: Visit) -> Json:
-    found = browsing.to_review(*visit.scope, visit.choice("because", Because), _limit(visit), visit.cursor())
+def _review(context: RequestContext) -> Json:
+    found = browsing.to_review(
+        *context.scope, context.choice("because", ReviewCause), _limit(context), context.cursor()
+    )
     doubts = {doubt.thread: records.doubt(doubt) for doubt in found.items}
     listed = (
         records.thread(row.view) | {"review": doubts[row.reason.thread]}
-        for row in rows_of(visit, found.items)
+        for row in rows_of(context, found.items)
     )
     return _page("threads", listed, found.next)
 
 
-def _corrections(visit: Visit) -> Json:
-    most, thread = _limit(visit), visit.number("thread", 2**31 - 1)
-    found = corrections.entries(*visit.scope, most + 1, before=_key(visit), thread=thread)
-    cursor = (0, found[most - 1].correction.id) if len(found) > most else None
-    return _page("corrections", map(records.correction, found[:most]), cursor)
+def _corrections(context: RequestContext) -> Json:
+    limit, thread = _limit(context), context.number("thread", 2**31 - 1)
+    found = corrections.entries(
+        *context.scope, limit + 1, before=_key(context), thread=ThreadNumber(thread) if thread else None
+    )
+    cursor = (0, found[limit - 1].correction.id) if len(found) > limit else None
+    return _page("corrections", map(records.correction, found[:limit]), cursor)
 
 
-def _correct(visit: Visit) -> Json:
-    return _entry(visit, editing.correct(visit, Via.API, editing.details_of(visit.body)))
+def _correct(context: RequestContext) -> Json:
+    return _entry(context, editing.correct(context, Via.API, editing.details_of(context.body)))
 
 
-def _undo(visit: Visit) -> Json:
-    return _entry(visit, editing.undo(visit, Via.API))
+def _undo(context: RequestContext) -> Json:
+    return _entry(context, editing.undo(context, Via.API))
 
 
-def _ratings(visit: Visit) -> Json:
-    found = satisfaction.latest_ratings(*visit.scope, _limit(visit), before=visit.cursor())
+def _ratings(context: RequestContext) -> Json:
+    found = satisfaction.latest_ratings(*context.scope, _limit(context), before=context.cursor())
     cursor = (found[-1].time, found[-1].post_id) if found else None
-    more = cursor and satisfaction.latest_ratings(*visit.scope, 1, before=cursor)
+    more = cursor and satisfaction.latest_ratings(*context.scope, 1, before=cursor)
     return _page("ratings", map(records.rating, found), cursor if more else None)
 
 
-def _satisfaction(visit: Visit) -> Json:
-    return records.statistics(visit.period(), visit.config.bot.timezone)
+def _satisfaction(context: RequestContext) -> Json:
+    return records.statistics(context.period(), context.config.bot.timezone)
 
 
-def _entry(visit: Visit, correction: Correction) -> Json:
-    return records.correction(corrections.entries(*visit.scope, 1, before=correction.id + 1)[0])
+def _entry(context: RequestContext, correction: Correction) -> Json:
+    return records.correction(corrections.entries(*context.scope, 1, before=correction.id + 1)[0])
 
 
-def _limit(visit: Visit) -> int:
-    return visit.number("limit", LARGEST_LIMIT) or LIMIT
+def _limit(context: RequestContext) -> int:
+    return context.number("limit", LARGEST_LIMIT) or LIMIT
 
 
-def _key(visit: Visit) -> int | None:
+def _key(context: RequestContext) -> int | None:
     """The cursor of a list that is in the order of one number."""
-    cursor = visit.cursor()
+    cursor = context.cursor()
     return cursor[1] if cursor else None
 
 
@@ -121,8 +128,10 @@ def _page(name: str, items: Iterable[Json], cursor: Cursor | None) -> Json:
     return {name: list(items), "next": cursor_text(cursor)}
 
 
-def json_route(method: str, path: str, answer: Callable[[Visit], Json]) -> Route:
-    return Route(method, PREFIX + path, lambda visit: web.json_response(answer(visit)), Kind.TOKEN)
+def json_route(method: str, path: str, answer: Callable[[RequestContext], Json]) -> Route:
+    return Route(
+        method, PREFIX + path, lambda context: web.json_response(answer(context)), CredentialKind.TOKEN
+    )
 
 
 ROUTES = (
@@ -139,5 +148,5 @@ ROUTES = (
     json_route("POST", editing.UNDO, _undo),
     json_route("GET", f"{ROOM}/ratings", _ratings),
     json_route("GET", f"{ROOM}/satisfaction", _satisfaction),
-    Route("GET", f"{PREFIX}{ROOM}/ratings.csv", ratings_csv, Kind.TOKEN),
+    Route("GET", f"{PREFIX}{ROOM}/ratings.csv", ratings_csv, CredentialKind.TOKEN),
 )

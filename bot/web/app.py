@@ -1,5 +1,6 @@
 """The aiohttp application, and the server that runs it."""
 
+import asyncio
 import gc
 import os
 from collections.abc import AsyncIterator
@@ -8,10 +9,11 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from bot.services import Services
+from bot.core.services import Services
+from bot.threads import cache
+from bot.threads.cache import ViewCache
 from bot.web import account, api, assets, editing, guard, learning, pages, statistics
-from bot.web.remembered import Remembered
-from bot.web.visit import REMEMBERED, SERVICES, base_path
+from bot.web.context import SERVICES, VIEW_CACHE, base_path
 from models.errors import UnbraidError
 from storage import accounts
 from storage.database import Unavailable
@@ -22,7 +24,8 @@ ROUTES = (*account.ROUTES, *pages.ROUTES, *statistics.ROUTES, *editing.ROUTES, *
 
 def make_app(services: Services) -> web.Application:
     app = web.Application(middlewares=[guard.protect], client_max_size=guard.LARGEST_BODY)
-    app[SERVICES], app[REMEMBERED] = services, Remembered()
+    app[SERVICES], app[VIEW_CACHE] = services, ViewCache(services.analyser)
+    app.cleanup_ctx.append(_expiring_cache)
     # Under a path of another site, a reverse proxy may or may not strip that path.
     for base in dict.fromkeys(("", base_path(services.config))):
         app.add_routes([web.get(f"{base}/healthz", _health), web.get(f"{base}/metrics", _metrics)])
@@ -50,10 +53,21 @@ async def serving(services: Services) -> AsyncIterator[None]:
         await runner.cleanup()
 
 
+async def _expiring_cache(app: web.Application) -> AsyncIterator[None]:
+    async def expire() -> None:
+        while True:
+            await asyncio.sleep(cache.SECONDS)
+            app[VIEW_CACHE].expire()
+
+    task = asyncio.create_task(expire())
+    yield
+    task.cancel()
+
+
 async def _health(request: web.Request) -> web.Response:
     """Names the parts that fail. The log has the causes, which may name hosts and paths."""
     services = request.app[SERVICES]
-    failing = set(services.troubles)
+    failing = set(services.problems)
     try:
         await services.read(accounts.every)
     except Unavailable:

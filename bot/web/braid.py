@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-MOST_LANES = 8
+MAX_LANES = 8
 HUES = 10
 """As many as the style sheet has."""
 
@@ -35,11 +35,11 @@ def strands(threads: Sequence[int]) -> list[list[Strand]]:
     for row, thread in enumerate(threads):
         running = thread in lanes
         if not running:
-            if len(lanes) == MOST_LANES:
+            if len(lanes) == MAX_LANES:
                 quiet = max(lanes, key=lambda each: following[last_row[each]] or 0)
                 del lanes[quiet]
                 _break_off(rows, quiet, last_row[quiet])
-            lanes[thread] = min(set(range(MOST_LANES)) - set(lanes.values()))
+            lanes[thread] = min(set(range(MAX_LANES)) - set(lanes.values()))
         own = Strand(lanes[thread], thread, running, following[row] is not None)
         rows.append(
             [*(Strand(lane, each, True, True) for each, lane in lanes.items() if each != thread), own]

@@ -1,4 +1,4 @@
-"""Reads a correction from a form or from JSON, and hands it to bot.corrections."""
+"""Reads a correction from a form or from JSON, and hands it to bot.threads.corrections."""
 
 import re
 from typing import Annotated, TypeVar
@@ -6,15 +6,16 @@ from typing import Annotated, TypeVar
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from bot.corrections import Corrector, Via
-from bot.matrix.events import storable
+from bot.core.text import storable
+from bot.threads.corrections import Corrector, Via
+from bot.web.context import ROOM, THREAD, Problem, RequestContext, Route, redirect
 from bot.web.forms import fields_of
-from bot.web.visit import ROOM, THREAD, Problem, Route, Visit, redirect
-from storage.corrections import Action, Correction
+from storage.corrections import Correction, CorrectionAction
+from storage.ids import ThreadNumber
 
 T = TypeVar("T")
 
-CORRECT = f"{THREAD}/{{action:{'|'.join(Action)}}}"
+CORRECT = f"{THREAD}/{{action:{'|'.join(CorrectionAction)}}}"
 UNDO = ROOM + "/corrections/{correction:[0-9]{1,18}}/undo"
 _PAGE_OF_ROOM = re.compile(r"[a-z]+(?:/[0-9]+)?(?:\?[A-Za-z0-9_=&%.+~-]*)?")
 
@@ -28,7 +29,7 @@ class Details(BaseModel):
 
     messages: list[Words] | None = Field(default=None, max_length=10_000)
     message: Words | None = None
-    target: int | None = None
+    target: ThreadNumber | None = None
     title: Words | None = None
     seen: int | None = Field(default=None, ge=0, lt=2**62)
 
@@ -43,36 +44,34 @@ def details_of(given: bytes | dict[str, object]) -> Details:
         raise Problem(400, f"{str(next(iter(fault['loc']), 'The body'))[:60]}: {fault['msg']}.") from None
 
 
-def correct(visit: Visit, via: Via, details: Details) -> Correction:
-    corrector, number = _corrector(visit, via, details.seen), visit.part("thread")
-    match Action(visit.request.match_info["action"]):
-        case Action.MOVE:
+def correct(context: RequestContext, via: Via, details: Details) -> Correction:
+    corrector, number = _corrector(context, via, details.seen), ThreadNumber(context.part("thread"))
+    match CorrectionAction(context.request.match_info["action"]):
+        case CorrectionAction.MOVE:
             ids = _needed(details.messages, "at least one message")
             return corrector.move(number, ids, _needed(details.target, "a target thread"))
-        case Action.SPLIT:
+        case CorrectionAction.SPLIT:
             return corrector.split(number, _needed(details.messages, "at least one message"))
-        case Action.MERGE:
+        case CorrectionAction.MERGE:
             return corrector.merge(number, _needed(details.target, "a target thread"))
-        case Action.CONFIRM:
+        case CorrectionAction.CONFIRM:
             return corrector.confirm(number)
-        case Action.RENAME:
+        case CorrectionAction.RENAME:
             return corrector.rename(number, _needed(details.title, "a title"))
-        case Action.RESOLVE:
+        case CorrectionAction.RESOLVE:
             return corrector.resolve(number)
-        case Action.REOPEN:
+        case CorrectionAction.REOPEN:
             return corrector.reopen(number)
-        case Action.ANSWER:
+        case CorrectionAction.ANSWER:
             return corrector.answer(number, _needed(details.message, "a message"))
 
 
-def undo(visit: Visit, via: Via) -> Correction:
-    return _corrector(visit, via, None).undo(visit.part("correction"))
+def undo(context: RequestContext, via: Via) -> Correction:
+    return _corrector(context, via, None).undo(context.part("correction"))
 
 
-def _corrector(visit: Visit, via: Via, seen: int | None) -> Corrector:
-    return Corrector(
-        visit.connection, visit.services.model.negotiator, visit.room.id, visit.viewer, via, seen
-    )
+def _corrector(context: RequestContext, via: Via, seen: int | None) -> Corrector:
+    return Corrector(context.connection, context.services, context.room.id, context.viewer, via, seen)
 
 
 def _needed(value: T | None, what: str) -> T:
@@ -81,25 +80,25 @@ def _needed(value: T | None, what: str) -> T:
     return value
 
 
-def _correct_by_form(visit: Visit) -> web.Response:
-    fields = fields_of(visit.body)
+def _correct_by_form(context: RequestContext) -> web.Response:
+    fields = fields_of(context.body)
     given: dict[str, object] = {name: fields[name][-1] for name in Details.model_fields if name in fields}
     given["messages"] = fields.get("messages")
     if "target" in fields:
         given["target"] = fields["target"][-1].strip().removeprefix("#")
-    return _back(visit, correct(visit, Via.CONSOLE, details_of(given)))
+    return _back(context, correct(context, Via.CONSOLE, details_of(given)))
 
 
-def _undo_by_form(visit: Visit) -> web.Response:
-    return _back(visit, undo(visit, Via.CONSOLE))
+def _undo_by_form(context: RequestContext) -> web.Response:
+    return _back(context, undo(context, Via.CONSOLE))
 
 
-def _back(visit: Visit, done: Correction) -> web.Response:
+def _back(context: RequestContext, done: Correction) -> web.Response:
     """To the page that the form names, which then says what was done."""
-    page = fields_of(visit.body).get("back", [""])[-1]
+    page = fields_of(context.body).get("back", [""])[-1]
     if len(page) > 2000 or not _PAGE_OF_ROOM.fullmatch(page):
-        page = f"threads/{done.target if done.action == Action.MERGE else done.thread}"
-    return redirect(f"{visit.url(page)}{'&' if '?' in page else '?'}done={done.id}")
+        page = f"threads/{done.target if done.action == CorrectionAction.MERGE else done.thread}"
+    return redirect(f"{context.url(page)}{'&' if '?' in page else '?'}done={done.id}")
 
 
 ROUTES = (Route("POST", CORRECT, _correct_by_form), Route("POST", UNDO, _undo_by_form))

@@ -3,7 +3,7 @@
 import hmac
 from urllib.parse import parse_qs
 
-from bot.matrix.events import storable
+from bot.core.text import storable
 
 
 def fields_of(body: bytes) -> dict[str, list[str]]:

@@ -7,24 +7,25 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from bot import access
-from bot.corrections import Conflict, Forbidden, Unknown
-from bot.faults import log_fault
+from bot.core.faults import log_fault
+from bot.threads import access
+from bot.threads.corrections import Conflict, Forbidden, Unknown
 from bot.web import rendering
+from bot.web.context import SERVICES, Problem, RequestContext, Route, base_path
 from bot.web.forms import csrf_token, fields_of
-from bot.web.visit import SERVICES, Problem, Route, Visit, base_path
 from models.errors import UnbraidError
 from storage import credentials
-from storage.credentials import Kind
+from storage.credentials import CredentialKind
 from storage.database import Connection, Unavailable
+from storage.visibility import OPERATOR
 
 COOKIE = "unbraid_session"
 LARGEST_BODY = 1024 * 1024
 
 NOT_LOGGED_IN = {
-    Kind.SESSION: "You are not logged in, or your session has ended.",
-    Kind.LINK: "This link has been used, has expired, or was replaced by a newer one.",
-    Kind.TOKEN: "Send a valid API token, as the header `Authorization: Bearer TOKEN`.",
+    CredentialKind.SESSION: "You are not logged in, or your session has ended.",
+    CredentialKind.LINK: "This link has been used, has expired, or was replaced by a newer one.",
+    CredentialKind.TOKEN: "Send a valid API token, as the header `Authorization: Bearer TOKEN`.",
 }
 NOT_A_MODERATOR = "You moderate no room that this bot serves."
 NO_SUCH_ROOM = "There is no such room that you moderate."
@@ -86,20 +87,20 @@ def guarded(route: Route) -> Handler:
         # Once before the body is read, so that a stranger never holds up the worker.
         secret = (await services.read(admit)).secret
         body = await request.read()
-        if route.needs is not Kind.TOKEN and not _is_own_form(request, route, secret, body):
+        if route.needs is not CredentialKind.TOKEN and not _is_own_form(request, route, secret, body):
             raise Problem(403, FORGED)
         return await services.write(lambda connection: route.handle(admit(connection, body)))
 
     return handle
 
 
-def _admit(request: web.Request, route: Route, connection: Connection, body: bytes = b"") -> Visit:
+def _admit(request: web.Request, route: Route, connection: Connection, body: bytes = b"") -> RequestContext:
     secret = _secret(request, route.needs)
     credential = credentials.find(connection, route.needs, secret) if secret else None
     if credential is None:
         raise Problem(401, NOT_LOGGED_IN[route.needs])
     rooms = access.moderated(connection, credential.user)
-    if not rooms and credential.user is not None:
+    if not rooms and credential.user is not OPERATOR:
         raise Problem(403, NOT_A_MODERATOR)
     named = request.match_info.get("room")
     about = next((room for room in rooms if named and room.id == int(named)), None)
@@ -107,15 +108,15 @@ def _admit(request: web.Request, route: Route, connection: Connection, body: byt
         raise Problem(404, NO_SUCH_ROOM)
     if route.method != "GET" and not credential.may_correct:
         raise Problem(403, READ_ONLY)
-    return Visit(request, connection, credential, secret, rooms, about, body)
+    return RequestContext(request, connection, credential, secret, rooms, about, body)
 
 
-def _secret(request: web.Request, kind: Kind) -> str:
+def _secret(request: web.Request, kind: CredentialKind) -> str:
     """The API takes no cookie, so no other site can make a browser call it."""
-    if kind is Kind.TOKEN:
+    if kind is CredentialKind.TOKEN:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         return token.strip() if scheme.lower() == "bearer" else ""
-    return request.query.get("token", "") if kind is Kind.LINK else request.cookies.get(COOKIE, "")
+    return request.query.get("token", "") if kind is CredentialKind.LINK else request.cookies.get(COOKIE, "")
 
 
 def _is_own_form(request: web.Request, route: Route, secret: str, body: bytes) -> bool:
@@ -126,7 +127,7 @@ def _is_own_form(request: web.Request, route: Route, secret: str, body: bytes) -
         origin = request.headers.get("Origin")
         hosts = request.host, urlsplit(request.app[SERVICES].config.web.url).netloc.lower()
         from_here = origin is None or origin.partition("://")[2] in hosts
-    if route.needs is Kind.LINK:
+    if route.needs is CredentialKind.LINK:
         return from_here
     sent = fields_of(body).get("csrf", [""])[-1]
     return from_here and hmac.compare_digest(sent.encode(), csrf_token(secret).encode())

@@ -10,8 +10,8 @@ from bot.learning import choices
 from bot.learning.choices import Models
 from bot.web import records, rendering
 from bot.web.api import json_route
+from bot.web.context import ROOM, Problem, RequestContext, Route, redirect
 from bot.web.forms import fields_of
-from bot.web.visit import ROOM, Problem, Route, Visit, redirect
 from storage import room_models
 
 WHICH_MODEL = 'That needs a model: "previous", "base" or a version.'
@@ -22,46 +22,50 @@ class _Choice(BaseModel, extra="forbid", str_strip_whitespace=True, str_to_lower
     model: str
 
 
-def _standing(visit: Visit) -> dict[str, Any]:
+def _standing(context: RequestContext) -> dict[str, Any]:
     return {
-        "models": Models.of(visit.connection, visit.room.id, visit.services.model.version),
-        "rated": choices.rated(*visit.scope),
-        "changes": room_models.changes(visit.connection, visit.room.id, _LATEST_CHANGES),
+        "models": Models.of(context.connection, context.room.id, context.services.model.version),
+        "rated": choices.rated(*context.scope),
+        "changes": room_models.changes(context.connection, context.room.id, _LATEST_CHANGES),
     }
 
 
-def _choose(visit: Visit, given: bytes | dict[str, str]) -> None:
+def _choose(context: RequestContext, given: bytes | dict[str, str]) -> None:
     try:
         choice = _Choice.model_validate_json(given) if isinstance(given, bytes) else _Choice(**given)
     except ValidationError:
         raise Problem(400, WHICH_MODEL) from None
-    choices.choose(visit.connection, visit.room.id, visit.services.model.version, visit.viewer, choice.model)
+    choices.choose(
+        context.connection, context.room.id, context.services.model.version, context.viewer, choice.model
+    )
 
 
-def _choose_by_form(visit: Visit) -> None:
-    _choose(visit, {name: given[-1] for name, given in fields_of(visit.body).items() if name == "model"})
+def _choose_by_form(context: RequestContext) -> None:
+    _choose(context, {name: given[-1] for name, given in fields_of(context.body).items() if name == "model"})
 
 
-def _ask(visit: Visit) -> None:
-    choices.ask(visit.connection, visit.config, visit.room.id, visit.services.model.version, visit.viewer)
+def _ask(context: RequestContext) -> None:
+    choices.ask(
+        context.connection, context.config, context.room.id, context.services.model.version, context.viewer
+    )
 
 
-def _as_json(visit: Visit) -> records.Json:
-    return records.learning(**_standing(visit), enabled=visit.config.learning.enabled)
+def _as_json(context: RequestContext) -> records.Json:
+    return records.learning(**_standing(context), enabled=context.config.learning.enabled)
 
 
-def _form(path: str, act: Callable[[Visit], None]) -> Route:
-    def handle(visit: Visit) -> web.Response:
-        act(visit)
-        return redirect(visit.url("model"))
+def _form(path: str, act: Callable[[RequestContext], None]) -> Route:
+    def handle(context: RequestContext) -> web.Response:
+        act(context)
+        return redirect(context.url("model"))
 
     return Route("POST", f"{ROOM}/model/{path}", handle)
 
 
-def _call(path: str, act: Callable[[Visit], None]) -> Route:
-    def answer(visit: Visit) -> records.Json:
-        act(visit)
-        return _as_json(visit)
+def _call(path: str, act: Callable[[RequestContext], None]) -> Route:
+    def answer(context: RequestContext) -> records.Json:
+        act(context)
+        return _as_json(context)
 
     return json_route("POST", f"{ROOM}/model/{path}", answer)
 
@@ -71,6 +75,6 @@ ROUTES = (
     _form("use", _choose_by_form),
     _form("learn", _ask),
     json_route("GET", f"{ROOM}/model", _as_json),
-    _call("use", lambda visit: _choose(visit, visit.body)),
+    _call("use", lambda context: _choose(context, context.body)),
     _call("learn", _ask),
 )

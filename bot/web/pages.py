@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from bot.corrections import LONGEST_TITLE
-from bot.satisfaction import DAYS
+from bot.threads.corrections import LONGEST_TITLE
+from bot.threads.statistics import DAYS
+from bot.threads.views import ThreadView
 from bot.web import braid
+from bot.web.context import ROOM, THREAD, RequestContext, Route, redirect
 from bot.web.rendering import pulse, room_page
-from bot.web.visit import ROOM, THREAD, Route, Visit, redirect
 from storage import browsing, corrections, rooms, satisfaction, search
-from storage.browsing import Because, Doubt, Found
-from storage.messages import Stored
-from storage.threads import View
+from storage.browsing import Found, ReviewCause, ReviewReason
+from storage.ids import Position, ThreadNumber
+from storage.messages import StoredMessage
 
 THREADS_A_PAGE = 25
 MESSAGES_A_PAGE = 100
@@ -30,58 +31,65 @@ Values = dict[str, Any]
 class Row(NamedTuple):
     """A thread in a list, and why it is there."""
 
-    view: View
-    reason: Found | Doubt
+    view: ThreadView
+    reason: Found | ReviewReason
 
 
-def rows_of(visit: Visit, listed: Sequence[Found | Doubt]) -> list[Row]:
-    views = visit.views(each.thread for each in listed)
+def rows_of(context: RequestContext, listed: Sequence[Found | ReviewReason]) -> list[Row]:
+    views = context.views(each.thread for each in listed)
     return [Row(views[each.thread], each) for each in listed if each.thread in views]
 
 
-def _threads(visit: Visit) -> Values:
-    wanted = visit.filter()
-    found = browsing.filtered(*visit.scope, wanted, THREADS_A_PAGE, visit.cursor())
+def _threads(context: RequestContext) -> Values:
+    wanted = context.filter()
+    found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.cursor())
     number = wanted.words.removeprefix("#")
     return {
-        "rows": rows_of(visit, found.items),
+        "rows": rows_of(context, found.items),
         "next": found.next,
         "wanted": wanted,
         "words": search.words_of(wanted.words),
-        "numbered": visit.view(int(number)) if number.isdecimal() else None,
+        "numbered": context.view(ThreadNumber(int(number))) if number.isdecimal() else None,
     }
 
 
-def _unanswered(visit: Visit) -> Values:
+def _unanswered(context: RequestContext) -> Values:
     # Years of attached history would bury today's questions.
-    attached = rooms.chapters_of(visit.connection, visit.room.id) and browsing.stretch(
-        *visit.scope, 1, before=rooms.first_live_position(visit.room.id)
+    attached = rooms.matrix_rooms_of(context.connection, context.room.id) and browsing.stretch(
+        *context.scope, 1, before=rooms.first_live_position(context.room.id)
     )
-    period = visit.period(default=DAYS if attached else None)
-    found = browsing.unanswered(*visit.scope, period.since, THREADS_A_PAGE, visit.cursor())
-    return {"rows": rows_of(visit, found.items), "next": found.next, "days": period.days, "now": time.time()}
+    period = context.period(default=DAYS if attached else None)
+    found = browsing.unanswered(*context.scope, period.since, THREADS_A_PAGE, context.cursor())
+    return {
+        "rows": rows_of(context, found.items),
+        "next": found.next,
+        "days": period.days,
+        "now": time.time(),
+    }
 
 
-def _review(visit: Visit) -> Values:
-    found = browsing.to_review(*visit.scope, visit.choice("because", Because), THREADS_A_PAGE, visit.cursor())
-    return {"rows": rows_of(visit, found.items), "next": found.next, "latest": browsing.LATEST_LINKS}
+def _review(context: RequestContext) -> Values:
+    found = browsing.to_review(
+        *context.scope, context.choice("because", ReviewCause), THREADS_A_PAGE, context.cursor()
+    )
+    return {"rows": rows_of(context, found.items), "next": found.next, "latest": browsing.LATEST_LINKS}
 
 
-def _thread(visit: Visit) -> Values:
-    view = visit.thread()
+def _thread(context: RequestContext) -> Values:
+    view = context.thread()
     pages = -(-len(view.messages) // MESSAGES_A_PAGE)
-    page = min(visit.number("page") or 1, pages)
+    page = min(context.number("page") or 1, pages)
     page_of = {each.position: index // MESSAGES_A_PAGE + 1 for index, each in enumerate(view.messages)}
-    page = page_of.get(visit.number("at") or 0, page)
+    page = page_of.get(Position(context.number("at") or 0), page)
     shown = view.messages[(page - 1) * MESSAGES_A_PAGE : page * MESSAGES_A_PAGE]
     sequences = dict.fromkeys(
-        sentence.sequence for each in view.messages for sentence in each.placed.sentences
+        sentence.sequence for each in view.messages for sentence in each.threaded.sentences
     )
     said = Counter(each.message.sender for each in view.messages)
     latest = {each.message.sender: each for each in view.messages}
     return {
         "view": view,
-        "asked_for": visit.part("thread"),
+        "asked_for": context.part("thread"),
         "shown": shown,
         "page": page,
         "pages": pages,
@@ -89,59 +97,59 @@ def _thread(visit: Visit) -> Values:
         "by_id": {each.message.id: each for each in view.messages},
         "sequences": {sequence: number for number, sequence in enumerate(sequences, 1)},
         "people": [(latest[sender], count) for sender, count in said.most_common(_IN_SIDEBAR)],
-        "moved": corrections.moved_into(visit.connection, visit.room.id, view.number),
-        "record": corrections.entries(*visit.scope, _IN_SIDEBAR, thread=view.number),
-        "ratings": satisfaction.latest_ratings(*visit.scope, _IN_SIDEBAR, thread=view.number),
-        "nearby": _nearby(visit, shown),
+        "moved": corrections.moved_into(context.connection, context.room.id, view.number),
+        "record": corrections.entries(*context.scope, _IN_SIDEBAR, thread=view.number),
+        "ratings": satisfaction.latest_ratings(*context.scope, _IN_SIDEBAR, thread=view.number),
+        "nearby": _nearby(context, shown),
         "doubtful": browsing.DOUBTFUL,
         "longest_title": LONGEST_TITLE,
     }
 
 
-def _nearby(visit: Visit, shown: list[Stored]) -> list[View]:
+def _nearby(context: RequestContext, shown: list[StoredMessage]) -> list[ThreadView]:
     """The threads to which these messages most likely belong instead: those spoken in closest to them."""
-    own, first, last = shown[0].placed.thread, shown[0].position, shown[-1].position
+    own, first, last = shown[0].thread, shown[0].position, shown[-1].position
     around = browsing.stretch(
-        *visit.scope, MESSAGES_A_PAGE, after=first - _NEARBY_MESSAGES, before=last + _NEARBY_MESSAGES
+        *context.scope, MESSAGES_A_PAGE, after=first - _NEARBY_MESSAGES, before=last + _NEARBY_MESSAGES
     )
     around.sort(key=lambda other: min(abs(other.position - each.position) for each in shown))
-    numbers = dict.fromkeys(other.placed.thread for other in around if other.placed.thread != own)
-    return list(visit.views(list(numbers)[:_NEARBY_THREADS]).values())
+    numbers = dict.fromkeys(other.thread for other in around if other.thread != own)
+    return list(context.views(list(numbers)[:_NEARBY_THREADS]).values())
 
 
-def _braid(visit: Visit) -> Values:
-    before, after = visit.number("before"), visit.number("after")
-    if (day := visit.moment("date")) is not None:
-        first = browsing.position_at(*visit.scope, day)
+def _braid(context: RequestContext) -> Values:
+    before, after = context.number("before"), context.number("after")
+    if (day := context.moment("date")) is not None:
+        first = browsing.position_at(*context.scope, day)
         before, after = None, first and first - 1
-    shown = browsing.stretch(*visit.scope, MESSAGES_A_PAGE, before=before, after=after)
-    numbers = [each.placed.thread for each in shown]
-    views = visit.views(numbers)
+    shown = browsing.stretch(*context.scope, MESSAGES_A_PAGE, before=before, after=after)
+    numbers = [each.thread for each in shown]
+    views = context.views(numbers)
     strands = braid.strands(numbers)
     return {
         "rows": list(zip(shown, strands, strict=True)),
         "lanes": max((strand.lane + 1 for row in strands for strand in row), default=1),
         "places": {each.position: place for place, each in enumerate(shown)},
         "views": views,
-        "isolated": number if (number := visit.number("thread")) in views else None,
-        "has_earlier": bool(shown and browsing.stretch(*visit.scope, 1, before=shown[0].position)),
-        "has_later": bool(shown and browsing.stretch(*visit.scope, 1, after=shown[-1].position)),
+        "isolated": number if (number := context.number("thread")) in views else None,
+        "has_earlier": bool(shown and browsing.stretch(*context.scope, 1, before=shown[0].position)),
+        "has_later": bool(shown and browsing.stretch(*context.scope, 1, after=shown[-1].position)),
         "at_end": after is None,
     }
 
 
-def _corrections(visit: Visit) -> Values:
-    found = corrections.entries(*visit.scope, CORRECTIONS_A_PAGE + 1, before=visit.number("before"))
+def _corrections(context: RequestContext) -> Values:
+    found = corrections.entries(*context.scope, CORRECTIONS_A_PAGE + 1, before=context.number("before"))
     return {"record": found[:CORRECTIONS_A_PAGE], "has_more": len(found) > CORRECTIONS_A_PAGE}
 
 
 ROUTES = (
-    Route("GET", ROOM, lambda visit: redirect(visit.url("threads"))),
+    Route("GET", ROOM, lambda context: redirect(context.url("threads"))),
     Route("GET", f"{ROOM}/threads", room_page("threads", _threads)),
     Route("GET", THREAD, room_page("thread", _thread)),
     Route("GET", f"{ROOM}/braid", room_page("braid", _braid)),
     Route("GET", f"{ROOM}/unanswered", room_page("unanswered", _unanswered)),
     Route("GET", f"{ROOM}/review", room_page("review", _review)),
     Route("GET", f"{ROOM}/corrections", room_page("corrections", _corrections)),
-    Route("GET", f"{ROOM}/pulse", lambda visit: web.Response(text=pulse(visit))),
+    Route("GET", f"{ROOM}/pulse", lambda context: web.Response(text=pulse(context))),
 )

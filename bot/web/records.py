@@ -4,26 +4,25 @@ from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from typing import Any
 
-from bot.commands.page import permalink
+from bot.core.text import iso
 from bot.learning.choices import Models
-from bot.satisfaction import Period
-from bot.web.visit import iso
+from bot.threads.statistics import StatisticsPeriod
+from bot.threads.views import ThreadView, permalink
 from models.measures.satisfaction import Estimate
 from models.summary import Quote
 from storage.attempts import Attempt
-from storage.browsing import Doubt
-from storage.corrections import Entry
-from storage.messages import Stored
-from storage.room_models import Change
-from storage.rooms import Chapter, Room
+from storage.browsing import ReviewReason
+from storage.corrections import CorrectionEntry
+from storage.messages import StoredMessage
+from storage.room_models import ModelChange
+from storage.rooms import MatrixRoom, Room
 from storage.satisfaction import Rating
-from storage.threads import View
 
 Json = dict[str, Any]
 
 
-def room(room: Room, chapters: Sequence[Chapter]) -> Json:
-    matrix_id = chapters[-1].matrix_id if chapters else None
+def room(room: Room, matrix_rooms: Sequence[MatrixRoom]) -> Json:
+    matrix_id = matrix_rooms[-1].matrix_id if matrix_rooms else None
     return {
         "id": room.id,
         "name": room.label,
@@ -33,7 +32,7 @@ def room(room: Room, chapters: Sequence[Chapter]) -> Json:
     }
 
 
-def thread(view: View) -> Json:
+def thread(view: ThreadView) -> Json:
     summary = view.summary
     return {
         "thread": view.number,
@@ -48,8 +47,8 @@ def thread(view: View) -> Json:
     }
 
 
-def message(stored: Stored, via: str) -> Json:
-    placed, said = stored.placed, stored.message
+def message(stored: StoredMessage, via: str) -> Json:
+    threaded, said = stored.threaded, stored.message
     return {
         "id": said.id,
         "time": iso(said.time),
@@ -57,18 +56,18 @@ def message(stored: Stored, via: str) -> Json:
         "name": said.speaker,
         "text": said.text,
         "url": permalink(stored, via),
-        "thread": placed.thread,
-        "parent": placed.parent,
-        "origin": placed.origin.value,
-        "confidence": round(placed.confidence, 3),
+        "thread": threaded.thread,
+        "parent": threaded.parent,
+        "origin": threaded.origin.value,
+        "confidence": round(threaded.confidence, 3),
         "sentences": [
             {"text": said.text[start:end], "move": move.value, "sequence": sequence}
-            for start, end, move, sequence, _ in placed.sentences
+            for start, end, move, sequence, _ in threaded.sentences
         ],
     }
 
 
-def doubt(doubt: Doubt) -> Json:
+def doubt(doubt: ReviewReason) -> Json:
     return {
         "because": doubt.because.value,
         "count": doubt.number,
@@ -76,7 +75,7 @@ def doubt(doubt: Doubt) -> Json:
     }
 
 
-def correction(entry: Entry) -> Json:
+def correction(entry: CorrectionEntry) -> Json:
     made = entry.correction
     return {
         "id": made.id,
@@ -99,7 +98,7 @@ def rating(rating: Rating) -> Json:
     return fields
 
 
-def statistics(period: Period, zone: tzinfo) -> Json:
+def statistics(period: StatisticsPeriod, zone: tzinfo) -> Json:
     ratings, answers, agreement = period.ratings(zone), period.answers(), period.agreement()
     return {
         "days": period.days,
@@ -134,7 +133,7 @@ def _quote(quote: Quote | None) -> Json | None:
 
 
 def learning(
-    models: Models, rated: Mapping[str, Estimate | None], changes: Sequence[Change], *, enabled: bool
+    models: Models, rated: Mapping[str, Estimate | None], changes: Sequence[ModelChange], *, enabled: bool
 ) -> Json:
     usable = [models.base, *(each.version for each in models.usable if each.version)]
     return {

@@ -11,17 +11,16 @@ from urllib.parse import urlencode
 from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bot.commands.markup import one_line
-from bot.commands.page import permalink
-from bot.config import Config
-from bot.plurals import counted
-from bot.satisfaction import duration
+from bot.core.config import Config
+from bot.core.text import counted, duration, iso, one_line
+from bot.threads.views import permalink
 from bot.web import assets, text
 from bot.web.braid import HUES, hue
+from bot.web.context import RequestContext, base_path, cursor_text
 from bot.web.forms import csrf_token
-from bot.web.visit import Visit, base_path, cursor_text, iso
 from models.measures.satisfaction import BadCase
 from storage import browsing, corrections, room_models
+from storage.visibility import user_id_of
 
 
 class Clock:
@@ -54,41 +53,43 @@ class Clock:
         return f"{self.local(seconds):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def page(visit: Visit, name: str, **values: Any) -> web.Response:
-    config = visit.config
+def page(context: RequestContext, name: str, **values: Any) -> web.Response:
+    config = context.config
     values |= {
         "name": name,
-        "url": visit.url,
-        "here": partial(_here, visit),
-        "query": visit.request.query,
-        "viewer": visit.viewer,
-        "rooms": visit.rooms,
-        "room": visit.about,
-        "csrf": csrf_token(visit.secret),
+        "url": context.url,
+        "here": partial(_here, context),
+        "query": context.request.query,
+        "viewer": user_id_of(context.viewer),
+        "rooms": context.rooms,
+        "room": context.about,
+        "csrf": csrf_token(context.secret),
         "clock": Clock(config.bot.timezone),
         "permalink": partial(permalink, via=config.matrix.server_name),
     }
     return bare_page(config, f"{name}.html", 200, **values)
 
 
-def room_page(name: str, gather: Callable[[Visit], dict[str, Any]]) -> Callable[[Visit], web.Response]:
+def room_page(
+    name: str, gather: Callable[[RequestContext], dict[str, Any]]
+) -> Callable[[RequestContext], web.Response]:
     """A handler for a page that stays up to date, and from which corrections are made."""
 
-    def handle(visit: Visit) -> web.Response:
+    def handle(context: RequestContext) -> web.Response:
         # Before the content: on PostgreSQL each statement sees later commits than the one before.
-        marks = {"pulse": pulse(visit), "seen": corrections.last_id(visit.connection, visit.room.id)}
-        number = visit.number("done")
-        latest = corrections.entries(*visit.scope, 1, before=number + 1) if number else []
+        marks = {"pulse": pulse(context), "seen": corrections.last_id(context.connection, context.room.id)}
+        number = context.number("done")
+        latest = corrections.entries(*context.scope, 1, before=number + 1) if number else []
         done = next((entry for entry in latest if entry.correction.id == number), None)
-        return page(visit, name, **marks, **gather(visit), done=done)
+        return page(context, name, **marks, **gather(context), done=done)
 
     return handle
 
 
-def pulse(visit: Visit) -> str:
+def pulse(context: RequestContext) -> str:
     """It changes when the room does."""
-    marks = (each.pulse(visit.connection, visit.room.id) for each in (browsing, room_models))
-    return hashlib.sha256(ascii((visit.room, *marks)).encode()).hexdigest()[:16]
+    marks = (each.pulse(context.connection, context.room.id) for each in (browsing, room_models))
+    return hashlib.sha256(ascii((context.room, *marks)).encode()).hexdigest()[:16]
 
 
 def bare_page(config: Config, template: str, status: int, **values: Any) -> web.Response:
@@ -98,13 +99,13 @@ def bare_page(config: Config, template: str, status: int, **values: Any) -> web.
     return web.Response(status=status, text=html, content_type="text/html")
 
 
-def _here(visit: Visit, **changes: object) -> str:
+def _here(context: RequestContext, **changes: object) -> str:
     """This page's address within its room, with some parameters changed."""
-    query = {**visit.request.query, "done": None, **changes}
+    query = {**context.request.query, "done": None, **changes}
     given = urlencode(
         {name: value for name, value in query.items() if value not in (None, "")}, errors="replace"
     )
-    path = visit.request.path.rpartition("/rooms/")[2].partition("/")[2]
+    path = context.request.path.rpartition("/rooms/")[2].partition("/")[2]
     return f"{path}?{given}" if given else path
 
 

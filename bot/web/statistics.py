@@ -8,9 +8,10 @@ from typing import Any
 
 from aiohttp import web
 
-from bot import satisfaction as limits
+from bot.core.text import iso
+from bot.threads import statistics as limits
 from bot.web import rendering
-from bot.web.visit import ROOM, Route, Visit, iso
+from bot.web.context import ROOM, RequestContext, Route
 from models.measures.satisfaction import Estimate, mean_rating
 from storage import messages, rooms, satisfaction
 from storage.ratings import LOW
@@ -21,39 +22,42 @@ _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"']{0,500}[-=+@＝＋－＠])""")
 """In some languages a spreadsheet splits cells at semicolons, whatever the quotes say."""
 
 
-def by_room(visit: Visit, since: float) -> dict[int, Estimate | None]:
-    ids = [room.id for room in visit.rooms]
-    counts = satisfaction.values_by_room(visit.connection, ids, visit.viewer, since)
+def by_room(context: RequestContext, since: float) -> dict[int, Estimate | None]:
+    ids = [room.id for room in context.rooms]
+    counts = satisfaction.values_by_room(context.connection, ids, context.viewer, since)
     return {room_id: mean_rating(counts.get(room_id, {})) for room_id in ids}
 
 
-def ratings_csv(visit: Visit) -> web.Response:
+def ratings_csv(context: RequestContext) -> web.Response:
     file = io.StringIO()
     writer = csv.writer(file)
     writer.writerow(["time", "room", "thread", "summary", "model", "scale", "value", "bad_case", "reason"])
-    for each in reversed(satisfaction.latest_ratings(*visit.scope, _EVERY_RATING)):
-        about = iso(each.time), visit.room.label, each.thread, each.post_id, each.model
+    for each in reversed(satisfaction.latest_ratings(*context.scope, _EVERY_RATING)):
+        about = iso(each.time), context.room.label, each.thread, each.post_id, each.model
         cells = (*about, each.scale, each.value, each.bad_case, each.reason)
         writer.writerow(_FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell for cell in cells)
-    name = {"Content-Disposition": f'attachment; filename="ratings-room-{visit.room.id}.csv"'}
+    name = {"Content-Disposition": f'attachment; filename="ratings-room-{context.room.id}.csv"'}
     # Excel reads UTF-8 only after a byte order mark.
     return web.Response(text="\ufeff" + file.getvalue(), content_type="text/csv", headers=name)
 
 
-def _rooms(visit: Visit) -> web.Response:
-    means = by_room(visit, time.time() - limits.DAYS * 86_400)
-    latest = {room.id: messages.last_said(visit.connection, room.id, visit.viewer) for room in visit.rooms}
-    archives = {room.id for room in rooms.archives(visit.connection)}
-    return rendering.page(visit, "rooms", means=means, latest=latest, archives=archives, days=limits.DAYS)
+def _rooms(context: RequestContext) -> web.Response:
+    means = by_room(context, time.time() - limits.DAYS * 86_400)
+    latest = {
+        room.id: messages.latest_message(context.connection, room.id, context.viewer)
+        for room in context.rooms
+    }
+    archives = {room.id for room in rooms.archives(context.connection)}
+    return rendering.page(context, "rooms", means=means, latest=latest, archives=archives, days=limits.DAYS)
 
 
-def _satisfaction(visit: Visit) -> dict[str, Any]:
-    period = visit.period()
+def _satisfaction(context: RequestContext) -> dict[str, Any]:
+    period = context.period()
     return {
         "days": period.days,
-        "ratings": period.ratings(visit.config.bot.timezone),
-        "latest": satisfaction.latest_ratings(*visit.scope, _LATEST_RATINGS),
-        "by_room": by_room(visit, period.since) if len(visit.rooms) > 1 else None,
+        "ratings": period.ratings(context.config.bot.timezone),
+        "latest": satisfaction.latest_ratings(*context.scope, _LATEST_RATINGS),
+        "by_room": by_room(context, period.since) if len(context.rooms) > 1 else None,
         "answers": period.answers(),
         "speakers": period.speakers(),
         "agreement": period.agreement(),

@@ -18,10 +18,10 @@ _QUOTE_MARK = re.compile(r"^[ \t]*> ?", re.MULTILINE)
 _LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
 
 
-def message_html(placed: ThreadedMessage, sequences: Mapping[int, int] | None = None) -> Markup:
+def message_html(threaded: ThreadedMessage, sequences: Mapping[int, int] | None = None) -> Markup:
     """With the thread's own numbers for its sequences, each sentence also tells its move and sequence."""
-    text, parts, end, after_prose = placed.message.text, [], 0, False
-    decided = {sentence.start: sentence for sentence in placed.sentences}
+    text, parts, end, after_prose = threaded.message.text, [], 0, False
+    decided = {sentence.start: sentence for sentence in threaded.sentences}
     for start, stop, kind in split_sentences(text):
         gap, words = text[end:start], text[start:stop]
         if kind is Kind.PROSE:
@@ -61,7 +61,7 @@ def inline(words: str, *, links: bool = True) -> Markup:
     return Markup().join([*parts, words[end:]])
 
 
-def excerpt(text: str, words: Sequence[str], most: int = 200) -> Markup:
+def excerpt(text: str, words: Sequence[str], limit: int = 200) -> Markup:
     """The part of a message where searched words are, with those words marked."""
     # The index matches stems, which mostly differ from a word in its last letters.
     stems = tuple(word[: max(len(word) - 3, 4)] for word in words if len(word) > 3)
@@ -75,10 +75,10 @@ def excerpt(text: str, words: Sequence[str], most: int = 200) -> Markup:
     start = start or (hits[0][0] if hits and hits[0][0] > 50 else 0)
     parts, end = ["…" if start else ""], start
     for first, last in hits:
-        if last <= start + most:
+        if last <= start + limit:
             parts += [flat[end:first], Markup("<mark>{}</mark>").format(flat[first:last])]
             end = last
-    return Markup().join([*parts, flat[end : start + most], "…" if len(flat) > start + most else ""])
+    return Markup().join([*parts, flat[end : start + limit], "…" if len(flat) > start + limit else ""])
 
 
 def _unfenced(code: str, indent: str) -> str:

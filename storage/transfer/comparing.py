@@ -6,22 +6,25 @@ from sqlalchemy import select
 
 from storage import people, rooms
 from storage.database import Connection, chunks
+from storage.ids import RoomId
 from storage.rooms import Room
 from storage.tables import corrections, messages, votes
 from storage.transfer import kinds
-from storage.transfer.kinds import Kind, Record
+from storage.transfer.kinds import Record, RecordKind
 
 
 def counterpart(connection: Connection, room: Record, matrix_ids: Sequence[str]) -> Room | None:
-    """The room here that has one of these chapters; without chapters, the archive of the same name."""
+    """The room here that has one of these Matrix rooms or, without any, the archive of the same name."""
     if matrix_ids:
-        chapters = rooms.find_chapters(connection, matrix_ids).values()
-        return next((rooms.get(connection, each.room_id) for each in chapters if each.room_id), None)
+        matrix_rooms = rooms.find_matrix_rooms(connection, matrix_ids).values()
+        return next((rooms.get(connection, each.room_id) for each in matrix_rooms if each.room_id), None)
     namesakes = (each for each in rooms.every(connection) if each.name == room["name"])
-    return next((each for each in namesakes if not rooms.chapters_of(connection, each.id)), None)
+    return next((each for each in namesakes if not rooms.matrix_rooms_of(connection, each.id)), None)
 
 
-def missing(connection: Connection, room_id: int, kind: Kind, records: Sequence[Record]) -> str | None:
+def missing(
+    connection: Connection, room_id: RoomId, kind: RecordKind, records: Sequence[Record]
+) -> str | None:
     """The first thing in these records that the room lacks. What was erased or undone here is not lacking."""
     match kind:
         case kinds.MESSAGE:
@@ -33,9 +36,9 @@ def missing(connection: Connection, room_id: int, kind: Kind, records: Sequence[
     return None
 
 
-def _missing_message(connection: Connection, room_id: int, records: Sequence[Record]) -> str | None:
+def _missing_message(connection: Connection, room_id: RoomId, records: Sequence[Record]) -> str | None:
     wanted = {kinds.absolute(record["position"], room_id): record for record in records}
-    query = select(messages.c.position, messages.c.event_id, messages.c.time, messages.c.text != "")
+    query = select(messages.c.position, messages.c.event_id, messages.c.time, ~messages.c.erased)
     found = (connection.execute(query.where(messages.c.position.in_(some))) for some in chunks(list(wanted)))
     here = {position: rest for rows in found for position, *rest in rows}
     for position, record in wanted.items():
@@ -47,7 +50,7 @@ def _missing_message(connection: Connection, room_id: int, records: Sequence[Rec
     return None
 
 
-def _missing_correction(connection: Connection, room_id: int, records: Sequence[Record]) -> str | None:
+def _missing_correction(connection: Connection, room_id: RoomId, records: Sequence[Record]) -> str | None:
     columns, times = corrections.c, [record["time"] for record in records]
     query = select(columns.time, columns.action, columns.thread, columns.undone_at)
     query = query.where(columns.room_id == room_id, columns.time.between(min(times), max(times)))

@@ -10,9 +10,11 @@ from sqlalchemy import ColumnElement, false, select, true
 
 from storage import rooms
 from storage.database import Connection, Database
-from storage.tables import chapters, posts
+from storage.exclusions import Exclusion
+from storage.ids import RoomId
+from storage.tables import matrix_rooms, posts
 from storage.transfer import kinds
-from storage.transfer.kinds import Kind, Record
+from storage.transfer.kinds import Record, RecordKind
 
 _PAGE = 500
 _LARGE = (kinds.ATTEMPT, kinds.INBOX)
@@ -29,22 +31,23 @@ def snapshot(database: Database) -> Iterator[Connection]:
 
 
 class Dump:
-    def __init__(self, connection: Connection, room_id: int | None = None) -> None:
+    def __init__(self, connection: Connection, room_id: RoomId | None = None) -> None:
         self._connection = connection
         self._room_id = room_id
         self._keys = _keys(connection)
-        self._matrix_ids = dict(connection.execute(select(chapters.c.id, chapters.c.matrix_id)).all())
+        self._matrix_ids = dict(connection.execute(select(matrix_rooms.c.id, matrix_rooms.c.matrix_id)).all())
 
-    def records(self) -> Iterator[tuple[Kind, Record]]:
+    def records(self) -> Iterator[tuple[RecordKind, Record]]:
         for kind in kinds.KINDS:
             query = select(*kind.columns).where(self._scope(kind), _share(kind))
-            query = query.order_by(*kind.table.primary_key)
+            order = [matrix_rooms.c.ordinal] if kind.table is matrix_rooms else []
+            query = query.order_by(*order, *kind.table.primary_key)
             streamed = query.execution_options(yield_per=1 if kind in _LARGE else _PAGE)
             with self._connection.execute(streamed) as result:
                 for rows in result.partitions():
                     yield from ((kind, record) for record in self._with_parts(kind, rows))
 
-    def _with_parts(self, kind: Kind, rows: Sequence[Any]) -> list[Record]:
+    def _with_parts(self, kind: RecordKind, rows: Sequence[Any]) -> list[Record]:
         records = [self._record(kind, row) for row in rows]
         if kind is kinds.ROOM:
             return [{"room": self._keys[record["id"]], **record} for record in records]
@@ -59,7 +62,7 @@ class Dump:
                     record[part.name] = held[key][0] if part.single else held[key]
         return records
 
-    def _record(self, kind: Kind, row: Sequence[Any]) -> Record:
+    def _record(self, kind: RecordKind, row: Sequence[Any]) -> Record:
         record = {field: value for field, value in zip(kind.fields, row, strict=False) if value is not None}
         if "room" in record:
             record["room"] = self._keys[record["room"]]
@@ -72,47 +75,51 @@ class Dump:
             record[field] = b64encode(record[field]).decode()
         return record
 
-    def _scope(self, kind: Kind) -> ColumnElement[bool]:
+    def _scope(self, kind: RecordKind) -> ColumnElement[bool]:
         """A room takes along the direct chats in which the bot quoted it, for later redactions there."""
         room_id, columns = self._room_id, kind.table.c
         if room_id is None or kind in (kinds.OPTOUT, kinds.OPTIN, kinds.COMMAND):
             return true()
-        own = select(chapters.c.id).where(chapters.c.room_id == room_id).correlate(None)
-        quoted_in = select(posts.c.chapter_id).where(posts.c.room_id == room_id).correlate(None)
+        own = select(matrix_rooms.c.id).where(matrix_rooms.c.room_id == room_id).correlate(None)
+        quoted_in = select(posts.c.matrix_room_id).where(posts.c.room_id == room_id).correlate(None)
         match kind:
             case kinds.ROOM:
                 return columns.id == room_id
             case kinds.MESSAGE:
                 return rooms.within(room_id)
-            case kinds.CHAPTER | kinds.EARLIER:
+            case kinds.MATRIX_ROOM | kinds.EARLIER:
                 return columns.id.in_(own) | (columns.id.in_(quoted_in) & columns.room_id.is_(None))
             case kinds.MEMBER | kinds.MEMBERSHIP:
-                taken = select(chapters.c.id).where(self._scope(kinds.CHAPTER))
-                return columns.chapter_id.in_(taken)
+                taken = select(matrix_rooms.c.id).where(self._scope(kinds.MATRIX_ROOM))
+                return columns.matrix_room_id.in_(taken)
             case kinds.INBOX | kinds.UNDECRYPTED:
-                return columns.chapter_id.in_(own)
+                return columns.matrix_room_id.in_(own)
             case kinds.POST:
                 return (columns.room_id == room_id) | (
-                    columns.room_id.is_(None) & columns.chapter_id.in_(own)
+                    columns.room_id.is_(None) & columns.matrix_room_id.in_(own)
                 )
-            case kinds.ERRAND | kinds.ACCOUNT:
+            case kinds.MEMBERSHIP_TASK | kinds.ACCOUNT:
                 # With this sync token, a bot would never learn of its other rooms.
                 return false()
         return columns.room_id == room_id
 
 
-def _share(kind: Kind) -> ColumnElement[bool]:
+def _share(kind: RecordKind) -> ColumnElement[bool]:
     """Which of its table's rows are of this kind."""
     columns = kind.table.c
     match kind:
-        case kinds.CHAPTER:
-            return columns.id > 0
+        case kinds.MATRIX_ROOM:
+            return ~columns.backfill_only
         case kinds.EARLIER:
-            return columns.id < 0
+            return columns.backfill_only
         case kinds.THREAD:
-            return columns.state.is_not(None)
-        case kinds.UNSETTLED:
-            return columns.state.is_(None)
+            return ~columns.stale
+        case kinds.STALE_THREAD:
+            return columns.stale
+        case kinds.REDACTED:
+            return columns.reason == Exclusion.REDACTED.value
+        case kinds.EXCLUDED:
+            return columns.reason != Exclusion.REDACTED.value
         case kinds.REDACTION:
             return columns.content.is_(None)
         case kinds.BASE_MODEL:
@@ -122,7 +129,9 @@ def _share(kind: Kind) -> ColumnElement[bool]:
 
 def _keys(connection: Connection) -> dict[int, str]:
     """What an export calls each room: its Matrix id, or the name of an archive."""
-    latest = dict(connection.execute(select(chapters.c.room_id, chapters.c.matrix_id).order_by("id")).all())
+    latest = dict(
+        connection.execute(select(matrix_rooms.c.room_id, matrix_rooms.c.matrix_id).order_by("ordinal")).all()
+    )
     owners: dict[str, int] = {}
     for room in rooms.every(connection):
         key = latest.get(room.id, room.label)

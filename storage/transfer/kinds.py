@@ -1,6 +1,6 @@
 """The records of an export. Each is a row, with the rows that belong to it, and no key of one database.
 
-A record's fields are its table's columns, so a change to these tables changes the format of docs/export.md.
+The fields are listed here, and are the format of docs/export.md. A column that is not listed is not exported.
 """
 
 from dataclasses import dataclass
@@ -10,34 +10,27 @@ from typing import Any
 from sqlalchemy import Column, LargeBinary, Table
 
 from storage import rooms, tables
+from storage.ids import NO_POSITION, Position, RoomId
 
 Record = dict[str, Any]
 
-REFERENCES = {"room_id": "room", "chapter_id": "chapter"}
-"""Columns that become a room's key and a chapter's Matrix id."""
+REFERENCES = {"room": "room_id", "chapter": "matrix_room_id"}
+"""The fields that hold a room's key and a Matrix room's id, with their columns."""
 POSITIONS = frozenset(
-    {
-        "position",
-        "next_position",
-        "first_position",
-        "last_position",
-        "resequence_from",
-        "since",
-        "until",
-        "horizon",
-    }
+    ("position", "next_position", "first_position", "last_position", "since", "until", "horizon")
 )
-"""Columns that count from the room's first live message in a record, and so hold in any room."""
-NOWHERE = -rooms.first_live_position(0)
+"""Fields that count from the room's first live message in a record, and so hold in any room."""
+NOWHERE = -rooms.first_live_position(RoomId(0))
 """Position 0, which an empty thread and a direct chat have."""
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class RecordKind:
     name: str
     table: Table
-    left_out: tuple[str, ...] = ()
-    parts: tuple["Kind", ...] = ()
+    field_names: str
+    """Separated by spaces, in the order of the file."""
+    parts: tuple["RecordKind", ...] = ()
     owner: str = ""
     """In a part, the column that points to the record which holds it."""
     single: bool = False
@@ -45,12 +38,11 @@ class Kind:
 
     @cached_property
     def columns(self) -> list[Column[Any]]:
-        implied = (self.owner, "room_id") if self.owner else ()
-        return [column for column in self.table.c if column.name not in (*self.left_out, *implied)]
+        return [self.table.c[REFERENCES.get(field, field)] for field in self.fields]
 
     @cached_property
     def fields(self) -> list[str]:
-        return [REFERENCES.get(column.name, str(column.name)) for column in self.columns]
+        return self.field_names.split()
 
     @cached_property
     def positions(self) -> list[str]:
@@ -66,76 +58,100 @@ class Kind:
         return self.table.primary_key.columns[0].name
 
 
-OPTOUT = Kind("optout", tables.optouts)
-OPTIN = Kind("optin", tables.optins)
-REDACTED = Kind("redacted", tables.redactions)
-ROOM = Kind("room", tables.rooms, left_out=("revision",))
-CHAPTER = Kind("chapter", tables.chapters, left_out=("id",))
-EARLIER = Kind("earlier_chapter", tables.chapters, left_out=("id",))
-"""A Matrix room from before the bot's time, which sorts before the others by a negative id."""
-MEMBER = Kind("member", tables.members)
-MEMBERSHIP = Kind("membership", tables.memberships, left_out=("id",))
-THREAD = Kind("thread", tables.threads)
-MESSAGE = Kind(
+_MATRIX_ROOM = (
+    "matrix_id room peer account joined listening encrypted history creators power successor backfill_from"
+)
+_THREAD = (
+    "room number size first_position last_position first_time last_time merged_into"
+    " given_title given_state given_answer state asked_at answered_at"
+)
+_RATING = "user_id scale value reason bad_case time"
+
+OPTOUT = RecordKind("optout", tables.optouts, "user_id time")
+OPTIN = RecordKind("optin", tables.optins, "user_id time")
+REDACTED = RecordKind("redacted", tables.excluded_events, "room event_id")
+EXCLUDED = RecordKind("excluded", tables.excluded_events, "room event_id reason")
+PAUSE = RecordKind("pause", tables.pauses, "room began ended")
+IGNORED = RecordKind("ignored", tables.ignored, "room sender")
+ROOM = RecordKind("room", tables.rooms, "id name alias mode next_position next_thread next_sequence")
+MATRIX_ROOM = RecordKind("chapter", tables.matrix_rooms, _MATRIX_ROOM)
+EARLIER = RecordKind("earlier_chapter", tables.matrix_rooms, _MATRIX_ROOM)
+"""A Matrix room that only a backfill has read."""
+MEMBER = RecordKind("member", tables.members, "chapter user_id membership name")
+MEMBERSHIP = RecordKind("membership", tables.memberships, "chapter user_id membership since until")
+THREAD = RecordKind("thread", tables.threads, _THREAD)
+MESSAGE = RecordKind(
     "message",
     tables.messages,
+    "position room chapter event_id time user_id sender name text mentions addressees reply_to root label"
+    " history thread kind",
     parts=(
-        Kind("link", tables.links, owner="position", single=True),
-        Kind("sentences", tables.sentences, owner="position"),
-        Kind("edits", tables.edits, owner="position"),
+        RecordKind(
+            "link", tables.links, "thread parent confidence origin model", owner="position", single=True
+        ),
+        RecordKind("sentences", tables.sentences, "start stop move sequence opens", owner="position"),
+        RecordKind("edits", tables.edits, "event_id time text", owner="position"),
+        RecordKind("alias", tables.aliases, "event_id", owner="position", single=True),
     ),
 )
-UNSETTLED = Kind("unsettled_thread", tables.threads)
+STALE_THREAD = RecordKind("unsettled_thread", tables.threads, _THREAD)
 """It comes after its messages, since a running bot works out its state as soon as it is there."""
-CORRECTION = Kind(
+ANALYSIS = RecordKind("analysis", tables.analyses, "room thread model digest data")
+CORRECTION = RecordKind(
     "correction",
     tables.corrections,
+    "id room position time user_id by_moderator via action thread target horizon undone_at undone_by",
     parts=(
-        Kind("moved", tables.corrected_messages, owner="correction_id"),
-        Kind("settings", tables.corrected_settings, owner="correction_id"),
+        RecordKind("moved", tables.corrected_messages, "position", owner="correction_id"),
+        RecordKind("settings", tables.corrected_settings, "thread name old new", owner="correction_id"),
     ),
 )
-REDACTION = Kind("redaction", tables.outbox, left_out=("content", "digest"), owner="post_id", single=True)
+REDACTION = RecordKind(
+    "redaction", tables.outbox, "chapter asker needs_encryption not_before", owner="post_id", single=True
+)
 """Of the outbox only these leave: a waiting reply quotes people, or holds a login link."""
-POST = Kind(
+POST = RecordKind(
     "post",
     tables.posts,
+    "id transaction_id account time room thread model chapter event_id withdrawn",
     parts=(
-        Kind("shown", tables.post_messages, owner="post_id"),
-        Kind("askers", tables.askers, owner="post_id"),
-        Kind("votes", tables.votes, left_out=("id",), owner="post_id"),
-        Kind("ratings", tables.ratings, owner="post_id"),
+        RecordKind("shown", tables.post_messages, "position quoted", owner="post_id"),
+        RecordKind("askers", tables.askers, "user_id", owner="post_id"),
+        RecordKind("votes", tables.votes, f"event_id {_RATING}", owner="post_id"),
+        RecordKind("ratings", tables.ratings, _RATING, owner="post_id"),
         REDACTION,
     ),
 )
-ATTEMPT = Kind(
+ATTEMPT = RecordKind(
     "attempt",
     tables.attempts,
+    "id room cause outcome started finished first_position horizon base rival version reason labels people"
+    " held_out right_before right_after erase_by",
     parts=(
-        Kind("network", tables.networks, owner="attempt_id", single=True),
-        Kind("in_use", tables.room_models, owner="attempt_id", single=True),
+        RecordKind("network", tables.networks, "data", owner="attempt_id", single=True),
+        RecordKind("in_use", tables.room_models, "paused wanted", owner="attempt_id", single=True),
     ),
 )
-BASE_MODEL = Kind("base_model", tables.room_models, left_out=("attempt_id",))
+BASE_MODEL = RecordKind("base_model", tables.room_models, "room paused wanted")
 """The settings of a room that has no network in use."""
-MODEL_CHANGE = Kind("model_change", tables.model_changes, left_out=("id",))
-COMMAND = Kind("command", tables.commands)
-INBOX = Kind("inbox", tables.inbox)
-UNDECRYPTED = Kind("undecrypted", tables.undecrypted)
-ERRAND = Kind("errand", tables.errands)
-ACCOUNT = Kind("account", tables.accounts)
+MODEL_CHANGE = RecordKind("model_change", tables.model_changes, "room time user_id action version")
+COMMAND = RecordKind("command", tables.commands, "event_id")
+INBOX = RecordKind("inbox", tables.inbox, "chapter place item")
+UNDECRYPTED = RecordKind("undecrypted", tables.undecrypted, "chapter event_id session_id position time event")
+MEMBERSHIP_TASK = RecordKind("errand", tables.membership_tasks, "account target action via peer time")
+ACCOUNT = RecordKind("account", tables.accounts, "user_id first_run device_id sync_token")
 
 KINDS = (
-    *(ROOM, EARLIER, CHAPTER, OPTOUT, OPTIN, MEMBER, MEMBERSHIP, REDACTED),
-    *(THREAD, MESSAGE, UNSETTLED, CORRECTION, POST),
-    *(ATTEMPT, BASE_MODEL, MODEL_CHANGE, COMMAND, INBOX, UNDECRYPTED, ERRAND, ACCOUNT),
+    *(ROOM, EARLIER, MATRIX_ROOM, OPTOUT, OPTIN, MEMBER, MEMBERSHIP, REDACTED, EXCLUDED, PAUSE, IGNORED),
+    *(THREAD, MESSAGE, STALE_THREAD, ANALYSIS, CORRECTION, POST),
+    *(ATTEMPT, BASE_MODEL, MODEL_CHANGE, COMMAND, INBOX, UNDECRYPTED, MEMBERSHIP_TASK, ACCOUNT),
 )
 """In the order of an export: no record points to a later one."""
 
 
-def relative(position: int) -> int:
+def relative(position: Position) -> int:
     return position - rooms.first_live_position(rooms.room_at(position))
 
 
-def absolute(position: int, room_id: int) -> int:
-    return 0 if position == NOWHERE else rooms.first_live_position(room_id) + position
+def absolute(position: int, room_id: RoomId) -> Position:
+    return NO_POSITION if position == NOWHERE else Position(rooms.first_live_position(room_id) + position)

@@ -1,5 +1,6 @@
 """Writes an export's records into a database that may hold other rooms, and keeps count of them."""
 
+import time
 from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,13 +11,21 @@ from sqlalchemy import Column, Table, delete, exists, func, insert, select, unio
 from sqlalchemy.exc import DBAPIError
 
 from models.errors import UnbraidError
-from storage import messages, people, rooms, tables, threads
+from storage import exclusions, messages, people, rooms, tables, threads
 from storage.database import Connection, chunks, insert_new, upsert
+from storage.exclusions import Exclusion
+from storage.ids import Position, RoomId
 from storage.tables import optins, optouts, restores
 from storage.transfer import kinds
-from storage.transfer.kinds import Kind, Record
+from storage.transfer.kinds import Record, RecordKind
 
 Row = dict[str, Any]
+_IMPLIED: dict[RecordKind, Row] = {
+    kinds.EARLIER: {"backfill_only": True},
+    kinds.STALE_THREAD: {"stale": True},
+    kinds.REDACTED: {"reason": Exclusion.REDACTED.value},
+}
+"""The columns that follow from a record's kind."""
 
 
 class Contradiction(Exception):
@@ -29,7 +38,7 @@ class Progress:
 
     digest: str
     added: dict[str, Any]
-    """`rooms` and `chapters`: the ids here of those that were new. `accounts`: the bots that serve them."""
+    """`rooms` and `chapters` give the ids here of new rooms and Matrix rooms, and `accounts` their bots."""
     done: int
     """How many of the export's records have been dealt with."""
     finished: bool
@@ -67,24 +76,23 @@ def begin(
     digest: str,
     new_rooms: Sequence[Record],
     earlier: Sequence[Record],
-    chapters: Sequence[Record],
+    matrix_rooms: Sequence[Record],
 ) -> Progress:
-    """Add the rooms and chapters. Their counters keep the positions and numbers free that are yet to come."""
+    """Add the rooms, whose counters keep free the positions and numbers that are yet to come."""
     ids = _free_ids(connection, tables.rooms, [room["id"] for room in new_rooms])
     added: dict[str, Any] = {
         "rooms": {room["room"]: id for room, id in zip(new_rooms, ids, strict=True)},
         "chapters": {},
-        "accounts": sorted({chapter["account"] for chapter in chapters if chapter["joined"]}),
+        "accounts": sorted({matrix_room["account"] for matrix_room in matrix_rooms if matrix_room["joined"]}),
     }
     writer = Writer(connection, added, {})
     for room, id in zip(new_rooms, ids, strict=True):
-        connection.execute(insert(tables.rooms), writer.row(kinds.ROOM, room, id) | {"id": id})
-    lowest = min(connection.scalar(select(func.min(tables.chapters.c.id))) or 0, 0)
-    below = [(chapter, {"id": lowest + place}) for place, chapter in enumerate(earlier, -len(earlier))]
-    # The negative ids come last, since SQLite counts on from the highest that it has.
-    for chapter, key in [*((chapter, {}) for chapter in chapters), *below]:
-        row: Row = writer.row(kinds.CHAPTER, chapter, 0) | key
-        added["chapters"][chapter["matrix_id"]] = rooms.add_chapter(connection, **row).id
+        connection.execute(insert(tables.rooms), writer.row(kinds.ROOM, room, RoomId(id)) | {"id": id})
+    # Each earlier room goes in front of those that its room has so far.
+    for kind, records in ((kinds.MATRIX_ROOM, matrix_rooms), (kinds.EARLIER, earlier[::-1])):
+        for record in records:
+            row = writer.row(kind, record, RoomId(0))
+            added["chapters"][record["matrix_id"]] = rooms.add_matrix_room(connection, **row).id
     connection.execute(insert(restores).values(digest=digest, added=added, done=0, finished=False))
     return Progress(digest, added, 0, finished=False)
 
@@ -95,17 +103,28 @@ def advance(connection: Connection, digest: str, done: int, count: int) -> None:
         raise UnbraidError("Another import is restoring this export. Let that one finish.")
 
 
-def recount_if_changed(connection: Connection, room_id: int) -> None:
+def recount_if_changed(connection: Connection, room_id: RoomId) -> None:
     """An erasure or a correction that came while the room was half here counted only that half."""
     if rooms.lock(connection, room_id).revision:
         listed = select(tables.threads.c.number).where(tables.threads.c.room_id == room_id)
         used = select(tables.messages.c.thread).where(rooms.within(room_id))
         if numbers := connection.scalars(union(listed, used)).all():
-            threads.recount(connection, room_id, dict.fromkeys(numbers, rooms.positions_of(room_id)[-1]))
+            threads.recount(connection, room_id, numbers)
 
 
-def erased_in(connection: Connection, room_id: int) -> list[int]:
-    return messages.positions_where(connection, rooms.within(room_id), tables.messages.c.text == "")
+def assume_pause(connection: Connection, room_id: RoomId) -> None:
+    """Format 1 records no pauses, so all the time since the bot's greeting counts as one."""
+    greeted = connection.scalar(
+        select(func.min(tables.posts.c.time)).where(tables.posts.c.room_id == room_id)
+    )
+    if rooms.matrix_rooms_of(connection, room_id):
+        is_paused = rooms.lock(connection, room_id).mode == rooms.Mode.PAUSED
+        if greeted or is_paused:
+            exclusions.add_pause(connection, room_id, greeted or 0, None if is_paused else time.time())
+
+
+def erased_in(connection: Connection, room_id: RoomId) -> list[Position]:
+    return messages.positions_where(connection, rooms.within(room_id), tables.messages.c.erased)
 
 
 def finish(
@@ -114,21 +133,21 @@ def finish(
     """Take over people's wishes, unless they said otherwise here since. Returns who is newly opted out."""
     returns = dict(connection.execute(select(optins.c.user_id, optins.c.time)).all())
     known = people.opted_out(connection, opted_out)
-    absent = [user for user, time in opted_out.items() if user not in known and time > returns.get(user, 0)]
+    absent = [user for user, since in opted_out.items() if user not in known and since > returns.get(user, 0)]
     for user in absent:
         people.opt_out(connection, user)
         connection.execute(update(optouts).where(optouts.c.user_id == user).values(time=opted_out[user]))
-    for user, time in came_back.items():
-        if time > returns.get(user, 0):
+    for user, moment in came_back.items():
+        if moment > returns.get(user, 0):
             connection.execute(delete(optins).where(optins.c.user_id == user))
-            connection.execute(insert(optins).values(user_id=user, time=time))
+            connection.execute(insert(optins).values(user_id=user, time=moment))
     connection.execute(update(restores).where(restores.c.digest == digest).values(finished=True))
     return absent
 
 
 def has_messages(connection: Connection, user: str) -> bool:
     columns = tables.messages.c
-    return bool(connection.scalar(select(exists().where(columns.user_id == user, columns.text != ""))))
+    return bool(connection.scalar(select(exists().where(columns.user_id == user, ~columns.erased))))
 
 
 class Writer:
@@ -137,19 +156,19 @@ class Writer:
     def __init__(
         self, connection: Connection, added: Mapping[str, Any], homes: Mapping[str, str | None]
     ) -> None:
-        """`homes` gives the room of each chapter."""
+        """`homes` gives the room of each Matrix room."""
         self._connection = connection
         self._rooms: dict[str, int] = added["rooms"]
-        self._chapters: dict[str, int] = added["chapters"]
+        self._matrix_rooms: dict[str, int] = added["chapters"]
         self._homes = homes
 
-    def write(self, kind: Kind, records: Sequence[Record]) -> None:
+    def write(self, kind: RecordKind, records: Sequence[Record]) -> None:
         records = [record for record in records if self._is_new(kind, record)]
         if kind is kinds.POST:
             known = self._taken(tables.posts.c.transaction_id, [post["transaction_id"] for post in records])
             records = [post for post in records if post["transaction_id"] not in known]
-        placed = [(record, self._room_id(record)) for record in records]
-        rows = [self.row(kind, record, room) for record, room in placed]
+        threaded = [(record, self._room_id(record)) for record in records]
+        rows = [self.row(kind, record, room) for record, room in threaded]
         if "id" in kind.fields:
             ids = _free_ids(self._connection, kind.table, [row["id"] for row in rows])
             rows = [row | {"id": id} for row, id in zip(rows, ids, strict=True)]
@@ -160,18 +179,20 @@ class Writer:
                 self.row(part, each, room)
                 | {part.owner: row[kind.key]}
                 | ({"room_id": room} if implied else {})
-                for (record, room), row in zip(placed, rows, strict=True)
+                for (record, room), row in zip(threaded, rows, strict=True)
                 if record.get(part.name) and row[kind.key] in stored
                 for each in ([record[part.name]] if part.single else record[part.name])
             ]
             self._insert(part, held)
 
-    def row(self, kind: Kind, record: Record, room_id: int) -> Row:
-        row = {field: record.get(field) for field in kind.fields}
+    def row(self, kind: RecordKind, record: Record, room_id: RoomId) -> Row:
+        row = {field: record.get(field) for field in kind.fields} | _IMPLIED.get(kind, {})
+        if kind is kinds.MESSAGE:
+            row["erased"] = not row["text"]
         if "room" in row:
             row["room_id"] = (key := row.pop("room")) and self._rooms[key]
         if "chapter" in row:
-            row["chapter_id"] = (key := row.pop("chapter")) and self._chapter_id(key)
+            row["matrix_room_id"] = (key := row.pop("chapter")) and self._matrix_room_id(key)
         for field in kind.positions:
             if (position := row[field]) is not None:
                 row[field] = kinds.absolute(position, room_id)
@@ -179,24 +200,28 @@ class Writer:
             row[field] = b64decode(record[field])
         return row
 
-    def _chapter_id(self, matrix_id: str) -> int | None:
+    def _matrix_room_id(self, matrix_id: str) -> int | None:
         """A new room's post may have been sent to a direct chat that was here before."""
-        if matrix_id in self._chapters:
-            return self._chapters[matrix_id]
-        chapter = rooms.find_chapter(self._connection, matrix_id)
-        return chapter.id if chapter else None
+        if matrix_id in self._matrix_rooms:
+            return self._matrix_rooms[matrix_id]
+        matrix_room = rooms.find_matrix_room(self._connection, matrix_id)
+        return matrix_room.id if matrix_room else None
 
-    def _room_id(self, record: Record) -> int:
+    def _room_id(self, record: Record) -> RoomId:
         key = record.get("room") or self._homes.get(record.get("chapter", ""))
-        return self._rooms[key] if key else 0
+        return RoomId(self._rooms[key] if key else 0)
 
-    def _is_new(self, kind: Kind, record: Record) -> bool:
+    def _is_new(self, kind: RecordKind, record: Record) -> bool:
         if room := record.get("room"):
             return room in self._rooms
-        chapter = record.get("chapter")
-        return not chapter or chapter in self._chapters or (kind is kinds.POST and not self._homes[chapter])
+        matrix_room = record.get("chapter")
+        return (
+            not matrix_room
+            or matrix_room in self._matrix_rooms
+            or (kind is kinds.POST and not self._homes[matrix_room])
+        )
 
-    def _insert(self, kind: Kind, rows: list[Row]) -> list[Row]:
+    def _insert(self, kind: RecordKind, rows: list[Row]) -> list[Row]:
         """Returns the rows that went in."""
         connection, table = self._connection, kind.table
         if table in (tables.corrections, tables.corrected_messages, tables.post_messages):
@@ -212,7 +237,7 @@ class Writer:
             unused = account.sync_token.is_(None)
             replacing = statement.on_conflict_do_update(index_elements=["user_id"], set_=values, where=unused)
             connection.execute(replacing, rows)
-        elif kind in (kinds.COMMAND, kinds.ERRAND, kinds.THREAD, kinds.UNSETTLED):
+        elif kind in (kinds.COMMAND, kinds.MEMBERSHIP_TASK, kinds.THREAD, kinds.STALE_THREAD, kinds.ANALYSIS):
             connection.execute(insert_new(connection, table), rows)
         else:
             connection.execute(insert(table), rows)

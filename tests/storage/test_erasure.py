@@ -23,11 +23,11 @@ def on_disk(folder):
     return b"".join(file.read_bytes() for file in folder.iterdir())
 
 
-def post(connection, chapter, name, shown, *, sent=True):
-    post_id = posts.add(connection, name, "@bot:x", shown, room_id=chapter.room_id, thread=1)
-    posts.enqueue(connection, post_id, {"body": "a quote"}, chapter_id=chapter.id)
+def post(connection, matrix_room, name, shown, *, sent=True):
+    post_id = posts.add(connection, name, "@bot:x", shown, room_id=matrix_room.room_id, thread=1)
+    posts.enqueue(connection, post_id, {"body": "a quote"}, matrix_room_id=matrix_room.id)
     if sent:
-        posts.confirm(connection, name, chapter.id, f"${name}")
+        posts.confirm(connection, name, matrix_room.id, f"${name}")
     return post_id
 
 
@@ -38,9 +38,9 @@ def outbox(connection):
     }
 
 
-def new_chapter(connection):
+def new_matrix_room(connection):
     room = rooms.create(connection)
-    return rooms.add_chapter(connection, f"!{room.id}", "@bot:x", room_id=room.id)
+    return rooms.add_matrix_room(connection, f"!{room.id}", "@bot:x", room_id=room.id)
 
 
 def test_no_byte_of_erased_text_stays_in_the_files(sqlite, tmp_path):
@@ -78,42 +78,47 @@ def test_a_scrub_that_a_reader_holds_up_is_done_later(sqlite, tmp_path, monkeypa
 
 def test_posts_that_quote_an_erased_message_are_withdrawn_at_any_stage(database):
     with database.write() as connection:
-        chapter = new_chapter(connection)
-        position = add_message(connection, chapter.room_id, "words")
-        sent = post(connection, chapter, "sent", {position: True})
-        post(connection, chapter, "only counted it", {position: False})
-        in_flight = post(connection, chapter, "in flight", {position: True}, sent=False)
-        erasure.erase_messages(connection, chapter.room_id, [position])
+        matrix_room = new_matrix_room(connection)
+        position = add_message(connection, matrix_room.room_id, "words")
+        sent = post(connection, matrix_room, "sent", {position: True})
+        post(connection, matrix_room, "only counted it", {position: False})
+        in_flight = post(connection, matrix_room, "in flight", {position: True}, sent=False)
+        erasure.erase_messages(connection, matrix_room.room_id, [position])
         assert outbox(connection) == {sent: "redact"}
         for _ in range(2):
-            posts.confirm(connection, "in flight", chapter.id, "$late")
+            posts.confirm(connection, "in flight", matrix_room.id, "$late")
             assert outbox(connection) == {sent: "redact", in_flight: "redact"}
 
 
 def test_a_person_is_erased_in_every_room_and_nobody_else_is(database):
     with database.write() as connection:
-        chapters = [new_chapter(connection) for _ in range(2)]
-        for chapter in chapters:
+        matrix_rooms = [new_matrix_room(connection) for _ in range(2)]
+        for matrix_room in matrix_rooms:
             for user in ("@ada:x", "@ben:x"):
-                add_message(connection, chapter.room_id, "words", user=user)
+                add_message(connection, matrix_room.room_id, "words", user=user)
         ratings.vote(
-            connection, "$v", post(connection, chapter, "p", {}), "@ada:x", Scale.GROUPING, 2, 1, "why"
+            connection, "$v", post(connection, matrix_room, "p", {}), "@ada:x", Scale.GROUPING, 2, 1, "why"
         )
         assert erasure.erase_person(connection, "@ada:x") == 2
-        for chapter in chapters:
-            ada, ben = messages.every(connection, chapter.room_id)
+        for matrix_room in matrix_rooms:
+            ada, ben = messages.every(connection, matrix_room.room_id)
             assert (ada.message.text, ben.message.text) == ("", "words") and "@ada" not in repr(ada)
-            assert threads.get(connection, chapter.room_id, 1).size == 1
+            assert threads.get(connection, matrix_room.room_id, 1).size == 1
         assert connection.execute(votes.select()).all() == []
 
 
 def test_retention_deletes_old_messages_and_leaves_the_posts(database):
     with database.write() as connection:
-        chapter = new_chapter(connection)
-        _, quoted, _ = (add_message(connection, chapter.room_id, "words", time=time) for time in (1, 2, 100))
-        sent = post(connection, chapter, "sent", {quoted: True})
-        assert [erasure.expire(connection, chapter.room_id, 50, 1) for _ in range(3)] == [1, 1, 0]
-        assert [each.message.text for each in messages.every(connection, chapter.room_id)] == ["", "words"]
+        matrix_room = new_matrix_room(connection)
+        _, quoted, _ = (
+            add_message(connection, matrix_room.room_id, "words", time=time) for time in (1, 2, 100)
+        )
+        sent = post(connection, matrix_room, "sent", {quoted: True})
+        assert [erasure.expire(connection, matrix_room.room_id, 50, 1) for _ in range(3)] == [1, 1, 0]
+        assert [each.message.text for each in messages.every(connection, matrix_room.room_id)] == [
+            "",
+            "words",
+        ]
         assert outbox(connection) == {}
         erasure.erase_person(connection, "@ada:x")
         assert outbox(connection) == {sent: "redact"}
@@ -121,7 +126,7 @@ def test_retention_deletes_old_messages_and_leaves_the_posts(database):
 
 def test_an_erased_room_leaves_the_others_and_does_not_reuse_its_numbers(database):
     with database.write() as connection:
-        erased, kept = new_chapter(connection), new_chapter(connection)
+        erased, kept = new_matrix_room(connection), new_matrix_room(connection)
         sent = post(connection, erased, "sent", {add_message(connection, erased.room_id, "words"): True})
         add_message(connection, kept.room_id, "words")
         rooms.change(connection, erased.room_id, next_thread=2)

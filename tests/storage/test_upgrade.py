@@ -1,55 +1,137 @@
-"""A database with the first schema opens whole."""
+"""What earlier releases stored opens whole.
 
+schema-0002.jsonl holds every row of a database that release 0.2.0 wrote, and format-1.jsonl is that release's
+export of it. The chat is invented. Neither file may ever be written again.
+"""
+
+import json
+import math
+from base64 import b64decode
 from contextlib import closing
+from pathlib import Path
 
+import pytest
 from alembic import command
 from alembic.config import Config
 from sqlalchemy import JSON, MetaData, insert, select, text
 
 import migrations
-from bot.threaders import model_of
-from storage import messages, rooms
+from bot.core.threaders import model_of
+from bot.threads.views import views_of
+from storage import credentials, exclusions, messages, rooms, tables, threads
 from storage.database import Database
+from storage.visibility import OPERATOR
+from tests.bot.history.exporting.community import Community
 
+ROWS, EXPORT = (Path(__file__).with_name(name) for name in ("schema-0002.jsonl", "format-1.jsonl"))
+RENAMED = {
+    "chapters": "matrix_rooms",
+    "chapter_id": "matrix_room_id",
+    "errands": "membership_tasks",
+    "chores": "maintenance_tasks",
+    "redactions": "excluded_events",
+}
 _FILLERS = {str: "printer", int: 1, float: 1.5, bool: True}
 _GIVEN = {"origin": "model", "move": "K2"}
 
 
-def first_schema(database):
-    """The tables as the first migration makes them, whatever storage.tables says now."""
+def lines_of(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def old_database(url, revision, rows_for):
+    """Build the tables as a released migration does, and fill them. Returns the rows by table."""
     config, found = Config(), MetaData()
     config.set_main_option("script_location", migrations.__path__[0])
-    with database.write() as connection:
+    with closing(Database(url)) as database, database.write() as connection:
         config.attributes["connection"] = connection
-        command.upgrade(config, "0001")
+        command.upgrade(config, revision)
         found.reflect(connection, only=lambda name, _: not name.startswith(("message_words", "alembic")))
-    return found.sorted_tables
+        written = {table.name: rows_for(table) for table in found.sorted_tables}
+        for table in found.sorted_tables:
+            for row in written[table.name]:
+                # A null in a JSON column must stay SQL's.
+                connection.execute(insert(table), {k: v for k, v in row.items() if v is not None})
+        messages.index_words(connection, [(row["position"], row["text"]) for row in written["messages"]])
+    return written
 
 
-def a_row(table):
-    given = _GIVEN | {"position": rooms.first_live_position(1)}
-    return {
-        column.name: given.get(column.name)
-        or ([] if isinstance(column.type, JSON) else _FILLERS[column.type.python_type])
-        for column in table.columns
-        if column.name != "message_words"
-    }
+def assert_all_kept(database, written):
+    with database.read() as connection:
+        for name, rows in written.items():
+            now = [
+                row._asdict()
+                for row in connection.execute(select(tables.metadata.tables[RENAMED.get(name, name)]))
+            ]
+            assert len(now) >= len(rows)
+            for row in rows:
+                kept = {
+                    RENAMED.get(key, key): value for key, value in row.items() if key != "resequence_from"
+                }
+                assert any(kept.items() <= each.items() for each in now), (name, row)
+
+
+def assert_exports_as_before(community):
+    now = lines_of(community.export())
+    for then in lines_of(EXPORT)[1:-1]:
+        then.pop("resequence_from", None)
+        # A thread whose state was not yet known may have been read meanwhile.
+        if then.get("unbraid") != "unsettled_thread":
+            assert any(then.items() <= line.items() for line in now), then
+    assert sum(line.get("unbraid", "").endswith("thread") for line in now) == sum(
+        name == "threads" for name, _ in lines_of(ROWS)
+    )
 
 
 def test_every_row_of_the_first_schema_survives(database_url, model):
-    def contents():
-        with database.read() as connection:
-            return {table.name: connection.execute(select(table)).all() for table in tables}
+    def a_row(table):
+        given = _GIVEN | {"position": rooms.first_live_position(1)}
+        return {
+            column.name: given.get(column.name)
+            or ([] if isinstance(column.type, JSON) else _FILLERS[column.type.python_type])
+            for column in table.columns
+            if column.name != "message_words"
+        }
 
+    written = old_database(database_url, "0001", lambda table: [a_row(table)])
     with closing(Database(database_url)) as database:
-        tables = first_schema(database)
-        with database.write() as connection:
-            for table in tables:
-                connection.execute(insert(table), a_row(table))
-        before = contents()
         database.migrate()
-        assert contents() == before and len(before) > 20
+        assert_all_kept(database, written)
         with database.read() as connection:
             assert connection.scalar(text("SELECT version_num FROM alembic_version")) != "0001"
             assert [each.message.text for each in messages.every(connection, 1)] == ["printer"]
             assert model_of(connection, model, 1) is model
+
+
+@pytest.fixture(params=["database", "export"])
+def upgraded(request, database_url, tmp_path):
+    """The released community in today's code, by way of its database or of its export."""
+
+    def rows_for(table):
+        rows = [row for name, row in lines_of(ROWS) if name == table.name]
+        return [row | {"data": b64decode(row["data"])} if "data" in row else row for row in rows]
+
+    written = old_database(database_url, "0002", rows_for) if request.param == "database" else None
+    with closing(Community(tmp_path / "new", database_url)) as community:
+        if written:
+            assert_all_kept(community.services.database, written)
+            assert community.do(lambda each: credentials.tokens(each, OPERATOR))[0].user is OPERATOR
+        else:
+            community.restore(EXPORT)
+        yield community
+
+
+def test_what_release_0_2_stored_opens_whole(upgraded):
+    assert_exports_as_before(upgraded)
+    with upgraded.services.database.read() as connection:
+        assert [each.matrix_id for each in rooms.matrix_rooms_of(connection, 1)] == [
+            "!older:x",
+            "!old:x",
+            "!dev:x",
+        ]
+        assert all(each.erased == (not each.message.text) for each in messages.every(connection, 1))
+        views = views_of(connection, upgraded.services.analyser, 2, threads.numbers(connection, 2), OPERATOR)
+        assert "Ops" in [view.summary.title for view in views.values()]
+        # Pauses were not recorded, so no backfill may add to the time in which the bot was there.
+        [(began, ended)] = exclusions.pauses_of(connection, 1)
+        assert began < ended < math.inf

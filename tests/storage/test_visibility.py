@@ -36,23 +36,25 @@ def matrix_shows(history, index, user):
 
 def play(connection, history):
     room = rooms.create(connection)
-    chapter, positions = rooms.add_chapter(connection, f"!{room.id}", "@bot:x", room_id=room.id), {}
+    matrix_room, positions = rooms.add_matrix_room(connection, f"!{room.id}", "@bot:x", room_id=room.id), {}
     for index, step in enumerate(history):
         if isinstance(step, tuple):
             position = rooms.lock(connection, room.id).next_position
-            people.record(connection, chapter.id, {step[0]: Presence(step[1])}, position)
+            people.record(connection, matrix_room.id, {step[0]: Presence(step[1])}, position)
         else:
-            positions[index] = add_message(connection, room.id, "words", chapter=chapter, history=step)
-    return chapter, positions
+            positions[index] = add_message(
+                connection, room.id, "words", matrix_room=matrix_room, history=step
+            )
+    return matrix_room, positions
 
 
 @settings(max_examples=40, suppress_health_check=list(HealthCheck), deadline=None)
 @given(history=steps, now=st.sampled_from(VISIBILITIES))
 def test_people_see_what_matrix_would_show_them_and_a_post_shows_nobody_more(database, history, now):
     with database.write() as connection:
-        chapter, positions = play(connection, history)
+        matrix_room, positions = play(connection, history)
         for user in USERS:
-            seen = messages.positions_where(connection, rooms.within(chapter.room_id), visible_to(user))
+            seen = messages.positions_where(connection, rooms.within(matrix_room.room_id), visible_to(user))
             assert seen == [at for index, at in positions.items() if matrix_shows(history, index, user)]
         # The post comes next; afterwards a newcomer joins, and a stranger looks in.
         future = [*history, now, ("@newcomer:x", "join")]
@@ -62,4 +64,4 @@ def test_people_see_what_matrix_would_show_them_and_a_post_shows_nobody_more(dat
         readers += [user for user in USERS if matrix_shows(future, len(history), user)]
         for index, at in positions.items():
             safe = all(matrix_shows(future, index, user) for user in readers)
-            assert may_be_quoted_in(connection, replace(chapter, history=now), [at]) == safe
+            assert may_be_quoted_in(connection, replace(matrix_room, history=now), [at]) == safe

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.archives.labelled import read_labelled
+from bot.history.readers.labelled import read_labelled
 from models.labelled import LabelledLog
 from models.measures.baselines import PAUSE_LENGTH, PREVIOUS, SPEAKER_SHIFT, TURN_WINDOWS, tune
 from models.measures.placements import calibration_error, judge, placement_scores

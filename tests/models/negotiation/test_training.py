@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.archives import read_log
+from bot.history.readers import read_log
 from models.errors import UnbraidError
 from models.message import Move
 from models.negotiation.coded import LABELS, read_coded

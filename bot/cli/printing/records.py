@@ -1,0 +1,56 @@
+"""Messages and threads as JSON Lines. They are ASCII, so no terminal and no locale can misread them."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from models.message import ThreadedMessage
+from models.negotiation.authority import authorities
+from models.summary import Quote, Summary
+
+_encode = json.JSONEncoder(check_circular=False).encode
+
+
+def message_line(threaded: ThreadedMessage, room: str | None = None) -> str:
+    text = threaded.message.text
+    record = {
+        "id": threaded.message.id,
+        "thread": threaded.thread,
+        "parent": threaded.parent,
+        "confidence": round(float(threaded.confidence), 3),
+        "sentences": [
+            {
+                "text": text[sentence.start : sentence.end],
+                "move": sentence.move,
+                "sequence": sentence.sequence,
+            }
+            for sentence in threaded.sentences
+        ],
+    }
+    return _line(record, room)
+
+
+def thread_line(thread: Sequence[ThreadedMessage], summary: Summary, room: str | None = None) -> str:
+    record = {
+        "thread": thread[0].thread,
+        "title": summary.title,
+        "state": summary.state,
+        "question": _id(summary.question),
+        "answer": _id(summary.answer),
+        "outcome": _id(summary.outcome),
+        "points": [point.message.id for point in summary.points],
+        "people": summary.people,
+        "authoritativeness": {
+            sender: round(authority.authoritativeness, 3) for sender, authority in authorities(thread).items()
+        },
+        "links": [link.text for link in summary.links],
+        "messages": [threaded.message.id for threaded in thread],
+    }
+    return _line(record, room)
+
+
+def _line(record: Mapping[str, object], room: str | None) -> str:
+    return _encode(record if room is None else {**record, "room": room}) + "\n"
+
+
+def _id(quote: Quote | None) -> str | None:
+    return quote.message.id if quote else None

@@ -1,0 +1,31 @@
+"""Writing people's text to a terminal, which obeys control characters."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Columns as wide as their cells: the first to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )
+    return "\n".join(lines) + "\n"
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def write(pieces: Iterable[str]) -> None:
+    """Print as the pieces come. The flush is here so that click, not the interpreter, meets a closed pipe."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    rest = iter(pieces)
+    # Some at a time, or an unbuffered stream would cost a system call for each.
+    while some := list(islice(rest, 1 if sys.stdout.isatty() else 64)):
+        sys.stdout.write("".join(some))
+    sys.stdout.flush()

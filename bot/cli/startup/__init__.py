@@ -1,0 +1,1 @@
+"""Starts the bot, and checks beforehand that it can start."""

@@ -1,0 +1,162 @@
+"""Starts the bot's loops, and stops them cleanly."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Awaitable
+from contextlib import aclosing, suppress
+from functools import partial
+
+from bot.core import housekeeping
+from bot.core.faults import Step, keep_running, retrying
+from bot.core.services import Services
+from bot.learning.learner import Learner
+from bot.matrix import crypto
+from bot.matrix.errors import Refused, Unreachable
+from bot.matrix.homeserver import Homeserver
+from bot.matrix.membership import MembershipQueue, join_configured_rooms
+from bot.matrix.receiver import Receiver
+from bot.matrix.sender import Sender
+from bot.matrix.signals import Signals
+from bot.threads.refresh import Refresher
+from bot.web.app import serving
+from models.errors import UnbraidError
+from storage import accounts, scrub
+from storage.accounts import Account
+from storage.database import Connection, Unavailable
+from storage.transfer import restoring
+
+log = logging.getLogger("unbraid")
+
+
+def set_up_logging() -> None:
+    """Only Unbraid's own lines: libraries log whole events and requests, with text and tokens in them."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    logging.getLogger().addHandler(logging.NullHandler())
+    # A full disk must not turn every log line into a traceback.
+    logging.raiseExceptions = False
+
+
+async def until_stopped(work: Awaitable[None]) -> None:
+    """Run until SIGTERM or Ctrl-C."""
+    task = asyncio.ensure_future(work)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+async def run_bot(services: Services, started: float) -> None:
+    """Run the bot and the web server until cancelled. Every step is durable, so any moment will do.
+
+    On a first run, commands from before `started` get no answer.
+    """
+    services.database.claim(services.account)
+    services.problems["sync"] = "Starting."
+    async with serving(services), aclosing(_Login(services)) as login:
+        account = await _wait_for_turn(services, started)
+        try:
+            await login.log_in(account)
+            await _run_loops(services, login.homeserver, login.crypto)
+        finally:
+            with suppress(Unavailable):
+                await services.on_worker(partial(scrub.scrub, services.database))
+    log.info("Stopped.")
+
+
+async def _wait_for_turn(services: Services, started: float) -> Account:
+    """On PostgreSQL another process may be running this account."""
+
+    def register(connection: Connection) -> Account:
+        restoring.refuse_unfinished(connection, services.account)
+        return accounts.register(connection, services.account, started)
+
+    said = None
+    while True:
+        try:
+            return await services.write(register)
+        except Unavailable as error:
+            if str(error) != said:
+                log.info("%s", said := str(error))
+            await asyncio.sleep(1)
+
+
+class _Login:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._folder = crypto.key_folder(services.config, services.database)
+        self.homeserver = Homeserver(services.config.matrix, self._folder)
+        self.crypto: crypto.Crypto | None = None
+
+    async def log_in(self, account: Account) -> None:
+        """A bot that has run before waits out an outage. On a first run the address is more likely wrong."""
+        async for attempt in retrying():
+            with attempt:
+                try:
+                    await self._try(account)
+                except Unreachable as error:
+                    if account.device_id is None and not error.retry_after:
+                        raise UnbraidError(f"{error} Check matrix.homeserver.") from None
+                    if attempt.retry_state.attempt_number == 1:
+                        log.warning("%s Trying again; if it goes on, check matrix.homeserver.", error)
+                    raise
+
+    async def aclose(self) -> None:
+        await self.homeserver.aclose()
+
+    async def _try(self, account: Account) -> None:
+        services, user, folder = self._services, account.user_id, self._folder
+        device = await self.homeserver.log_in(account.device_id)
+        try:
+            obstacle = await crypto.obstacle(self.homeserver, folder)
+            if obstacle and obstacle != crypto.NOT_INSTALLED and not services.config.matrix.access_token:
+                log.warning(
+                    "The keys of the device %s are not in %s; logging in as a new one.", device, folder
+                )
+                device, obstacle = await self.homeserver.log_in(None), None
+        except Refused as refusal:
+            obstacle = f"Encrypted rooms cannot be read: the homeserver refuses to list keys ({refusal})."
+        await services.write(partial(accounts.set_device, user_id=user, device_id=device))
+        log.info("Logged in as %s. The console is at %s", user, services.config.web.url)
+        if obstacle:
+            log.warning("%s", obstacle)
+        else:
+            self.crypto = crypto.Crypto(self.homeserver, folder)
+
+
+async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Crypto | None) -> None:
+    signals = Signals()
+    receiver = Receiver(services, homeserver, keys, signals)
+    steps: dict[str, Step] = {
+        "sync": receiver.sync,
+        "backlog": receiver.process_backlog,
+        "outbox": Sender(services, homeserver, keys, signals).send_next,
+        "membership_tasks": MembershipQueue(services, homeserver, signals).run_due,
+        "states": Refresher(services).step,
+        "scrub": partial(housekeeping.scrub_disk, services),
+        "unlearn": partial(housekeeping.delete_outdated_models, services),
+        "tidy": partial(housekeeping.tidy, services),
+    }
+    learner = Learner(services)
+    if services.config.learning.enabled:
+        steps["learning"] = learner.step
+    if (gist := services.config.gist).enabled:
+        from bot.matrix import gists
+        from models.summary.gist import Gister
+
+        gister = await asyncio.to_thread(Gister, gist.model, gist.seconds)
+        steps["gists"] = partial(gists.write_next, services, gister, signals)
+    await services.write(partial(join_configured_rooms, services=services))
+    try:
+        async with asyncio.TaskGroup() as loops:
+            for part, step in steps.items():
+                loops.create_task(keep_running(services, part, step))
+    except* UnbraidError as errors:
+        raise errors.exceptions[0] from None
+    finally:
+        receiver.stop()
+        with suppress(Unavailable):
+            await learner.close_attempt()

@@ -1,0 +1,98 @@
+"""`!thread` and `!threads`."""
+
+import time
+from functools import partial
+
+from bot.commands.builder import ReplyBuilder
+from bot.commands.markup import bold, lines, text
+from bot.commands.request import Command, Refusal, Reply, Request, number_in
+from bot.threads.views import ThreadView
+from storage import messages, threads
+from storage.ids import ThreadNumber
+
+RECENT_SECONDS = 60 * 60
+"""For this long, the thread that someone last wrote in is "their" thread."""
+LISTED = 8
+_PAGE = 25
+_WHOLE_MESSAGE = 500
+
+THREAD_USAGE = "Use {prefix}thread, {prefix}thread 42, or {prefix}thread 42 all for every message."
+NOTHING_YET = "I have seen no messages here that you can see."
+UNKNOWN_MESSAGE = "That message is in no thread that I keep. {prefix}threads lists the latest."
+TOOK_IN = "This thread took in thread {number}, which you asked for."
+NO_SUCH_PAGE = "Thread {number} has no page {page}: the last is {pages}."
+
+
+def thread_in_question(request: Request) -> ThreadNumber:
+    """The thread replied to, else the asker's own recent one, else the room's latest."""
+    if (number := request.pointed_thread()) is not None:
+        return number
+    if request.event.message.reply_to and not request.matrix_room.peer:
+        raise Refusal(UNKNOWN_MESSAGE.format(prefix=request.prefix))
+    connection, room_id, user = request.connection, request.room.id, request.user
+    own = (
+        None
+        if request.event.relayed
+        else messages.latest_message(connection, room_id, user, by=user, live=True)
+    )
+    if own and own.message.time > time.time() - RECENT_SECONDS:
+        return own.thread
+    if latest := messages.latest_message(connection, room_id, user, live=True):
+        return latest.thread
+    raise Refusal(NOTHING_YET)
+
+
+def wants_it_here(request: Request) -> tuple[bool, list[str]]:
+    """Whether a long answer was asked for in the room, and the other words."""
+    words = request.arguments.lower().split()
+    return "here" in words or request.event.relayed, [word for word in words if word != "here"]
+
+
+def _thread(request: Request) -> Reply:
+    here, words = wants_it_here(request)
+    cut = words.index("all") if "all" in words else len(words)
+    before, after = [number_in(word) for word in words[:cut]], [number_in(word) for word in words[cut + 1 :]]
+    if len(before) > 1 or len(after) > 1 or None in before + after:
+        raise Refusal(THREAD_USAGE.format(prefix=request.prefix))
+    number = thread_in_question(request) if not before or before[0] is None else ThreadNumber(before[0])
+    view = request.view(number)
+    if "all" in words:
+        return _every_message(request, view, (after[0] if after else 1) or 1, here)
+    page = ReplyBuilder(request)
+    body = lines(page.summary(view), TOOK_IN.format(number=number) if number != view.number else None)
+    return Reply(body, page.shown, view.number, gist=view.summary if len(view.messages) > 1 else None)
+
+
+def _every_message(request: Request, view: ThreadView, number: int, here: bool) -> Reply:
+    pages = -(-len(view.messages) // _PAGE)
+    if number > pages:
+        raise Refusal(NO_SUCH_PAGE.format(number=view.number, page=number, pages=pages))
+    some, limit = view.messages[(number - 1) * _PAGE : number * _PAGE], _WHOLE_MESSAGE
+    # Pages stay the same whatever is on them, so long or wide text is cut shorter until all of it fits.
+    while True:
+        page = ReplyBuilder(request)
+        listed = page.fitting(partial(page.message, stored, limit) for stored in some)
+        if len(listed) == len(some) or limit < 20:
+            break
+        limit //= 2
+    more = f"Page {number} of {pages}." if pages > 1 else ""
+    if number < pages:
+        more += f" Next: {request.prefix}thread {view.number} all {number + 1}"
+    shown = {stored.position: False for stored in view.messages} | page.shown
+    return Reply(lines(page.heading(view), *listed, more), shown, view.number, private=not here)
+
+
+def _threads(request: Request) -> Reply:
+    latest = threads.latest(request.connection, request.room.id, request.user, LISTED)
+    if not latest:
+        raise Refusal(NOTHING_YET)
+    page = ReplyBuilder(request)
+    listed = page.fitting(partial(page.entry, request.view(thread.number)) for thread in latest)
+    more = text(f"{request.prefix}thread {latest[0].number} gives a summary.")
+    return Reply(lines(bold("Active threads"), *listed, more), page.shown)
+
+
+COMMANDS = (
+    Command("thread", "[N] [all]", "a thread's summary, or all its messages", _thread, reads_only=True),
+    Command("threads", "", "the active threads", _threads, reads_only=True),
+)

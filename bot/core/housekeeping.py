@@ -1,0 +1,62 @@
+"""Work that nobody waits for: the retention time, and what is left of erased text."""
+
+import asyncio
+import time
+from functools import partial
+
+from bot.core.services import Services
+from bot.core.text import DAY
+from storage import erasure, inbox, room_models, rooms, scrub
+from storage.database import Connection, Unavailable
+
+SCRUB_SECONDS = 35
+"""With the time that a scrub takes, erased text is off the disk within a minute."""
+_TICK_SECONDS = 1
+_MODEL_CHECK_SECONDS = 60
+_TIDY_SECONDS = 3600
+_IDLE_SECONDS = 3600
+_AT_ONCE = 200
+
+
+async def scrub_disk(services: Services) -> float:
+    """A scrub rewrites the whole file, so erasures that come close together share one."""
+    try:
+        scrubbed = await services.on_worker(partial(scrub.scrub, services.database))
+    except Unavailable:
+        # Each try is as costly as a scrub.
+        await asyncio.sleep(SCRUB_SECONDS / 4)
+        raise
+    return SCRUB_SECONDS if scrubbed else _TICK_SECONDS
+
+
+def erase_models(services: Services) -> None:
+    """Delete the rooms' models that learned from something erased, and whose time is up."""
+    with services.database.read() as connection:
+        overdue = room_models.overdue(connection)
+    for attempt in overdue:
+        services.transact(partial(room_models.erase, attempt=attempt))
+
+
+async def delete_outdated_models(services: Services) -> float:
+    await services.on_worker(partial(erase_models, services))
+    return _MODEL_CHECK_SECONDS
+
+
+async def tidy(services: Services) -> float:
+    now = time.time()
+
+    def forget(connection: Connection) -> None:
+        inbox.give_up_on_keys(connection, now - 7 * DAY)
+        services.threaders.drop_idle(_IDLE_SECONDS)
+
+    await services.write(forget)
+    if days := services.config.storage.retention_days:
+        before = now - days * DAY
+        await services.write(partial(erasure.expire_reasons, before=before))
+        for room in await services.read(rooms.every):
+            while await services.write(
+                partial(erasure.expire, room_id=room.id, before=before, limit=_AT_ONCE)
+            ):
+                pass
+    # A short retention time is kept to within a tenth of itself.
+    return max(_TICK_SECONDS, min(_TIDY_SECONDS, (days or 1) * DAY / 10))

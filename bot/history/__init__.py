@@ -1,0 +1,1 @@
+"""History in and out: the readers of logs, import, backfill, export and restore."""

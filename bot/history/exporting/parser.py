@@ -1,0 +1,190 @@
+"""Reads an export from its file, and refuses one that is cut off, damaged or from a newer release."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bot.history.exporting import lines
+from bot.history.exporting.validation import validated
+from bot.history.readers.sources import Source
+from models.errors import UnbraidError
+from storage.transfer import kinds
+from storage.transfer.kinds import Record, RecordKind
+
+LONGEST_LINE = 256 * 1024**2
+_BATCH_RECORDS = 1000
+_BATCH_CHARACTERS = 2_000_000
+_MOVED_HEADER = re.compile(rf'^[ \t{{[]{{0,20}}"{lines.MARK}": ?"{lines.HEADER}"', re.MULTILINE)
+_RANKS = {kind: rank for rank, kind in enumerate(kinds.KINDS)}
+
+
+class Batch(NamedTuple):
+    """Records of one kind that follow each other."""
+
+    kind: RecordKind
+    records: list[Record]
+    line: int
+    """The line of the first."""
+
+
+def header_of(source: Source) -> Record | None:
+    """None if the file is no export. Empty for one that was reformatted, which must not pass for a log."""
+    start = ""
+    with suppress(UnbraidError, ValueError, RecursionError):
+        start = next(source.chunks(), "")
+        first = json.loads(start.lstrip().partition("\n")[0])
+        if isinstance(first, dict) and first.get(lines.MARK) == lines.HEADER:
+            return first
+    return {} if _MOVED_HEADER.search(start) else None
+
+
+@dataclass
+class ExportParser:
+    """One pass over an export. The fields hold what it has met so far."""
+
+    source: Source
+    scope: str = ""
+    version: object = None
+    rooms: dict[str, Record] = field(default_factory=dict)
+    matrix_rooms: dict[str, Record] = field(default_factory=dict)
+    optouts: dict[str, float] = field(default_factory=dict)
+    optins: dict[str, float] = field(default_factory=dict)
+    counts: Counter[RecordKind] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self._hash = hashlib.sha256()
+        self._rank = 0
+        self._last: dict[object, int] = {}
+        self._merged: dict[tuple[str, int], int] = {}
+
+    @property
+    def digest(self) -> str:
+        """It names the export, however its lines end."""
+        return self._hash.hexdigest()
+
+    def batches(self) -> Iterator[Batch]:
+        batch, size = None, 0
+        for number, length, kind, record in self._records():
+            if batch and (
+                batch.kind is not kind or len(batch.records) == _BATCH_RECORDS or size > _BATCH_CHARACTERS
+            ):
+                yield batch
+                batch, size = None, 0
+            batch = batch or Batch(kind, [], number)
+            batch.records.append(record)
+            size += length
+        if batch:
+            yield batch
+
+    def _records(self) -> Iterator[tuple[int, int, RecordKind, Record]]:
+        ended, number = False, 0
+        for number, text in self._lines():
+            try:
+                line = self._parsed(text, number)
+                if ended:
+                    raise ValueError("the export has ended before it. Give each export a file of its own")
+                if not self.scope:
+                    self._start(line)
+                elif line.get(lines.MARK) == lines.END:
+                    self._end(line)
+                    ended = True
+                else:
+                    kind, record = lines.record_of(line)
+                    record = validated(kind, record)
+                    self._note(kind, record)
+                    yield number, len(text), kind, record
+            except ValueError as error:
+                raise UnbraidError(f"{self.source.name}, line {number}: {error}.") from None
+        if not ended:
+            raise self._cut_off(number)
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        for number, text in enumerate(self.source.lines(longest=LONGEST_LINE), 1):
+            if not text.isspace():
+                self._hash.update(text.strip().encode())
+                yield number, text
+
+    def _parsed(self, text: str, number: int) -> Record:
+        # An export is written in ASCII, so this stands for a byte that was not there.
+        if "\ufffd" in text:
+            raise ValueError("this line is damaged. Export or copy the file again")
+        try:
+            line = json.loads(text)
+        except (ValueError, RecursionError):
+            if not text.endswith("\n"):
+                raise self._cut_off(number) from None
+            line = None
+        if not isinstance(line, dict):
+            raise ValueError("this is not a JSON object. An export has one on each line, and nothing else")
+        return line
+
+    def _cut_off(self, number: int) -> UnbraidError:
+        return UnbraidError(f"{self.source.name} is cut off at line {number}. Export or copy it again.")
+
+    def _start(self, header: Record) -> None:
+        version, scope = header.get("version"), header.get("scope")
+        if type(version) is int and version > lines.VERSION:
+            raise UnbraidError(
+                f"{self.source.name} was exported by a newer Unbraid (format {version}). Upgrade this one."
+            )
+        if version not in range(1, lines.VERSION + 1) or scope not in ("room", "community"):
+            raise ValueError("an export starts with its header, which gives the version and the scope")
+        self.scope, self.version = scope, version
+
+    def _end(self, line: Record) -> None:
+        if line.get("records") != self.counts.total():
+            raise ValueError(
+                f"{line.get('records')!r:.20} records were exported, but the file has {self.counts.total()}."
+                " Lines were lost or added; export or copy it again"
+            )
+
+    def _note(self, kind: RecordKind, record: Record) -> None:
+        if _RANKS[kind] < self._rank:
+            raise ValueError(f"a {kind.name} cannot follow a {kinds.KINDS[self._rank].name}")
+        self._rank = _RANKS[kind]
+        self.counts[kind] += 1
+        if kind is kinds.ROOM and self.rooms.setdefault(record["room"], record) is not record:
+            raise ValueError("this room is there twice")
+        if "matrix_id" in record and self.matrix_rooms.setdefault(record["matrix_id"], record) is not record:
+            raise ValueError("this Matrix room is there twice")
+        for name, known in (("room", self.rooms), ("chapter", self.matrix_rooms)):
+            if record.get(name) is not None and record[name] not in known:
+                raise ValueError(f"the export has no {name} {record[name]!r:.60}")
+        if "id" in record:
+            self._rises(kind, record["id"], f"{kind.name}s")
+        if kind in (kinds.OPTOUT, kinds.OPTIN):
+            (self.optouts if kind is kinds.OPTOUT else self.optins)[record["user_id"]] = record["time"]
+        elif kind is kinds.MESSAGE:
+            self._note_message(record)
+        elif record.get("merged_into"):
+            self._note_merge(record["room"], record["number"], record["merged_into"])
+
+    def _note_message(self, message: Record) -> None:
+        room = self.rooms[message["room"]]
+        self._rises(message["room"], message["position"], "the room's messages")
+        if not (kinds.NOWHERE < message["position"] < room["next_position"]):
+            raise ValueError("the message's position lies outside its room")
+        if not 0 < message["thread"] < room["next_thread"]:
+            raise ValueError(f"the room has no thread {message['thread']}")
+        if any(each["stop"] > len(message["text"]) for each in message.get("sentences", ())):
+            raise ValueError("the message's text is shorter than its sentences")
+
+    def _note_merge(self, room: str, number: int, target: int) -> None:
+        """Following a merged thread's number must come to an end."""
+        passed = [number]
+        while target != number and (room, target) in self._merged:
+            passed.append(target)
+            target = self._merged[room, target]
+        if target == number:
+            raise ValueError(f"thread {number} is merged into itself")
+        self._merged |= {(room, each): target for each in passed}
+
+    def _rises(self, series: object, value: int, what: str) -> None:
+        if series in self._last and value <= self._last[series]:
+            raise ValueError(f"{what} are repeated or out of order here")
+        self._last[series] = value

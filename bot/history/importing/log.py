@@ -1,0 +1,46 @@
+"""One room's history as an import takes it, wherever it came from."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bot.ingest.events import MessageEvent
+from bot.ingest.folding import Edits
+from bot.ingest.policy import SkipReason
+from storage.ids import MatrixRoomKey, RoomId
+
+
+class Audience(NamedTuple):
+    """Who may see a message: the members of a Matrix room, by a history visibility."""
+
+    matrix_room_id: MatrixRoomKey | None
+    visibility: str
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    room_id: RoomId
+    events: Sequence[MessageEvent]
+    """In the order of the conversation, with the text that they had before any edit."""
+    span: tuple[float, float]
+    """The earliest and the latest time."""
+    edits: Edits
+    redacted: Collection[str]
+    audience: Callable[[MessageEvent], Audience]
+    is_live_room: bool
+    has_commands: bool
+    """Where the bot never was, a `!help` is meant for some other bot."""
+    awaited: Callable[[MessageEvent], bool] = lambda _: False
+    """Whether the bot has yet to read a message, which it will then store as a live one."""
+    numbered_by_line: bool = False
+    """Then an id may pass to another message when the file changes."""
+
+
+@dataclass(frozen=True)
+class ImportCounts:
+    stored: int = 0
+    skipped: Counter[SkipReason] = field(default_factory=Counter)
+
+    def __add__(self, other: "ImportCounts") -> "ImportCounts":
+        return ImportCounts(self.stored + other.stored, self.skipped + other.skipped)

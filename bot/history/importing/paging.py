@@ -1,0 +1,132 @@
+"""Reads a Matrix room's history from the homeserver, a page at a time."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from bot.core.faults import retrying
+from bot.core.json_fields import Json, id_at, list_at, text_at, value_at
+from bot.ingest import state
+from bot.ingest.events import (
+    Edit,
+    Encrypted,
+    MemberEvent,
+    MessageEvent,
+    Redaction,
+    StateEvent,
+    bundled_edit,
+    read_event,
+)
+from bot.ingest.folding import RoomState
+from bot.ingest.policy import SkipReason
+from bot.matrix.homeserver import Homeserver
+
+PAGE = 1000
+"""The most events that Synapse gives at once."""
+_ATTEMPTS = 8
+_TIMEOUT_SECONDS = 120
+"""A server may first have to fetch old events from others."""
+_WITH_NAMES = '{"lazy_load_members": true}'
+_FOLLOWED = {
+    "m.room.history_visibility": "history_visibility",
+    "m.room.encryption": "algorithm",
+    "m.room.member": "membership",
+}
+
+
+class Checkpoint(NamedTuple):
+    """A point in a room's history. It is stored so that a run can resume, and holds no words or names."""
+
+    token: str | None
+    """None at the room's very beginning."""
+    state: list[Json]
+    """There: the history visibility, the encryption and the bot's membership."""
+
+
+class Page(NamedTuple):
+    events: list[MessageEvent]
+    edits: list[Edit]
+    redacted: set[str]
+    unread: Counter[SkipReason]
+
+
+async def request_with_retries(homeserver: Homeserver, method: str, *path: str, **options: Any) -> Json:
+    """Waits out every rate limit, and an outage of a minute or two."""
+    answer: Json = await retrying(_ATTEMPTS)(
+        homeserver.request, method, *path, seconds=_TIMEOUT_SECONDS, **options
+    )
+    return answer
+
+
+def followed(events: Sequence[Json], account: str) -> list[Json]:
+    """What a `Checkpoint` keeps of some state."""
+    return [
+        {
+            "type": kind,
+            "state_key": key,
+            "sender": account,
+            "content": {field: text_at(raw, "content", field)},
+        }
+        for raw in events
+        if (field := _FOLLOWED.get(kind := text_at(raw, "type")))
+        and (key := raw.get("state_key")) == (account if kind == "m.room.member" else "")
+    ]
+
+
+async def step_back(
+    homeserver: Homeserver, room: str, mark: Checkpoint, account: str
+) -> tuple[str, Checkpoint]:
+    """The token at which a page starts, and the mark before that page. A mark with no token starts from now.
+
+    Only paging backwards makes a server fetch what other servers hold.
+    """
+    query = {"dir": "b", "from": mark.token, "limit": PAGE}
+    answer = await request_with_retries(homeserver, "GET", "rooms", room, "messages", query=query)
+    before = followed(state.wound_back(mark.state, _events(answer, "chunk")[::-1]), account)
+    # An empty page is not the end: the events on it may be hidden.
+    end = text_at(answer, "end")
+    return text_at(answer, "start"), Checkpoint(None if end in ("", mark.token) else end, before)
+
+
+async def read_page(
+    homeserver: Homeserver, room: str, older: Checkpoint, newer: Checkpoint, account: str
+) -> Page:
+    events, members, token = list[Json](), list[Json](), newer.token
+    while token and token != older.token:
+        query = {"dir": "b", "from": token, "to": older.token, "limit": PAGE, "filter": _WITH_NAMES}
+        answer = await request_with_retries(homeserver, "GET", "rooms", room, "messages", query=query)
+        events += _events(answer, "chunk")
+        members += _events(answer, "state")
+        token = None if (end := text_at(answer, "end")) == token else end
+    events.reverse()
+    others = (raw for raw in state.wound_back(members, events) if raw.get("state_key") not in ("", account))
+    # Wound back from the newer mark, since the oldest state that the bot is shown may not be the first.
+    return _read([*state.wound_back(newer.state, events), *others, *events])
+
+
+def _read(raws: Iterable[Json]) -> Page:
+    page, room = Page([], [], set(), Counter()), RoomState("shared")
+    for raw in raws:
+        match event := read_event(raw):
+            case MessageEvent():
+                page.events.append(room.fold(event))
+                page.edits.extend(filter(None, [bundled_edit(raw)]))
+            case Edit():
+                page.edits.append(event)
+            case Redaction(target):
+                page.redacted.add(target)
+            case MemberEvent() | StateEvent():
+                room.apply(event)
+            case Encrypted():
+                page.unread[SkipReason.ENCRYPTED] += 1
+            case None if value_at(raw, "unsigned", "redacted_because"):
+                page.redacted.add(id_at(raw, "event_id"))
+                page.unread[SkipReason.REDACTED] += text_at(raw, "type") in (
+                    "m.room.message",
+                    "m.room.encrypted",
+                )
+    return page
+
+
+def _events(answer: Json, key: str) -> list[Json]:
+    return [event for event in list_at(answer, key) if isinstance(event, dict)]

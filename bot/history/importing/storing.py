@@ -1,0 +1,170 @@
+"""Takes one log into its room, a batch at a time. A batch is stored whole or not at all."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from bot.commands.dispatch import parser_for
+from bot.core.json_fields import LAST_SECOND
+from bot.core.services import Services
+from bot.history.importing.log import ImportCounts, Log
+from bot.history.importing.matching import Matcher
+from bot.history.importing.planning import ImportPlanner, renumbered
+from bot.history.importing.throttle import WriteThrottle
+from bot.ingest.events import Edit, MessageEvent
+from bot.ingest.policy import IngestPolicy, SkipReason
+from bot.ingest.recorder import Recorder
+from models.message import Message
+from storage import exclusions, history, people, rooms
+from storage.database import Connection, chunks
+from storage.messages import StoredMessage
+from storage.rooms import Room
+
+BATCH = 2000
+_BATCH_BESIDE_A_BOT = 250
+"""A bot that has to wait for one of these is not noticeably later."""
+_AMENDED_AT_ONCE = 20
+
+
+class Import:
+    def __init__(self, services: Services, throttle: WriteThrottle, log: Log) -> None:
+        self._services = services
+        self._throttle = throttle
+        self._log = log
+        with services.database.read() as connection:
+            self._matcher = Matcher(connection, log)
+            self._commands = (
+                parser_for(connection, services.config, log.room_id) if log.has_commands else None
+            )
+        allowed = history.positions_for(log.room_id, live=log.is_live_room)
+        self._planner = ImportPlanner(services.model, log.room_id, allowed)
+        self._revision = -1
+        self._cursor: int | None = None
+        # A log's own thread labels mean nothing in another log.
+        first = next(((e.message.time, e.message.sender, e.message.text) for e in log.events[:1]), None)
+        self._label_prefix = hashlib.sha256(ascii(first).encode()).hexdigest()[:10]
+
+    def run(self) -> Iterator[ImportCounts]:
+        """Yields what became of each batch's messages, once it is committed."""
+        self._redact()
+        size = min(BATCH, _BATCH_BESIDE_A_BOT) if self._throttle.beside_a_bot else BATCH
+        for some in chunks(self._log.events, size):
+            while (counts := self._attempt(some)) is None:
+                self._planner.forget()
+            yield counts
+        self._edit()
+
+    def _attempt(self, some: Sequence[MessageEvent]) -> ImportCounts | None:
+        """The model runs outside any transaction. Returns None if the room changed meanwhile."""
+        log, planner = self._log, self._planner
+        skipped, new, steps = Counter[SkipReason](), list[MessageEvent](), list[Message | int]()
+        with self._services.database.read() as connection:
+            room = rooms.get(connection, log.room_id)
+            assert room
+            if room.revision != self._revision:
+                planner.forget()
+            policy = self._policy(connection, some)
+            current = [log.edits.fold(event, policy.excluded) for event in some]
+            matches = self._matcher.match(connection, [event.message for event in current])
+            for original, event, match in zip(some, current, matches, strict=True):
+                if match.position is not None:
+                    skipped[SkipReason.DUPLICATE] += 1
+                    steps.append(match.position)
+                elif reason := policy.skip_reason(event, self._commands):
+                    skipped[reason] += 1
+                elif log.awaited(event):
+                    skipped[SkipReason.AWAITED] += 1
+                else:
+                    new.append(original)
+                    steps.append(self._as_in_room(event.message, match.id))
+            plan = planner.plan(connection, self._cursor, steps)
+        self._revision = room.revision
+
+        def write(connection: Connection, stored: list[StoredMessage]) -> bool:
+            now = rooms.lock(connection, room.id)
+            unchanged = now.revision == room.revision and people.hold_off_opt_outs(connection)
+            if not unchanged or self._policy(connection, some) != policy:
+                return False
+            recorder = Recorder(connection, self._services.threaders, room.id)
+            recorder.add_history(self._renumbered(stored, room, now), planner.model.version)
+            for event, each in zip(new, stored, strict=True) if log.edits else ():
+                recorder.add_versions(
+                    each.position, each.message.id, event.message.text, log.edits.of(event, policy.excluded)
+                )
+            recorder.close()
+            self._revision = recorder.room.revision
+            return True
+
+        if new:
+            stored = [
+                StoredMessage(each, at, event.user, visibility, key, erased=not each.message.text)
+                for each, at, event in zip(planner.thread(plan, room), plan.positions, new, strict=True)
+                for key, visibility in [log.audience(event)]
+            ]
+            if not self._throttle.write(partial(write, stored=stored)):
+                return None
+        self._cursor = plan.cursor
+        known = [match.position for match in matches if match.position is not None]
+        self._matcher.claim(sorted([*plan.positions, *known]))
+        return ImportCounts(len(new), skipped)
+
+    def _policy(self, connection: Connection, some: Sequence[MessageEvent]) -> IngestPolicy:
+        ids = [event.message.id for event in some if event.message.id.startswith("$")]
+        ids += [edit.id for event in some for edit in self._log.edits.of(event)] if self._log.edits else []
+        return IngestPolicy.load(connection, self._services.config, self._log.room_id, ids)
+
+    def _as_in_room(self, message: Message, id: str) -> Message:
+        """The message under the ids that it, and those that it points to, have in the room."""
+        renamed, reply_to, root = self._matcher.renamed, message.reply_to, message.root
+        return Message(
+            id,
+            min(max(message.time, 0), LAST_SECOND),
+            message.sender,
+            message.text,
+            message.name,
+            message.mentions,
+            reply_to and renamed.get(reply_to, reply_to),
+            root and renamed.get(root, root),
+            message.thread and f"{self._label_prefix}:{message.thread}",
+            message.kind,
+        )
+
+    def _renumbered(self, stored: list[StoredMessage], then: Room, now: Room) -> list[StoredMessage]:
+        if (now.next_thread, now.next_sequence) == (then.next_thread, then.next_sequence):
+            return stored
+        self._planner.forget()
+        return [replace(each, threaded=renumbered(each.threaded, then, now)) for each in stored]
+
+    def _redact(self) -> None:
+        """Erase what the log shows to be deleted, and keep it out of older logs too."""
+        for some in chunks(sorted(self._log.redacted), 200):
+            with self._services.database.read() as connection:
+                unseen = set(some).difference(exclusions.among(connection, self._log.room_id, some))
+            if unseen:
+                self._throttle.write(partial(self._amend, redacted=sorted(unseen)))
+
+    def _edit(self) -> None:
+        """Take in edits of messages that were stored before."""
+        room_id = self._log.room_id
+        for some in chunks(list(self._log.edits)):
+            with self._services.database.read() as connection:
+                ids = [edit.id for edit in some]
+                done = {
+                    *history.edits_among(connection, room_id, ids),
+                    *exclusions.among(connection, room_id, ids),
+                }
+            for few in chunks([edit for edit in some if edit.id not in done], _AMENDED_AT_ONCE):
+                self._throttle.write(partial(self._amend, edits=few))
+
+    def _amend(
+        self, connection: Connection, redacted: Sequence[str] = (), edits: Sequence[Edit] = ()
+    ) -> None:
+        recorder = Recorder(connection, self._services.threaders, self._log.room_id)
+        for event_id in redacted:
+            recorder.redact(event_id)
+        for edit in edits:
+            if stored := recorder.editable(edit):
+                recorder.edit(stored, edit)
+        recorder.close()

@@ -1,0 +1,100 @@
+"""Which room a log goes to, and who may see it there."""
+
+import re
+from collections.abc import Callable, Container, Sequence
+from pathlib import Path
+
+from bot.core.config import Config
+from bot.core.text import storable
+from bot.history import readers
+from bot.history.importing.log import Audience, Log
+from bot.history.readers import Format
+from bot.ingest.events import MessageEvent
+from bot.ingest.policy import names_of_bots
+from storage import accounts, history, inbox, messages, rooms
+from storage.database import Connection
+from storage.room_values import strictest
+from storage.rooms import MatrixRoom, Room
+from storage.visibility import OPERATOR
+
+_PLATFORM_ID = re.compile(r"!\S+|[0-9a-f]{24}")
+"""Matrix's and Gitter's room ids. An archive keeps one as its alias, since two rooms can share a name."""
+
+
+def default_room(connection: Connection, found: readers.LoggedRoom, taken: Container[int]) -> Room:
+    """The live room that has the log's Matrix id, else an archive that is not `taken` by another log.
+
+    A name alone never picks a live room, whose members would then see the log.
+    """
+    matrix_room = (
+        rooms.find_matrix_room(connection, found.key) if found.key and found.format is Format.MATRIX else None
+    )
+    if matrix_room and matrix_room.room_id:
+        return rooms.lock(connection, matrix_room.room_id)
+    alias = found.key if found.key and _PLATFORM_ID.fullmatch(found.key) else ""
+    known = rooms.archives(connection)
+    free = [room for room in known if room.id not in taken and not (alias and room.alias)]
+    # A file that was imported alone may have given the archive its own name.
+    stems = [Path(source.name).stem for source in found.sources]
+    fitting = [room for room in known if alias and room.alias == alias]
+    fitting += [room for name in (found.label, *stems) for room in free if room.name == storable(name)]
+    room = fitting[0] if fitting else rooms.create(connection, storable(found.label))
+    if alias:
+        rooms.change(connection, room.id, alias=alias)
+    return room
+
+
+def log_for(connection: Connection, config: Config, found: readers.LoggedRoom, room: Room) -> Log:
+    matrix_rooms, bots = rooms.matrix_rooms_of(connection, room.id), names_of_bots(connection, config)
+    # The Matrix room that the log is of. One that names no room is taken for the room's own.
+    own = [
+        each for each in matrix_rooms if found.format is Format.MATRIX and found.key in (None, each.matrix_id)
+    ]
+    return Log(
+        room.id,
+        found.events,
+        found.span,
+        found.edits,
+        found.redacted,
+        _audience(connection, found, matrix_rooms, own[-1] if own else None),
+        is_live_room=bool(matrix_rooms),
+        has_commands=bool(matrix_rooms) or any(who in bots or who.lower() in bots for who in found.senders),
+        awaited=awaited(connection, own[-1]) if own else lambda _: False,
+        numbered_by_line=found.format is Format.IRC,
+    )
+
+
+def awaited(connection: Connection, matrix_room: MatrixRoom) -> Callable[[MessageEvent], bool]:
+    """The bot must read new events itself, since a command among them may pause the room."""
+    account = accounts.get(connection, matrix_room.account)
+    if not (account and matrix_room.joined and matrix_room.room_id):
+        return lambda _: False
+    read_until = account.synced_at or account.first_run
+    if inbox.count(connection, matrix_room.id):
+        latest = messages.latest_message(connection, matrix_room.room_id, OPERATOR, live=True)
+        read_until = min(read_until, latest.message.time if latest else account.first_run)
+    return lambda event: event.message.time > read_until
+
+
+def _audience(
+    connection: Connection,
+    found: readers.LoggedRoom,
+    matrix_rooms: Sequence[MatrixRoom],
+    own: MatrixRoom | None,
+) -> Callable[[MessageEvent], Audience]:
+    if not matrix_rooms:
+        return lambda event: Audience(None, event.visibility or "shared")
+    latest, by_id = matrix_rooms[-1], {each.matrix_id: each for each in matrix_rooms}
+    here, unstated, at_least = own or latest, latest.visibility, "world_readable"
+    if found.format is Format.MATRIX:
+        unstated = strictest(*history.visibilities(connection, here))
+        at_least = "joined" if here.encrypted and not found.tells_encryption else at_least
+
+    def audience(event: MessageEvent) -> Audience:
+        visibility = strictest(event.visibility or unstated, at_least)
+        if source := by_id.get(event.matrix_id or "", own):
+            return Audience(source.id, visibility)
+        # Another room's history gets no wider an audience than either room gives its own.
+        return Audience(latest.id, strictest(visibility, latest.visibility))
+
+    return audience

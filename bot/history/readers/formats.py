@@ -1,0 +1,97 @@
+"""Reads one file. Its format is told from its content, never from its name."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
+
+from bot.core.json_fields import Json
+from bot.history.readers import gitter, irc, matrix, native
+from bot.history.readers.layout import midnight_of
+from bot.history.readers.parts import LogFile
+from bot.history.readers.problems import TITLE_LINES, NotALog
+from bot.history.readers.records import Record, Records
+from bot.history.readers.sources import Source
+from bot.history.readers.spool import Spool
+from bot.history.readers.times import Dates
+from models.errors import UnbraidError
+
+FORMATS = "an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text"
+_HEAD = 1 << 17
+"""Characters that are looked at to tell the format."""
+_VOTERS = 50
+_JSON_START = re.compile(r'\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[{\]]|\Z))')
+_AMBIGUOUS = "the date {!r} could have its day or its month first"
+
+Reader = Callable[[Iterable[Record], LogFile], None]
+
+
+def read_file(source: Source, spool: Spool, day_first_in_names: bool | None = None) -> LogFile:
+    """Raises UnbraidError where the file as a whole cannot be read."""
+    in_name = Dates(day_first_in_names)
+    day = midnight_of(source.path, in_name)
+    log = _read(LogFile(source, spool, Dates()), day)
+    if log.dates.doubt:
+        if log.dates.day_first is None:
+            raise UnbraidError(
+                f"{source.name}: {_AMBIGUOUS.format(log.dates.doubt)}, and no other date in the file tells. "
+                "Write the dates as 2024-05-01."
+            )
+        log = _read(LogFile(source, spool, Dates(log.dates.day_first)), day)
+    if in_name.doubt and not all(part.dated for part in log.parts.values()):
+        cause = f"in its name, {_AMBIGUOUS.format(in_name.doubt)}, so the log is read without a date"
+        log.report.remark(None, cause)
+    log.report.refuse_if_mostly_bad(log.understood)
+    return log
+
+
+def _read(log: LogFile, day: float | None) -> LogFile:
+    source, head = log.source, _head(log.source)
+    filled = [line for line in head if line.strip()]
+    if filled and _JSON_START.match(filled[0]):
+        _read_json(log)
+    elif separator := gitter.separator_of(filled):
+        gitter.read_table(source.lines(log.report), log, separator)
+    elif dialect := irc.dialect_of(filled):
+        irc.read(source.lines(log.report), log, dialect, filled, day)
+        if not log.messages and log.report.bad_lines > log.understood and not source.named:
+            raise _unknown(source)
+    elif any(map(_JSON_START.match, filled[: TITLE_LINES + 1])):
+        _read_json(log)
+    elif filled:
+        raise _unknown(source)
+    return log
+
+
+def _head(source: Source) -> Sequence[str]:
+    """The first lines that hold anything."""
+    text = ""
+    for chunk in source.chunks():
+        if len(text := (text + chunk).lstrip("\r\n\ufeff ")) >= _HEAD:
+            break
+    return text.split("\n")[:2000]
+
+
+def _unknown(source: Source, why: str = "") -> NotALog:
+    return NotALog(f"{source.name} is not a chat log that Unbraid knows{why}. Give it {FORMATS}.")
+
+
+def _read_json(log: LogFile) -> None:
+    records = iter(Records(log.source.chunks(log.report), log.report))
+    first = list(islice(records, _VOTERS))
+    votes = Counter(filter(None, (_reader_of(record.row) for record in first)))
+    if votes:
+        votes.most_common(1)[0][0](chain(first, records), log)
+    elif first:
+        line, row, _ = first[0]
+        missing = ", ".join(repr(key) for key in native.KEYS if key not in native.in_lower_case(row))
+        raise _unknown(log.source, f": the object in line {line} lacks {missing}")
+
+
+def _reader_of(row: Json) -> Reader | None:
+    if "sent" in row and "time" not in row:
+        return gitter.read_rest
+    if "type" in row and "text" not in row and ("event_id" in row or "content" in row):
+        return matrix.read
+    keys = native.in_lower_case(row)
+    return native.read if native.OWN_LINE in row or sum(key in keys for key in native.KEYS) > 2 else None

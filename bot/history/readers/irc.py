@@ -1,0 +1,166 @@
+"""IRC logs as Ubuntu's log bot, ZNC, irssi and WeeChat write them."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import pairwise
+
+from bot.core.text import storable
+from bot.history.readers.parts import Format, LogFile
+from bot.history.readers.spool import Spool
+from bot.history.readers.times import CLOCK, DATE, Dates, time_of_day
+from models.message import Message
+
+Dialect = re.Pattern[str]
+"""Matches a line with a time. Where someone speaks, one of nick, actor and notifier is set.
+
+Every dialect has the same groups in the same order.
+"""
+
+_HAPPENS = (
+    r" (?:\(\S+\) |\[\S+\] )?"
+    r"(?:has (?:joined|left) [#&]|has quit|is now known as |sets mode|has changed the topic)"
+)
+_RANK = r"[ @+%&~]?"
+_SPEECH = (
+    rf"(?:(?:<{_RANK}(?P<nick>[^>]{{1,64}})>"
+    # Some clients write joins as they write actions. Those that put two spaces before the star do not.
+    rf"|(?:(?<=  )|(?!\*\s?\S++{_HAPPENS}))\*\s?(?P<actor>[^\s*]\S*+)"
+    r"|(?:-|\((?=[^\s/]{1,64}/#))(?P<notifier>[^\s!:(-][^\s:(/]{0,63})(?:[:(/]\S{1,200})?[-)](?=\s))"
+    r"(?P<text>.*))?"
+)
+_ANGLED = re.compile(
+    r"\s*+(?:(?P<channel>[^\s=\d\[]\S{0,200}+) )??"
+    rf"\[?(?:(?P<date>{DATE})\]?(?:T|,? +)\[?)?{CLOCK}\]?\s++{_SPEECH}",
+    re.DOTALL,
+)
+_WEECHAT = re.compile(
+    rf"(?P<channel>) *+(?P<date>{DATE})(?:T|,? +){CLOCK}\t"
+    rf"(?:(?:{_RANK}(?P<nick>[^\s<=*-]\S*)\t| ?\*\t(?P<actor>\S+)|(?!)(?P<notifier>))(?P<text>.*))?",
+    re.DOTALL,
+)
+_EVENT = re.compile(r"\*\*\* |-!- |-->\t|<--\t|has joined")
+_SYSTEM = re.compile(r"\*+\s|-!-|<?--+>?\s|===|=!=|\t")
+"""How a client starts its own words, after the time."""
+_UNTIMED_SYSTEM = re.compile(r"\s*(?:===\s|--- (?:Log|Day) |\*\*\*\* )")
+_DAY_LINE = re.compile(r"\s*--- (?:Log opened|Day changed) (?:\w+ (\w+  ?\d\d?) (?:[\d:]+ )?(\d{4})|(.*))")
+_STYLES = re.compile(r"\x03(?:\d\d?(?:,\d\d?)?)?|[\x02\x0f\x11\x16\x1d\x1e\x1f]")
+_TERMINAL_COLOURS = re.compile(r"\x1b\[[\d;]{0,20}m")
+_CLOCK_GROUPS = ("hour", "minute", "second", "half", "offset")
+_SYSTEM_LINE = "system line"
+_UNKNOWN = "this is neither a message nor a known system line"
+_HOUR, _DAY = 3600, 86400
+
+
+def dialect_of(head: Sequence[str]) -> Dialect | None:
+    """The dialect of a log that starts with these lines, or None if it is no IRC log."""
+    head = list(map(_plain, head))
+    for dialect in (_WEECHAT, _ANGLED):
+        # In WeeChat's form the second tab sets it apart from other logs that put one after the time.
+        lines = (line for line in head if dialect is _ANGLED or line.count("\t") > 1)
+        if any((found := dialect.match(line)) and (found["text"] or _EVENT.search(line)) for line in lines):
+            return dialect
+    return _ANGLED if any(line.startswith(("=== ", "--- Log opened")) for line in head) else None
+
+
+def _plain(line: str) -> str:
+    return (_TERMINAL_COLOURS.sub("", line) if "\x1b" in line else line).removeprefix("\ufeff")
+
+
+class _Clock:
+    """Turns times of day into times that go on through noon and midnight, from earlier lines alone."""
+
+    def __init__(self, midnight: float) -> None:
+        self.start_day(midnight)
+
+    def start_day(self, midnight: float) -> None:
+        self.midnight, self._last, self._may_be_twelve_hour = midnight, -float(_DAY), True
+
+    def time(self, of_day: float, *, says_half: bool) -> float:
+        if says_half or of_day >= 13 * _HOUR:
+            self._may_be_twelve_hour = False
+        # A step back of up to an hour is a clock being set, not a new day.
+        if (back := self._last - of_day) > _HOUR:
+            self.midnight += _DAY / 2 if self._may_be_twelve_hour and back <= _DAY / 2 else _DAY
+        self._last = of_day
+        return self.midnight + of_day
+
+
+def read(
+    lines: Iterable[str], log: LogFile, dialect: Dialect, head: Sequence[str], day: float | None
+) -> None:
+    """The messages, actions and notices. A message's id is its line number, counted from zero."""
+    clock, today, dated = _Clock(day or 0.0), None, False
+    numbered = _last_first(lines) if _runs_backwards(head, dialect) else enumerate(lines)
+    for number, line in numbered:
+        line = _plain(line)
+        try:
+            # A log that is copied from a web page has no-break spaces.
+            if not (found := dialect.match(line) or dialect.match(line := line.replace("\xa0", " "))):
+                if (midnight := _untimed(line, number + 1, log)) is not None:
+                    clock.start_day(midnight)
+                    dated = True
+                continue
+            channel, date, hour, minute, second, half, offset, nick, actor, notifier, text = found.groups()
+            if date and date != today:
+                clock.start_day(log.dates.midnight(date))
+                today, dated = date, True
+            of_day = time_of_day(hour, minute, second, half, offset)
+            time = clock.midnight + of_day if date else clock.time(of_day, says_half=bool(half))
+            if sender := nick or actor or notifier:
+                text = text.strip()
+                if not (text.isprintable() and sender.isprintable()):
+                    text, sender = (storable(_STYLES.sub("", each)).strip() for each in (text, sender))
+                is_room = channel and (date or channel[0] == "#")
+                part = log.part(Format.IRC, storable(channel.casefold()) if is_room else None)
+                message = Message(str(number), time, sender.strip(), text)
+                log.add(part, number + 1, message, (time, message.sender, text))
+            elif _SYSTEM.match(line[found.end() :].lstrip(" ")):
+                log.skip(_SYSTEM_LINE)
+            else:
+                log.report.stray(number + 1, _UNKNOWN, at_top=False)
+        except ValueError as error:
+            log.report.bad(number + 1, error)
+    for part in log.parts.values():
+        part.dated = dated or day is not None
+        if day is not None and not dated:
+            part.day_ends = day + _DAY
+
+
+def _untimed(line: str, number: int, log: LogFile) -> float | None:
+    """Accounts for a line that has no time. Gives the midnight if it starts a day."""
+    midnight = None
+    if found := _DAY_LINE.match(line):
+        written = f"{found[1]} {found[2]}" if found[1] else found[3].strip()
+        if not (date := re.match(DATE, written)):
+            raise ValueError(f"the date {written!r:.40} is not understood; write it as Wed May 01 2024")
+        midnight = log.dates.midnight(date[0])
+    if _UNTIMED_SYSTEM.match(line):
+        log.skip(_SYSTEM_LINE)
+    elif line.strip():
+        log.report.stray(number, _UNKNOWN, at_top=not log.understood)
+    return midnight
+
+
+def _runs_backwards(head: Sequence[str], dialect: Dialect) -> bool:
+    """Without dates only short steps tell, since a long step back is a step forward past midnight."""
+    dates, times = Dates(), []
+    for line in head[:200]:
+        if found := dialect.match(line):
+            with suppress(ValueError):
+                midnight = dates.midnight(found["date"]) if found["date"] else 0
+                times.append(midnight + time_of_day(*found.group(*_CLOCK_GROUPS)))
+        elif _DAY_LINE.match(line):
+            # No step is taken across it.
+            times.append(math.nan)
+    longest = math.inf if times and times[0] > _DAY and not dates.doubt else 3 * _HOUR
+    steps = [later - earlier for earlier, later in pairwise(times) if 0 < abs(later - earlier) <= longest]
+    back = sum(step < 0 for step in steps)
+    return back > max(1, 2 * (len(steps) - back))
+
+
+def _last_first(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    with closing(Spool()) as spool:
+        for number in range(max(map(spool.add, lines), default=-1), -1, -1):
+            yield number, spool[number]

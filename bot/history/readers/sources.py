@@ -1,0 +1,218 @@
+"""Files, folders and standard input, as text that can be read any number of times."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+from bot.core.text import storable
+from bot.history.readers.problems import NotALog, Report
+from models.errors import UnbraidError
+
+LARGEST_FILE = 16 * 1024**3
+"""Bytes, or characters once it is unpacked."""
+LONGEST_RECORD = 16_000_000
+"""Characters in a line, or in one entry of a JSON list."""
+_CHUNK = 1 << 16
+_PACKED: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_BREAKS_OFF = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_SIDE_FILE = re.compile(r"(?i)(?:readme|licen[cs]e)(?:\.\w+)?|.*\.(?:gold|annotation\.txt)")
+_ATTACHMENTS = {"audio", "files", "images", "stickers", "videos", "voice messages"}
+"""The folders beside the `export.json` of Element. People post logs too."""
+
+
+class Source:
+    """One file. Without a path it is standard input."""
+
+    def __init__(self, path: Path | None, *, named: bool = True, side_file: str = "") -> None:
+        self.path = path
+        self.name = storable(str(path)) if path else "standard input"
+        self.named = named
+        """Whether the user gave this very file, and not a folder that holds it."""
+        self.side_file = side_file
+        """Why it is not to be read, if so."""
+        self._copy: IO[bytes] | None = None
+
+    def lines(self, report: Report | None = None, *, longest: int = LONGEST_RECORD) -> Iterator[str]:
+        """Only a line feed ends a line, since IRC ids are line numbers and chat may hold a CR."""
+        start: list[str] = []
+        for chunk in self.chunks(report):
+            if "\n" in chunk:
+                lines = io.StringIO("".join([*start, chunk]), newline="\n").readlines()
+                start = [] if lines[-1].endswith("\n") else [lines.pop()]
+                yield from lines
+            else:
+                start.append(chunk)
+                if len(start) * _CHUNK > longest:
+                    raise NotALog(f"{self.name} has a line of more than {longest:,} characters.")
+        if start:
+            yield "".join(start)
+
+    def chunks(self, report: Report | None = None) -> Iterator[str]:
+        """The text in pieces. A report is told of stray bytes, and of a packed file that breaks off."""
+        line, size, stray, old_mac = 1, 0, 0, False
+        try:
+            for chunk in self._decoded():
+                if not size:
+                    if chunk.count("\0", 0, 100) > 2:
+                        raise self._not_text()
+                    old_mac = "\n" not in chunk and "\r" in chunk.strip()
+                chunk = chunk.replace("\r", "\n") if old_mac else chunk
+                if (size := size + len(chunk)) > LARGEST_FILE:
+                    raise self._too_large()
+                if not chunk.isascii() and _STRAY_BYTE.search(chunk):
+                    for number, text in enumerate(chunk.split("\n"), line):
+                        if report and _STRAY_BYTE.search(text):
+                            report.stray_bytes(number)
+                    chunk, count = _STRAY_BYTE.subn("\ufffd", chunk)
+                    if (stray := stray + count) > max(20, size // 10):
+                        raise self._not_text()
+                line += chunk.count("\n")
+                yield chunk
+        except _BREAKS_OFF as error:
+            if not size:
+                raise UnbraidError(f"{self.name} cannot be unpacked: {error}.") from error
+            if report:
+                report.bad(line, f"the packed file is cut short or damaged here ({error})")
+        except OSError as error:
+            cause = error.strerror or error
+            raise UnbraidError(f"Cannot read {self.name}: {cause}. Check the path.") from error
+
+    def _decoded(self) -> Iterator[str]:
+        with ExitStack() as stack:
+            raw = stack.enter_context(self._open())
+            start = raw.read(16)
+            raw.seek(0)
+            if start == b"SQLite format 3\0":
+                raise NotALog(f"{self.name} is a database. To restore a backup, copy it into place.")
+            for magic, unpack in _PACKED.items():
+                if start.startswith(magic):
+                    raw = stack.enter_context(unpack(raw))
+            text = stack.enter_context(io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline="\n"))
+            # Small reads, so that little is lost before the place where a packed file breaks off.
+            pieces: list[str] = []
+            try:
+                while piece := text.read(_CHUNK // 16):
+                    pieces.append(piece)
+                    if len(pieces) == 16:
+                        yield "".join(pieces)
+                        pieces = []
+            except _BREAKS_OFF:
+                yield from filter(None, ["".join(pieces)])
+                raise
+            yield from filter(None, ["".join(pieces)])
+
+    def _open(self) -> IO[bytes]:
+        if self.path and self.path.is_file():
+            if self.path.stat().st_size > LARGEST_FILE:
+                raise self._too_large()
+            return self.path.open("rb")
+        if self._copy is None:
+            self._copy = self._copy_of_pipe()
+        return io.BufferedReader(_View(self._copy))
+
+    def _copy_of_pipe(self) -> IO[bytes]:
+        with ExitStack() as stack:
+            pipe = stack.enter_context(self.path.open("rb")) if self.path else sys.stdin.buffer
+            copy = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, copy.close)
+            while data := pipe.read(_CHUNK):
+                copy.write(data)
+                if copy.tell() > LARGEST_FILE:
+                    raise self._too_large()
+        copy.flush()
+        return copy
+
+    def _not_text(self) -> NotALog:
+        return NotALog(f"{self.name} is not UTF-8 text. If it is a log, unpack it or save it as UTF-8.")
+
+    def _too_large(self) -> UnbraidError:
+        return UnbraidError(f"{self.name} is larger than {LARGEST_FILE // 1024**3} GiB. Cut it into parts.")
+
+
+class _View(io.RawIOBase):
+    """An open file with a position of its own, so that two readings do not disturb each other."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (self._position if whence == io.SEEK_CUR else 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = os.pread(self._file.fileno(), len(buffer), self._position)
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def find_sources(paths: Iterable[Path | str]) -> list[Source]:
+    """Each file once: those named, all under the folders named, and standard input for `-`."""
+    given = list(map(str, paths))
+    found: dict[str, Source] = {}
+    for written in given:
+        path = Path(written)
+        if written == "-":
+            sources: Iterable[Source] = [Source(None)]
+        elif os.path.isdir(path):  # noqa: PTH112, since Path.is_dir raises where access is denied.
+            sources = _under(path, set())
+        else:
+            # A shell's `*` names side files too.
+            sources = [Source(path, side_file=_side_file(path) if len(given) > 1 else "")]
+        for source in sources:
+            found.setdefault(os.path.realpath(source.path) if source.path else "-", source)
+    return list(found.values())
+
+
+def _side_file(path: Path) -> str:
+    return "it holds labels or notes, by its name" if _SIDE_FILE.fullmatch(path.name) else ""
+
+
+def _under(folder: Path, seen: set[Path]) -> Iterator[Source]:
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: _in_natural_order(entry.name))
+    except OSError as error:
+        raise UnbraidError(f"Cannot read {folder}: {error.strerror}. Check the path.") from error
+    from_element = any(entry.name == "export.json" for entry in entries)
+    for entry in entries:
+        path = Path(entry.path)
+        if entry.name.startswith("."):
+            reason = "it is hidden"
+        elif not path.is_dir():
+            reason = _side_file(path) if path.is_file() else "it is no regular file"
+        elif from_element and entry.name in _ATTACHMENTS:
+            reason = "it holds attachments"
+        else:
+            yield from _under(path, seen)
+            continue
+        yield Source(path, named=False, side_file=reason)
+
+
+def _in_natural_order(name: str) -> list[str]:
+    """Page 2 comes before page 10."""
+    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]

@@ -1,0 +1,197 @@
+"""Writes a room's messages, edits and redactions, inside the caller's transaction."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from bot.core.threaders import Threaders
+from bot.ingest.events import Edit, MessageEvent
+from bot.threads.refresh import resequence
+from models.threader import HISTORY, Threader
+from storage import erasure, exclusions, messages, rooms, threads
+from storage.database import Connection
+from storage.exclusions import Exclusion
+from storage.ids import MatrixRoomKey, Position, RoomId
+from storage.messages import StoredMessage
+from storage.rooms import Room
+from storage.visibility import OPERATOR
+
+
+class WriteBuffer:
+    """New messages and counters of any number of rooms, which then take a few statements in all."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.messages: dict[str, list[StoredMessage]] = {}
+        """By the version of the model that placed them."""
+        self.rooms: dict[RoomId, Room] = {}
+
+    def write(self) -> None:
+        for version, stored in self.messages.items():
+            messages.add(self._connection, stored, version)
+            threads.grow(self._connection, stored)
+        if self.rooms:
+            rooms.save_counters(self._connection, self.rooms.values())
+        self.messages, self.rooms = {}, {}
+
+
+class Recorder:
+    """Locks one room, and gathers its new messages and redactions until `close`.
+
+    Given a `shared` buffer, it leaves the writing of new messages to that buffer's owner.
+    """
+
+    def __init__(
+        self, connection: Connection, threaders: Threaders, room_id: RoomId, shared: WriteBuffer | None = None
+    ) -> None:
+        self._connection = connection
+        self._is_shared = shared is not None
+        self._buffer = shared or WriteBuffer(connection)
+        if room_id in self._buffer.rooms:
+            self._buffer.write()
+        self._threaders = threaders
+        self.room = rooms.lock(connection, room_id)
+        self.model, self._threader = threaders.take(connection, self.room)
+        self._threads: dict[str, int | None] = {}
+        self._latest: dict[str, str] = {}
+        self._earlier = range(0)
+        """The positions in which a native thread is looked for."""
+        self._redacted: list[str] = []
+
+    def look_up(self, event_ids: Collection[str]) -> None:
+        """Answer the coming `thread_of` calls with one query."""
+        missing = [event_id for event_id in event_ids if event_id not in self._threads]
+        self._threads |= dict.fromkeys(missing) | messages.threads_of(self._connection, self.room.id, missing)
+
+    def thread_of(self, message_id: str) -> int | None:
+        self.look_up([message_id])
+        return self._threads[message_id]
+
+    def latest_in(self, native_thread: str) -> str | None:
+        return self._latest.get(native_thread) or messages.latest_in(
+            self._connection, native_thread, self._earlier
+        )
+
+    def add(
+        self, event: MessageEvent, matrix_room_id: MatrixRoomKey, reserved: Position | None = None
+    ) -> None:
+        """Thread a live message, unless it is stored already.
+
+        One whose key came late takes the position that was `reserved`, and is threaded from what came before.
+        """
+        if self.thread_of(event.message.id) is not None:
+            return
+        self._erase_redacted()
+        if reserved is None:
+            self._threader = self._threader or self._threader_at(self.room.next_position)
+            self._place(self._threader, event, matrix_room_id, self.reserve())
+            return
+        self._latest.clear()
+        self._place(self._threader_at(reserved), event, matrix_room_id, reserved)
+        self._latest.clear()
+        self._revise()
+
+    def reserve(self) -> Position:
+        """Take the next position."""
+        position = self.room.next_position
+        self._count(replace(self.room, next_position=Position(position + 1)))
+        return position
+
+    def add_history(self, stored: Sequence[StoredMessage], model: str) -> None:
+        """Write messages that an import has threaded."""
+        room = self.room
+        sequences = (sentence.sequence + 1 for each in stored for sentence in each.threaded.sentences)
+        self.room = replace(
+            room,
+            next_position=max(room.next_position, Position(stored[-1].position + 1)),
+            next_thread=max(room.next_thread, *(each.thread + 1 for each in stored)),
+            next_sequence=max([room.next_sequence, *sequences]),
+        )
+        self._buffer.messages.setdefault(model, []).extend(stored)
+        self._revise()
+
+    def add_versions(self, position: Position, message_id: str, original: str, edits: Sequence[Edit]) -> None:
+        """Keep a message's first text and its edits, since redacting an edit brings back the text before."""
+        if edits:
+            versions = [(edit.id, edit.time, edit.text) for edit in edits]
+            messages.add_versions(self._connection, position, message_id, original, versions)
+
+    def editable(self, edit: Edit) -> StoredMessage | None:
+        """The message that an edit changes. Only its sender can edit it, and no edit undoes an erasure."""
+        self._erase_redacted()
+        self._buffer.write()
+        stored = messages.find(self._connection, self.room.id, edit.target, OPERATOR)
+        return stored if stored and stored.user == edit.user and not stored.erased else None
+
+    def edit(self, stored: StoredMessage, edit: Edit) -> None:
+        self.add_versions(stored.position, stored.message.id, stored.message.text, [edit])
+        self._show_latest_version(stored)
+
+    def redact(self, event_id: str) -> None:
+        """Erase a message, or take back an edit. Redactions that follow each other share their statements."""
+        self._redacted.append(event_id)
+
+    def close(self) -> None:
+        self._erase_redacted()
+        if not self._is_shared:
+            self._buffer.write()
+        if self._threader:
+            self._threaders.keep(self.room, self.model, self._threader)
+
+    def _threader_at(self, position: Position) -> Threader:
+        """A threader that has seen the live messages before the position. No import changes those."""
+        self._buffer.write()
+        earlier = range(rooms.first_live_position(self.room.id), position)
+        window = messages.last_among(self._connection, earlier, HISTORY)
+        return Threader(self.model, [stored.threaded for stored in window])
+
+    def _place(
+        self, threader: Threader, event: MessageEvent, matrix_room_id: MatrixRoomKey, position: Position
+    ) -> None:
+        message, room = event.message, self.room
+        self._earlier = range(rooms.positions_of(room.id).start, position)
+        threader.next_thread, threader.next_sequence = room.next_thread, room.next_sequence
+        threaded = threader.place(message, self)
+        self._count(replace(room, next_thread=threader.next_thread, next_sequence=threader.next_sequence))
+        self._threads[message.id] = threaded.thread
+        if message.native_thread:
+            self._latest[message.native_thread] = message.id
+        stored = StoredMessage(threaded, position, event.user, event.visibility or "joined", matrix_room_id)
+        self._buffer.messages.setdefault(self.model.version, []).append(stored)
+
+    def _count(self, room: Room) -> None:
+        self.room = self._buffer.rooms[room.id] = room
+
+    def _revise(self) -> None:
+        """Messages were stored out of order, so every threader of the room must be rebuilt."""
+        self._threader = None
+        self._count(replace(self.room, revision=self.room.revision + 1))
+        self._buffer.write()
+
+    def _erase_redacted(self) -> None:
+        if not self._redacted:
+            return
+        connection, room_id, event_ids, self._redacted = self._connection, self.room.id, self._redacted, []
+        self._buffer.write()
+        exclusions.add(connection, room_id, event_ids, Exclusion.REDACTED)
+        if positions := [each.position for each in messages.with_ids(connection, room_id, event_ids)]:
+            erasure.erase_messages(connection, room_id, positions)
+            self.room = rooms.lock(connection, room_id)
+            if self._threader and len(positions) == 1:
+                self._threader.replace(messages.at(connection, positions)[0].threaded)
+            else:
+                self._threader = None
+        for stored in messages.at(connection, erasure.erase_edits(connection, room_id, event_ids)):
+            self._show_latest_version(stored)
+
+    def _show_latest_version(self, stored: StoredMessage) -> None:
+        connection, room_id = self._connection, self.room.id
+        text = messages.winning_text(connection, stored.position)
+        if text == stored.message.text:
+            return
+        messages.rewrite(connection, stored.position, stored.threaded.with_text(text))
+        threads.recount(connection, room_id, [stored.thread])
+        decided = resequence(connection, self.model.negotiator, room_id, stored.thread, stored.position)
+        self.room = rooms.lock(connection, room_id)
+        if self._threader:
+            for threaded in decided[-HISTORY:]:
+                self._threader.replace(threaded)

@@ -1,0 +1,100 @@
+"""Room state: the settings that Unbraid keeps, and the state at the start of a stretch of history."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bot.core.json_fields import Json, id_at, list_at, name_at, object_at, text_at, value_at
+from bot.ingest.events import StateEvent
+from storage.room_values import VISIBILITIES, MatrixRoomValues, RoomValues
+
+
+def matrix_room_values(setting: StateEvent) -> MatrixRoomValues:
+    """The columns of the Matrix room that a state event changes."""
+    content = setting.content
+    match setting.type:
+        case "m.room.create":
+            version = text_at(content, "room_version")
+            if not version.isdecimal() or len(version) > 3 or int(version) < 12:
+                return {"power": {setting.user: 100}}
+            # From version 12 on, creators outrank every level and are not listed among the levels.
+            return {
+                "creators": [setting.user, *filter(None, map(id_at, list_at(content, "additional_creators")))]
+            }
+        case "m.room.power_levels":
+            levels = {id_at(user): _level(level) for user, level in object_at(content, "users").items()}
+            return {"power": {**levels, "": _level(content.get("users_default"))}}
+        case "m.room.history_visibility":
+            # The specification reads any other value as "shared".
+            visibility = text_at(content, "history_visibility")
+            return {"history": visibility if visibility in VISIBILITIES else "shared"}
+        case "m.room.encryption":
+            # Never back to false: a room cannot be made to send plain text again.
+            return {"encrypted": True}
+        case "m.room.tombstone":
+            successor = id_at(content, "replacement_room")
+            return {"successor": successor if successor.startswith("!") else None}
+    return {}
+
+
+def room_values(setting: StateEvent) -> RoomValues:
+    if setting.type == "m.room.name":
+        return {"name": name_at(setting.content, "name")}
+    if setting.type == "m.room.canonical_alias":
+        return {"alias": id_at(setting.content, "alias")}
+    return {}
+
+
+def in_order(state: Sequence[Any]) -> list[Any]:
+    """A block of state has no order, but the create event's default levels must not replace the real ones."""
+    return sorted(state, key=lambda raw: not is_create(raw))
+
+
+def wound_back(state: Sequence[Json], history: Sequence[Json]) -> list[Json]:
+    """The state before these events, oldest first, given the state after them."""
+    before = {_key(raw): raw for raw in state}
+    for raw in reversed(history):
+        if "state_key" not in raw:
+            continue
+        earlier = value_at(raw, "unsigned", "prev_content")
+        if isinstance(earlier, dict):
+            before[_key(raw)] = {**raw, "content": earlier, "unsigned": {}}
+        elif raw.get("type") == "m.room.history_visibility" and value_at(raw, "unsigned", "replaces_state"):
+            # The server withholds what it was before, so assume the strictest.
+            before[_key(raw)] = {**raw, "content": {"history_visibility": "joined"}}
+        else:
+            before.pop(_key(raw), None)
+    return list(before.values())
+
+
+def is_create(raw: Json) -> bool:
+    return raw.get("type") == "m.room.create" and raw.get("state_key") == ""
+
+
+def is_join(raw: Json, user: str) -> bool:
+    """Not a change of name, which is a join too."""
+    return _joined(raw, user) == (False, True)
+
+
+def is_departure(raw: Json, user: str) -> bool:
+    return _joined(raw, user) == (True, False)
+
+
+def _joined(raw: Json, user: str) -> tuple[bool, bool] | None:
+    """Whether the user was joined before this event and after it, if it is about their membership."""
+    if _key(raw) != ("m.room.member", user):
+        return None
+    return text_at(raw, "unsigned", "prev_content", "membership") == "join", text_at(
+        raw, "content", "membership"
+    ) == "join"
+
+
+def _key(raw: Json) -> tuple[str, str]:
+    return text_at(raw, "type"), text_at(raw, "state_key")
+
+
+def _level(value: Any) -> int:
+    """Before room version 10 a level could be a string."""
+    try:
+        return int(value)
+    except (TypeError, ValueError, OverflowError):
+        return 0

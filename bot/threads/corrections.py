@@ -1,0 +1,279 @@
+"""Corrections, and who may make them. Chat, the console and the API all come through here."""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+
+from bot.core.services import Services
+from bot.threads.refresh import refresh_states, resequence
+from bot.threads.views import ThreadView, view_of
+from models.errors import UnbraidError
+from models.summary import State
+from storage import corrections, messages, people, rooms, threads
+from storage.corrections import ANSWER, STATE, TITLE, Change, Correction, CorrectionAction
+from storage.database import Connection
+from storage.ids import RoomId, ThreadNumber
+from storage.messages import StoredMessage
+from storage.threads import Thread
+from storage.visibility import OPERATOR, Viewer, user_id_of
+
+LONGEST_TITLE = 120
+
+NO_SUCH_THREAD = "There is no thread {number} that you can see."
+NO_SUCH_MESSAGE = "There is no such message that you can see."
+NO_SUCH_CORRECTION = "There is no such correction that you can see."
+NO_MESSAGES = "Choose at least one message."
+NOT_IN_THREAD = "A message that you chose is in thread {now}, not in {number}. Nothing was changed."
+ALREADY_THERE = "That is in thread {number} already."
+NOTHING_LEFT = "That is all of thread {number}, so there is nothing to split it from."
+ONE_THREAD = "Threads {number} and {other} are one thread already."
+ALREADY_SO = "Thread {number} is {state} already."
+ALREADY_ANSWER = "That is the chosen answer of thread {number} already."
+FIRST_MESSAGE = "The first message of a thread cannot be its answer."
+BAD_TITLE = f"A title has 1 to {LONGEST_TITLE} characters."
+MODERATORS_ONLY = "Only the room's moderators can do that."
+OWN_MESSAGES = "You can move your own messages; moderators can move any."
+OWN_QUESTIONS = "Only the person who asked, or a moderator, can do that."
+OWN_CORRECTIONS = "You can undo your own corrections; moderators can undo any."
+OUTRANKED = "A moderator has decided that, so only a moderator can change it."
+MEANWHILE = "Someone changed this a moment ago (correction {id}). Nothing was changed: look again first."
+BUILT_UPON = "Correction {id} changed the same thing later. Undo that one first."
+UNDONE = "That correction has been undone already."
+
+
+class Via(StrEnum):
+    CHAT = "chat"
+    CONSOLE = "console"
+    API = "api"
+
+
+class Rejected(UnbraidError):
+    """The correction makes no sense. Nothing was changed."""
+
+
+class Unknown(Rejected):
+    """What it names does not exist, or is hidden from this person."""
+
+
+class Forbidden(Rejected):
+    """This person may not make it."""
+
+
+class Conflict(Rejected):
+    """It would overwrite what someone else did."""
+
+
+class Corrector:
+    """One person's corrections to one room, inside a transaction. It holds the room's lock."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        services: Services,
+        room_id: RoomId,
+        user: Viewer,
+        via: Via,
+        seen: int | None = None,
+    ) -> None:
+        """`seen` is the id of the latest correction that they know of: later ones are not overwritten."""
+        self._connection, self._services, self._user, self._via = connection, services, user, via
+        self._room_id, self._seen = rooms.lock(connection, room_id).id, seen
+        self.is_moderator = user is OPERATOR or people.is_moderator(connection, room_id, user)
+
+    def move(self, number: ThreadNumber, ids: Collection[str], target: ThreadNumber) -> Correction:
+        view, target = self._view(number), self._view(target).number
+        if target == view.number:
+            raise Rejected(ALREADY_THERE.format(number=target))
+        return self._move(CorrectionAction.MOVE, view, self._chosen(view, ids), target)
+
+    def split(self, number: ThreadNumber, ids: Collection[str]) -> Correction:
+        view = self._view(number)
+        chosen = self._chosen(view, ids)
+        if len(chosen) == len(view.messages):
+            raise Rejected(NOTHING_LEFT.format(number=view.number))
+        return self._move(
+            CorrectionAction.SPLIT,
+            view,
+            chosen,
+            ThreadNumber(rooms.lock(self._connection, self._room_id).next_thread),
+        )
+
+    def merge(self, number: ThreadNumber, target: ThreadNumber) -> Correction:
+        """The target takes in the other thread, with what people decided of it unless it has its own."""
+        self._require(False, MODERATORS_ONLY)
+        view = self._view(number)
+        old, new = self._row(view), self._row(self._view(target))
+        if old.number == new.number:
+            raise Rejected(ONE_THREAD.format(number=number, other=target))
+        self._refuse_if_merged(number, view)
+        names = [] if new.given_title else [TITLE]
+        names += [] if new.given_state or new.given_answer else [STATE, ANSWER]
+        settings = {(new.number, name): getattr(old, name) for name in names if getattr(old, name)}
+        every = messages.of_thread(self._connection, self._room_id, old.number, OPERATOR)
+        change = Change(old.number, new.number, [each.position for each in every], settings)
+        return self._record(CorrectionAction.MERGE, view.messages, change)
+
+    def confirm(self, number: ThreadNumber) -> Correction:
+        self._require(False, MODERATORS_ONLY)
+        return self._set(CorrectionAction.CONFIRM, number, self._view(number), {})
+
+    def rename(self, number: ThreadNumber, title: str) -> Correction:
+        self._require(False, MODERATORS_ONLY)
+        title = " ".join(title.split())
+        if not 0 < len(title) <= LONGEST_TITLE:
+            raise Rejected(BAD_TITLE)
+        return self._set(CorrectionAction.RENAME, number, self._view(number), {TITLE: title})
+
+    def resolve(self, number: ThreadNumber) -> Correction:
+        view = self._own_question(number)
+        row = self._row(view)
+        if view.summary.state is State.RESOLVED and (row.given_state or row.given_answer):
+            raise Rejected(ALREADY_SO.format(number=view.number, state=State.RESOLVED.value))
+        return self._set(CorrectionAction.RESOLVE, number, view, {STATE: State.RESOLVED.value})
+
+    def reopen(self, number: ThreadNumber) -> Correction:
+        view = self._own_question(number)
+        if view.summary.state is State.UNANSWERED:
+            raise Rejected(ALREADY_SO.format(number=view.number, state=State.UNANSWERED.value))
+        return self._set(CorrectionAction.REOPEN, number, view, {STATE: State.UNANSWERED.value, ANSWER: None})
+
+    def answer(self, number: ThreadNumber, message_id: str) -> Correction:
+        """Choose the answer, which resolves the thread."""
+        view = self._own_question(number)
+        if self._find(view, message_id) is view.messages[0]:
+            raise Rejected(FIRST_MESSAGE)
+        if self._row(view).given_answer == message_id:
+            raise Rejected(ALREADY_ANSWER.format(number=view.number))
+        return self._set(CorrectionAction.ANSWER, number, view, {STATE: None, ANSWER: message_id})
+
+    def undo(self, correction_id: int) -> Correction:
+        connection, room_id = self._connection, self._room_id
+        correction = corrections.get(connection, room_id, correction_id, self._user)
+        if correction is None:
+            raise Unknown(NO_SUCH_CORRECTION)
+        self._require(correction.user_id == self._user, OWN_CORRECTIONS)
+        self._require(not correction.by_moderator, OUTRANKED)
+        if correction.undone_at is not None:
+            raise Conflict(UNDONE)
+        back = corrections.reverse_of(connection, correction)
+        if later := corrections.latest_in_the_way(connection, room_id, back, after=correction.id):
+            raise Conflict(BUILT_UPON.format(id=later.id))
+        self._refresh(corrections.undo(connection, correction, self._user))
+        return corrections.get(connection, room_id, correction_id, OPERATOR) or correction
+
+    def replies_below(self, stored: StoredMessage) -> list[StoredMessage]:
+        """The later messages of its thread that answer this one, or answer one that does."""
+        below = {stored.message.id: stored}
+        for each in self._view(stored.thread).messages:
+            if each.threaded.parent in below:
+                below[each.message.id] = each
+        return list(below.values())[1:]
+
+    def _move(
+        self,
+        action: CorrectionAction,
+        view: ThreadView,
+        chosen: Sequence[StoredMessage],
+        target: ThreadNumber,
+    ) -> Correction:
+        self._require(all(each.user == self._user for each in chosen), OWN_MESSAGES)
+        takes_answer = self._row(view).given_answer in {each.message.id for each in chosen}
+        settings = {(view.number, ANSWER): None} if takes_answer else {}
+        return self._apply(
+            action, chosen, Change(view.number, target, [each.position for each in chosen], settings)
+        )
+
+    def _set(
+        self, action: CorrectionAction, number: ThreadNumber, view: ThreadView, values: dict[str, str | None]
+    ) -> Correction:
+        self._refuse_if_merged(number, view)
+        settings = {(view.number, name): value for name, value in values.items()}
+        return self._apply(action, view.messages, Change(view.number, view.number, (), settings))
+
+    def _apply(
+        self, action: CorrectionAction, concerned: Sequence[StoredMessage], change: Change
+    ) -> Correction:
+        connection, room_id = self._connection, self._room_id
+        if not self.is_moderator and corrections.latest_in_the_way(
+            connection, room_id, change, by_moderator=True
+        ):
+            raise Forbidden(OUTRANKED)
+        self._refuse_if_unseen(change)
+        return self._record(action, concerned, change)
+
+    def _record(
+        self, action: CorrectionAction, concerned: Sequence[StoredMessage], change: Change
+    ) -> Correction:
+        correction = corrections.apply(
+            self._connection,
+            self._room_id,
+            change,
+            user_id=user_id_of(self._user),
+            by_moderator=self.is_moderator,
+            via=self._via.value,
+            action=action.value,
+            position=concerned[-1].position,
+        )
+        self._refresh(change)
+        return correction
+
+    def _refresh(self, change: Change) -> None:
+        connection, services, numbers = (
+            self._connection,
+            self._services,
+            sorted({change.thread, change.target}),
+        )
+        for number in numbers if change.positions else ():
+            resequence(connection, services.model.negotiator, self._room_id, number, min(change.positions))
+        refresh_states(connection, services.analyser, threads.numbered(connection, self._room_id, numbers))
+
+    def _refuse_if_merged(self, number: ThreadNumber, view: ThreadView) -> None:
+        """What was meant for a thread must not land on the one that has just taken it in."""
+        if number != view.number:
+            self._refuse_if_unseen(Change(number, number, [each.position for each in view.messages]))
+
+    def _refuse_if_unseen(self, change: Change) -> None:
+        if self._seen is not None and (
+            other := corrections.latest_in_the_way(self._connection, self._room_id, change, after=self._seen)
+        ):
+            raise Conflict(MEANWHILE.format(id=other.id))
+
+    def _require(self, their_own: bool, otherwise: str) -> None:
+        if not (their_own or self.is_moderator):
+            raise Forbidden(otherwise)
+
+    def _own_question(self, number: ThreadNumber) -> ThreadView:
+        view = self._view(number)
+        question = view.summary.question
+        asked = self._find(view, question.message.id) if question else view.messages[0]
+        # Someone who sees only the end of a thread would pass for its asker.
+        self._require(asked.user == self._user and len(view.messages) == self._row(view).size, OWN_QUESTIONS)
+        return view
+
+    def _chosen(self, view: ThreadView, ids: Collection[str]) -> list[StoredMessage]:
+        wanted = set(ids)
+        if not wanted:
+            raise Rejected(NO_MESSAGES)
+        chosen = [each for each in view.messages if each.message.id in wanted]
+        if missing := wanted - {each.message.id for each in chosen}:
+            raise self._not_in(view, min(missing))
+        return chosen
+
+    def _find(self, view: ThreadView, message_id: str) -> StoredMessage:
+        return self._chosen(view, [message_id])[0]
+
+    def _not_in(self, view: ThreadView, message_id: str) -> Rejected:
+        elsewhere = messages.find(self._connection, self._room_id, message_id, self._user)
+        if elsewhere and not elsewhere.erased:
+            return Conflict(NOT_IN_THREAD.format(now=elsewhere.thread, number=view.number))
+        return Unknown(NO_SUCH_MESSAGE)
+
+    def _view(self, number: ThreadNumber) -> ThreadView:
+        view = view_of(self._connection, self._services.analyser, self._room_id, number, self._user)
+        if view is None:
+            raise Unknown(NO_SUCH_THREAD.format(number=number))
+        return view
+
+    def _row(self, view: ThreadView) -> Thread:
+        row = threads.get(self._connection, self._room_id, view.number)
+        assert row
+        return row

@@ -1,0 +1,113 @@
+"""Brings what is derived from a thread's messages up to date: its sentences, analysis and state."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from bot.core.analyser import Analyser
+from bot.core.faults import log_fault
+from bot.core.services import Services
+from bot.threads.views import corrected_summary
+from models.message import ThreadedMessage
+from models.negotiation.negotiator import Negotiator
+from storage import analyses, messages, rooms
+from storage.analyses import Refreshed, StoredAnalysis
+from storage.database import Connection
+from storage.ids import Position, RoomId, ThreadNumber
+from storage.threads import Thread
+from storage.visibility import OPERATOR
+
+_AT_ONCE = 10
+_AT_ONCE_IN_BULK = 100
+_REST_SECONDS = 1
+_RESCAN_SECONDS = 600
+
+
+def resequence(
+    connection: Connection, negotiator: Negotiator, room_id: RoomId, number: ThreadNumber, start: Position
+) -> list[ThreadedMessage]:
+    """Decide a thread's moves and sequences again from a position on. Returns the messages decided."""
+    room = rooms.lock(connection, room_id)
+    stored = messages.of_thread(connection, room_id, number, OPERATOR)
+    positions = [each.position for each in stored if each.position >= start]
+    earlier = len(stored) - len(positions)
+    decided = negotiator.resequence([each.threaded for each in stored], earlier, room.next_sequence)
+    messages.replace_sentences(connection, dict(zip(positions, decided, strict=True)))
+    used = (sentence.sequence + 1 for each in decided for sentence in each.sentences)
+    rooms.change(
+        connection, room_id, next_sequence=max([room.next_sequence, *used]), revision=room.revision + 1
+    )
+    return decided
+
+
+def refresh_states(connection: Connection, analyser: Analyser, threads: Sequence[Thread]) -> None:
+    """For a caller that needs the states of some threads of one room within its own transaction."""
+    _save(connection, _analyse(connection, analyser, threads))
+
+
+def refresh_all(
+    services: Services, write: Callable[[Callable[[Connection], None]], None] | None = None
+) -> None:
+    """For a command that ends, and so cannot leave it to later. `write` runs each transaction."""
+    while True:
+        with services.database.read() as connection:
+            results = _analyse(connection, services.analyser, analyses.stale(connection, _AT_ONCE_IN_BULK))
+        if not results:
+            return
+        (write or services.transact)(partial(_save, results=results))
+
+
+class Refresher:
+    """The bot's loop. Changed threads come first, then those that an older model analysed."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._last_outdated: Thread | None = None
+        self._next_scan = 0.0
+
+    async def step(self) -> float:
+        """It works at most half the time, so that a busy thread is not read after every message."""
+        until = time.monotonic() + _REST_SECONDS
+        while time.monotonic() < until and (results := await self._services.read(self._analyse_next)):
+            await self._services.write(partial(_save, results=results), replayable=True)
+        return _REST_SECONDS
+
+    def _analyse_next(self, connection: Connection) -> list[Refreshed]:
+        analyser, threads = self._services.analyser, analyses.stale(connection, _AT_ONCE)
+        if not threads and time.monotonic() >= self._next_scan:
+            threads = _of_one_room(
+                analyses.outdated(connection, analyser.version, self._last_outdated, _AT_ONCE)
+            )
+            self._last_outdated = threads[-1] if threads else None
+            self._next_scan = 0 if threads else time.monotonic() + _RESCAN_SECONDS
+        return _analyse(connection, analyser, threads)
+
+
+def _of_one_room(threads: Sequence[Thread]) -> list[Thread]:
+    """A transaction that locked several rooms could deadlock."""
+    return [each for each in threads if each.room_id == threads[0].room_id]
+
+
+def _analyse(connection: Connection, analyser: Analyser, threads: Sequence[Thread]) -> list[Refreshed]:
+    if not (threads := _of_one_room(threads)):
+        return []
+    room_id, numbers, results = threads[0].room_id, [each.number for each in threads], []
+    held = messages.of_threads(connection, room_id, numbers, OPERATOR)
+    stored = analyses.of_threads(connection, room_id, numbers)
+    for row in threads:
+        thread = [each.threaded for each in held[row.number]]
+        try:
+            analysis = analyser.analyse(thread, stored.get(row.number))
+            data, standing = analysis.to_json(), corrected_summary(row, thread, analysis).standing
+        except Exception as error:
+            log_fault(f"Cannot summarise thread {row.number} of room {room_id}, which keeps its state", error)
+            data, standing = None, None
+        results.append(
+            Refreshed(row, StoredAnalysis(analyser.version, analyser.digest(thread), data), standing)
+        )
+    return results
+
+
+def _save(connection: Connection, results: Sequence[Refreshed]) -> None:
+    if results:
+        analyses.save(connection, results[0].thread.room_id, results)

@@ -1,0 +1,79 @@
+"""Threads with their summaries, made from what one person may see and from nothing else."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from urllib.parse import quote
+
+from bot.core.analyser import Analyser
+from models.message import ThreadedMessage
+from models.summary import Analysis, State, Summary, summarise
+from storage import analyses, messages, threads
+from storage.database import Connection
+from storage.ids import RoomId, ThreadNumber
+from storage.messages import StoredMessage
+from storage.threads import Thread
+from storage.visibility import Viewer
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadView:
+    number: ThreadNumber
+    messages: list[StoredMessage]
+    """Oldest first, none of them erased, and at least one."""
+    summary: Summary
+
+
+def view_of(
+    connection: Connection, analyser: Analyser, room_id: RoomId, number: ThreadNumber, viewer: Viewer
+) -> ThreadView | None:
+    """The thread with this number, or the one that it was merged into. None if the viewer sees none of it."""
+    thread = threads.get(connection, room_id, number)
+    return (
+        next(iter(_views(connection, analyser, room_id, [thread], viewer).values()), None) if thread else None
+    )
+
+
+def views_of(
+    connection: Connection,
+    analyser: Analyser,
+    room_id: RoomId,
+    numbers: Collection[ThreadNumber],
+    viewer: Viewer,
+) -> dict[ThreadNumber, ThreadView]:
+    """A page of threads, in the order given. Those that are hidden or were merged away are left out."""
+    return _views(connection, analyser, room_id, threads.numbered(connection, room_id, numbers), viewer)
+
+
+def corrected_summary(thread: Thread, visible: Sequence[ThreadedMessage], analysis: Analysis) -> Summary:
+    """The model's summary, overruled by what people decided."""
+    summary = summarise(visible, analysis, answer=thread.given_answer)
+    if thread.given_state and thread.given_state != summary.state:
+        # The asker's last word reads as a confirmation or a complaint by the state, so it no longer fits.
+        summary = replace(summary, state=State(thread.given_state), outcome=None)
+    if thread.given_state == State.UNANSWERED:
+        summary = replace(summary, answers=(), answer_confidence=None)
+    # A moderator's title may tell of messages that this viewer cannot see.
+    if thread.given_title and len(visible) >= thread.size:
+        summary = replace(summary, title=thread.given_title)
+    return summary
+
+
+def permalink(stored: StoredMessage, via: str) -> str | None:
+    """None for a message from a log that is not Matrix's."""
+    if stored.matrix_id is None or not stored.message.id.startswith("$"):
+        return None
+    room, event = quote(stored.matrix_id, safe="!:"), quote(stored.message.id, safe="$:")
+    return f"https://matrix.to/#/{room}/{event}?via={quote(via)}"
+
+
+def _views(
+    connection: Connection, analyser: Analyser, room_id: RoomId, rows: Sequence[Thread], viewer: Viewer
+) -> dict[ThreadNumber, ThreadView]:
+    numbers = [row.number for row in rows]
+    visible = messages.of_threads(connection, room_id, numbers, viewer)
+    stored, views = analyses.of_threads(connection, room_id, numbers), {}
+    for row in rows:
+        if thread := [each.threaded for each in visible[row.number]]:
+            summary = corrected_summary(row, thread, analyser.analyse(thread, stored.get(row.number)))
+            views[row.number] = ThreadView(row.number, visible[row.number], summary)
+    return views

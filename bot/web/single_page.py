@@ -1,0 +1,120 @@
+"""Threads as one HTML page that needs no server: the console's braid, styles and keys, with the log inside.
+
+The page holds each room as JSON, and single_page.js draws only the stretch that is looked at.
+"""
+
+import hashlib
+import json
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from bot.core.text import one_line, printable_line
+from bot.web import braid, text
+from models.errors import UnbraidError
+from models.message import ThreadedMessage
+from models.summary import Quote, Summary, summarise
+from models.summary.scorers import Scorers
+
+MOST_MESSAGES = 500_000
+STRETCH = 200
+"""How many messages are drawn at a time."""
+_MARGIN = 40
+"""A strand runs off the end of a stretch if its thread speaks within so many messages beyond."""
+
+_HERE = Path(__file__).parent
+_STYLES = (_HERE / "static/frame.css", _HERE / "static/threads.css", _HERE / "embedded/single_page.css")
+_SCRIPTS = (_HERE / "static/controls.js", _HERE / "embedded/single_page.js")
+
+
+def refuse_too_many(messages: int) -> None:
+    if messages > MOST_MESSAGES:
+        raise UnbraidError(
+            f"A page holds at most {MOST_MESSAGES:,} messages, and this would have {messages:,}."
+            " Give it a part of the log, or use `unbraid import` and the console."
+        )
+
+
+def page(
+    rooms: Iterable[tuple[str, Sequence[ThreadedMessage]]], scorers: Scorers | None = None
+) -> Iterator[str]:
+    """Each room is its name and its messages in order. The pieces are ASCII, so no locale can spoil them."""
+    yield _frame()
+    for name, messages in rooms:
+        if messages:
+            # Inside a script element, only "<" can start something that ends it.
+            data = json.dumps(_room(messages, scorers), separators=(",", ":")).replace("<", "\\u003c")
+            start = Markup('<script type="application/json" data-name="{}">').format(_name(name, 80))
+            yield f"{_ascii(start)}{data}</script>\n"
+    yield "</body>\n</html>\n"
+
+
+def _frame() -> str:
+    style = "".join(path.read_text("utf-8") for path in _STYLES)
+    script = (
+        "".join(path.read_text("utf-8") for path in _SCRIPTS).encode("ascii", "backslashreplace").decode()
+    )
+    templates = Environment(
+        loader=FileSystemLoader(_HERE / "templates"), autoescape=True, undefined=StrictUndefined
+    )
+    html = templates.get_template("single_page.html").render(
+        style=Markup(style),
+        script=Markup(script),
+        policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
+        logo="data:image/svg+xml;base64," + b64encode((_HERE / "static/icon.svg").read_bytes()).decode(),
+        stretch=STRETCH,
+        hues=" ".join(map(braid.hue, range(braid.HUES))),
+    )
+    return _ascii(html) + "\n"
+
+
+def _room(messages: Sequence[ThreadedMessage], scorers: Scorers | None) -> dict[str, Any]:
+    """Lists stand for records, to keep the page small. `roomOf` in single_page.js names their fields."""
+    threads: dict[int, list[int]] = {}
+    people: dict[tuple[str, str], int] = {}
+    rows = []
+    for row, (threaded, strands) in enumerate(zip(messages, _strands(messages), strict=True)):
+        said = threaded.message
+        threads.setdefault(threaded.thread, []).append(row)
+        person = people.setdefault((said.speaker, said.sender), len(people))
+        rows.append([int(said.time), person, threaded.thread, text.message_html(threaded), strands])
+    summaries = []
+    for number, its_rows in threads.items():
+        summary = summarise([messages[row] for row in its_rows], scorers=scorers)
+        summaries.append(_thread(number, summary, {messages[row].message.id: row for row in its_rows}))
+    names = [[_name(speaker, 40), printable_line(sender)] for speaker, sender in people]
+    return {"people": names, "threads": summaries, "messages": rows}
+
+
+def _thread(number: int, summary: Summary, rows: dict[str, int]) -> list[Any]:
+    def quoted(quote: Quote | None) -> list[Any] | None:
+        return [rows[quote.message.id], text.inline(quote.text, links=False)] if quote else None
+
+    roles = map(quoted, (summary.question, summary.answer, summary.outcome))
+    title = text.inline(summary.title, links=False)
+    return [number, title, summary.state, *roles, list(map(quoted, summary.points))]
+
+
+def _strands(messages: Sequence[ThreadedMessage]) -> Iterator[list[int]]:
+    """For each row, what passes through it, packed as `strandOf` in single_page.js unpacks it."""
+    for start in range(0, len(messages), STRETCH):
+        first = max(start - _MARGIN, 0)
+        rows = braid.strands([threaded.thread for threaded in messages[first : start + STRETCH + _MARGIN]])
+        for row in rows[start - first :][:STRETCH]:
+            yield [32 * each.thread + 4 * each.lane + 2 * each.from_above + each.goes_on for each in row]
+
+
+def _name(name: str, limit: int) -> str:
+    return one_line(printable_line(name), limit)
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _ascii(html: str) -> str:
+    return html.encode("ascii", "xmlcharrefreplace").decode()

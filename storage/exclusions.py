@@ -1,0 +1,58 @@
+"""What must stay out of a room however it arrives: single events, and all that was sent during a pause."""
+
+import math
+from collections.abc import Collection
+from enum import StrEnum
+
+from sqlalchemy import bindparam, select, update
+
+from storage import rooms
+from storage.database import Connection, chunks, insert_new, upsert
+from storage.ids import RoomId
+from storage.rooms import Mode
+from storage.tables import excluded_events, pauses
+
+
+class Exclusion(StrEnum):
+    REDACTED = "redacted"
+    PAUSED = "paused"
+    OPTED_OUT = "opted_out"
+
+
+_e, _p = excluded_events.c, pauses.c
+_AMONG = select(_e.event_id, _e.reason).where(
+    _e.room_id == bindparam("room"), _e.event_id.in_(bindparam("ids", expanding=True))
+)
+_PAUSES = select(_p.began, _p.ended).where(_p.room_id == bindparam("room")).order_by(_p.began)
+
+
+def add(connection: Connection, room_id: RoomId, event_ids: Collection[str], reason: Exclusion) -> None:
+    if event_ids:
+        rows = [{"room_id": room_id, "event_id": event_id, "reason": reason.value} for event_id in event_ids]
+        connection.execute(insert_new(connection, excluded_events), rows)
+
+
+def among(connection: Connection, room_id: RoomId, event_ids: Collection[str]) -> dict[str, Exclusion]:
+    asked = ({"room": room_id, "ids": some} for some in chunks(list(event_ids)))
+    return {id: Exclusion(reason) for each in asked for id, reason in connection.execute(_AMONG, each)}
+
+
+def pauses_of(connection: Connection, room_id: RoomId) -> list[tuple[float, float]]:
+    """When each pause began and ended. One that still lasts ends at infinity."""
+    rows = connection.execute(_PAUSES, {"room": room_id})
+    return [(began, math.inf if ended is None else ended) for began, ended in rows]
+
+
+def add_pause(connection: Connection, room_id: RoomId, began: float, ended: float | None = None) -> None:
+    pause = upsert(connection, pauses).values(room_id=room_id, began=began, ended=ended)
+    connection.execute(
+        pause.on_conflict_do_update(index_elements=[_p.room_id, _p.began], set_={"ended": ended})
+    )
+
+
+def set_mode(connection: Connection, room_id: RoomId, mode: Mode, moment: float) -> None:
+    """Change a room's mode, and record the pause that this begins or ends."""
+    rooms.change(connection, room_id, mode=mode.value)
+    connection.execute(update(pauses).where(_p.room_id == room_id, _p.ended.is_(None)).values(ended=moment))
+    if mode is Mode.PAUSED:
+        add_pause(connection, room_id, moment)

@@ -1,0 +1,47 @@
+from contextlib import closing
+
+import pytest
+
+from tests.bot.web.site import Chat, Room, Site
+from tests.browser import browser, open_console  # noqa: F401
+from tests.databases import database_url, postgres  # noqa: F401
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def site(request, tmp_path_factory):
+    """Many tests share it, each with rooms of its own."""
+    if request.param == "sqlite":
+        url = f"sqlite:///{tmp_path_factory.mktemp('console')}/unbraid.db"
+    else:
+        url = request.getfixturevalue("postgres").new_database()
+    with closing(Site(url)) as site:
+        yield site
+
+
+@pytest.fixture
+def new_site(tmp_path):
+    """Makes an empty site on SQLite, with other settings."""
+    sites = []
+
+    def make(**options):
+        sites.append(Site(f"sqlite:///{tmp_path}/unbraid.db", **options))
+        return sites[-1]
+
+    yield make
+    for each in sites:
+        each.close()
+
+
+@pytest.fixture
+def room(site):
+    return Room(site)
+
+
+@pytest.fixture
+def chat(room):
+    return Chat.said_in(room)
+
+
+@pytest.fixture
+def moderator(site):
+    return site.client()

@@ -1,0 +1,263 @@
+"""Filters, queues and paging, through the pages and the API."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sqlalchemy import update
+
+from bot.threads import cache
+from bot.web import pages
+from bot.web.guard import LARGEST_BODY
+from storage import browsing, rooms, search, tables
+from storage.database import Unavailable
+from tests.bot.web.site import ADA, BEN, CY, Chat, Room
+
+
+def noon(day):
+    return datetime(2025, 3, day, 12, tzinfo=UTC).timestamp()
+
+
+@pytest.fixture(scope="module")
+def march(site):
+    room = Room(site)
+    first = room.say(ADA, "How do I configure the proxy?", at=noon(1))
+    room.say(CY, "Why is the compiler so slow?", at=noon(2))
+    room.say(BEN, "Set the variable in your profile.", first, at=noon(3))
+    room.say("@gone:test", "Where is the proxy documented?", at=noon(4), name="Žofie")
+    for number, action in ((1, "resolve"), (2, "resolve"), (2, "reopen"), (3, "resolve"), (3, "reopen")):
+        room.correct(action, number)
+    return room
+
+
+@pytest.mark.parametrize("few", [2000, 0])
+def test_threads_are_filtered_by_state_person_date_and_words(march, moderator, monkeypatch, few):
+    monkeypatch.setattr(browsing, "_FEW", few)
+    monkeypatch.setattr(search, "_FIRST_SPAN", few + 1)
+    monkeypatch.setattr(browsing, "_SHORT_SPAN", few + 1)
+    for narrowed, expected in (
+        ({}, [3, 1, 2]),
+        ({"state": "Resolved"}, [1]),
+        ({"person": BEN}, [1]),
+        ({"person": "cy"}, [2]),
+        ({"person": "@Ada"}, [1]),
+        ({"person": "žofie"}, [3]),
+        ({"person": "%"}, []),
+        ({"since": "2025-03-03"}, [3, 1]),
+        ({"since": "2025-03-02", "until": "2025-03-02"}, [2]),
+        ({"until": "2025-03-02T13:00:00+02:00"}, [1]),
+        ({"q": "proxy"}, [3, 1]),
+        ({"q": "proxy variables"}, [1]),
+        ({"q": "proxy", "state": "unanswered"}, [3]),
+        ({"q": "proxy", "person": ADA}, [1]),
+        ({"q": "proxy", "until": "2025-03-03"}, [1]),
+        ({"q": "proxy", "since": "2025-03-02"}, [3]),
+        ({"q": "proxy", "since": "2025-04-01"}, []),
+        ({"q": "\"proxy* OR' \x00"}, [3, 1]),
+        ({"q": "?!"}, []),
+    ):
+        assert moderator.get(f"{march.path}/threads", **narrowed).threads == expected, narrowed
+        listed = moderator.every(f"{march.api}/threads", "threads", limit=1, **narrowed)
+        assert [each["thread"] for each in listed] == expected, narrowed
+
+
+def test_a_search_marks_its_words_and_a_number_finds_its_thread(march, moderator):
+    assert "<mark>compiler</mark>" in moderator.get(f"{march.path}/threads", q="compilers").text
+    assert moderator.get(f"{march.path}/threads", q="#2").threads == [2]
+
+
+def test_unanswered_questions_come_oldest_first(march, moderator):
+    assert moderator.get(f"{march.path}/unanswered").threads == [2, 3]
+    assert [each["thread"] for each in moderator.every(f"{march.api}/unanswered", "threads", limit=1)] == [
+        2,
+        3,
+    ]
+    assert moderator.get(f"{march.path}/unanswered", days=7).threads == []
+
+
+def test_attached_history_does_not_bury_todays_questions(site, room, moderator):
+    first = rooms.first_live_position(room.id)
+    site.write(lambda connection: rooms.change(connection, room.id, next_position=first - 1))
+    room.say(ADA, "How do I configure the proxy?", at=noon(1))
+    room.say(CY, "Why is the compiler so slow?")
+    assert moderator.get(f"{room.path}/unanswered").threads == [2]
+    assert moderator.get(f"{room.path}/unanswered", days="all").threads == [1, 2]
+
+
+def test_the_braid_and_the_api_start_at_a_date(march, moderator):
+    braid = moderator.get(f"{march.path}/braid", date="2025-03-04").text
+    assert braid.count('class="knot') == 1 and "Earlier messages" in braid
+    later = moderator.every(f"{march.api}/messages", "messages", since="2025-03-03", limit=1)
+    assert [each["time"] for each in later] == ["2025-03-03T12:00:00.000Z", "2025-03-04T12:00:00.000Z"]
+    assert moderator.get(f"{march.api}/messages", since="2025-04-01").json["messages"] == []
+
+
+def test_a_thread_is_to_review_until_a_moderator_has_seen_what_was_doubted(site, room, chat, moderator):
+    def doubt(event):
+        [position] = [each.position for each in room.stored() if each.message.id == event]
+        link = update(tables.links).where(tables.links.c.position == position)
+        site.write(lambda connection: connection.execute(link.values(confidence=0.3, origin="model")))
+
+    def queue(**query):
+        return moderator.get(f"{room.path}/review", **query).threads
+
+    room.rate(room.summarise(1), 4)
+    assert queue() == []
+    doubt(chat.aside)
+    room.rate(room.summarise(2), 3)
+    assert (queue(), queue(because="links"), queue(because="ratings")) == ([2, 1], [1], [2])
+    reasons = [each["review"] for each in moderator.every(f"{room.api}/review", "threads", limit=1)]
+    assert reasons == [
+        {"because": "ratings", "count": 1, "lowest": 3},
+        {"because": "links", "count": 1, "lowest": 0.3},
+    ]
+    room.correct("split", 1, [chat.thanks], by=ADA)
+    room.correct("rename", 1, "No review")
+    confirmed = room.correct("confirm", 2)
+    assert queue() == [1]
+    room.correct("confirm", 1)
+    room.correct("undo", confirmed.id)
+    assert queue() == [2]
+    doubt(room.say(BEN, "One more thing.", chat.answer))
+    assert queue() == [2, 1]
+
+
+def test_a_long_thread_has_pages_and_links_between_them(room, chat, moderator, monkeypatch):
+    monkeypatch.setattr(pages, "MESSAGES_A_PAGE", 2)
+    at = {each.message.id: each.position for each in room.stored()}
+    last = moderator.get(f"{room.path}/threads/1", at=at[chat.thanks]).text
+    assert "Page 3 of 3" in last and f'?page=1#m{at[chat.answer]}"' in last
+
+
+def test_the_api_gives_messages_with_their_links_and_sentences(room, chat, moderator):
+    found = moderator.every(f"{room.api}/threads/1/messages", "messages", limit=2)
+    assert [each["id"] for each in found] == room.grouping()[1]
+    answer = found[1]
+    assert (answer["parent"], answer["origin"], answer["name"]) == (chat.question, "reply", "Ben")
+    assert answer["url"].startswith("https://matrix.to/#/!")
+    assert [sentence["text"] for sentence in answer["sentences"]] == [answer["text"]]
+    assert room.id in [each["id"] for each in moderator.every("/api/v1/rooms", "rooms", limit=20)]
+
+
+def test_the_api_corrects_lists_and_undoes(room, chat, moderator):
+    split = moderator.post(f"{room.api}/threads/1/split", messages=[chat.aside, chat.retort]).json
+    assert (split["action"], split["target"], split["moved"], split["via"]) == ("split", 3, 2, "api")
+    assert moderator.get(f"{room.api}/threads/3").json["seen"] == split["id"]
+    assert (
+        moderator.post(f"{room.api}/threads/3/rename", title="Nightly\x00")
+        .json["title"]
+        .startswith("Nightly")
+    )
+    assert (
+        moderator.post(f"{room.api}/corrections/{split['id']}/undo").json["undone"]["user"] == split["user"]
+    )
+    assert [
+        each["action"] for each in moderator.every(f"{room.api}/corrections", "corrections", limit=1)
+    ] == ["rename", "split"]
+    assert moderator.get(f"{room.api}/threads/3").json["thread"] == 1
+
+
+def test_the_pulse_changes_with_all_that_a_page_shows(room, chat, moderator):
+    post, seen = room.summarise(1), set()
+    for change in (
+        lambda: None,
+        lambda: room.say(ADA, "More", chat.other),
+        lambda: room.rate(post, 5),
+        lambda: room.correct("confirm", 1),
+        lambda: room.redact(chat.aside),
+    ):
+        change()
+        pulse = moderator.get(f"{room.path}/pulse").text
+        assert pulse not in seen and f'data-pulse="{pulse}"' in moderator.get(f"{room.path}/braid").text
+        seen.add(pulse)
+
+
+def test_bad_input_is_refused_with_its_cause(march, moderator):
+    for query in (
+        {"state": "open"},
+        {"since": "yesterday"},
+        {"limit": 201},
+        {"cursor": "x"},
+        {"q": "x" * 501},
+    ):
+        answer = moderator.get(f"{march.api}/threads", **query)
+        assert answer.status == 400 and answer.json["error"].startswith(next(iter(query)))
+    for body, status, cause in (
+        ("{", 400, "The body"),
+        ("[" * 100_000, 400, "The body"),
+        ('{"target": "2"}', 400, "target"),
+        ('{"taget": 2}', 400, "taget"),
+        ("", 400, "target"),
+        (" " * (LARGEST_BODY + 1), 413, "bytes"),
+    ):
+        answer = moderator.request("POST", f"{march.api}/threads/1/merge", body)
+        assert answer.status == status and cause in answer.json["error"]
+
+
+def test_an_outage_is_said_plainly(site, march, moderator, monkeypatch):
+    def down():
+        raise Unavailable("Cannot use the database at a secret address.")
+
+    monkeypatch.setattr(site.services.database, "read", down)
+    answer = moderator.get(f"{march.path}/threads")
+    assert answer.status == 503 and "secret" not in answer.text
+
+
+@pytest.fixture(scope="module")
+def played_with(site):
+    room = Room(site)
+    Chat.said_in(room)
+    room.rate(room.summarise(1), 2)
+    return room, site.client()
+
+
+ODD = st.text(max_size=12) | st.sampled_from(
+    ["0", "1", "²", "9" * 18, "9" * 400, "0001-01-01", "9999-12-31", "0_" + "9" * 18, "1.5_3", "all", "a\x00"]
+)
+NAMES = ["q", "person", "since", "until", "date", "days", "thread", "done"]
+NAMES += ["cursor", "before", "after", "page", "at", "limit"]
+LISTS = ["threads", "threads/1", "braid", "unanswered", "review", "corrections", "satisfaction"]
+LISTS += ["messages", "ratings"]
+
+
+@settings(max_examples=60)
+@given(
+    page=st.sampled_from(LISTS), query=st.dictionaries(st.sampled_from(NAMES), ODD, min_size=1, max_size=2)
+)
+def test_no_query_makes_a_fault(played_with, page, query):
+    room, client = played_with
+    for base in (room.path, room.api):
+        assert client.get(f"{base}/{page}", **query).status in (200, 400, 404)
+
+
+@settings(max_examples=30)
+@given(
+    action=st.sampled_from(["move", "split", "merge", "rename", "answer"]),
+    fields=st.dictionaries(
+        st.sampled_from(["messages", "message", "target", "title", "seen"]),
+        ODD | st.integers() | st.lists(ODD, max_size=2),
+    ),
+)
+def test_no_body_makes_a_fault(played_with, action, fields):
+    room, client = played_with
+    assert client.post(f"{room.path}/threads/1/{action}", **fields).status < 500
+    assert client.request("POST", f"{room.api}/threads/1/{action}", json.dumps(fields)).status < 500
+
+
+@pytest.mark.parametrize("limit", [10_000, 3])
+def test_a_page_that_was_shown_before_follows_every_change(site, room, chat, moderator, monkeypatch, limit):
+    monkeypatch.setattr(cache, "MAX_MESSAGES", limit)
+    for change in (
+        lambda: None,
+        lambda: room.say(BEN, "You are welcome.", chat.thanks),
+        lambda: room.edit(ADA, chat.question, "How do I reach the host?"),
+        lambda: room.correct("rename", 1, "Networking"),
+        lambda: room.correct("move", 2, [chat.reply], 1),
+        lambda: room.redact(chat.answer),
+    ):
+        change()
+        shown, view = moderator.get(f"{room.api}/threads/1/messages").json["messages"], room.view(1)
+        assert [each["text"] for each in shown] == [each.message.text for each in view.messages]
+        assert moderator.get(f"{room.api}/threads").json["threads"][0]["title"] == view.summary.title

@@ -1,0 +1,137 @@
+"""Every route, walked by people who should get nothing."""
+
+import re
+import time
+
+import pytest
+
+from bot.web.app import ROUTES, make_app
+from storage import rooms
+from storage.corrections import CorrectionAction
+from storage.credentials import CredentialKind
+from tests.bot.web.site import ADA, BEN, CY, MOD, Chat, Client, Room
+
+SECRETS = ("Lantern", "container", "installer", "Hush", "whisper", "ada:test", "Ada")
+
+
+def requests_for(room, chat, correction):
+    """A request that would work for a moderator, for each route and each kind of correction."""
+    details = {
+        "move": {"messages": [chat.aside], "target": 2},
+        "split": {"messages": [chat.retort]},
+        "merge": {"target": 2},
+        "rename": {"title": "Changed"},
+        "answer": {"message": chat.thanks},
+    }
+    for route in ROUTES:
+        actions = [action.value for action in CorrectionAction] if "{action" in route.path else [""]
+        for action in actions if route.needs is not CredentialKind.LINK else ():
+            parts = {"room": room.id, "thread": 1, "action": action, "correction": correction, "token": 1}
+            path = re.sub(r"\{(\w+):[^/]*\}", lambda found, parts=parts: str(parts[found[1]]), route.path)
+            yield route.method, path, details.get(action, {})
+
+
+def send(client, method, path, fields):
+    return client.get(path) if method == "GET" else client.post(path, **fields)
+
+
+@pytest.fixture
+def walk(room, chat):
+    room.rate(room.summarise(1), 2, "whisper")
+    return list(requests_for(room, chat, room.correct("rename", 1, "Hush").id))
+
+
+def test_the_walk_covers_every_route_but_the_open_ones(site):
+    served = {(route.method, route.resource.canonical) for route in make_app(site.services).router.routes()}
+    walked = {(route.method, re.sub(r"\{(\w+):[^/]*\}", r"{\1}", route.path)) for route in ROUTES}
+    unguarded = {path for method, path in served if (method.replace("HEAD", "GET"), path) not in walked}
+    assert unguarded == {"/healthz", "/metrics", "/static/{name}"}
+
+
+def test_a_moderator_gets_through_everywhere(room, walk, moderator):
+    for method, path, fields in walk:
+        if path.startswith((room.path, room.api)):
+            answer = send(moderator, method, path, fields)
+            # The same correction comes twice, and the second time there is nothing left to do.
+            assert answer.status in ((200, 303) if method == "GET" else (200, 303, 400, 409)), path
+
+
+@pytest.mark.parametrize("who", ["stranger", "member", "demoted", "departed", "other room's", "bot has left"])
+def test_nobody_else_gets_or_changes_anything(site, room, walk, who):
+    user = f"@outsider{room.id}:test"
+    client = Client(site, "unbraid_guess", "unbraid_guess") if who == "stranger" else site.client(user)
+    room.join(user)
+    if who in ("demoted", "departed", "bot has left"):
+        room.set_moderators(MOD, user)
+        assert client.get(f"{room.path}/threads").threads == [1, 2]
+    if who == "demoted":
+        room.set_moderators(MOD)
+    elif who == "departed":
+        room.join(user, membership="leave")
+    elif who == "bot has left":
+        site.write(lambda connection: rooms.change_matrix_room(connection, room.matrix_room, joined=False))
+    elif who == "other room's":
+        Room(site, "Elsewhere", moderators=[user])
+    before = site.read(lambda connection: rooms.get(connection, room.id))
+    # Logging out comes last, or the rest would be refused for that reason alone.
+    for method, path, fields in sorted(walk, key=lambda request: request[1] == "/logout"):
+        answer = send(client, method, path, fields)
+        assert not [secret for secret in SECRETS if secret in answer.text], path
+        if who != "other room's":
+            assert answer.status == (401 if who == "stranger" else 403), path
+        elif path.startswith((room.path, room.api)):
+            assert answer.status == 404, path
+    assert site.read(lambda connection: rooms.get(connection, room.id)) == before
+
+
+def test_a_moderator_sees_only_what_matrix_would_show_them(site):
+    room, newcomer = Room(site, "Closed", history="joined"), "@newcomer:test"
+    chat = Chat.said_in(room)
+    room.say(CY, "Does the installer need a licence key?")
+    rename = room.correct("rename", 1, "Hush")
+    room.rate(room.summarise(2), 1, "whisper")
+    room.join(newcomer)
+    room.set_moderators(MOD, newcomer)
+    seen = room.say(BEN, "Restart it afterwards.", chat.answer)
+    room.rate(room.summarise(1), 2, "whisper")
+    room.correct("rename", 1, "Hush again")
+    client, veteran = site.client(newcomer), site.client(MOD)
+
+    pages = [path for method, path, _ in requests_for(room, chat, rename.id) if method == "GET"]
+    pages += [
+        f"{room.path}/threads?done={rename.id}",
+        f"{room.path}/threads?q=2",
+        f"{room.path}/braid?thread=2",
+    ]
+    for path in pages:
+        # Whatever the server keeps from showing it to someone else must not reach the newcomer.
+        veteran.get(path)
+        answer = client.get(path)
+        assert answer.status in (200, 303), path
+        assert not [secret for secret in SECRETS if secret in answer.text], path
+    for narrowed in (
+        {"q": "container"},
+        {"person": ADA},
+        {"person": "Cy"},
+        {"until": time.strftime("%F"), "q": "key"},
+    ):
+        assert client.get(f"{room.path}/threads", **narrowed).threads == []
+    assert [each["id"] for each in client.every(f"{room.api}/messages", "messages")] == [seen]
+    assert client.get(f"{room.api}/satisfaction").json["grouping"]["size"] == 1
+    for path, fields in (
+        ("threads/2/resolve", {}),
+        ("threads/1/merge", {"target": 2}),
+        ("threads/1/answer", {"message": chat.answer}),
+        (f"corrections/{rename.id}/undo", {}),
+    ):
+        assert client.post(f"{room.api}/{path}", **fields).status == 404
+
+
+def test_an_id_from_another_room_opens_nothing_there(site, room, chat):
+    made, other = room.correct("confirm", 1), Room(site, "Elsewhere", moderators=[BEN + "s"])
+    other.say(CY, "Hello")
+    client = site.client(BEN + "s")
+    assert client.post(f"{other.api}/corrections/{made.id}/undo").status == 404
+    assert client.post(f"{other.api}/threads/1/split", messages=[chat.aside]).status == 404
+    assert "container" not in client.get(f"{other.path}/braid", after=1, before=2**61).text
+    assert len(client.get(f"{other.api}/messages", cursor="0_1").json["messages"]) == 1

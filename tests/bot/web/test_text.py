@@ -1,0 +1,126 @@
+"""People's words stay words, and the braid's strands stay whole."""
+
+import re
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.web.braid import MAX_LANES, strands
+from bot.web.text import excerpt, message_html
+from models.message import Message, Origin, ThreadedMessage
+from tests.bot.web.site import ADA, BEN, Room
+
+MARKUP = '<blink x="1">\'" onpaste="y {{ 7*191 }}</blink>'
+
+
+class Parsed(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(str(html))
+        self.close()
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def html_of(text):
+    return message_html(ThreadedMessage(Message("1", 0, "ada", text), 1, None, 1, Origin.MODEL, (), ()))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "call `f(<x>)` in __init__ with **kwargs",
+            "call <code>f(&lt;x&gt;)</code> in __init__ with **kwargs",
+        ),
+        (
+            "Look:\n```python\nif a:\n    b\n```\nOK? Yes.",
+            "Look:<pre><code>if a:\n    b</code></pre>OK? Yes.",
+        ),
+        ("```\nnever closed", "<pre><code>never closed</code></pre>"),
+        ("    a = 1\n    b = 2", "<pre><code>    a = 1\n    b = 2</code></pre>"),
+        ("> you said\nno", "<blockquote>you said</blockquote>no"),
+        ("[x](javascript:alert(1)) is text", "[x](javascript:alert(1)) is text"),
+    ],
+)
+def test_code_and_quotes_are_set_apart(text, expected):
+    assert html_of(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "url"),
+    [
+        ("see https://example.org/a?b=1&c=2.", "https://example.org/a?b=1&c=2"),
+        ("[docs](https://example.org/a), then", "https://example.org/a"),
+        ("(at https://example.org/Tree_(graph))", "https://example.org/Tree_(graph)"),
+        ('https://example.org/"onclick="x', "https://example.org/"),
+    ],
+)
+def test_a_link_shows_its_address(text, url):
+    parsed = Parsed(html_of(text))
+    assert (dict(parsed.attributes)["href"], parsed.text) == (url, text)
+
+
+PIECES = ["`", "```", "\n", " ", "> ", "<b>", "&amp;", '"', "https://a.b/", ")", "word", ". ", "x = 1", "…"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_any_message_makes_only_our_own_markup_and_keeps_its_symbols(text):
+    parsed = Parsed(html_of(text))
+    assert parsed.tags <= {"a", "code", "pre", "blockquote"}
+    assert all(value.startswith("https://") for name, value in parsed.attributes if name == "href")
+    assert re.findall('[<&"=)]', parsed.text) == re.findall('[<&"=)]', text)
+    marked = Parsed(excerpt(text, ["word", "b"]))
+    assert marked.tags <= {"mark"} and marked.text.strip("…") in " ".join(text.split())
+
+
+def test_markup_stays_text_on_every_page(site, moderator):
+    room = Room(site, MARKUP)
+    question = room.say(ADA, f"Why does {MARKUP} fail?", name=MARKUP)
+    room.say(BEN, f"Use `{MARKUP}` as in https://example.org/{MARKUP}\n```\n{MARKUP}\n```", question)
+    room.say(f"@{MARKUP}:test", f"What is {MARKUP}?")
+    room.rate(room.summarise(1, MARKUP), 1, MARKUP)
+    room.correct("resolve", 2)
+    room.correct("reopen", 2)
+    done = room.correct("rename", 1, MARKUP).id
+    moderator.post("/tokens", name=MARKUP)
+    answers = [moderator.get(path) for path in ("/", "/tokens")]
+    for page in (
+        "threads",
+        "threads/1",
+        "threads/2",
+        "braid",
+        "unanswered",
+        "review",
+        "satisfaction",
+        "corrections",
+    ):
+        answers.append(moderator.get(f"{room.path}/{page}", done=done, thread=1, other=MARKUP))
+    answers.append(moderator.get(f"{room.path}/threads", q=MARKUP, person=MARKUP))
+    for answer in answers:
+        parsed = Parsed(answer.text)
+        assert answer.status == 200 and MARKUP in parsed.text
+        assert "blink" not in parsed.tags and "onpaste" not in dict(parsed.attributes)
+
+
+@given(st.lists(st.integers(1, 14), max_size=60))
+def test_strands_never_share_a_lane_and_never_end_in_the_air(threads):
+    rows = strands(threads)
+    going_on = set()
+    for thread, row in zip(threads, rows, strict=True):
+        assert row[-1].thread == thread
+        assert len({strand.lane for strand in row}) == len(row) <= MAX_LANES
+        assert {strand[:2] for strand in row if strand.from_above} == going_on
+        assert all(strand.from_above and strand.goes_on for strand in row[:-1])
+        going_on = {strand[:2] for strand in row if strand.goes_on}
+    assert not going_on
+    if len(set(threads)) <= MAX_LANES:
+        assert sum(not row[-1].from_above for row in rows) == len(set(threads))
