@@ -20,6 +20,7 @@ from pathlib import Path
 from benchmarks.synthetic import BOT, chat
 from bot.cli.demo.processes import BotProcess
 from bot.web.single_page import MOST_MESSAGES, page
+from models.summary import Summariser
 
 
 def config(folder: Path, url: str | None = None) -> Path:
@@ -48,7 +49,7 @@ def copying(path: Path) -> float:
 def paging(count: int, path: Path) -> tuple[float, str]:
     threaded = list(islice(chat(1, 1.6e9), count))
     start = time.process_time()
-    path.write_text("".join(page([("Large", threaded)])))
+    path.write_text("".join(page([("Large", threaded)], Summariser.load())))
     return time.process_time() - start, f"{path.stat().st_size / 1e6:.1f} MB page"
 
 

@@ -55,7 +55,7 @@ def _print(rooms: Sequence["LoggedRoom"], form: str, method: str, folder: Path |
     from bot.cli.printing import records, terminal
     from bot.core.progress import with_progress
     from models.model import Model
-    from models.summary.scorers import scorers_in
+    from models.summary import Summariser
 
     model, thread_log = Model.load(folder), threading_by(method)
 
@@ -72,7 +72,8 @@ def _print(rooms: Sequence["LoggedRoom"], form: str, method: str, folder: Path |
         from bot.web.single_page import page, refuse_too_many
 
         refuse_too_many(sum(len(room.messages) for room in rooms))
-        terminal.write(page(((room.label, list(placements(room))) for room in rooms), scorers_in(folder)))
+        threaded_rooms = ((room.label, list(placements(room))) for room in rooms)
+        terminal.write(page(threaded_rooms, Summariser.load(folder)))
     else:
         terminal.write(_threads(((room.label, placements(room)) for room in rooms), len(rooms), form, folder))
 

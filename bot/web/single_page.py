@@ -17,8 +17,7 @@ from bot.core.text import one_line, printable_line
 from bot.web import braid, text
 from models.errors import UnbraidError
 from models.message import ThreadedMessage
-from models.summary import Quote, Summary, summarise
-from models.summary.scorers import Scorers
+from models.summary import Quote, Summariser, Summary, summarise
 
 MOST_MESSAGES = 500_000
 STRETCH = 200
@@ -39,15 +38,13 @@ def refuse_too_many(messages: int) -> None:
         )
 
 
-def page(
-    rooms: Iterable[tuple[str, Sequence[ThreadedMessage]]], scorers: Scorers | None = None
-) -> Iterator[str]:
+def page(rooms: Iterable[tuple[str, Sequence[ThreadedMessage]]], summariser: Summariser) -> Iterator[str]:
     """Each room is its name and its messages in order. The pieces are ASCII, so no locale can spoil them."""
     yield _frame()
     for name, messages in rooms:
         if messages:
             # Inside a script element, only "<" can start something that ends it.
-            data = json.dumps(_room(messages, scorers), separators=(",", ":")).replace("<", "\\u003c")
+            data = json.dumps(_room(messages, summariser), separators=(",", ":")).replace("<", "\\u003c")
             start = Markup('<script type="application/json" data-name="{}">').format(_name(name, 80))
             yield f"{_ascii(start)}{data}</script>\n"
     yield "</body>\n</html>\n"
@@ -72,7 +69,7 @@ def _frame() -> str:
     return _ascii(html) + "\n"
 
 
-def _room(messages: Sequence[ThreadedMessage], scorers: Scorers | None) -> dict[str, Any]:
+def _room(messages: Sequence[ThreadedMessage], summariser: Summariser) -> dict[str, Any]:
     """Lists stand for records, to keep the page small. `roomOf` in single_page.js names their fields."""
     threads: dict[int, list[int]] = {}
     people: dict[tuple[str, str], int] = {}
@@ -84,7 +81,8 @@ def _room(messages: Sequence[ThreadedMessage], scorers: Scorers | None) -> dict[
         rows.append([int(said.time), person, threaded.thread, text.message_html(threaded), strands])
     summaries = []
     for number, its_rows in threads.items():
-        summary = summarise([messages[row] for row in its_rows], scorers=scorers)
+        thread = [messages[row] for row in its_rows]
+        summary = summarise(thread, summariser.analyse(thread))
         summaries.append(_thread(number, summary, {messages[row].message.id: row for row in its_rows}))
     names = [[_name(speaker, 40), printable_line(sender)] for speaker, sender in people]
     return {"people": names, "threads": summaries, "messages": rows}

@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 
 from benchmarks.synthetic import chat
 from bot.cli import unbraid
-from bot.web import single_page as printing
+from bot.web import single_page
+from models.summary import Summariser
 from tests.browser import browser  # noqa: F401
 
 CHAT = [
@@ -115,7 +116,7 @@ def test_hostile_text_stays_text_and_fits_a_phone(opened, two_rooms):
 
 def test_a_long_log_is_drawn_a_stretch_at_a_time(opened):
     threaded = list(islice(chat(1, 1.7e9 + 3000), 450))
-    page = opened("".join(printing.page([("long", threaded)])))
+    page = opened("".join(single_page.page([("long", threaded)], Summariser.load())))
     rows = page.locator(".knot")
     expect(rows).to_have_count(200)
     page.get_by_role("link", name="Last").click()
@@ -129,6 +130,6 @@ def test_a_long_log_is_drawn_a_stretch_at_a_time(opened):
 
 
 def test_a_log_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(printing, "MOST_MESSAGES", 3)
+    monkeypatch.setattr(single_page, "MOST_MESSAGES", 3)
     result = split(tmp_path, {"dev": CHAT})
     assert result.exit_code == 1 and "at most 3 messages" in result.output and not result.stdout
