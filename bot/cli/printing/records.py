@@ -1,11 +1,15 @@
-"""Messages and threads as JSON Lines. They are ASCII, so no terminal and no locale can misread them."""
+"""Messages and threads as JSON Lines. The output is ASCII, so it is safe in any terminal and locale."""
 
 import json
 from collections.abc import Mapping, Sequence
+from math import floor
+from typing import TYPE_CHECKING
 
 from models.message import ThreadedMessage
 from models.negotiation.authority import authorities
-from models.summary import Quote, Summary
+
+if TYPE_CHECKING:
+    from models.summary import Quote, Summary
 
 _encode = json.JSONEncoder(check_circular=False).encode
 
@@ -29,13 +33,17 @@ def message_line(threaded: ThreadedMessage, room: str | None = None) -> str:
     return _line(record, room)
 
 
-def thread_line(thread: Sequence[ThreadedMessage], summary: Summary, room: str | None = None) -> str:
+def thread_line(thread: Sequence[ThreadedMessage], summary: "Summary", room: str | None = None) -> str:
+    # This is rounded down below, so that a possible answer with 0.7996 is not printed with 0.8.
+    confidence = summary.answer_confidence
     record = {
         "thread": thread[0].thread,
         "title": summary.title,
         "state": summary.state,
         "question": _id(summary.question),
         "answer": _id(summary.answer),
+        "answers": [answer.message.id for answer in summary.answers],
+        "answer_confidence": None if confidence is None else floor(confidence * 1000 + 1e-9) / 1000,
         "outcome": _id(summary.outcome),
         "points": [point.message.id for point in summary.points],
         "people": summary.people,
@@ -52,5 +60,5 @@ def _line(record: Mapping[str, object], room: str | None) -> str:
     return _encode(record if room is None else {**record, "room": room}) + "\n"
 
 
-def _id(quote: Quote | None) -> str | None:
+def _id(quote: "Quote | None") -> str | None:
     return quote.message.id if quote else None

@@ -10,6 +10,7 @@ import click
 
 from bot.cli.printing.terminal import table
 from bot.core.text import counted, printable, printable_line
+from bot.threads.parts import state_label
 from models.message import ThreadedMessage
 from models.negotiation.authority import authorities
 from models.summary import State, Summary
@@ -21,8 +22,8 @@ _STATE_COLOURS = {
     State.DISCUSSION: "blue",
 }
 _SPEAKER_COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
-_LONGEST_NAME = 18
-_NARROWEST_TEXT = 24
+_MAX_NAME_WIDTH = 18
+_MIN_TEXT_WIDTH = 24
 _MAX_PEOPLE = 5
 
 
@@ -30,18 +31,18 @@ _MAX_PEOPLE = 5
 class Transcript:
     colour: bool
     width: int | None
-    """Where to wrap lines. A pipe gets them whole, for grep."""
+    """The column at which lines are wrapped. None leaves them whole, which suits grep."""
 
     def of(self, threads: Iterable[tuple[Sequence[ThreadedMessage], Summary]]) -> Iterator[str]:
-        states: Counter[State] = Counter()
+        states: Counter[str] = Counter()
         everything: list[ThreadedMessage] = []
         for thread, summary in threads:
-            states[summary.state] += 1
+            states[state_label(summary)] += 1
             everything += thread
             yield "\n".join([*self._heading(thread, summary), *self._messages(thread, summary), "\n"])
         total = f"{counted(len(everything), 'message')} in {counted(states.total(), 'thread')}"
-        by_state = ", ".join(f"{states[state]:,} {state}" for state in State if states[state])
-        yield _most_informing(everything)
+        by_state = ", ".join(f"{count:,} {label}" for label, count in states.most_common())
+        yield _top_informers(everything)
         yield f"{total}: {by_state}\n"
 
     def room_heading(self, label: str) -> str:
@@ -57,7 +58,7 @@ class Transcript:
         yield " · ".join(
             [
                 self._style(f"Thread {thread[0].thread}", bold=True),
-                self._style(summary.state, _STATE_COLOURS[summary.state]),
+                self._style(state_label(summary), _STATE_COLOURS[summary.state]),
                 self._style(f"{size} · {when}", dim=True),
             ]
         )
@@ -66,10 +67,11 @@ class Transcript:
 
     def _messages(self, thread: Sequence[ThreadedMessage], summary: Summary) -> Iterator[str]:
         confirmation = summary.outcome if summary.state is State.RESOLVED else None
-        roles = (("✓", confirmation), ("Q", summary.question), ("A", summary.answer))
+        answers = (("A" if summary.confident else "?", answer) for answer in summary.answers)
+        roles = (("✓", confirmation), ("Q", summary.question), *answers)
         marks = {quote.message.id: self._style(mark, bold=True) for mark, quote in roles if quote}
         speakers = dict.fromkeys(threaded.message.speaker for threaded in thread)
-        name_width = min(_LONGEST_NAME, max(map(len, speakers)))
+        name_width = min(_MAX_NAME_WIDTH, max(map(len, speakers)))
         names = {
             speaker: self._style(_fit(speaker, name_width), _SPEAKER_COLOURS[place % len(_SPEAKER_COLOURS)])
             for place, speaker in enumerate(speakers)
@@ -82,21 +84,21 @@ class Transcript:
             yield f"{marks.get(message.id, ' ')} {clock} {names[message.speaker]}  {text}"
 
     def _wrapped(self, text: str, indent: int) -> Iterator[str]:
-        room = None if self.width is None else max(_NARROWEST_TEXT, self.width - indent)
+        width = None if self.width is None else max(_MIN_TEXT_WIDTH, self.width - indent)
         for line in text.split("\n"):
-            if room is None or len(line) <= room:
+            if width is None or len(line) <= width:
                 yield line
             else:
                 # Links stay whole, so that the terminal can open them.
-                yield from textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
+                yield from textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
 
 
-def _most_informing(messages: Sequence[ThreadedMessage]) -> str:
+def _top_informers(messages: Sequence[ThreadedMessage]) -> str:
     names = {threaded.message.sender: threaded.message.speaker for threaded in messages}
     ranked = sorted(authorities(messages).items(), key=lambda person: -person[1].gives)[:_MAX_PEOPLE]
     rows = [
         [
-            _fit(names[sender], _LONGEST_NAME).lstrip(),
+            _fit(names[sender], _MAX_NAME_WIDTH).lstrip(),
             f"{found.gives:,}",
             f"{found.asks:,}",
             f"{found.authoritativeness:.0%}",

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import click
 import pytest
@@ -12,10 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.cli import unbraid
+from bot.cli.printing.records import thread_line
 from bot.cli.printing.transcript import Transcript
 from bot.core.text import printable
 from models.message import Message
-from models.summary import summarise
+from models.summary import Quote, State, Summary
 from models.summary.labelled import as_one_thread
 from tests.bot.history.readers.logs import lines, native
 
@@ -109,9 +111,60 @@ def test_text(log):
 
 def test_a_terminal_gets_colour_and_wrapped_lines(model):
     thread = as_one_thread(model, [Message("0", 0, "a" * 40, "word " * 40)])
-    shown = "".join(Transcript(colour=True, width=70).of([(thread, summarise(thread))]))
+    shown = "".join(Transcript(colour=True, width=70).of([(thread, Summary("", State.DISCUSSION))]))
     assert "\x1b[1m" in shown
     assert shown.count("word") == 40 and max(map(len, click.unstyle(shown).splitlines())) <= 70
+
+
+@pytest.mark.parametrize(
+    ("confidence", "shown", "printed", "state", "marks"),
+    [(0.7996, [2, 1], 0.799, "possibly answered", "Q??"), (0.8, [2], 0.8, "answered", "Q A")],
+)
+def test_a_possible_answer_is_shown_as_such(model, confidence, shown, printed, state, marks):
+    said = [Message(str(n), 0, who, "hm") for n, who in enumerate(["ada", "bo", "cy"])]
+    answers = tuple(Quote(said[n], "hm") for n in shown)
+    summary = Summary("", State.ANSWERED, Quote(said[0], "hm"), answers, answer_confidence=confidence)
+    thread = as_one_thread(model, said)
+    heading, *text = "".join(Transcript(colour=False, width=None).of([(thread, summary)])).splitlines()
+    assert f" · {state} · " in heading and text[-1].endswith(f": 1 {state}")
+    assert "".join(line[0] for line in text[:3]) == marks
+    row = json.loads(thread_line(thread, summary))
+    assert (row["answer"], row["answers"], row["answer_confidence"]) == ("2", list(map(str, shown)), printed)
+
+
+@pytest.mark.parametrize("form", ["text", "jsonl", "threads", "html"])
+def test_out_writes_what_would_be_printed(log, form):
+    out = log.with_name("out")
+    assert run("split", log, "--format", form, "--out", out).stdout == ""
+    assert out.read_text("utf-8") == run("split", log, "--format", form).stdout
+
+
+def test_out_never_replaces_a_log(log):
+    before = log.read_text()
+    result = run("split", log, "--out", log)
+    assert (result.exit_code, "is one of the logs" in result.stderr, log.read_text()) == (1, True, before)
+
+
+def test_jsonl_loads_no_summary_model(log, monkeypatch):
+    monkeypatch.delattr("models.summary.Summariser.load")
+    assert len(objects("split", log, "--format", "jsonl")) == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["threads", "html"])
+def test_a_terminal_shows_the_progress_of_summarising(log, form):
+    log.write_text(lines(*(native(n, thread=n // 2) for n in range(200))))
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "bot", "split", log, "--format", form]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment) as split:
+        os.close(terminal)
+        shown = b""
+        # Linux ends a terminal's output with an error.
+        with os.fdopen(screen, "rb", buffering=0) as file, suppress(OSError):
+            while piece := file.read(4096):
+                shown += piece
+    assert split.returncode == 0 and b"Summarising room" in shown
 
 
 @pytest.mark.parametrize("form", ["text", "jsonl", "threads"])
