@@ -89,7 +89,7 @@ def addresses(room: Room, chance: random.Random) -> dict[str, Callable[[], str]]
     at = f"/rooms/{room.id}"
     return {
         "baseline (/healthz)": lambda: "/healthz",
-        "check for changes": lambda: f"{at}/pulse",
+        "check for changes": lambda: f"{at}/fingerprint",
         "rooms": lambda: "/",
         "threads, any page": lambda: f"{at}/threads?cursor=0_{position()}",
         "threads by state": lambda: f"{at}/threads?{state()}",

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from benchmarks.synthetic import BOT, chat
 from bot.cli.demo.processes import BotProcess
-from bot.web.single_page import MOST_MESSAGES, page
+from bot.web.single_page import MAX_MESSAGES, page
 from models.summary import Summariser
 
 
@@ -69,7 +69,7 @@ def measure(count: int, folder: Path, url: str | None) -> None:
         other = config(folder / "postgresql", url)
         costs["restore, PostgreSQL"] = unbraid("import", out, "--config", other)
         costs["export, PostgreSQL"] = unbraid("export", "--config", other)
-    if count <= MOST_MESSAGES:
+    if count <= MAX_MESSAGES:
         with ProcessPoolExecutor(1) as pool:
             costs["page, once threaded"] = pool.submit(paging, count, folder / "page.html").result()
     baseline = copying(out)

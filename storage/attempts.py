@@ -58,14 +58,14 @@ class Attempt:
     has_network: bool
 
     @property
-    def standing(self) -> Outcome:
+    def status(self) -> Outcome:
         """Its outcome, even if its process died before it could record one."""
         is_lost = self.outcome == Outcome.RUNNING and time.time() > self.started + LONGEST_SECONDS
         return Outcome.STOPPED if is_lost else Outcome(self.outcome)
 
     @property
     def is_running(self) -> bool:
-        return self.standing is Outcome.RUNNING
+        return self.status is Outcome.RUNNING
 
 
 class Figures(TypedDict, total=False):

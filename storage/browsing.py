@@ -28,7 +28,7 @@ DOUBTFUL = 0.5
 LATEST_LINKS = 5000
 """Doubtful links are looked for among this many of a room's latest messages."""
 MAX_FOUND = 1000
-_LATELY = 1000
+_RECENT = 1000
 """Names of those who are not members are known from this many of the latest messages."""
 _FEW = 2000
 """Up to this many rows are quicker to list than to look for among the others."""
@@ -137,15 +137,15 @@ def to_review(
     cursor: Cursor | None,
 ) -> Paged[ReviewReason]:
     """Threads that no moderator has reviewed since: the worst rated, then those with most doubtful links."""
-    doubts: dict[int, ReviewReason] = {}
-    for reason, query in ((ReviewCause.RATINGS, _rated_low), (ReviewCause.LINKS, _linked_in_doubt)):
-        if because in (None, reason) and len(doubts) <= limit + (cursor[1] if cursor else 0):
+    reasons: dict[int, ReviewReason] = {}
+    for reason, query in ((ReviewCause.RATINGS, _rated_low), (ReviewCause.LINKS, _with_doubtful_links)):
+        if because in (None, reason) and len(reasons) <= limit + (cursor[1] if cursor else 0):
             for thread, number, lowest in connection.execute(query(room_id, viewer)):
-                doubts.setdefault(thread, ReviewReason(thread, reason, number, lowest))
-    return _sliced(list(doubts.values()), limit, cursor)
+                reasons.setdefault(thread, ReviewReason(thread, reason, number, lowest))
+    return _sliced(list(reasons.values()), limit, cursor)
 
 
-def stretch(
+def message_range(
     connection: Connection,
     room_id: RoomId,
     viewer: Viewer,
@@ -184,7 +184,7 @@ def position_at(connection: Connection, room_id: RoomId, viewer: Viewer, time: f
     return position
 
 
-def pulse(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
+def fingerprint(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
     """What the console shows of a room and its row does not tell: ratings, and states that are pending."""
     marks = select(func.count(), func.max(votes.c.id), func.max(votes.c.time)).join_from(votes, posts)
     voted = connection.execute(marks.where(posts.c.room_id == room_id))
@@ -242,7 +242,7 @@ def _rated_low(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
     )
 
 
-def _linked_in_doubt(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
+def _with_doubtful_links(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
     count, lowest = func.count(), func.min(links.c.confidence)
     return (
         select(_m.thread, count, lowest)
@@ -261,13 +261,13 @@ def _spoken_by(connection: Connection, room_id: RoomId, person: str) -> list[Col
     senders = {person: "@" + person.rpartition(" via @")[2] if " via @" in person else person}
     if not (person.startswith("@") and ":" in person):
         latest = select(_m.sender, _m.user_id, _m.name).where(rooms.within(room_id))
-        known = set(connection.execute(latest.order_by(_m.position.desc()).limit(_LATELY)))
+        known = set(connection.execute(latest.order_by(_m.position.desc()).limit(_RECENT)))
         named = or_(
             func.lower(members.c.name).in_([key, person]),
             members.c.user_id.startswith(f"@{key}:", autoescape=True),
         )
         here = select(members.c.user_id).join(matrix_rooms).where(matrix_rooms.c.room_id == room_id, named)
-        senders |= {user: user for user in connection.scalars(here.limit(_LATELY))}
+        senders |= {user: user for user in connection.scalars(here.limit(_RECENT))}
         for sender, user, name in known:
             if key in (name.casefold(), sender.casefold().removeprefix("@").partition(":")[0]):
                 senders[sender] = user

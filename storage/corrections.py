@@ -93,8 +93,8 @@ class Authorship(TypedDict):
 
 _c, _m, _t = corrections.c, message_rows.c, thread_rows.c
 _moved, _set = corrected_messages.c, corrected_settings.c
-_STANDS = _c.undone_at.is_(None)
-REGROUPS = _STANDS & _c.action.in_(_OF_GROUPING)
+_NOT_UNDONE = _c.undone_at.is_(None)
+REGROUPS = _NOT_UNDONE & _c.action.in_(_OF_GROUPING)
 """The condition that a correction stands, and is about which messages belong together."""
 
 
@@ -109,7 +109,7 @@ def apply(connection: Connection, room_id: RoomId, change: Change, **about: Unpa
         old = getattr(threads.get(connection, room_id, number), name)
         setting = {"correction_id": correction.id, "thread": number, "name": name, "old": old, "new": new}
         connection.execute(insert(corrected_settings), setting)
-    if moved := _carry_out(connection, room_id, change):
+    if moved := _execute(connection, room_id, change):
         rows = [{"correction_id": correction.id, "position": position} for position in moved]
         connection.execute(insert(corrected_messages), rows)
     return correction
@@ -141,15 +141,15 @@ def undo(connection: Connection, correction: Correction, user: Viewer) -> Change
             if stored.position in positions or (followed and stored.position not in pinned):
                 going[stored.message.id] = stored.position
     change = Change(back.thread, back.target, going.values(), back.settings)
-    _carry_out(connection, room_id, change)
+    _execute(connection, room_id, change)
     return change
 
 
-def latest_in_the_way(
+def latest_conflict(
     connection: Connection, room_id: RoomId, change: Change, *, after: int = 0, by_moderator: bool = False
 ) -> Correction | None:
     """The latest standing correction that set or moved what this change would, or merged its thread away."""
-    since = _c.room_id == room_id, _c.id > after, _STANDS, *([_c.by_moderator] if by_moderator else [])
+    since = _c.room_id == room_id, _c.id > after, _NOT_UNDONE, *([_c.by_moderator] if by_moderator else [])
     clashes: list[ColumnElement[bool]] = [
         *(
             _c.id.in_(select(_moved.correction_id).where(_moved.position.in_(some)))
@@ -170,7 +170,7 @@ def get(connection: Connection, room_id: RoomId, correction_id: int, viewer: Vie
 
 
 def latest_by(connection: Connection, room_id: RoomId, user: str) -> Correction | None:
-    return _latest(connection, _c.room_id == room_id, _c.user_id == user, _STANDS)
+    return _latest(connection, _c.room_id == room_id, _c.user_id == user, _NOT_UNDONE)
 
 
 def last_id(connection: Connection, room_id: RoomId) -> int:
@@ -209,7 +209,7 @@ def entries(
 
 def moved_into(connection: Connection, room_id: RoomId, thread: ThreadNumber) -> set[Position]:
     """The positions of the messages that people put into a thread."""
-    into = _c.room_id == room_id, _c.target == thread, _STANDS
+    into = _c.room_id == room_id, _c.target == thread, _NOT_UNDONE
     return set(connection.scalars(select(_moved.position).join(corrections).where(*into)))
 
 
@@ -264,7 +264,7 @@ def mask_person(connection: Connection, person: str, mask: str) -> None:
         connection.execute(update(corrections).where(column == person).values({column: mask}))
 
 
-def _carry_out(connection: Connection, room_id: RoomId, change: Change) -> list[Position]:
+def _execute(connection: Connection, room_id: RoomId, change: Change) -> list[Position]:
     """Returns the positions that moved. An emptied thread's number leads on to the target."""
     moved, source, target = list(change.positions), change.thread, change.target
     if moved:

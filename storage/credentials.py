@@ -59,7 +59,7 @@ def find(connection: Connection, kind: CredentialKind, secret: str) -> Credentia
     return _credential(row) if row else None
 
 
-def use_up(connection: Connection, kind: CredentialKind, secret: str) -> Credential | None:
+def consume(connection: Connection, kind: CredentialKind, secret: str) -> Credential | None:
     """Of two requests that bring the same secret, only one gets it."""
     row = connection.execute(delete(credentials).where(*_valid(kind, secret)).returning(*_COLUMNS)).first()
     return _credential(row) if row else None

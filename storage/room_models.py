@@ -53,7 +53,7 @@ _IN_USE = select(_a.id, _a.version).where(
     _r.room_id == bindparam("room"), _a.id == _r.attempt_id, _a.base == bindparam("base")
 )
 _PLACED_BY = select(links.c.model).where(links.c.position == bindparam("position"))
-_PULSE = select(
+_FINGERPRINT = select(
     *(
         select(func.max(mark)).where(mark.table.c.room_id == bindparam("room")).scalar_subquery()
         for mark in (attempt_rows.c.id, attempt_rows.c.finished, model_changes.c.id)
@@ -112,9 +112,9 @@ def changes(connection: Connection, room_id: RoomId, limit: int) -> list[ModelCh
     return [ModelChange(*row) for row in connection.execute(query.order_by(_c.id.desc()).limit(limit))]
 
 
-def pulse(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
+def fingerprint(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
     """It changes when an attempt begins or ends, and with each decision."""
-    return tuple(connection.execute(_PULSE, {"room": room_id}).one())
+    return tuple(connection.execute(_FINGERPRINT, {"room": room_id}).one())
 
 
 def outdate(

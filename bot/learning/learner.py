@@ -27,27 +27,27 @@ class Learner:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._base = services.model
-        self._unsurveyed: deque[RoomId] = deque()
-        self._next_survey = 0.0
-        self._may_have_left_one = True
+        self._rooms_to_check: deque[RoomId] = deque()
+        self._next_check = 0.0
+        self._may_have_open_attempt = True
 
     async def step(self) -> float:
         await self.close_attempt()
         if due := await self._services.read(self._next_due):
-            self._may_have_left_one = True
+            self._may_have_open_attempt = True
             await self._attempt(*due)
-            self._may_have_left_one = False
-        return _BETWEEN_ROOMS if self._unsurveyed else _TICK_SECONDS
+            self._may_have_open_attempt = False
+        return _BETWEEN_ROOMS if self._rooms_to_check else _TICK_SECONDS
 
     async def close_attempt(self) -> None:
         """End the record of an attempt that a stop, a crash or an outage cut short."""
-        if self._may_have_left_one:
+        if self._may_have_open_attempt:
             await self._services.write(self._close)
-            self._may_have_left_one = False
+            self._may_have_open_attempt = False
 
     def _close(self, connection: Connection) -> None:
         for attempt in attempts.where(connection, attempts.IS_OPEN):
-            ours = schedule.falls_to(connection, attempt.room_id, self._services.account)
+            ours = schedule.is_responsible_for(connection, attempt.room_id, self._services.account)
             if not attempt.is_running or (ours and attempt.cause != Cause.COMMAND):
                 attempts.end(connection, attempt.id, Outcome.STOPPED, training.INTERRUPTED)
 
@@ -55,10 +55,12 @@ class Learner:
         account, base = self._services.account, self._base.version
         if urgent := schedule.urgent(connection, account, base):
             return urgent
-        if not self._unsurveyed and time.monotonic() >= self._next_survey:
-            self._unsurveyed.extend(schedule.served(connection, account))
-            self._next_survey = time.monotonic() + SURVEY_SECONDS
-        if self._unsurveyed and schedule.is_due(connection, room_id := self._unsurveyed.popleft(), base):
+        if not self._rooms_to_check and time.monotonic() >= self._next_check:
+            self._rooms_to_check.extend(schedule.served(connection, account))
+            self._next_check = time.monotonic() + SURVEY_SECONDS
+        if self._rooms_to_check and schedule.is_due(
+            connection, room_id := self._rooms_to_check.popleft(), base
+        ):
             return room_id, Cause.LABELS
         return None
 
@@ -68,7 +70,8 @@ class Learner:
             begun = await services.write(
                 partial(training.begin, base=self._base, room_id=room_id, cause=cause)
             )
-        except Conflict:
+        except Conflict as conflict:
+            log.info("Not learning room %s now. %s", room_id, conflict)
             return
         try:
             with metrics.learning.track_inprogress(), metrics.learning_seconds.time():
@@ -82,19 +85,19 @@ class Learner:
             failure = error if isinstance(error, Failed) else describe(error)
             log.warning("Cannot learn room %s, which keeps its model. %s", room_id, failure)
             metrics.attempts.labels(Outcome.FAILED.value).inc()
-            await services.write(partial(_give_up, attempt=begun))
+            await services.write(partial(_record_failure, attempt=begun))
             return
         if ended:
             metrics.attempts.labels(ended.outcome).inc()
-            log.info("Learning room %s: %s", room_id, _in_words(ended))
+            log.info("Learning room %s: %s", room_id, _outcome_text(ended))
 
 
-def _give_up(connection: Connection, attempt: Attempt) -> None:
+def _record_failure(connection: Connection, attempt: Attempt) -> None:
     rooms.lock(connection, attempt.room_id)
     attempts.end(connection, attempt.id, Outcome.FAILED, FAILED)
     room_models.change(connection, attempt.room_id, wanted=None)
 
 
-def _in_words(attempt: Attempt) -> str:
+def _outcome_text(attempt: Attempt) -> str:
     outcome = f"model {attempt.version} is in use" if attempt.version else "no new model"
     return f"{outcome}, after {time.time() - attempt.started:.0f} s. {attempt.reason}"

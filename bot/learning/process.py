@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.core.config import Config
+from bot.core.faults import log
 from models.adapt import Adaptation
 from storage.attempts import LONGEST_SECONDS, Attempt
 
@@ -40,10 +41,12 @@ async def learn_in_subprocess(config: Config, attempt: Attempt) -> Adaptation:
         raise Failed(f"Cannot start its process: {error.strerror}.") from None
     assert process.stdin and process.stdout
     try:
-        with suppress(OSError):
+        try:
             os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + NICENESS)
             # If memory runs out, Linux ends this process and not the bot.
             Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
+        except OSError as error:
+            log.info("Cannot lower the priority of the learning process: %s.", error.strerror)
         process.stdin.write(pickle.dumps((config, attempt)))
         async with asyncio.timeout(LONGEST_SECONDS):
             answer = await process.stdout.read()

@@ -28,7 +28,7 @@ def served(connection: Connection, account: str) -> list[RoomId]:
     return sorted({each.room_id for each in matrix_rooms if each.room_id and not each.successor})
 
 
-def falls_to(connection: Connection, room_id: RoomId, account: str) -> bool:
+def is_responsible_for(connection: Connection, room_id: RoomId, account: str) -> bool:
     """Whether no other bot on this database serves the room."""
     return all(
         each.account == account for each in rooms.matrix_rooms_of(connection, room_id)[-1:] if each.joined
@@ -40,7 +40,7 @@ def urgent(connection: Connection, account: str, base: str) -> tuple[RoomId, Cau
     for room_id, cause in room_models.waiting(connection, time.time() + RELEARN_SECONDS).items():
         models = Models.of(connection, room_id, base)
         ready = not models.running and (models.setting.wanted or not _just_tried(models))
-        if ready and falls_to(connection, room_id, account):
+        if ready and is_responsible_for(connection, room_id, account):
             return room_id, cause
     return None
 

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from bot.commands.dispatch import parser_for
 from bot.core.config import Config
+from bot.core.faults import log
 from bot.core.services import Services
 from bot.core.threaders import model_of
 from bot.ingest.events import MessageEvent
@@ -55,10 +56,12 @@ def training_set_of(services: Services, room_id: RoomId) -> Iterator[TrainingSet
     try:
         yield read(services.database, services.config, services.model, attempt)
     finally:
-        with suppress(Unavailable):
+        try:
             services.transact(
                 lambda connection: attempts.end(connection, attempt.id, Outcome.STOPPED, INTERRUPTED)
             )
+        except Unavailable as error:
+            log.warning("Cannot record the end of the attempt. %s", error)
 
 
 def record(services: Services, training_set: TrainingSet, adaptation: Adaptation) -> Attempt | None:

@@ -155,7 +155,7 @@ class Corrector:
         if correction.undone_at is not None:
             raise Conflict(UNDONE)
         back = corrections.reverse_of(connection, correction)
-        if later := corrections.latest_in_the_way(connection, room_id, back, after=correction.id):
+        if later := corrections.latest_conflict(connection, room_id, back, after=correction.id):
             raise Conflict(BUILT_UPON.format(id=later.id))
         self._refresh(corrections.undo(connection, correction, self._user))
         return corrections.get(connection, room_id, correction_id, OPERATOR) or correction
@@ -193,7 +193,7 @@ class Corrector:
         self, action: CorrectionAction, concerned: Sequence[StoredMessage], change: Change
     ) -> Correction:
         connection, room_id = self._connection, self._room_id
-        if not self.is_moderator and corrections.latest_in_the_way(
+        if not self.is_moderator and corrections.latest_conflict(
             connection, room_id, change, by_moderator=True
         ):
             raise Forbidden(OUTRANKED)
@@ -233,7 +233,7 @@ class Corrector:
 
     def _refuse_if_unseen(self, change: Change) -> None:
         if self._seen is not None and (
-            other := corrections.latest_in_the_way(self._connection, self._room_id, change, after=self._seen)
+            other := corrections.latest_conflict(self._connection, self._room_id, change, after=self._seen)
         ):
             raise Conflict(MEANWHILE.format(id=other.id))
 

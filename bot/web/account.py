@@ -4,7 +4,7 @@ from aiohttp import web
 
 from bot.threads import access
 from bot.web import rendering
-from bot.web.context import Problem, RequestContext, Route, base_path, redirect
+from bot.web.context import HttpError, RequestContext, Route, base_path, redirect
 from bot.web.forms import fields_of
 from bot.web.guard import COOKIE, NOT_LOGGED_IN
 from storage import credentials
@@ -19,8 +19,8 @@ def _ask_to_log_in(context: RequestContext) -> web.Response:
 
 
 def _log_in(context: RequestContext) -> web.Response:
-    if credentials.use_up(context.connection, CredentialKind.LINK, context.secret) is None:
-        raise Problem(401, NOT_LOGGED_IN[CredentialKind.LINK])
+    if credentials.consume(context.connection, CredentialKind.LINK, context.secret) is None:
+        raise HttpError(401, NOT_LOGGED_IN[CredentialKind.LINK])
     response = redirect(
         context.url(f"/rooms/{context.rooms[0].id}/threads" if len(context.rooms) == 1 else "/")
     )
@@ -37,7 +37,7 @@ def _log_in(context: RequestContext) -> web.Response:
 
 
 def _log_out(context: RequestContext) -> web.Response:
-    credentials.use_up(context.connection, CredentialKind.SESSION, context.secret)
+    credentials.consume(context.connection, CredentialKind.SESSION, context.secret)
     if "everywhere" in fields_of(context.body):
         credentials.revoke_all(
             context.connection, context.viewer, CredentialKind.SESSION, CredentialKind.LINK
@@ -61,8 +61,8 @@ def _new_token(context: RequestContext) -> web.Response:
 
 
 def _revoke_token(context: RequestContext) -> web.Response:
-    if not credentials.revoke_token(context.connection, context.viewer, context.part("token")):
-        raise Problem(404, NO_SUCH_TOKEN)
+    if not credentials.revoke_token(context.connection, context.viewer, context.path_number("token")):
+        raise HttpError(404, NO_SUCH_TOKEN)
     return redirect(context.url("/tokens"))
 
 

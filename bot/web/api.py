@@ -7,25 +7,23 @@ from aiohttp import web
 
 from bot.threads.corrections import Via
 from bot.web import editing, records
-from bot.web.context import ROOM, THREAD, RequestContext, Route, cursor_text
+from bot.web.context import ROOM, THREAD, RequestContext, Route
 from bot.web.pages import rows_of
+from bot.web.query import cursor_text
 from bot.web.statistics import ratings_csv
 from storage import browsing, corrections, rooms, satisfaction
-from storage.browsing import Cursor, ReviewCause
+from storage.browsing import Cursor
 from storage.corrections import Correction
 from storage.credentials import CredentialKind
-from storage.ids import ThreadNumber
 from storage.messages import StoredMessage
 
 PREFIX = "/api/v1"
-LIMIT = 25
-LARGEST_LIMIT = 200
 
 Json = dict[str, Any]
 
 
 def _rooms(context: RequestContext) -> Json:
-    limit, after = _limit(context), _key(context) or 0
+    limit, after = context.query.limit, context.query.key or 0
     later = [room for room in context.rooms if room.id > after]
     found = (records.room(room, rooms.matrix_rooms_of(context.connection, room.id)) for room in later[:limit])
     return _page("rooms", found, (0, later[limit - 1].id) if len(later) > limit else None)
@@ -36,7 +34,7 @@ def _room(context: RequestContext) -> Json:
 
 
 def _threads(context: RequestContext) -> Json:
-    found = browsing.filtered(*context.scope, context.filter(), _limit(context), context.cursor())
+    found = browsing.filtered(*context.scope, context.query.filter, context.query.limit, context.query.cursor)
     return _page("threads", (records.thread(row.view) for row in rows_of(context, found.items)), found.next)
 
 
@@ -46,53 +44,54 @@ def _thread(context: RequestContext) -> Json:
 
 
 def _messages_of_thread(context: RequestContext) -> Json:
-    after = _key(context) or 0
+    after = context.query.key or 0
     return _messages(context, [each for each in context.thread().messages if each.position > after])
 
 
 def _messages_of_room(context: RequestContext) -> Json:
-    after = _key(context)
-    if after is None and (since := context.moment("since")) is not None:
+    after = context.query.key
+    if after is None and (since := context.query.since) is not None:
         after = (browsing.position_at(*context.scope, since) or context.room.next_position) - 1
-    return _messages(context, browsing.stretch(*context.scope, _limit(context) + 1, after=after or 0))
+    return _messages(
+        context, browsing.message_range(*context.scope, context.query.limit + 1, after=after or 0)
+    )
 
 
 def _messages(context: RequestContext, following: list[StoredMessage]) -> Json:
-    limit, via = _limit(context), context.config.matrix.server_name
+    limit, via = context.query.limit, context.config.matrix.server_name
     cursor = (0, following[limit - 1].position) if len(following) > limit else None
     return _page("messages", (records.message(each, via) for each in following[:limit]), cursor)
 
 
 def _unanswered(context: RequestContext) -> Json:
     found = browsing.unanswered(
-        *context.scope, context.period(default=None).since, _limit(context), context.cursor()
+        *context.scope, context.period(default=None).since, context.query.limit, context.query.cursor
     )
     return _page("threads", (records.thread(row.view) for row in rows_of(context, found.items)), found.next)
 
 
 def _review(context: RequestContext) -> Json:
     found = browsing.to_review(
-        *context.scope, context.choice("because", ReviewCause), _limit(context), context.cursor()
+        *context.scope, context.query.because, context.query.limit, context.query.cursor
     )
-    doubts = {doubt.thread: records.doubt(doubt) for doubt in found.items}
+    reasons = {reason.thread: records.review_reason(reason) for reason in found.items}
     listed = (
-        records.thread(row.view) | {"review": doubts[row.reason.thread]}
+        records.thread(row.view) | {"review": reasons[row.reason.thread]}
         for row in rows_of(context, found.items)
     )
     return _page("threads", listed, found.next)
 
 
 def _corrections(context: RequestContext) -> Json:
-    limit, thread = _limit(context), context.number("thread", 2**31 - 1)
-    found = corrections.entries(
-        *context.scope, limit + 1, before=_key(context), thread=ThreadNumber(thread) if thread else None
-    )
+    limit, thread = context.query.limit, context.query.thread
+    found = corrections.entries(*context.scope, limit + 1, before=context.query.key, thread=thread)
     cursor = (0, found[limit - 1].correction.id) if len(found) > limit else None
     return _page("corrections", map(records.correction, found[:limit]), cursor)
 
 
 def _correct(context: RequestContext) -> Json:
-    return _entry(context, editing.correct(context, Via.API, editing.details_of(context.body)))
+    details = editing.Details.model_validate_json(context.body.strip() or b"{}", strict=True)
+    return _entry(context, editing.correct(context, Via.API, details))
 
 
 def _undo(context: RequestContext) -> Json:
@@ -100,7 +99,7 @@ def _undo(context: RequestContext) -> Json:
 
 
 def _ratings(context: RequestContext) -> Json:
-    found = satisfaction.latest_ratings(*context.scope, _limit(context), before=context.cursor())
+    found = satisfaction.latest_ratings(*context.scope, context.query.limit, before=context.query.cursor)
     cursor = (found[-1].time, found[-1].post_id) if found else None
     more = cursor and satisfaction.latest_ratings(*context.scope, 1, before=cursor)
     return _page("ratings", map(records.rating, found), cursor if more else None)
@@ -112,16 +111,6 @@ def _satisfaction(context: RequestContext) -> Json:
 
 def _entry(context: RequestContext, correction: Correction) -> Json:
     return records.correction(corrections.entries(*context.scope, 1, before=correction.id + 1)[0])
-
-
-def _limit(context: RequestContext) -> int:
-    return context.number("limit", LARGEST_LIMIT) or LIMIT
-
-
-def _key(context: RequestContext) -> int | None:
-    """The cursor of a list that is in the order of one number."""
-    cursor = context.cursor()
-    return cursor[1] if cursor else None
 
 
 def _page(name: str, items: Iterable[Json], cursor: Cursor | None) -> Json:

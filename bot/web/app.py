@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from bot.core.faults import log
 from bot.core.services import Services
 from bot.threads import cache
 from bot.threads.cache import ViewCache
@@ -30,7 +31,7 @@ def make_app(services: Services) -> web.Application:
     for base in dict.fromkeys(("", base_path(services.config))):
         app.add_routes([web.get(f"{base}/healthz", _health), web.get(f"{base}/metrics", _metrics)])
         app.router.add_get(base + "/static/{name}", assets.serve)
-        app.add_routes(web.route(each.method, base + each.path, guard.guarded(each)) for each in ROUTES)
+        app.add_routes(web.route(each.method, base + each.path, guard.authenticated(each)) for each in ROUTES)
     return app
 
 
@@ -70,7 +71,8 @@ async def _health(request: web.Request) -> web.Response:
     failing = set(services.problems)
     try:
         await services.read(accounts.every)
-    except Unavailable:
+    except Unavailable as error:
+        log.warning("The health check fails. %s", error)
         failing.add("database")
     body = {"status": "failing", "parts": sorted(failing)} if failing else {"status": "ok"}
     return web.json_response(body, status=503 if failing else 200)

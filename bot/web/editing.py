@@ -4,11 +4,11 @@ import re
 from typing import Annotated, TypeVar
 
 from aiohttp import web
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from bot.core.text import storable
 from bot.threads.corrections import Corrector, Via
-from bot.web.context import ROOM, THREAD, Problem, RequestContext, Route, redirect
+from bot.web.context import ROOM, THREAD, HttpError, RequestContext, Route, redirect
 from bot.web.forms import fields_of
 from storage.corrections import Correction, CorrectionAction
 from storage.ids import ThreadNumber
@@ -34,18 +34,8 @@ class Details(BaseModel):
     seen: int | None = Field(default=None, ge=0, lt=2**62)
 
 
-def details_of(given: bytes | dict[str, object]) -> Details:
-    try:
-        if isinstance(given, bytes):
-            return Details.model_validate_json(given.strip() or b"{}", strict=True)
-        return Details.model_validate(given)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise Problem(400, f"{str(next(iter(fault['loc']), 'The body'))[:60]}: {fault['msg']}.") from None
-
-
 def correct(context: RequestContext, via: Via, details: Details) -> Correction:
-    corrector, number = _corrector(context, via, details.seen), ThreadNumber(context.part("thread"))
+    corrector, number = _corrector(context, via, details.seen), ThreadNumber(context.path_number("thread"))
     match CorrectionAction(context.request.match_info["action"]):
         case CorrectionAction.MOVE:
             ids = _needed(details.messages, "at least one message")
@@ -67,7 +57,7 @@ def correct(context: RequestContext, via: Via, details: Details) -> Correction:
 
 
 def undo(context: RequestContext, via: Via) -> Correction:
-    return _corrector(context, via, None).undo(context.part("correction"))
+    return _corrector(context, via, None).undo(context.path_number("correction"))
 
 
 def _corrector(context: RequestContext, via: Via, seen: int | None) -> Corrector:
@@ -76,7 +66,7 @@ def _corrector(context: RequestContext, via: Via, seen: int | None) -> Corrector
 
 def _needed(value: T | None, what: str) -> T:
     if value is None:
-        raise Problem(400, f"That needs {what}.")
+        raise HttpError(400, f"That needs {what}.")
     return value
 
 
@@ -86,7 +76,7 @@ def _correct_by_form(context: RequestContext) -> web.Response:
     given["messages"] = fields.get("messages")
     if "target" in fields:
         given["target"] = fields["target"][-1].strip().removeprefix("#")
-    return _back(context, correct(context, Via.CONSOLE, details_of(given)))
+    return _back(context, correct(context, Via.CONSOLE, Details.model_validate(given)))
 
 
 def _undo_by_form(context: RequestContext) -> web.Response:

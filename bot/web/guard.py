@@ -1,4 +1,4 @@
-"""The one door: every route but the open ones gets its caller, room and transaction here."""
+"""Authenticates and authorises every route that needs a login, and turns errors into responses."""
 
 import hmac
 from collections.abc import Awaitable, Callable
@@ -6,13 +6,15 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from aiohttp import web
+from pydantic import ValidationError
 
-from bot.core.faults import log_fault
+from bot.core.faults import log, log_fault
 from bot.threads import access
 from bot.threads.corrections import Conflict, Forbidden, Unknown
 from bot.web import rendering
-from bot.web.context import SERVICES, Problem, RequestContext, Route, base_path
+from bot.web.context import SERVICES, HttpError, RequestContext, Route, base_path
 from bot.web.forms import csrf_token, fields_of
+from bot.web.query import Query
 from models.errors import UnbraidError
 from storage import credentials
 from storage.credentials import CredentialKind
@@ -59,13 +61,18 @@ async def protect(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Turns every failure into one line, and adds the headers that confine a page."""
     try:
         response = await handler(request)
-    except Problem as problem:
-        response = _failure(request, problem.status, str(problem))
+    except HttpError as error:
+        response = _failure(request, error.status, str(error))
+    except ValidationError as error:
+        first = error.errors()[0]
+        field, cause = str(next(iter(first["loc"]), "The body")), first["msg"].removeprefix("Value error, ")
+        response = _failure(request, 400, f"{field[:60]}: {cause}.")
     except web.HTTPException as error:
         response = _failure(request, error.status, _BY_STATUS.get(error.status, error.reason))
         if "Allow" in error.headers:
             response.headers["Allow"] = error.headers["Allow"]
-    except Unavailable:
+    except Unavailable as error:
+        log.warning("The console cannot answer. %s", error)
         response = _failure(request, 503, UNAVAILABLE)
     except UnbraidError as error:
         response = _failure(request, _STATUSES.get(type(error), 400), str(error))
@@ -79,36 +86,40 @@ async def protect(request: web.Request, handler: Handler) -> web.StreamResponse:
     return response
 
 
-def guarded(route: Route) -> Handler:
+def authenticated(route: Route) -> Handler:
     async def handle(request: web.Request) -> web.Response:
-        services, admit = request.app[SERVICES], partial(_admit, request, route)
+        services, authorise = request.app[SERVICES], partial(_authorise, request, route)
         if route.method == "GET":
-            return await services.read(lambda connection: route.handle(admit(connection)))
+            return await services.read(lambda connection: route.handle(authorise(connection)))
         # Once before the body is read, so that a stranger never holds up the worker.
-        secret = (await services.read(admit)).secret
+        secret = (await services.read(authorise)).secret
         body = await request.read()
         if route.needs is not CredentialKind.TOKEN and not _is_own_form(request, route, secret, body):
-            raise Problem(403, FORGED)
-        return await services.write(lambda connection: route.handle(admit(connection, body)))
+            raise HttpError(403, FORGED)
+        return await services.write(lambda connection: route.handle(authorise(connection, body)))
 
     return handle
 
 
-def _admit(request: web.Request, route: Route, connection: Connection, body: bytes = b"") -> RequestContext:
+def _authorise(
+    request: web.Request, route: Route, connection: Connection, body: bytes = b""
+) -> RequestContext:
     secret = _secret(request, route.needs)
     credential = credentials.find(connection, route.needs, secret) if secret else None
     if credential is None:
-        raise Problem(401, NOT_LOGGED_IN[route.needs])
+        raise HttpError(401, NOT_LOGGED_IN[route.needs])
     rooms = access.moderated(connection, credential.user)
     if not rooms and credential.user is not OPERATOR:
-        raise Problem(403, NOT_A_MODERATOR)
+        raise HttpError(403, NOT_A_MODERATOR)
     named = request.match_info.get("room")
-    about = next((room for room in rooms if named and room.id == int(named)), None)
-    if named and not about:
-        raise Problem(404, NO_SUCH_ROOM)
+    room = next((each for each in rooms if named and each.id == int(named)), None)
+    if named and not room:
+        raise HttpError(404, NO_SUCH_ROOM)
     if route.method != "GET" and not credential.may_correct:
-        raise Problem(403, READ_ONLY)
-    return RequestContext(request, connection, credential, secret, rooms, about, body)
+        raise HttpError(403, READ_ONLY)
+    given = {name: value.strip() for name, value in request.query.items() if value.strip()}
+    query = Query.model_validate(given, context=request.app[SERVICES].config.bot.timezone)
+    return RequestContext(request, connection, credential, secret, rooms, room, query, body)
 
 
 def _secret(request: web.Request, kind: CredentialKind) -> str:

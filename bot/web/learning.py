@@ -4,17 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 from aiohttp import web
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from bot.learning import choices
 from bot.learning.choices import Models
 from bot.web import records, rendering
 from bot.web.api import json_route
-from bot.web.context import ROOM, Problem, RequestContext, Route, redirect
+from bot.web.context import ROOM, RequestContext, Route, redirect
 from bot.web.forms import fields_of
 from storage import room_models
 
-WHICH_MODEL = 'That needs a model: "previous", "base" or a version.'
 _LATEST_CHANGES = 20
 
 
@@ -22,7 +21,7 @@ class _Choice(BaseModel, extra="forbid", str_strip_whitespace=True, str_to_lower
     model: str
 
 
-def _standing(context: RequestContext) -> dict[str, Any]:
+def _status(context: RequestContext) -> dict[str, Any]:
     return {
         "models": Models.of(context.connection, context.room.id, context.services.model.version),
         "rated": choices.rated(*context.scope),
@@ -30,18 +29,14 @@ def _standing(context: RequestContext) -> dict[str, Any]:
     }
 
 
-def _choose(context: RequestContext, given: bytes | dict[str, str]) -> None:
-    try:
-        choice = _Choice.model_validate_json(given) if isinstance(given, bytes) else _Choice(**given)
-    except ValidationError:
-        raise Problem(400, WHICH_MODEL) from None
+def _choose(context: RequestContext, choice: _Choice) -> None:
     choices.choose(
         context.connection, context.room.id, context.services.model.version, context.viewer, choice.model
     )
 
 
 def _choose_by_form(context: RequestContext) -> None:
-    _choose(context, {name: given[-1] for name, given in fields_of(context.body).items() if name == "model"})
+    _choose(context, _Choice(model=fields_of(context.body).get("model", [""])[-1]))
 
 
 def _ask(context: RequestContext) -> None:
@@ -51,7 +46,7 @@ def _ask(context: RequestContext) -> None:
 
 
 def _as_json(context: RequestContext) -> records.Json:
-    return records.learning(**_standing(context), enabled=context.config.learning.enabled)
+    return records.learning(**_status(context), enabled=context.config.learning.enabled)
 
 
 def _form(path: str, act: Callable[[RequestContext], None]) -> Route:
@@ -71,10 +66,10 @@ def _call(path: str, act: Callable[[RequestContext], None]) -> Route:
 
 
 ROUTES = (
-    Route("GET", f"{ROOM}/model", rendering.room_page("model", _standing)),
+    Route("GET", f"{ROOM}/model", rendering.room_page("model", _status)),
     _form("use", _choose_by_form),
     _form("learn", _ask),
     json_route("GET", f"{ROOM}/model", _as_json),
-    _call("use", lambda context: _choose(context, context.body)),
+    _call("use", lambda context: _choose(context, _Choice.model_validate_json(context.body))),
     _call("learn", _ask),
 )

@@ -12,10 +12,10 @@ from bot.threads.statistics import DAYS
 from bot.threads.views import ThreadView
 from bot.web import braid
 from bot.web.context import ROOM, THREAD, RequestContext, Route, redirect
-from bot.web.rendering import pulse, room_page
+from bot.web.rendering import fingerprint, room_page
 from storage import browsing, corrections, rooms, satisfaction, search
-from storage.browsing import Found, ReviewCause, ReviewReason
-from storage.ids import Position, ThreadNumber
+from storage.browsing import Found, ReviewReason
+from storage.ids import NO_POSITION, ThreadNumber
 from storage.messages import StoredMessage
 
 THREADS_A_PAGE = 25
@@ -41,8 +41,8 @@ def rows_of(context: RequestContext, listed: Sequence[Found | ReviewReason]) -> 
 
 
 def _threads(context: RequestContext) -> Values:
-    wanted = context.filter()
-    found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.cursor())
+    wanted = context.query.filter
+    found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.query.cursor)
     number = wanted.words.removeprefix("#")
     return {
         "rows": rows_of(context, found.items),
@@ -55,11 +55,11 @@ def _threads(context: RequestContext) -> Values:
 
 def _unanswered(context: RequestContext) -> Values:
     # Years of attached history would bury today's questions.
-    attached = rooms.matrix_rooms_of(context.connection, context.room.id) and browsing.stretch(
+    attached = rooms.matrix_rooms_of(context.connection, context.room.id) and browsing.message_range(
         *context.scope, 1, before=rooms.first_live_position(context.room.id)
     )
     period = context.period(default=DAYS if attached else None)
-    found = browsing.unanswered(*context.scope, period.since, THREADS_A_PAGE, context.cursor())
+    found = browsing.unanswered(*context.scope, period.since, THREADS_A_PAGE, context.query.cursor)
     return {
         "rows": rows_of(context, found.items),
         "next": found.next,
@@ -69,18 +69,16 @@ def _unanswered(context: RequestContext) -> Values:
 
 
 def _review(context: RequestContext) -> Values:
-    found = browsing.to_review(
-        *context.scope, context.choice("because", ReviewCause), THREADS_A_PAGE, context.cursor()
-    )
+    found = browsing.to_review(*context.scope, context.query.because, THREADS_A_PAGE, context.query.cursor)
     return {"rows": rows_of(context, found.items), "next": found.next, "latest": browsing.LATEST_LINKS}
 
 
 def _thread(context: RequestContext) -> Values:
     view = context.thread()
     pages = -(-len(view.messages) // MESSAGES_A_PAGE)
-    page = min(context.number("page") or 1, pages)
+    page = min(context.query.page, pages)
     page_of = {each.position: index // MESSAGES_A_PAGE + 1 for index, each in enumerate(view.messages)}
-    page = page_of.get(Position(context.number("at") or 0), page)
+    page = page_of.get(context.query.at or NO_POSITION, page)
     shown = view.messages[(page - 1) * MESSAGES_A_PAGE : page * MESSAGES_A_PAGE]
     sequences = dict.fromkeys(
         sentence.sequence for each in view.messages for sentence in each.threaded.sentences
@@ -89,7 +87,7 @@ def _thread(context: RequestContext) -> Values:
     latest = {each.message.sender: each for each in view.messages}
     return {
         "view": view,
-        "asked_for": context.part("thread"),
+        "asked_for": context.path_number("thread"),
         "shown": shown,
         "page": page,
         "pages": pages,
@@ -109,7 +107,7 @@ def _thread(context: RequestContext) -> Values:
 def _nearby(context: RequestContext, shown: list[StoredMessage]) -> list[ThreadView]:
     """The threads to which these messages most likely belong instead: those spoken in closest to them."""
     own, first, last = shown[0].thread, shown[0].position, shown[-1].position
-    around = browsing.stretch(
+    around = browsing.message_range(
         *context.scope, MESSAGES_A_PAGE, after=first - _NEARBY_MESSAGES, before=last + _NEARBY_MESSAGES
     )
     around.sort(key=lambda other: min(abs(other.position - each.position) for each in shown))
@@ -118,11 +116,11 @@ def _nearby(context: RequestContext, shown: list[StoredMessage]) -> list[ThreadV
 
 
 def _braid(context: RequestContext) -> Values:
-    before, after = context.number("before"), context.number("after")
-    if (day := context.moment("date")) is not None:
+    before, after = context.query.before, context.query.after
+    if (day := context.query.date) is not None:
         first = browsing.position_at(*context.scope, day)
         before, after = None, first and first - 1
-    shown = browsing.stretch(*context.scope, MESSAGES_A_PAGE, before=before, after=after)
+    shown = browsing.message_range(*context.scope, MESSAGES_A_PAGE, before=before, after=after)
     numbers = [each.thread for each in shown]
     views = context.views(numbers)
     strands = braid.strands(numbers)
@@ -131,15 +129,15 @@ def _braid(context: RequestContext) -> Values:
         "lanes": max((strand.lane + 1 for row in strands for strand in row), default=1),
         "places": {each.position: place for place, each in enumerate(shown)},
         "views": views,
-        "isolated": number if (number := context.number("thread")) in views else None,
-        "has_earlier": bool(shown and browsing.stretch(*context.scope, 1, before=shown[0].position)),
-        "has_later": bool(shown and browsing.stretch(*context.scope, 1, after=shown[-1].position)),
+        "isolated": context.query.thread if context.query.thread in views else None,
+        "has_earlier": bool(shown and browsing.message_range(*context.scope, 1, before=shown[0].position)),
+        "has_later": bool(shown and browsing.message_range(*context.scope, 1, after=shown[-1].position)),
         "at_end": after is None,
     }
 
 
 def _corrections(context: RequestContext) -> Values:
-    found = corrections.entries(*context.scope, CORRECTIONS_A_PAGE + 1, before=context.number("before"))
+    found = corrections.entries(*context.scope, CORRECTIONS_A_PAGE + 1, before=context.query.before)
     return {"record": found[:CORRECTIONS_A_PAGE], "has_more": len(found) > CORRECTIONS_A_PAGE}
 
 
@@ -151,5 +149,5 @@ ROUTES = (
     Route("GET", f"{ROOM}/unanswered", room_page("unanswered", _unanswered)),
     Route("GET", f"{ROOM}/review", room_page("review", _review)),
     Route("GET", f"{ROOM}/corrections", room_page("corrections", _corrections)),
-    Route("GET", f"{ROOM}/pulse", lambda context: web.Response(text=pulse(context))),
+    Route("GET", f"{ROOM}/fingerprint", lambda context: web.Response(text=fingerprint(context))),
 )

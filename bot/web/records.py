@@ -48,30 +48,30 @@ def thread(view: ThreadView) -> Json:
 
 
 def message(stored: StoredMessage, via: str) -> Json:
-    threaded, said = stored.threaded, stored.message
+    threaded, message = stored.threaded, stored.message
     return {
-        "id": said.id,
-        "time": iso(said.time),
-        "sender": said.sender,
-        "name": said.speaker,
-        "text": said.text,
+        "id": message.id,
+        "time": iso(message.time),
+        "sender": message.sender,
+        "name": message.speaker,
+        "text": message.text,
         "url": permalink(stored, via),
         "thread": threaded.thread,
         "parent": threaded.parent,
         "origin": threaded.origin.value,
         "confidence": round(threaded.confidence, 3),
         "sentences": [
-            {"text": said.text[start:end], "move": move.value, "sequence": sequence}
+            {"text": message.text[start:end], "move": move.value, "sequence": sequence}
             for start, end, move, sequence, _ in threaded.sentences
         ],
     }
 
 
-def doubt(doubt: ReviewReason) -> Json:
+def review_reason(reason: ReviewReason) -> Json:
     return {
-        "because": doubt.because.value,
-        "count": doubt.number,
-        "lowest": round(doubt.lowest, 3),
+        "because": reason.because.value,
+        "count": reason.number,
+        "lowest": round(reason.lowest, 3),
     }
 
 
@@ -159,7 +159,7 @@ def _attempt(attempt: Attempt) -> Json:
     return {
         **{name: getattr(attempt, name) for name in plain},
         **{name: seconds and iso(seconds) for name, seconds in times.items()},
-        "outcome": attempt.standing.value,
+        "outcome": attempt.status.value,
         "before": attempt.right_before,
         "after": attempt.right_after,
     }

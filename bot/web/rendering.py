@@ -16,8 +16,9 @@ from bot.core.text import counted, duration, iso, one_line
 from bot.threads.views import permalink
 from bot.web import assets, text
 from bot.web.braid import HUES, hue
-from bot.web.context import RequestContext, base_path, cursor_text
+from bot.web.context import RequestContext, base_path
 from bot.web.forms import csrf_token
+from bot.web.query import cursor_text
 from models.measures.satisfaction import BadCase
 from storage import browsing, corrections, room_models
 from storage.visibility import user_id_of
@@ -62,7 +63,7 @@ def page(context: RequestContext, name: str, **values: Any) -> web.Response:
         "query": context.request.query,
         "viewer": user_id_of(context.viewer),
         "rooms": context.rooms,
-        "room": context.about,
+        "room": context.current_room,
         "csrf": csrf_token(context.secret),
         "clock": Clock(config.bot.timezone),
         "permalink": partial(permalink, via=config.matrix.server_name),
@@ -77,8 +78,11 @@ def room_page(
 
     def handle(context: RequestContext) -> web.Response:
         # Before the content: on PostgreSQL each statement sees later commits than the one before.
-        marks = {"pulse": pulse(context), "seen": corrections.last_id(context.connection, context.room.id)}
-        number = context.number("done")
+        marks = {
+            "fingerprint": fingerprint(context),
+            "seen": corrections.last_id(context.connection, context.room.id),
+        }
+        number = context.query.done
         latest = corrections.entries(*context.scope, 1, before=number + 1) if number else []
         done = next((entry for entry in latest if entry.correction.id == number), None)
         return page(context, name, **marks, **gather(context), done=done)
@@ -86,9 +90,9 @@ def room_page(
     return handle
 
 
-def pulse(context: RequestContext) -> str:
-    """It changes when the room does."""
-    marks = (each.pulse(context.connection, context.room.id) for each in (browsing, room_models))
+def fingerprint(context: RequestContext) -> str:
+    """A hash that changes whenever something that a page shows of the room changes."""
+    marks = (each.fingerprint(context.connection, context.room.id) for each in (browsing, room_models))
     return hashlib.sha256(ascii((context.room, *marks)).encode()).hexdigest()[:16]
 
 

@@ -19,7 +19,7 @@ from models.errors import UnbraidError
 from models.message import ThreadedMessage
 from models.summary import Quote, Summariser, Summary, summarise
 
-MOST_MESSAGES = 500_000
+MAX_MESSAGES = 500_000
 STRETCH = 200
 """How many messages are drawn at a time."""
 _MARGIN = 40
@@ -31,9 +31,9 @@ _SCRIPTS = (_HERE / "static/controls.js", _HERE / "embedded/single_page.js")
 
 
 def refuse_too_many(messages: int) -> None:
-    if messages > MOST_MESSAGES:
+    if messages > MAX_MESSAGES:
         raise UnbraidError(
-            f"A page holds at most {MOST_MESSAGES:,} messages, and this would have {messages:,}."
+            f"A page holds at most {MAX_MESSAGES:,} messages, and this would have {messages:,}."
             " Give it a part of the log, or use `unbraid import` and the console."
         )
 

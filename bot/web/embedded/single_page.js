@@ -2,7 +2,7 @@
 
 const THREADS_A_PAGE = 100;
 const SCREENFUL = 20;
-const MOST_BARS = 120;
+const MAX_BARS = 120;
 const STATES = ["resolved", "answered", "unanswered", "discussion"];
 const ESCAPES = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&#34;", "'": "&#39;" };
 const rooms = [];
@@ -97,7 +97,7 @@ function summary(thread, link) {
 // The whole log as bars. A bar is as high as its messages turn back to an earlier thread, and leads to where most do.
 function overview(shown) {
   const turnsBack = ({ row, number, strands }) => number !== room.messages[row - 1]?.number && strandOf(strands.at(-1)).above > 0;
-  const size = Math.max(SCREENFUL, Math.ceil(room.messages.length / MOST_BARS));
+  const size = Math.max(SCREENFUL, Math.ceil(room.messages.length / MAX_BARS));
   room.bars ??= Array.from({ length: Math.ceil(room.messages.length / size) }, (_, at) => {
     const own = room.messages.slice(at * size, (at + 1) * size);
     const turns = own.map(turnsBack);
@@ -127,19 +127,19 @@ function braidView() {
   const pick = (number) => here({ thread: lit(number) ? null : number });
   const drawn = (strands, own) => html`<span class="strands">${strands.map(({ thread, lane, above, below }) =>
     html`<i class="lane${lane} ${hue(thread)}${above ? " above" : ""}${below ? " below" : ""}${thread === own && " own"}${lit(thread)}"></i>`)}</span>`;
-  const knot = (message, strands) => html`<li class="knot ${hue(message.number)}${lit(message.number)}" id="m${message.row}">
+  const braidRow = (message, strands) => html`<li class="braid-row ${hue(message.number)}${lit(message.number)}" id="m${message.row}">
     ${drawn(strands, message.number)}<div class="content said">${speaker(message)} ${body(message)}</div>${answerTag(message)}${time(message.time)}
     <a class="number" id="n${message.row}" data-item href="${pick(message.number)}" title="Pick out thread ${message.number}">${message.number}</a></li>`;
   const inOrder = (message, at) => {
     const strands = message.strands.map(strandOf);
     const passing = strands.filter((strand) => strand.above).map((strand) => ({ ...strand, below: true }));
     const isNewDay = day(message.time) !== (at ? day(shown[at - 1].time) : "");
-    return [isNewDay && html`<li class="day">${drawn(passing)}${day(message.time)}</li>`, knot(message, strands)];
+    return [isNewDay && html`<li class="day">${drawn(passing)}${day(message.time)}</li>`, braidRow(message, strands)];
   };
   const grouped = (thread) => [
     html`<li class="heading${lit(thread.number)}"><a class="title" dir="auto" href="${threadAddress(thread)}">${thread.title}</a>${badge(thread.state)}</li>`,
     shown.filter((message) => message.number === thread.number).map((message, at, own) =>
-      knot(message, [{ thread: thread.number, lane: 0, above: message !== thread.messages[0], below: at < own.length - 1 }])),
+      braidRow(message, [{ thread: thread.number, lane: 0, above: message !== thread.messages[0], below: at < own.length - 1 }])),
   ];
   const lanes = place.grouped ? 1 : 1 + Math.max(...shown.flatMap((message) => message.strands.map((packed) => strandOf(packed).lane)));
   const choice = (thread) => html`<a class="choice ${hue(thread.number)}" id="strand-${thread.number}" href="${pick(thread.number)}">
@@ -237,7 +237,7 @@ function draw() {
   const source = rooms[place.room ?? 0];
   room = source.room ??= roomOf(source);
   const stays = before && ["room", "view", "page"].every((key) => before[key] === place[key]) && place.view === "braid";
-  const tops = new Map(stays ? all(".knot").map((row) => [row.id, row.getBoundingClientRect().top]) : []);
+  const tops = new Map(stays ? all(".braid-row").map((row) => [row.id, row.getBoundingClientRect().top]) : []);
   const focused = stays && document.activeElement.id;
   one("main").className = `page-${place.view}`;
   one("main").innerHTML = VIEWS.get(place.view)();
@@ -264,7 +264,7 @@ function glide(tops) {
   const [anchor, top] = [...tops].find(([, each]) => each > 80) ?? [];
   if (anchor && scrollY) scrollBy(0, document.getElementById(anchor).getBoundingClientRect().top - top);
   if (matchMedia("(prefers-reduced-motion)").matches) return;
-  const ways = all(".knot").map((row) => [row, tops.get(row.id) - row.getBoundingClientRect().top]);
+  const ways = all(".braid-row").map((row) => [row, tops.get(row.id) - row.getBoundingClientRect().top]);
   for (const [row, way] of ways) row.animate({ translate: [`0 ${way}px`, "0 0"] }, { duration: 600, easing: "ease-in-out" });
 }
 
@@ -272,7 +272,7 @@ addEventListener("hashchange", draw);
 
 addEventListener("click", ({ target }) => {
   if (target.matches(".skip")) one("main").focus();
-  const row = !target.closest("a") && getSelection().isCollapsed && target.closest(".knot");
+  const row = !target.closest("a") && getSelection().isCollapsed && target.closest(".braid-row");
   if (row) one("[data-item]", row).click();
 });
 

@@ -1,7 +1,7 @@
 // Live updates, and forms and links that need no reload. Every page also works without this.
 "use strict";
 
-const PULSE_MS = 1500;
+const POLL_MS = 1500;
 const TYPING_MS = 250;
 const NOTICE_MS = 12000;
 
@@ -41,7 +41,7 @@ function show(page) {
   const atEnd = innerHeight + scrollY > root.scrollHeight - 120;
   morph(one("main"), one("main", page));
   document.title = page.title;
-  document.body.dataset.pulse = page.body.dataset.pulse;
+  document.body.dataset.fingerprint = page.body.dataset.fingerprint;
   countSelected();
   trimLegend();
   return atEnd;
@@ -54,12 +54,12 @@ function notify(...nodes) {
   noticeTimer = setTimeout(() => one("#notice:not(:hover, :focus-within)")?.replaceChildren(), NOTICE_MS);
 }
 
-function complain(words) {
+function showError(words) {
   const line = Object.assign(document.createElement("p"), { textContent: words, role: "alert" });
   const dialog = one(":popover-open");
-  line.className = dialog ? "trouble" : "toast trouble";
+  line.className = dialog ? "error" : "toast error";
   if (!dialog) return notify(line);
-  one(".trouble", dialog)?.remove();
+  one(".error", dialog)?.remove();
   dialog.append(line);
 }
 
@@ -86,18 +86,19 @@ async function go(url, form, body) {
       show(page);
     } else if (!response.ok) {
       // Once they have been told of the conflict, sending it again is their decision.
-      if (response.status === 409) await catchUp(form);
-      complain(one("#problem", page)?.textContent ?? `The server answered ${response.status}.`);
+      if (response.status === 409) await refreshAfterConflict(form);
+      showError(one("#problem", page)?.textContent ?? `The server answered ${response.status}.`);
     }
-  } catch {
-    complain("Cannot reach the console. Reload to see whether that went through.");
+  } catch (error) {
+    console.warn(error);
+    showError("Cannot reach the console. Reload to see whether that went through.");
   } finally {
     busy--;
     if (form) form.ariaBusy = null;
   }
 }
 
-async function catchUp(form) {
+async function refreshAfterConflict(form) {
   const { response, page } = await load(location.href);
   if (!response.ok) return;
   const seen = one("[name=seen]", page)?.value;
@@ -109,19 +110,20 @@ async function watch() {
   try {
     if (!document.hidden && !busy) {
       const mine = latestLoad;
-      const answer = await fetch(document.body.dataset.pulseUrl);
+      const answer = await fetch(document.body.dataset.fingerprintUrl);
       if ([401, 403, 404].includes(answer.status)) return location.reload();
       one("#offline").hidden = answer.ok;
-      if (answer.ok && (await answer.text()) !== document.body.dataset.pulse) {
+      if (answer.ok && (await answer.text()) !== document.body.dataset.fingerprint) {
         const { response, page } = await load(location.href);
         if (response.status === 404) return location.reload();
         if (response.ok && mine === latestLoad && show(page) && one("[data-from-end]")) scrollTo(0, root.scrollHeight);
       }
     }
-  } catch {
+  } catch (error) {
+    console.warn(error);
     one("#offline").hidden = false;
   }
-  setTimeout(watch, PULSE_MS);
+  setTimeout(watch, POLL_MS);
 }
 
 function countSelected() {
@@ -132,7 +134,7 @@ function countSelected() {
 
 // The row that was clicked stays under the pointer while the rows around it fold or unfold.
 async function follow(link) {
-  const row = link.closest(".knot") ?? all(".knot").find((each) => each.getBoundingClientRect().top > 80);
+  const row = link.closest(".braid-row") ?? all(".braid-row").find((each) => each.getBoundingClientRect().top > 80);
   const top = row?.getBoundingClientRect().top;
   await go(link.href);
   if (row?.isConnected) scrollBy(0, row.getBoundingClientRect().top - top);
@@ -145,7 +147,7 @@ let lastTicked;
 addEventListener("click", (event) => {
   const { target } = event;
   const control = target.closest("a, button, input, label");
-  const row = !control && getSelection().isCollapsed && target.closest(".knot");
+  const row = !control && getSelection().isCollapsed && target.closest(".braid-row");
   const link = row ? one("a[data-item]", row) : target.closest("a[data-quiet]");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
@@ -183,7 +185,7 @@ addEventListener("input", ({ target }) => {
 addEventListener("toggle", ({ target, newState }) => {
   if (!target.popover) return;
   if (newState === "open") one("input:not([type=hidden])", target)?.select();
-  else one(".trouble", target)?.remove();
+  else one(".error", target)?.remove();
 }, true);
 
 addEventListener("keydown", (event) => {
@@ -197,7 +199,7 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("DOMContentLoaded", () => {
-  if (!document.body.dataset.pulse) return;
+  if (!document.body.dataset.fingerprint) return;
   history.replaceState(null, "", withoutNotice(location.href));
   notify(...one("#notice").children);
   countSelected();
@@ -205,5 +207,5 @@ addEventListener("DOMContentLoaded", () => {
   sections.scrollLeft = one("[aria-current]", sections).offsetLeft - innerWidth / 3;
   if (one("[data-from-end]")) scrollTo(0, root.scrollHeight);
   trimLegend();
-  setTimeout(watch, PULSE_MS);
+  setTimeout(watch, POLL_MS);
 });

@@ -9,7 +9,8 @@ const all = (selector) => [...document.querySelectorAll(selector)];
 function withStorage(use) {
   try {
     return use(localStorage);
-  } catch {
+  } catch (error) {
+    console.warn(error);
     return null;
   }
 }
@@ -35,7 +36,7 @@ addEventListener("click", ({ target }) => {
 
 function trimLegend() {
   const isInView = ({ top, bottom }) => bottom > 80 && top < innerHeight;
-  const inView = all(".knot").filter((row) => isInView(row.getBoundingClientRect()));
+  const inView = all(".braid-row").filter((row) => isInView(row.getBoundingClientRect()));
   const ids = new Set(inView.map((row) => `strand-${one("[data-item]", row).textContent}`));
   for (const entry of all(".legend .choice")) entry.classList.toggle("out-of-view", !ids.has(entry.id) && !one("#isolated"));
 }

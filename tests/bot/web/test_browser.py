@@ -78,13 +78,13 @@ def test_a_title_typed_while_another_moderator_renames_is_kept_and_overwrites_no
 
 def test_one_click_isolates_a_strand_of_the_live_braid(room, chat, page):
     page.get_by_role("link", name="Braid", exact=True).click()
-    expect(page.locator(".knot")).to_have_count(7)
+    expect(page.locator(".braid-row")).to_have_count(7)
     page.get_by_text("It happens on every Windows machine").click()
-    expect(page.locator(".knot")).to_have_count(2)
+    expect(page.locator(".braid-row")).to_have_count(2)
     room.say(ADA, "Have you tried the older one?", chat.other)
-    expect(page.locator(".knot")).to_have_count(3)
+    expect(page.locator(".braid-row")).to_have_count(3)
     page.keyboard.press("Escape")
-    expect(page.locator(".knot")).to_have_count(8)
+    expect(page.locator(".braid-row")).to_have_count(8)
 
 
 def test_an_open_page_empties_when_its_reader_is_demoted(room, page):

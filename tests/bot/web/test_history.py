@@ -88,7 +88,7 @@ def test_attached_history_does_not_bury_todays_questions(site, room, moderator):
 
 def test_the_braid_and_the_api_start_at_a_date(march, moderator):
     braid = moderator.get(f"{march.path}/braid", date="2025-03-04").text
-    assert braid.count('class="knot') == 1 and "Earlier messages" in braid
+    assert braid.count('class="braid-row') == 1 and "Earlier messages" in braid
     later = moderator.every(f"{march.api}/messages", "messages", since="2025-03-03", limit=1)
     assert [each["time"] for each in later] == ["2025-03-03T12:00:00.000Z", "2025-03-04T12:00:00.000Z"]
     assert moderator.get(f"{march.api}/messages", since="2025-04-01").json["messages"] == []
@@ -159,7 +159,7 @@ def test_the_api_corrects_lists_and_undoes(room, chat, moderator):
     assert moderator.get(f"{room.api}/threads/3").json["thread"] == 1
 
 
-def test_the_pulse_changes_with_all_that_a_page_shows(room, chat, moderator):
+def test_the_fingerprint_changes_with_all_that_a_page_shows(room, chat, moderator):
     post, seen = room.summarise(1), set()
     for change in (
         lambda: None,
@@ -169,9 +169,12 @@ def test_the_pulse_changes_with_all_that_a_page_shows(room, chat, moderator):
         lambda: room.redact(chat.aside),
     ):
         change()
-        pulse = moderator.get(f"{room.path}/pulse").text
-        assert pulse not in seen and f'data-pulse="{pulse}"' in moderator.get(f"{room.path}/braid").text
-        seen.add(pulse)
+        fingerprint = moderator.get(f"{room.path}/fingerprint").text
+        assert (
+            fingerprint not in seen
+            and f'data-fingerprint="{fingerprint}"' in moderator.get(f"{room.path}/braid").text
+        )
+        seen.add(fingerprint)
 
 
 def test_bad_input_is_refused_with_its_cause(march, moderator):

@@ -73,15 +73,15 @@ def opened(browser, tmp_path):  # noqa: F811
 
 def test_a_visitor_finds_their_way_by_keyboard(opened, two_rooms):
     page = opened(two_rooms, color_scheme="dark")
-    numbers, press = page.locator(".knot .number"), page.keyboard.press
+    numbers, press = page.locator(".braid-row .number"), page.keyboard.press
     expect(page.locator("h1")).to_have_text("4 messages, 2 threads")
     expect(numbers).to_have_text(["1", "2", "1", "1"])
-    expect(page.locator(".knot").nth(1).locator(".strands i")).to_have_count(2)
+    expect(page.locator(".braid-row").nth(1).locator(".strands i")).to_have_count(2)
     press("g")
     expect(numbers).to_have_text(["1", "1", "1", "2"])
     press("j")
     press("Enter")
-    expect(page.locator(".knot.lit")).to_have_count(3)
+    expect(page.locator(".braid-row.lit")).to_have_count(3)
     expect(page.locator(".answer-card")).to_contain_text("Resolved")
     press("o")
     expect(page.locator(".message.answer code")).to_have_text("-v")
@@ -100,7 +100,7 @@ def test_a_visitor_finds_their_way_by_keyboard(opened, two_rooms):
 def test_hostile_text_stays_text_and_fits_a_phone(opened, two_rooms):
     page = opened(two_rooms, viewport={"width": 360, "height": 700})
     page.get_by_label("Room").select_option(label='"><b>room')
-    expect(page.locator(".knot .text").first).to_have_text(f"Why does {HOSTILE} fail?")
+    expect(page.locator(".braid-row .text").first).to_have_text(f"Why does {HOSTILE} fail?")
     for place, shown in [
         ("thread=1&grouped=1", "#isolated"),
         ("view=thread&thread=1", ".message"),
@@ -117,7 +117,7 @@ def test_hostile_text_stays_text_and_fits_a_phone(opened, two_rooms):
 def test_a_long_log_is_drawn_a_stretch_at_a_time(opened):
     threaded = list(islice(chat(1, 1.7e9 + 3000), 450))
     page = opened("".join(single_page.page([("long", threaded)], Summariser.load())))
-    rows = page.locator(".knot")
+    rows = page.locator(".braid-row")
     expect(rows).to_have_count(200)
     page.get_by_role("link", name="Last").click()
     expect(rows).to_have_count(50)
@@ -130,6 +130,6 @@ def test_a_long_log_is_drawn_a_stretch_at_a_time(opened):
 
 
 def test_a_log_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(single_page, "MOST_MESSAGES", 3)
+    monkeypatch.setattr(single_page, "MAX_MESSAGES", 3)
     result = split(tmp_path, {"dev": CHAT})
     assert result.exit_code == 1 and "at most 3 messages" in result.output and not result.stdout
