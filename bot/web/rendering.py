@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bot.core.config import Config
 from bot.core.text import counted, duration, iso, one_line
+from bot.threads.parts import main_part, parts_of, state_label
 from bot.threads.views import permalink
 from bot.web import assets, text
 from bot.web.braid import HUES, hue
@@ -146,6 +147,9 @@ _TEMPLATES.filters |= {
     "initial": _initial,
     "inline": text.inline,
     "iso": iso,
+    "main_part": main_part,
+    "parts_of": parts_of,
+    "state_label": state_label,
     "message": text.message_html,
     "one_line": one_line,
     "percent": "{:.0%}".format,

@@ -14,10 +14,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.core.text import one_line, printable_line
+from bot.threads.parts import main_part, parts_of, state_label
 from bot.web import braid, text
 from models.errors import UnbraidError
 from models.message import ThreadedMessage
-from models.summary import Quote, Summariser, Summary, summarise
+from models.summary import Summariser, Summary, summarise
 
 MAX_MESSAGES = 500_000
 STRETCH = 200
@@ -75,10 +76,10 @@ def _room(messages: Sequence[ThreadedMessage], summariser: Summariser) -> dict[s
     people: dict[tuple[str, str], int] = {}
     rows = []
     for row, (threaded, strands) in enumerate(zip(messages, _strands(messages), strict=True)):
-        said = threaded.message
+        message = threaded.message
         threads.setdefault(threaded.thread, []).append(row)
-        person = people.setdefault((said.speaker, said.sender), len(people))
-        rows.append([int(said.time), person, threaded.thread, text.message_html(threaded), strands])
+        person = people.setdefault((message.speaker, message.sender), len(people))
+        rows.append([int(message.time), person, threaded.thread, text.message_html(threaded), strands])
     summaries = []
     for number, its_rows in threads.items():
         thread = [messages[row] for row in its_rows]
@@ -89,12 +90,21 @@ def _room(messages: Sequence[ThreadedMessage], summariser: Summariser) -> dict[s
 
 
 def _thread(number: int, summary: Summary, rows: dict[str, int]) -> list[Any]:
-    def quoted(quote: Quote | None) -> list[Any] | None:
-        return [rows[quote.message.id], text.inline(quote.text, links=False)] if quote else None
-
-    roles = map(quoted, (summary.question, summary.answer, summary.outcome))
+    parts, main = parts_of(summary), main_part(summary)
+    quotes = [
+        [role, label, rows[quote.message.id], text.inline(quote.text, links=False)]
+        for role, label, quote in parts
+    ]
     title = text.inline(summary.title, links=False)
-    return [number, title, summary.state, *roles, list(map(quoted, summary.points))]
+    return [
+        number,
+        title,
+        summary.state,
+        state_label(summary),
+        summary.confident,
+        quotes,
+        main and parts.index(main),
+    ]
 
 
 def _strands(messages: Sequence[ThreadedMessage]) -> Iterator[list[int]]:

@@ -8,7 +8,7 @@ const ESCAPES = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&#34;", "'": "&#
 const rooms = [];
 let stretch, hues, room, place;
 
-// Every value in an html`` template is escaped, unless html`` or page.py made it.
+// Every value in an html`` template is escaped, unless html`` or single_page.py made it.
 class Html extends String {}
 const escaped = (value) => String(value).replace(/[&<>"']/g, (sign) => ESCAPES[sign]);
 const piece = (value) =>
@@ -26,7 +26,7 @@ const dates = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: 
 const isDated = (seconds) => !iso(seconds).startsWith("1970");
 const day = (seconds) => (isDated(seconds) ? dates.format(seconds * 1000) : "");
 const time = (seconds, words = hour(seconds)) => html`<time title="${day(seconds)} ${hour(seconds)}">${words}</time>`;
-const badge = (state) => html`<span class="state ${state}">${capital(state)}</span>`;
+const badge = ({ state, label }) => html`<span class="state ${state}">${capital(label)}</span>`;
 const strandOf = (packed) => ({ thread: Math.floor(packed / 32), lane: (packed % 32) >> 2, above: packed & 2, below: packed & 1 });
 
 function roomOf(source) {
@@ -36,10 +36,10 @@ function roomOf(source) {
     const [name, sender] = data.people[person];
     return { row, time, name, sender, number, text, strands };
   });
-  const quote = (given) => given && { message: messages[given[0]], text: new Html(given[1]) };
-  for (const [number, title, state, question, answer, outcome, points] of data.threads) {
-    const quotes = { question: quote(question), answer: quote(answer), outcome: quote(outcome), points: points.map(quote) };
-    threads.set(number, { number, title: new Html(title), state, ...quotes, messages: [] });
+  const partOf = ([role, label, row, text]) => ({ role, label, message: messages[row], text: new Html(text) });
+  for (const [number, title, state, label, confident, quotes, main] of data.threads) {
+    const parts = quotes.map(partOf);
+    threads.set(number, { number, title: new Html(title), state, label, confident, parts, main: parts[main], messages: [] });
   }
   for (const message of messages) threads.get(message.number).messages.push(message);
   const shares = Object.fromEntries(STATES.map((state) => [state, data.threads.filter((each) => each[2] === state).length]));
@@ -75,23 +75,22 @@ const said = ({ message, text }) => html`<bdi class="who">${message.name}</bdi> 
 const speaker = ({ name, sender }) => html`<span class="speaker" title="${sender}"><bdi>${name}</bdi></span>`;
 const body = ({ text }) => html`<div class="text" dir="auto">${new Html(text)}</div>`;
 const sendersOf = (thread) => [...new Set(thread.messages.map((message) => message.sender))];
-const answerTag = (message) => room.threads.get(message.number).answer?.message === message && html`<span class="tag chosen">Answer</span>`;
+
+function answerTag(message) {
+  const { parts, confident } = room.threads.get(message.number);
+  const part = parts.find((each) => each.role === "answer" && each.message === message);
+  return part && html`<span class="tag${confident && " chosen"}">${part.label}</span>`;
+}
 
 function about(thread) {
   const [{ time: start }] = thread.messages;
-  return html`<p class="about"><span class="number">${thread.number}</span> ${badge(thread.state)}<span>${counted(thread.messages.length, "message")},
+  return html`<p class="about"><span class="number">${thread.number}</span> ${badge(thread)}<span>${counted(thread.messages.length, "message")},
     ${counted(sendersOf(thread).length, "person", "people")} · ${time(start, `${day(start)} ${hour(start)}`)}</span></p>`;
 }
 
 function summary(thread, link) {
-  const quotes = [
-    ["Question", thread.question, "asks"],
-    ["Answer", thread.answer, "gives"],
-    [thread.state === "resolved" ? "Confirmed" : "Then", thread.outcome],
-    ...thread.points.map((point, at) => [!at && "Main points", point]),
-  ].filter(([, quote]) => quote);
-  const entry = ([label, quote, role]) => html`<dt class="${role}">${label}</dt><dd><a href="${link(quote.message)}">${said(quote)}</a></dd>`;
-  return quotes.length > 0 && html`<dl class="summary card">${quotes.map(entry)}</dl>`;
+  const entry = (part) => html`<dt class="role-${part.role}">${part.label}</dt><dd><a href="${link(part.message)}">${said(part)}</a></dd>`;
+  return thread.parts.length > 0 && html`<dl class="summary card">${thread.parts.map(entry)}</dl>`;
 }
 
 // The whole log as bars. A bar is as high as its messages turn back to an earlier thread, and leads to where most do.
@@ -128,7 +127,7 @@ function braidView() {
   const drawn = (strands, own) => html`<span class="strands">${strands.map(({ thread, lane, above, below }) =>
     html`<i class="lane${lane} ${hue(thread)}${above ? " above" : ""}${below ? " below" : ""}${thread === own && " own"}${lit(thread)}"></i>`)}</span>`;
   const braidRow = (message, strands) => html`<li class="braid-row ${hue(message.number)}${lit(message.number)}" id="m${message.row}">
-    ${drawn(strands, message.number)}<div class="content said">${speaker(message)} ${body(message)}</div>${answerTag(message)}${time(message.time)}
+    ${drawn(strands, message.number)}<div class="content said">${answerTag(message)}${speaker(message)} ${body(message)}</div>${time(message.time)}
     <a class="number" id="n${message.row}" data-item href="${pick(message.number)}" title="Pick out thread ${message.number}">${message.number}</a></li>`;
   const inOrder = (message, at) => {
     const strands = message.strands.map(strandOf);
@@ -137,14 +136,14 @@ function braidView() {
     return [isNewDay && html`<li class="day">${drawn(passing)}${day(message.time)}</li>`, braidRow(message, strands)];
   };
   const grouped = (thread) => [
-    html`<li class="heading${lit(thread.number)}"><a class="title" dir="auto" href="${threadAddress(thread)}">${thread.title}</a>${badge(thread.state)}</li>`,
+    html`<li class="heading${lit(thread.number)}"><a class="title" dir="auto" href="${threadAddress(thread)}">${thread.title}</a>${badge(thread)}</li>`,
     shown.filter((message) => message.number === thread.number).map((message, at, own) =>
       braidRow(message, [{ thread: thread.number, lane: 0, above: message !== thread.messages[0], below: at < own.length - 1 }])),
   ];
   const lanes = place.grouped ? 1 : 1 + Math.max(...shown.flatMap((message) => message.strands.map((packed) => strandOf(packed).lane)));
   const choice = (thread) => html`<a class="choice ${hue(thread.number)}" id="strand-${thread.number}" href="${pick(thread.number)}">
-    <span class="number">${thread.number}</span><span><bdi>${thread.title}</bdi><small>${badge(thread.state)} · ${counted(thread.messages.length, "message")}</small>
-    ${thread.answer && html`<small class="gist">${said(thread.answer)}</small>`}</span></a>`;
+    <span class="number">${thread.number}</span><span><bdi>${thread.title}</bdi><small>${badge(thread)} · ${counted(thread.messages.length, "message")}</small>
+    ${thread.main?.role === "answer" && html`<small class="gist">${thread.main.label} ${said(thread.main)}</small>`}</span></a>`;
   const actions = picked && html`<a class="button small primary" data-key="o" href="${threadAddress(picked)}">Read the thread</a>
     <a class="button small plain" data-key="Escape" href="${here({ thread: null })}">Show all</a>`;
   const aside = picked
@@ -178,9 +177,9 @@ function threadView() {
     const skipped = message.row - before.row - 1;
     const gap = [day(message.time) !== day(before.time) && day(message.time), skipped > 9 && `${figure(skipped)} messages of other threads`].filter(Boolean);
     return html`${gap.length > 0 && html`<li class="day">${gap.join(" · ")}</li>`}
-      <li class="message${answerTag(message) && " answer"}" id="m${message.row}" data-item tabindex="-1">
+      <li class="message${thread.confident && answerTag(message) && " answer"}" id="m${message.row}" data-item tabindex="-1">
       <span class="avatar ${senders.get(message.sender)}" aria-hidden="true">${(message.name.match(/[\p{L}\p{N}]/u)?.[0] ?? "?").toUpperCase()}</span>
-      <div class="content"><div class="byline">${speaker(message)}${time(message.time)}${answerTag(message)}</div>${body(message)}</div></li>`;
+      <div class="content"><div class="byline">${answerTag(message)}${speaker(message)}${time(message.time)}</div>${body(message)}</div></li>`;
   };
   return html`<header class="top ${hue(thread.number)}"><div><h1 dir="auto">${thread.title}</h1>${about(thread)}</div>
       <a class="button" data-key="Escape" href="${braidAddress(shown[0])}">In the braid</a></header>
@@ -204,11 +203,11 @@ function found() {
   const fits = (thread) => (!state || thread.state === state) && words.every((word) => wordsOf(thread).includes(word));
   const [shown, pager] = paged([...room.threads.values()].filter(fits).sort(ORDERS.get(order())), THREADS_A_PAGE);
   const row = (thread) => {
-    const quote = thread.answer ?? thread.question ?? thread.points[0] ?? { message: thread.messages[0], text: thread.title };
+    const quote = thread.main ?? { message: thread.messages[0], text: thread.title };
     const [{ time: start }] = thread.messages;
     return html`<li class="row ${hue(thread.number)}"><span class="number">${thread.number}</span>
-      <div class="what"><a class="title" data-item dir="auto" href="${threadAddress(thread)}">${thread.title}</a><p class="line">${said(quote)}</p></div>
-      <div class="facts">${badge(thread.state)}<span class="size">${counted(thread.messages.length, "message")}</span>${time(start, day(start) || hour(start))}</div></li>`;
+      <div class="what"><a class="title" data-item dir="auto" href="${threadAddress(thread)}">${thread.title}</a><p class="line">${quote.label} ${said(quote)}</p></div>
+      <div class="facts">${badge(thread)}<span class="size">${counted(thread.messages.length, "message")}</span>${time(start, day(start) || hour(start))}</div></li>`;
   };
   return shown.length ? html`<ol class="rows card">${shown.map(row)}</ol>${pager}` : html`<div class="empty"><h2>No thread fits</h2></div>`;
 }

@@ -86,7 +86,7 @@ def test_a_visitor_finds_their_way_by_keyboard(opened, two_rooms):
     press("o")
     expect(page.locator(".message.answer code")).to_have_text("-v")
     press("u")
-    expect(page.locator(".row .line")).to_have_text([f"ben {CHAT[1][2]}"])
+    expect(page.locator(".row .line")).to_have_text([f"Asked by ben {CHAT[1][2]}"])
     page.go_back()
     expect(page.locator(".message")).to_have_count(3)
     press("/")
