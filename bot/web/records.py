@@ -44,6 +44,8 @@ def thread(view: ThreadView) -> Json:
         "people": summary.people,
         **{part: _quote(getattr(summary, part)) for part in ("question", "answer", "outcome")},
         **{part: [_quote(each) for each in getattr(summary, part)] for part in ("points", "links", "code")},
+        "answers": [each.message.id for each in summary.answers],
+        "answer_confidence": summary.answer_confidence and round(summary.answer_confidence, 3),
     }
 
 
@@ -55,6 +57,7 @@ def message(stored: StoredMessage, via: str) -> Json:
         "sender": message.sender,
         "name": message.speaker,
         "text": message.text,
+        "kind": message.kind.value,
         "url": permalink(stored, via),
         "thread": threaded.thread,
         "parent": threaded.parent,

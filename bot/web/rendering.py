@@ -151,6 +151,7 @@ _TEMPLATES.filters |= {
     "parts_of": parts_of,
     "state_label": state_label,
     "message": text.message_html,
+    "name": text.name_html,
     "one_line": one_line,
     "percent": "{:.0%}".format,
     "thousands": "{:,}".format,

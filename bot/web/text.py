@@ -5,14 +5,22 @@ from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup, escape
 
+from bot.core.text import one_line, printable_line
 from models.message import Move, ThreadedMessage
 from models.negotiation.sentences import Kind, split_sentences
 
 MOVE_NAMES = {Move.K1: "gives", Move.K2: "asks", Move.FEEDBACK: "feedback", Move.OTHER: "other"}
 
 _INLINE = re.compile(
-    r"(?P<ticks>`{1,3})(?P<code>[^`\n]{1,500})(?P=ticks)|(?P<url>\bhttps?://[^\s<>\"`]{1,2000})"
+    r"""(?P<ticks>`{1,3})(?P<code>[^`\n]{1,500})(?P=ticks)
+    | <(?P<slack>https?://[^\s<>"`|]{1,2000})(?:\|(?P<slack_label>[^<>\n]{1,500}))?>
+    | !?\[(?P<markdown_label>[^\[\]\n]{1,500})\]
+      \((?P<markdown>https?://(?:[^\s<>"`()]|\([^\s<>"`()]{0,200}\)){1,2000})\)
+    | (?P<bare>\bhttps?://[^\s<>"`]{1,2000})""",
+    re.VERBOSE,
 )
+_LOOKS_LIKE_ADDRESS = re.compile(r"://|^\s*www\.|\w\.\w+/")
+_LINK = Markup('<a href="{0}" title="{0}" rel="noreferrer nofollow" target="_blank">{1}</a>')
 _FENCE = re.compile(r"(```+|~~~+)(?:[\w+#.-]{0,20}[ \t\r]*\n)?")
 _QUOTE_MARK = re.compile(r"^[ \t]*> ?", re.MULTILINE)
 _LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
@@ -50,15 +58,20 @@ def inline(words: str, *, links: bool = True) -> Markup:
         end = found.end()
         if found["code"]:
             parts.append(Markup("<code>{}</code>").format(found["code"]))
-        elif links and "…" not in found["url"]:
-            url = _without_punctuation(found["url"])
-            parts.append(
-                Markup('<a href="{0}" rel="noreferrer nofollow" target="_blank">{0}</a>').format(url)
-            )
+            continue
+        url = found["slack"] or found["markdown"] or _without_punctuation(found["bare"])
+        label = (found["slack_label"] or found["markdown_label"] or "").strip()
+        # A label that poses as another address would hide where the link leads.
+        shown = url if not label or _LOOKS_LIKE_ADDRESS.search(label) else label
+        parts.append(_LINK.format(url, shown) if links and "…" not in url else shown)
+        if found["bare"]:
             end = found.start() + len(url)
-        else:
-            parts.append(found["url"])
     return Markup().join([*parts, words[end:]])
+
+
+def name_html(name: str, limit: int = 40) -> Markup:
+    """A name cannot change the direction of the text around it, whatever its script or control characters."""
+    return Markup("<bdi>{}</bdi>").format(one_line(printable_line(name), limit))
 
 
 def excerpt(text: str, words: Sequence[str], limit: int = 200) -> Markup:

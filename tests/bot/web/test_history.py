@@ -11,6 +11,7 @@ from sqlalchemy import update
 from bot.threads import cache
 from bot.web import pages
 from bot.web.guard import LARGEST_BODY
+from models.summary import Analysis, State
 from storage import browsing, rooms, search, tables
 from storage.database import Unavailable
 from tests.bot.web.site import ADA, BEN, CY, Chat, Room
@@ -136,9 +137,27 @@ def test_the_api_gives_messages_with_their_links_and_sentences(room, chat, moder
     assert [each["id"] for each in found] == room.grouping()[1]
     answer = found[1]
     assert (answer["parent"], answer["origin"], answer["name"]) == (chat.question, "reply", "Ben")
+    assert answer["kind"] == "text"
     assert answer["url"].startswith("https://matrix.to/#/!")
     assert [sentence["text"] for sentence in answer["sentences"]] == [answer["text"]]
     assert room.id in [each["id"] for each in moderator.every("/api/v1/rooms", "rooms", limit=20)]
+
+
+@pytest.mark.parametrize(
+    ("confidence", "state", "label"),
+    [(0.6, "Possibly answered", "Possible answer from"), (0.9, "Answered", "Answered by")],
+)
+def test_a_guess_is_called_a_guess(site, room, moderator, monkeypatch, confidence, state, label):
+    question = room.say(ADA, "Which port does it use?")
+    answer = room.say(BEN, "It listens on 8080.", question)
+    analysis = Analysis(State.ANSWERED, False, question, ((answer,),), confidence)
+    monkeypatch.setattr(site.services.analyser, "analyse", lambda *_: analysis)
+    for page in ("threads", "threads/1"):
+        html = moderator.get(f"{room.path}/{page}").text
+        assert f">{state}</span>" in html and label in html
+        assert ("Answered by" in html) == (confidence > 0.8)
+    thread = moderator.get(f"{room.api}/threads/1").json
+    assert (thread["answers"], thread["answer_confidence"]) == ([answer], confidence)
 
 
 def test_the_api_corrects_lists_and_undoes(room, chat, moderator):

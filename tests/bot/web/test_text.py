@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.web.braid import MAX_LANES, strands
-from bot.web.text import excerpt, message_html
+from bot.web.text import excerpt, inline, message_html
 from models.message import Message, Origin, ThreadedMessage
 from tests.bot.web.site import ADA, BEN, Room
 
@@ -59,7 +59,6 @@ def test_code_and_quotes_are_set_apart(text, expected):
     ("text", "url"),
     [
         ("see https://example.org/a?b=1&c=2.", "https://example.org/a?b=1&c=2"),
-        ("[docs](https://example.org/a), then", "https://example.org/a"),
         ("(at https://example.org/Tree_(graph))", "https://example.org/Tree_(graph)"),
         ('https://example.org/"onclick="x', "https://example.org/"),
     ],
@@ -67,6 +66,28 @@ def test_code_and_quotes_are_set_apart(text, expected):
 def test_a_link_shows_its_address(text, url):
     parsed = Parsed(html_of(text))
     assert (dict(parsed.attributes)["href"], parsed.text) == (url, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "url", "shown"),
+    [
+        ("[docs](https://example.org/a), then", "https://example.org/a", "docs, then"),
+        ("[a tree](https://example.org/Tree_(graph))", "https://example.org/Tree_(graph)", "a tree"),
+        ("see <https://example.org/a?b=1|the docs>", "https://example.org/a?b=1", "see the docs"),
+        ("see <https://example.org/a>", "https://example.org/a", "see https://example.org/a"),
+        ("[https://bank.example](https://other.example)", "https://other.example", "https://other.example"),
+    ],
+)
+def test_a_labelled_link_shows_its_label_unless_that_poses_as_an_address(text, url, shown):
+    parsed = Parsed(html_of(text))
+    assert (dict(parsed.attributes)["href"], parsed.text) == (url, shown)
+    assert inline(text, links=False) == shown
+
+
+def test_a_name_cannot_reverse_the_text_around_it(room, moderator):
+    room.say(ADA, "Which version is it?", name="\u2069\u202eשרה")
+    for page in ("threads", "threads/1", "braid"):
+        assert "<bdi>\ufffd\ufffdשרה</bdi>" in moderator.get(f"{room.path}/{page}").text
 
 
 PIECES = ["`", "```", "\n", " ", "> ", "<b>", "&amp;", '"', "https://a.b/", ")", "word", ". ", "x = 1", "…"]
