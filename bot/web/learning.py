@@ -17,7 +17,7 @@ from storage import room_models
 _LATEST_CHANGES = 20
 
 
-class _Choice(BaseModel, extra="forbid", str_strip_whitespace=True, str_to_lower=True):
+class _Choice(BaseModel, extra="forbid", str_strip_whitespace=True, str_to_lower=True, str_min_length=1):
     model: str
 
 
