@@ -24,10 +24,10 @@ def measure(path: str) -> None:
     from bot.history.readers import read_log
     from models.message import ThreadedMessage
     from models.model import Model
-    from models.summary import summarise
+    from models.summary import Summariser, summarise
     from models.threader import thread_log
 
-    model = Model.load()
+    model, summariser = Model.load(), Summariser.load()
     messages, reading = timed(lambda: read_log(path))
     placements, threading = timed(lambda: list(thread_log(model, messages)))
     threads: dict[int, list[ThreadedMessage]] = {}
@@ -35,7 +35,7 @@ def measure(path: str) -> None:
         threads.setdefault(threaded.thread, []).append(threaded)
     summaries, each = [], []
     for thread in threads.values():
-        summary, seconds = timed(lambda thread=thread: summarise(thread))
+        summary, seconds = timed(lambda thread=thread: summarise(thread, summariser.analyse(thread)))
         summaries.append(summary)
         each.append(seconds)
     shown = zip(threads.values(), summaries, strict=True)

@@ -107,13 +107,12 @@ def _summaries(data: Path, labels: Path, folder: Path | None, form: str) -> Iter
     from bot.cli.printing import scores
     from bot.history.readers.summary_labels import read_summary_labels
     from models.measures.summaries import summary_scores
-    from models.model import Model
-    from models.summary import summarise
+    from models.summary import Summariser, summarise
     from models.summary.labelled import as_one_thread
-    from models.summary.scorers import scorers_in
 
     threads = read_summary_labels(labels, data)
-    model, scorers = Model.load(folder), scorers_in(folder)
-    summaries = [summarise(as_one_thread(model, thread.messages), scorers=scorers) for thread in threads]
+    summariser = Summariser.load(folder)
+    given = (as_one_thread(thread.messages) for thread in threads)
+    summaries = [summarise(thread, summariser.analyse(thread)) for thread in given]
     show = scores.summaries_as_json if form == "json" else scores.summaries_as_text
     return show(labels.name, summary_scores(threads, summaries))

@@ -23,7 +23,7 @@ from models.training.progress import Track
 def command(data: Path, out: Path, seed: int) -> None:
     """Train a model.
 
-    DATA holds the folders ubuntu, gitter and gitter-archive: see the model card. Needs the extra `train`.
+    DATA holds the folders of public corpora that the model card lists. Needs the extra `train`.
     """
     need_training_extra("Training", "torch", "transformers")
     from models.model import Model
@@ -41,25 +41,28 @@ def command(data: Path, out: Path, seed: int) -> None:
 
 
 def _train(data: Path, out: Path, seed: int, track: Track) -> None:
-    """Each part reads what the ones before it give: moves, word vectors, links, summaries."""
+    """The links read the moves and the word vectors. The summaries read none of them."""
     from bot.history.readers import read_log
-    from bot.history.readers.summary_labels import read_summary_labels, read_title_labels
+    from bot.history.readers.summary_labels import read_summary_labels, with_posted_titles
     from bot.history.readers.training_data import read_corpora
-    from models.model import LINK_FILE, Model, load_encoder
+    from models.model import LINK_FILE, load_encoder
     from models.negotiation.coded import read_coded
     from models.training import LABELS
     from models.training.link_fitting import Settings
     from models.training.links import learn, prepare_lessons
     from models.training.negotiation import train_negotiation
-    from models.training.summary_fitting import fit_summaries
+    from models.training.summary_fitting import train_summaries
     from models.training.text_table import fit_text_table
 
     corpora = read_corpora(data)
-    threads = read_summary_labels(LABELS / "summaries.jsonl", data)
-    titles = read_title_labels(LABELS / "titles.jsonl", data)
+    modern, older, held_out = (
+        read_summary_labels(LABELS / name, data)
+        for name in ("summaries-modern.jsonl", "summaries.jsonl", "summaries-dev.jsonl")
+    )
+    threads = with_posted_titles([*modern, *older], data, "slow/train")
     negotiator = train_negotiation(read_coded(data, read_log), out, track)
     texts = [message.text for log in (*corpora.linked, *corpora.threaded) for message in log.messages]
     fit_text_table(texts, out, seed, track)
     lessons = prepare_lessons(corpora, load_encoder(out), negotiator, seed, track)
     learn(lessons, Settings(), seed, track).save(out / LINK_FILE)
-    fit_summaries(Model.load(out), threads, titles, track).save(out)
+    train_summaries(threads, held_out, out, seed, track)

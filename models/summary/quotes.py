@@ -2,132 +2,164 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import dropwhile, islice
+from itertools import islice
 from textwrap import dedent
+from typing import NamedTuple
 
+from models.message import Message, ThreadedMessage
 from models.negotiation.sentences import Kind
-from models.summary.cues import Cue
-from models.summary.turn import LINK, Part, Turn
+from models.summary.markup import HIDDEN, QUESTION_MARK, URL, ParsedText, parse
 from models.summary.values import Quote
 
-LONGEST = 240
-MOST_LINKS = 3
-MOST_CODE = 2
+MAX_LINKS = 3
+MAX_CODE_BLOCKS = 2
 _CODE_LINES, _CODE_LENGTH = 12, 600
 _SHORT_CODE = 100
-_WORTH_CUTTING = 60
+_WORTH_CUTTING = 50
 """With this much room left, the start of the next sentence is worth having."""
+_GAP = " … "
 _FENCE = re.compile(r"\A[`~]{3,}(?:[\w+#-]{0,20}[ \t]*\r?\n)?|(?<![`~])[`~]{3,}\Z")
 _GREETING = re.compile(
     r"(?:hi+|hello|hey|heya|hiya|howdy|greetings|good (?:morning|afternoon|evening))"
-    r"(?:,? (?:all|guys|folks|everyone|everybody|there|people|friends|team))?\b[\s,.!:;)-]++",
+    r"(?:,? (?:all|guys|folks|everyone|everybody|there|people|friends|team)\b"
+    r"|[,.!:;)]|\s-|\s(?=@)|\s*\Z)[\s,.!:;)-]*+",
     re.IGNORECASE,
 )
-_OUTCOMES = (Cue.THANKS, Cue.WORKS, Cue.FOUND, Cue.FAILS)
 _IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)\Z", re.IGNORECASE)
+_HOST = re.compile(r"(?<=//)(?:[^/@]*@)?([\w.-]{0,40})")
+
+
+class Source(NamedTuple):
+    """A message that may be quoted."""
+
+    message: Message
+    parsed: ParsedText
+    body: int
+    """Where its words start, after any names and greeting."""
+
+    @classmethod
+    def of(cls, threaded: ThreadedMessage) -> "Source":
+        parsed = parse(threaded.message.text)
+        text = parsed.masked
+
+        def after(position: int, characters: str) -> int:
+            return len(text) - len(text[position:].lstrip(f"{HIDDEN} \t\r\n{characters}"))
+
+        body = after(0, "")
+        for _ in ("before the greeting", "after the greeting"):
+            for named in threaded.addressees:
+                if body < named.end and not text[body : named.start].strip(f"{HIDDEN} @"):
+                    # In "Ada wrote that", the name is part of the sentence.
+                    marked = "@" in text[body : named.start + 1] or text.startswith((":", ","), named.end)
+                    body = after(named.end, ",:;") if marked else body
+            if greeting := _GREETING.match(text, body):
+                body = greeting.end()
+        return cls(threaded.message, parsed, body if after(body, "") < len(text) else 0)
+
+
+class _Sentence(NamedTuple):
+    text: str
+    quotable: bool
+    leads: bool
+    asks: bool
 
 
 def shorten(text: str, length: int) -> str:
-    """Cut between words where there are any."""
+    """One line of at most `length` characters. It is cut between words if it can be, and never in a link."""
+
+    def whole_or_named(url: re.Match[str]) -> str:
+        host = _HOST.search(url[0])
+        return url[0] if len(url[0]) < length - 1 or not host else f"[link to {host[1]}]"
+
+    text = URL.sub(whole_or_named, " ".join(text.split()))
     if len(text) <= length:
         return text
-    head = text[: length - 1]
-    return (head.rpartition(" ")[0] if " " in head[length // 2 :] else head).rstrip(" ,;:") + "…"
+    end = length - 2
+    end = space if (space := text.rfind(" ", 0, end + 1)) > length // 2 else end
+    end = next((url.start() for url in URL.finditer(text) if url.start() < end < url.end()), end)
+    head = text[:end].rstrip(" ,;:")
+    if head.count("`") % 2 and "`" in text[end:]:
+        head = head[:-1].rstrip() if head.endswith("`") else head + "`"
+    # An ellipsis that touched a link would be read as part of it.
+    return head + (" …" if URL.search(head.rpartition(" ")[2]) and head[-1] != "`" else "…")
 
 
-def without_greeting(text: str) -> str:
-    greeting = _GREETING.match(text)
-    return text[greeting.end() :] or text if greeting else text
+def quote(sources: Sequence[Source], length: int, lead: int | None = None, *, asking: bool = False) -> Quote:
+    """Consecutive messages as one line of whole sentences, from the start, with `…` for what is left out.
 
-
-def quote(turn: Turn) -> Quote:
-    """From the start of the message. If it is too long, what it tells comes before what it asks."""
-    return _quote(turn, sorted(_telling(turn), key=lambda part: part.asks or Cue.SHRUGS in part.cues))
-
-
-def quote_question(turn: Turn) -> Quote:
-    """The sentence that asks, then as much of the rest as fits."""
-    text, parts = turn.message.text, _telling(turn)
-    first = min(parts, key=lambda part: (part.empty, not part.asks, "?" not in text[part.start : part.end]))
-    return _quote(turn, sorted(parts, key=lambda part: part is not first))
-
-
-def quote_outcome(turn: Turn) -> Quote:
-    """The sentences that say how it went, then as much of the rest as fits."""
-    return _quote(turn, sorted(_telling(turn), key=lambda part: part.cues.isdisjoint(_OUTCOMES)))
-
-
-def _telling(turn: Turn) -> list[Part]:
-    """The parts worth quoting. Long code is shown apart, unless the message is nothing else."""
-    whole = Part(0, len(turn.message.text), Kind.PROSE, asks=False, empty=True)
-    own = [part for part in turn.parts if part.kind is not Kind.QUOTE] or turn.parts
-    fitting = [part for part in own if part.kind is not Kind.CODE or part.end - part.start <= _SHORT_CODE]
-    return list(dropwhile(lambda part: part.empty and Cue.GREETING in part.cues, fitting)) or own or [whole]
-
-
-def _quote(turn: Turn, by_worth: Sequence[Part]) -> Quote:
-    text = turn.message.text
-    chosen: dict[Part, str] = {}
-    room = LONGEST
-    for part in by_worth:
-        words = text[part.start : min(part.end, part.start + 8 * LONGEST)]
-        words = " ".join((_FENCE.sub("", words) if part.kind is Kind.CODE else words).split())
-        if len(words) > room:
+    The sentence at position `lead` of the first message is chosen first, and then, with `asking`,
+    the first that asks.
+    """
+    sentences = [
+        sentence
+        for source in sources
+        for sentence in _sentences(source, lead if source is sources[0] else None)
+    ]
+    order = [number for number, each in enumerate(sentences) if each.quotable] or list(range(len(sentences)))
+    asks = next((number for number in order if asking and sentences[number].asks), None)
+    order.sort(key=lambda number: (not sentences[number].leads, number != asks))
+    chosen: dict[int, str] = {}
+    room = length - len(" …")
+    for number in order:
+        text = sentences[number].text
+        if len(text) > room:
             if room >= _WORTH_CUTTING:
-                chosen[part] = shorten(words, room)
+                chosen[number] = shorten(text, room)
             break
-        chosen[part] = words
-        room -= len(words) + len(" … ")
-    joined, end = "", None
-    for part in sorted(chosen):
-        if end is not None:
-            joined += " … " if text[end : part.start].strip() and not joined.endswith("…") else " "
-        joined, end = joined + chosen[part], part.end
-    if end is not None and text[end:].strip() and not joined.endswith("…"):
-        joined += " …"
-    return Quote(turn.message, without_greeting(joined.strip()) or shorten(" ".join(text.split()), LONGEST))
+        chosen[number] = text
+        room -= len(text) + len(_GAP)
+    line = ""
+    for number in sorted(chosen):
+        gap = number + 1 < len(sentences) and number + 1 not in chosen and not chosen[number].endswith("…")
+        line += chosen[number] + (_GAP if gap else " ")
+    return Quote(sources[0].message, line.strip() or "…")
 
 
-def key_links(by_worth: Iterable[Turn]) -> tuple[Quote, ...]:
+def _sentences(source: Source, lead: int | None) -> Iterator[_Sentence]:
+    """Quotations of others are not quotable, and nor is long code, which is shown apart."""
+    parsed = source.parsed
+    for start, end, kind in parsed.parts:
+        text = parsed.plain(max(start, source.body) if kind is Kind.PROSE else start, end)
+        unfenced = _FENCE.sub("", text) if kind is Kind.CODE else text
+        line = " ".join(unfenced.split())
+        if line:
+            yield _Sentence(
+                f"`{line}`" if unfenced != text and "`" not in line else line,
+                kind is Kind.PROSE or (kind is Kind.CODE and len(line) <= _SHORT_CODE),
+                lead is not None and start <= lead < end,
+                kind is Kind.PROSE and QUESTION_MARK.search(text) is not None,
+            )
+
+
+def key_links(sources: Iterable[Source]) -> tuple[Quote, ...]:
+    """Links in code and quotations are not the speaker's recommendations, and nor are pictures and pills."""
     found: dict[str, Quote] = {}
-    for turn in by_worth:
-        for link in _links(turn) if turn.has_link else ():
-            found.setdefault(link, Quote(turn.message, link))
-            if len(found) == MOST_LINKS:
-                return tuple(found.values())
-    return tuple(found.values())
+    for message, parsed, _ in sources:
+        quotations = [part for part in parsed.parts if part.kind is Kind.QUOTE]
+        for position, url in parsed.links:
+            quoted = any(part.start <= position < part.end for part in quotations)
+            if not (quoted or _IMAGE.search(url) or "matrix.to/#/@" in url or url.endswith("//")):
+                found.setdefault(url, Quote(message, url))
+    return tuple(found.values())[:MAX_LINKS]
 
 
-def _links(turn: Turn) -> Iterator[str]:
-    """Addresses in code and quotations are not the speaker's recommendations; nor are pictures and pills."""
-    for part in turn.parts:
-        if part.kind is Kind.PROSE:
-            for found in LINK.finditer(turn.message.text, part.start, part.end):
-                link = found[0].partition("](")[0].rstrip(".,;:!?'*]")
-                if (unopened := link.count(")") - link.count("(")) > 0:
-                    link = link.rsplit(")", unopened)[0]
-                if not _IMAGE.search(link) and "matrix.to/#/@" not in link and not link.endswith("//"):
-                    yield link
-
-
-def key_code(by_worth: Iterable[Turn]) -> tuple[Quote, ...]:
+def key_code(sources: Iterable[Source]) -> tuple[Quote, ...]:
     blocks = (
-        Quote(turn.message, code)
-        for turn in by_worth
-        if turn.has_code
-        for part in turn.parts
-        if part.kind is Kind.CODE and (code := _code(turn.message.text, part))
+        Quote(message, code)
+        for message, parsed, _ in sources
+        for part in parsed.parts
+        if part.kind is Kind.CODE and (code := _code(parsed, part.start, part.end))
     )
-    return tuple(islice(blocks, MOST_CODE))
+    return tuple(islice(blocks, MAX_CODE_BLOCKS))
 
 
-def _code(text: str, part: Part) -> str:
+def _code(parsed: ParsedText, start: int, end: int) -> str:
     """Without its fence, and with its lines indented as they were against each other."""
-    line_start = text.rfind("\n", max(0, part.start - 200), part.start) + 1
-    block = text[part.start : part.end]
+    line_start = parsed.masked.rfind("\n", 0, start) + 1
+    block = parsed.plain(start, end)
     unfenced = _FENCE.sub("", block)
-    if unfenced == block and text[line_start : part.start].isspace():
-        unfenced = text[line_start : part.end]
+    if unfenced == block and parsed.masked[line_start:start].isspace():
+        unfenced = parsed.plain(line_start, end)
     code = unfenced.strip("\r\n").rstrip()
     shown = "\n".join(code[:_CODE_LENGTH].split("\n")[:_CODE_LINES])
     return dedent(shown) if shown == code else dedent(shown).rstrip() + "\n…"

@@ -1,189 +1,178 @@
-"""Fits the summary's scorers. Every loss is convex, so the same labels give the same weights."""
+"""Fine-tunes the summary's encoder together with its tagger, and writes both as ONNX files."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
-from math import log
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize
-from sklearn.feature_extraction import DictVectorizer
-from sklearn.linear_model import LogisticRegression
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+from transformers import AutoModel, AutoTokenizer, logging
 
 from models.message import Message
-from models.model import Model
-from models.summary import roles
-from models.summary.answers import answer_options
-from models.summary.cues import words_of
-from models.summary.labelled import LabelledThread, TitledThread, as_one_thread
-from models.summary.scorers import Features, Scorers, Weights, best
-from models.summary.title import clauses
-from models.summary.turn import Turn, read_turns
+from models.summary.features import message_features, pair_features, title_words
+from models.summary.labelled import LabelledThread
+from models.summary.network import ENCODER_FILE, TAGGER_FILE
+from models.summary.tokens import TokenisedMessage, tokenise_thread
 from models.training.progress import Track, silently
+from models.training.seeding import seed_torch
+from models.training.summary_calibration import calibrate
+from models.training.summary_losses import Example, batch_loss
+from models.training.summary_network import Encoder, Tagger, export_encoder, export_tagger
+from models.training.summary_variants import earlier_stage, other_alphabet, other_ending
 
-PENALTY = 1.5
-"""On the squared weights, chosen by cross-validation."""
-ANSWER_C, TITLE_C = 0.4, 0.3
-ANSWERED_ODDS = 0.9
-"""A thread is answered if its messages' odds add up to more than this."""
-QUESTION_LEAN = 0.7
-"""In log odds. To take a question for a discussion hides it, which is worse than the reverse."""
-_FEWEST_ROOMS = 3
-"""A word gets a weight of its own only if this many rooms use it, which keeps out names and local jargon."""
-_STAND_INS = {"[<-CODE->]": "\n```\ncode\n```\n", "[<-LINK->]": "https://example.org", "[<-ISSUE->]": "#1"}
-
-
-class Choice(NamedTuple):
-    room: str
-    options: roles.Options
-    right: Collection[int | None]
-
-    @property
-    def marks(self) -> list[bool]:
-        """Whether each option is right."""
-        return [place in self.right for place, _ in self.options]
+_VARIANT_WEIGHT = 0.35
+_OTHER_ENDING_SHARE, _OTHER_ALPHABET_SHARE = 0.3, 0.02
+_PARTIAL_LABELS_WEIGHT = 0.6
+_TITLE_ONLY_MESSAGES = 4
+_WARM_UP = 0.05
+_PLACEHOLDERS = {"[<-CODE->]": "\n```\ncode\n```\n", "[<-LINK->]": "https://example.org", "[<-ISSUE->]": "#1"}
+"""The Gitter corpus has these in place of what people wrote."""
 
 
-def fit_summaries(
-    model: Model, threads: Sequence[LabelledThread], titled: Sequence[TitledThread], track: Track = silently
-) -> Scorers:
-    """The model gives the moves and addressees, so fit these again whenever the moves are."""
-    read = [(thread, _turns(model, thread.messages)) for thread in track(threads, "Reading summaries")]
-    question, confirmation, answer = fit_roles([(thread, turns) for thread, turns in read if turns])
-    named = [(thread, _turns(model, thread.messages)) for thread in track(titled, "Reading titles")]
-    return Scorers(question, confirmation, answer, fit_title([each for each in named if each[1]], question))
+@dataclass(frozen=True)
+class Settings:
+    base: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """A BERT model, by its name on the Hugging Face hub or its folder."""
+    epochs: int = 3
+    batch: int = 16
+    encoder_rate: float = 1.5e-4
+    layer_decay: float = 0.85
+    """Each layer learns at this share of the rate of the one above it."""
+    frozen_layers: int = 1
+    tagger_rate: float = 1e-3
 
 
-def _turns(model: Model, messages: Sequence[Message]) -> list[Turn]:
+class Networks(NamedTuple):
+    tokenizer: Tokenizer
+    encoder: Encoder
+    tagger: Tagger
+
+    def export(self, out: Path) -> None:
+        export_encoder(self.encoder, self.tokenizer, out / ENCODER_FILE)
+        export_tagger(self.tagger, _sample_inputs(self.tokenizer, self.encoder.width), out / TAGGER_FILE)
+
+
+def train_summaries(
+    threads: Sequence[LabelledThread],
+    held_out: Sequence[LabelledThread],
+    out: Path,
+    seed: int,
+    track: Track = silently,
+    settings: Settings | None = None,
+) -> None:
+    """Write the summary's files into `out`. The threads that are held out serve for calibration."""
+    trained_networks(threads, settings or Settings(), seed, track).export(out)
+    calibrate(out, held_out, track)
+
+
+def _untrained_networks(base: str, seed: int) -> Networks:
+    seed_torch(seed)
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call,unused-ignore]
+    tokenizer = Tokenizer.from_str(AutoTokenizer.from_pretrained(base).backend_tokenizer.to_str())
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    encoder = Encoder(AutoModel.from_pretrained(base))
+    _, features, pairs, _, word_features, _ = _sample_inputs(tokenizer, encoder.width)
+    tagger = Tagger(encoder.width, features.shape[-1], pairs.shape[-1], word_features.shape[-1])
+    return Networks(tokenizer, encoder, tagger)
+
+
+def _sample_inputs(tokenizer: Tokenizer, width: int) -> list[Tensor]:
+    """What the tagger is given for a small thread, which tells the size of each input."""
+    thread = tokenise_thread([Message(name, 0, name, "two words") for name in "abc"], tokenizer)
+    title = title_words(thread)
+    return [
+        torch.zeros(len(thread), width),
+        torch.from_numpy(message_features(thread)),
+        torch.from_numpy(pair_features(thread)),
+        torch.zeros(len(title.words), width),
+        torch.from_numpy(title.features),
+        torch.from_numpy(title.messages),
+    ]
+
+
+def trained_networks(
+    threads: Sequence[LabelledThread], settings: Settings, seed: int, track: Track = silently
+) -> Networks:
+    tokenizer, encoder, tagger = networks = _untrained_networks(settings.base, seed)
+    random = Random(seed)
+    threads = [_without_placeholders(thread) for thread in threads]
+    labelled = [thread for thread in threads if thread.labellings]
+    # Threads with only a poster's title teach less, so each is shown once.
+    titled = [thread for thread in threads if not thread.labellings]
+    random.shuffle(titled)
+
+    encoder.requires_grad_(False)
+    groups = [{"params": list(tagger.parameters()), "lr": settings.tagger_rate}]
+    for depth, layer in enumerate(reversed(encoder.layers[settings.frozen_layers :])):
+        rate = settings.encoder_rate * settings.layer_decay**depth
+        groups.append({"params": list(layer.requires_grad_().parameters()), "lr": rate})
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+    rates = [group["lr"] for group in optimiser.param_groups]
+    # The passes run on a copy in bfloat16, which is several times as fast. Updates keep full precision.
+    fast = copy.deepcopy(encoder).bfloat16()
+    twins = [
+        pair for pair in zip(encoder.parameters(), fast.parameters(), strict=True) if pair[0].requires_grad
+    ]
+
+    for epoch in range(settings.epochs):
+        shown = labelled + titled[epoch :: settings.epochs]
+        random.shuffle(shown)
+        for start in track(range(0, len(shown), settings.batch), f"Summaries, epoch {epoch + 1}"):
+            batch = [
+                example
+                for thread in shown[start : start + settings.batch]
+                for example in _examples(thread, tokenizer, random)
+                if example.thread
+            ]
+            if not batch:
+                continue
+            (batch_loss(fast, tagger, batch) / settings.batch).backward()  # type: ignore[no-untyped-call]
+            for exact, rounded in twins:
+                exact.grad, rounded.grad = None if rounded.grad is None else rounded.grad.float(), None
+            torch.nn.utils.clip_grad_norm_([*encoder.parameters(), *tagger.parameters()], 2.0)
+            done = (epoch + (start + settings.batch / 2) / (len(shown) + settings.batch)) / settings.epochs
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+            optimiser.step()
+            optimiser.zero_grad()
+            for exact, rounded in twins:
+                rounded.data.copy_(exact.data)
+    tagger.eval()
+    return networks
+
+
+def _examples(thread: LabelledThread, tokenizer: Tokenizer, random: Random) -> Iterator[Example]:
+    """The thread and its variants. They share most messages, which a batch encodes only once."""
+
+    def tokenised(messages: Sequence[Message]) -> list[TokenisedMessage]:
+        return tokenise_thread(messages, tokenizer)
+
+    if not thread.labellings:
+        yield Example(tokenised(thread.messages[:_TITLE_ONLY_MESSAGES]), None, 1, True, thread.posted_title)
+        return
+    if random.random() < _OTHER_ALPHABET_SHARE:
+        thread = other_alphabet(thread, random)
+    labels, whole = thread.labellings[0], tokenised(thread.messages)
+    weight = 1 if labels.category else _PARTIAL_LABELS_WEIGHT
+    yield Example(whole, labels, weight, bool(labels.title or thread.posted_title), thread.posted_title)
+    if stage := earlier_stage(thread, random):
+        ids = {message.id for message in stage.messages}
+        start = [each for each in whole if each.message.id in ids]
+        yield Example(start, stage.labellings[0], weight * _VARIANT_WEIGHT)
+    if random.random() < _OTHER_ENDING_SHARE and (ending := other_ending(thread, random)):
+        yield Example(tokenised(ending.messages), ending.labellings[0], weight * _VARIANT_WEIGHT)
+
+
+def _without_placeholders(thread: LabelledThread) -> LabelledThread:
     def restored(message: Message) -> Message:
         text = message.text
-        for placeholder, stand_in in _STAND_INS.items():
+        for placeholder, stand_in in _PLACEHOLDERS.items():
             text = text.replace(placeholder, stand_in)
         return replace(message, text=text)
 
-    return read_turns(as_one_thread(model, [restored(message) for message in messages]))
-
-
-def _places(turns: Sequence[Turn], ids: Collection[str]) -> list[int]:
-    return [place for place, turn in enumerate(turns) if turn.message.id in ids]
-
-
-def fit_roles(read: Sequence[tuple[LabelledThread, Sequence[Turn]]]) -> tuple[Weights, Weights, Weights]:
-    question = _fit_choice(
-        [_choice(thread, turns, roles.question_options(turns), thread.question) for thread, turns in read]
-    )
-    question["none"] = question.get("none", 0.0) - QUESTION_LEAN
-    asked = [
-        (thread, turns, places[0]) for thread, turns in read if (places := _places(turns, thread.question))
-    ]
-    confirming = [
-        _choice(thread, turns, roles.confirmation_options(turns, place), thread.confirmation)
-        for thread, turns, place in asked
-    ]
-    confirmation = _fit_choice(confirming)
-    # The answer's features read the confirmation that the scorer picks, as they will in use.
-    answer = _fit_answer(
-        [
-            _choice(thread, turns, answer_options(turns, place, best(confirmation, options)), thread.answer)
-            for (thread, turns, place), (_, options, _) in zip(asked, confirming, strict=True)
-        ]
-    )
-    return question, confirmation, answer
-
-
-def _choice(
-    thread: LabelledThread, turns: Sequence[Turn], options: roles.Options, right: Collection[str]
-) -> Choice:
-    return Choice(_room(thread.file), options, _places(turns, right) or [None])
-
-
-def _room(file: str) -> str:
-    """A folder of logs that are named by their dates is one room."""
-    folder, _, name = file.rpartition("/")
-    return folder if name[:4].isdigit() else file
-
-
-def _common(examples: Iterable[tuple[str, Iterable[str]]]) -> set[str]:
-    """The features that enough rooms use."""
-    rooms = defaultdict(set)
-    for room, features in examples:
-        for name in features:
-            rooms[name].add(room)
-    fewest = min(_FEWEST_ROOMS, len(set().union(*rooms.values())))
-    return {name for name, used_in in rooms.items() if len(used_in) >= fewest}
-
-
-def _rows(choices: Sequence[Choice]) -> list[Features]:
-    """Each option's common features."""
-    used = [
-        (choice.room, {str(name): value for name, value in features.items() if value})
-        for choice in choices
-        for _, features in choice.options
-    ]
-    common = _common(used)
-    return [{name: features[name] for name in features if name in common} for _, features in used]
-
-
-def _fit_choice(choices: Sequence[Choice]) -> dict[str, float]:
-    """A softmax over each choice's options. Its mass is drawn evenly to the right ones."""
-    usable = [choice for choice in choices if any(choice.marks)]
-    names = DictVectorizer()
-    rows = names.fit_transform(_rows(usable))
-    choice = np.repeat(np.arange(len(usable)), [len(each.options) for each in usable])
-    target = np.array([mark for each in usable for mark in each.marks], np.float64)
-    target /= np.bincount(choice, target)[choice]
-
-    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        scores = rows @ weights
-        totals = np.bincount(choice, np.exp(scores))
-        value = np.log(totals).sum() - target @ scores + PENALTY * weights @ weights / 2
-        return float(value), rows.T @ (np.exp(scores) / totals[choice] - target) + PENALTY * weights
-
-    fitted = minimize(loss, np.zeros(rows.shape[1]), jac=True, method="L-BFGS-B").x
-    return dict(zip(names.feature_names_, fitted.tolist(), strict=True))
-
-
-def _fit_answer(choices: Sequence[Choice]) -> Weights:
-    """Each message's log odds of being an answer. A thread often has several, so they do not compete."""
-    messages = [
-        choice._replace(options=[option for option in choice.options if option[0] is not None])
-        for choice in choices
-    ]
-    marks = [mark for choice in messages for mark in choice.marks]
-    # A long thread counts for more than a short one, but not in proportion.
-    shares = [len(choice.options) ** -0.5 for choice in messages for _ in choice.options]
-    return _fit_logistic(_rows(messages), marks, ANSWER_C, shares) | {"none": log(ANSWERED_ODDS)}
-
-
-def _fit_logistic(
-    rows: Sequence[Features], marks: Sequence[bool], c: float, shares: Sequence[float] | None = None
-) -> dict[str, float]:
-    names = DictVectorizer()
-    fitted = LogisticRegression(C=c, fit_intercept=False, max_iter=1000)
-    fitted.fit(names.fit_transform(rows), marks, shares)
-    return dict(zip(names.feature_names_, fitted.coef_[0].tolist(), strict=True))
-
-
-def fit_title(read: Sequence[tuple[TitledThread, Sequence[Turn]]], question: Weights) -> Weights:
-    examples = list(_title_words(read, question))
-    common = _common((room, features) for room, features, _ in examples)
-    return _fit_logistic(
-        [
-            {"rare": features[0] not in common} | {name: 1 for name in features if name in common}
-            for _, features, _ in examples
-        ],
-        [in_title for _, _, in_title in examples],
-        TITLE_C,
-    )
-
-
-def _title_words(
-    read: Sequence[tuple[TitledThread, Sequence[Turn]]], question: Weights
-) -> Iterator[tuple[str, tuple[str, ...], bool]]:
-    for thread, turns in read:
-        for clause in clauses(turns, best(question, roles.question_options(turns))):
-            for token in clause.tokens:
-                if token.features:
-                    yield thread.file, token.features, not thread.words.isdisjoint(words_of(token.word))
+    return replace(thread, messages=[restored(message) for message in thread.messages])

@@ -1,38 +1,24 @@
 """Pointer labels for summaries: a line for each thread, with its file and the ids of its messages."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from bot.history.readers import read_log
 from bot.history.readers.lines import BadLine, json_objects
+from models.errors import UnbraidError
 from models.message import Message
-from models.summary.labelled import LabelledThread, TitledThread
+from models.summary.analysis import Span
+from models.summary.labelled import Category, LabelledThread, Labels
 from models.summary.values import State
-
-T = TypeVar("T")
 
 
 def read_summary_labels(labels: Path, data: Path) -> list[LabelledThread]:
-    def thread(row: dict[str, Any], messages: list[Message]) -> LabelledThread:
-        roles = (frozenset(row.get(role, ())) for role in ("question", "answer", "confirmation"))
-        return LabelledThread(row["file"], messages, State(row["state"]), *roles)
+    """A line holds one labelling, and may hold another under `second`."""
 
-    return _read(labels, data, thread)
-
-
-def read_title_labels(labels: Path, data: Path) -> list[TitledThread]:
-    """A word is given as the place of its message in the thread, and its span there."""
-
-    def thread(row: dict[str, Any], messages: list[Message]) -> TitledThread:
-        words = frozenset(messages[place].text[start:end].lower() for place, start, end in row["words"])
-        return TitledThread(row["file"], messages, words)
-
-    return _read(labels, data, thread)
-
-
-def _read(labels: Path, data: Path, thread: Callable[[dict[str, Any], list[Message]], T]) -> list[T]:
     @cache
     def log(file: str) -> dict[str, Message]:
         return {message.id: message for message in read_log(data / file)}
@@ -40,9 +26,51 @@ def _read(labels: Path, data: Path, thread: Callable[[dict[str, Any], list[Messa
     threads = []
     for number, row in json_objects(labels):
         try:
-            threads.append(thread(row, [log(row["file"])[id_] for id_ in row["messages"]]))
+            messages = {id_: log(row["file"])[id_] for id_ in row["messages"]}
+            labellings = tuple(_labels(each, messages) for each in (row, row.get("second")) if each)
+            threads.append(LabelledThread(row["file"], list(messages.values()), labellings))
         except KeyError as error:
             raise BadLine(labels, number, f"{error} is missing from the line or from its log") from error
-        except (IndexError, TypeError, ValueError) as error:
+        except (AttributeError, TypeError, ValueError) as error:
             raise BadLine(labels, number, error) from error
     return threads
+
+
+def _labels(row: Mapping[str, Any], messages: Mapping[str, Message]) -> Labels:
+    def ids(role: str) -> tuple[str, ...]:
+        return tuple(messages[id_].id for id_ in row.get(role, ()))
+
+    return Labels(
+        State(row["state"]),
+        ids("question"),
+        ids("answer"),
+        ids("confirmation") or ids("outcome"),
+        Category(row["category"]) if "category" in row else None,
+        ids("continuations"),
+        ids("points"),
+        Span(*row["title"]) if "title" in row else None,
+        bool(row.get("unsure")),
+    )
+
+
+def with_posted_titles(threads: Sequence[LabelledThread], data: Path, folder: str) -> list[LabelledThread]:
+    """Give each thread its poster's title from the .gold files in `folder`, and add the other titled ones."""
+    titled = {}
+    for gold in sorted((data / folder).glob("*.gold")):
+        file = f"{folder}/{gold.stem}.jsonl"
+        log = {message.id: message for message in read_log(data / file)}
+        members: dict[str, list[Message]] = defaultdict(list)
+        for number, row in json_objects(gold):
+            try:
+                members[row["thread"]].append(log[row["id"]])
+            except KeyError as error:
+                raise BadLine(gold, number, f"{error} is missing from the line or from its log") from error
+            if "title" in row:
+                titled[file, row["id"]] = LabelledThread(file, members[row["thread"]], (), row["title"])
+    if not titled:
+        raise UnbraidError(f"Found no titles in {data / folder}. The model card lists the data to train on.")
+    labelled = []
+    for thread in threads:
+        posted = titled.pop((thread.file, thread.messages[0].id), thread)
+        labelled.append(replace(thread, posted_title=posted.posted_title))
+    return [*labelled, *titled.values()]

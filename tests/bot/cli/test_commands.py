@@ -96,7 +96,7 @@ def test_eval_prints_the_table_of_negotiation(log):
 def test_text(log):
     assert run("split", log).stdout == (
         "Thread 1 · resolved · 3 messages, 2 people · 2024-05-01 12:00\n"
-        "Rotate the nginx logs\n"
+        "How do I rotate the nginx logs\n"
         "Q 12:00 ada  How do I rotate the nginx logs?\n"
         "A 12:00  bo  Use logrotate. It ships with a config for nginx.\n"
         "✓ 12:00 ada  great, thanks\n\n"
@@ -109,8 +109,8 @@ def test_text(log):
     )
 
 
-def test_a_terminal_gets_colour_and_wrapped_lines(model):
-    thread = as_one_thread(model, [Message("0", 0, "a" * 40, "word " * 40)])
+def test_a_terminal_gets_colour_and_wrapped_lines():
+    thread = as_one_thread([Message("0", 0, "a" * 40, "word " * 40)])
     shown = "".join(Transcript(colour=True, width=70).of([(thread, Summary("", State.DISCUSSION))]))
     assert "\x1b[1m" in shown
     assert shown.count("word") == 40 and max(map(len, click.unstyle(shown).splitlines())) <= 70
@@ -124,7 +124,7 @@ def test_a_possible_answer_is_shown_as_such(model, confidence, shown, printed, s
     said = [Message(str(n), 0, who, "hm") for n, who in enumerate(["ada", "bo", "cy"])]
     answers = tuple(Quote(said[n], "hm") for n in shown)
     summary = Summary("", State.ANSWERED, Quote(said[0], "hm"), answers, answer_confidence=confidence)
-    thread = as_one_thread(model, said)
+    thread = as_one_thread(said)
     heading, *text = "".join(Transcript(colour=False, width=None).of([(thread, summary)])).splitlines()
     assert f" · {state} · " in heading and text[-1].endswith(f": 1 {state}")
     assert "".join(line[0] for line in text[:3]) == marks

@@ -3,9 +3,8 @@ import sys
 import pytest
 
 from models.errors import UnbraidError
-from models.summary import summarise
 from models.summary.gist import Gister, dialogue, trusted
-from tests.models.summary.test_summarise import ANSWERS, ASKS
+from tests.models.summary.test_summariser import ANSWERS, ASKS
 
 CHAT = "Anna: my container cannot reach port 5432\nBen: use host.docker.internal"
 
@@ -32,9 +31,9 @@ def test_only_faithful_sentences_are_kept(line, gist):
     assert trusted(line, CHAT, asked=True) == gist
 
 
-def test_the_model_reads_the_quotes_alone(chat):
-    assert dialogue(summarise(chat(ASKS))) is None
-    read = dialogue(summarise(chat(ASKS, "cy: which OS is that?", ANSWERS)))
+def test_the_model_reads_the_quotes_alone(chat, summary_of):
+    assert dialogue(summary_of(chat(ASKS))) is None
+    read = dialogue(summary_of(chat(ASKS, "cy: which OS is that?", ANSWERS)))
     assert read == f"Anna{ASKS[3:]}\nBen{ANSWERS[2:]}"
 
 
@@ -58,7 +57,9 @@ def downloaded():
         pytest.skip("needs google/flan-t5-base in the Hugging Face cache")
 
 
-def test_the_real_model_writes_a_gist_and_keeps_to_its_time(chat, downloaded):
-    summary = summarise(chat("ada: my wifi is slow, what can I do?", "bo: change the channel of your router"))
+def test_the_real_model_writes_a_gist_and_keeps_to_its_time(chat, summary_of, downloaded):
+    summary = summary_of(
+        chat("ada: my wifi is slow, what can I do?", "bo: change the channel of your router")
+    )
     assert "wifi" in Gister(seconds=300).gist(summary).lower()
     assert Gister(seconds=0.001).gist(summary) is None

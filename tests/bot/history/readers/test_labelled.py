@@ -1,8 +1,10 @@
 import pytest
 
 from bot.history.readers.labelled import read_labelled, read_pointer_labels
-from bot.history.readers.summary_labels import read_summary_labels, read_title_labels
+from bot.history.readers.summary_labels import read_summary_labels, with_posted_titles
 from models.errors import UnbraidError
+from models.summary import State
+from models.summary.labelled import Category, Labels
 from tests.bot.history.readers.logs import lines, native
 
 
@@ -40,16 +42,28 @@ def test_pointer_labels_keep_stretches_apart(folder):
     assert log.threads["0"] == log.threads["1"] != log.threads["3"]
 
 
-def test_summary_and_title_labels(folder):
+def test_summary_labels(folder):
     labels, thread = folder / "labels", {"file": "room.jsonl", "messages": ["1", "2"]}
-    labels.write_text(
-        lines(thread | {"state": "answered", "question": ["1"], "answer": ["2"], "words": [[1, 0, 4]]})
+    first = {"state": "resolved", "question": ["1"], "answer": ["2"], "confirmation": ["2"]}
+    second = {"state": "discussion", "category": "announcement", "points": ["1"], "title": ["2", 0, 4]}
+    labels.write_text(lines(thread | first | {"second": second}))
+    assert read_summary_labels(labels, folder)[0].labellings == (
+        Labels(State.RESOLVED, ("1",), ("2",), ("2",)),
+        Labels(State.DISCUSSION, category=Category.ANNOUNCEMENT, points=("1",), title=("2", 0, 4)),
     )
-    assert read_summary_labels(labels, folder)[0].answer == {"2"}
-    assert read_title_labels(labels, folder)[0].words == {"disk"}
     labels.write_text(lines(thread | {"state": "answered", "messages": ["9"]}))
     with pytest.raises(UnbraidError, match="line 1: '9' is missing"):
         read_summary_labels(labels, folder)
+
+
+def test_posted_titles_join_the_labelled_threads(folder):
+    gold = [{"id": "0", "thread": 1, "title": "One"}, {"id": "1", "thread": 2, "title": "Two"}]
+    (folder / "room.gold").write_text(lines(*gold, {"id": "2", "thread": 2}))
+    file, labels = f"{folder.name}/room.jsonl", folder / "labels"
+    labels.write_text(lines({"file": file, "messages": ["0"], "state": "discussion"}))
+    threads = with_posted_titles(read_summary_labels(labels, folder.parent), folder.parent, folder.name)
+    found = [(each.posted_title, len(each.messages), len(each.labellings)) for each in threads]
+    assert found == [("One", 1, 1), ("Two", 2, 0)]
 
 
 @pytest.mark.parametrize(

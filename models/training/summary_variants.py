@@ -1,0 +1,124 @@
+"""More training threads, made from the labelled ones: earlier stages, other endings and other alphabets."""
+
+import json
+import string
+from dataclasses import replace
+from functools import cache
+from random import Random
+
+from models.message import Message
+from models.summary.labelled import Category, LabelledThread, Labels
+from models.summary.values import State
+from models.training import LABELS
+
+_ALPHABETS = (
+    "абцдефгхийклмнопярстувшжыз",
+    "αβψδεφγηιξκλμνοπχρστθωςύυζ",
+    "的一是不了人我在有他这中大来上国个到说们为子和你地出",
+    "ebcdiwghajklnmupqrztofvxys",
+    "ovgtupkjehcrnlabxmzdifqwys",
+)
+"""Stand in for the letters a to z, which gives text that the encoder cannot read."""
+
+
+@cache
+def _replies() -> dict[str, list[str]]:
+    replies: dict[str, list[str]] = json.loads((LABELS / "summary-replies.json").read_text("utf-8"))[
+        "replies"
+    ]
+    return replies
+
+
+def earlier_stage(thread: LabelledThread, random: Random) -> LabelledThread | None:
+    """The thread before its last messages came, if the labels tell what was true then."""
+    labels, messages = thread.labellings[0], thread.messages
+    if len(messages) < 2:
+        return None
+    # Short stages are the ones that a live thread is most often read in.
+    messages = messages[: min(random.randrange(1, len(messages)) for _ in range(2))]
+    ids = {message.id for message in messages}
+    question, answer, outcome, points = (
+        tuple(each for each in role if each in ids)
+        for role in (labels.question, labels.answer, labels.outcome, labels.points)
+    )
+    if not (question or points):
+        return None
+    state = labels.state
+    if state is not State.DISCUSSION:
+        asker = next(message.sender for message in messages if message.id == question[0])
+        replied = any(message.sender != asker for message in messages)
+        if not answer and replied and labels.outcome and labels.state is not State.RESOLVED:
+            # Advice that failed later was an answer until then.
+            return None
+        state = State.UNANSWERED if not answer else state if outcome else State.ANSWERED
+    category = labels.category and (labels.category if state is State.DISCUSSION else Category(state))
+    labels = replace(
+        labels,
+        state=state,
+        category=category,
+        question=question,
+        answer=answer,
+        outcome=outcome,
+        points=points,
+    )
+    return LabelledThread(thread.file, messages, (labels,))
+
+
+def other_ending(thread: LabelledThread, random: Random) -> LabelledThread | None:
+    """A real question, perhaps with its real answer, and then an invented reply of a known kind."""
+    labels = thread.labellings[0]
+    by_id = {message.id: message for message in thread.messages}
+    if labels.unsure or labels.question[:1] != (thread.messages[0].id,):
+        return None
+    question = thread.messages[0]
+    answer = by_id[labels.answer[0]] if labels.answer else question
+
+    def said(kind: str, sender: str) -> Message:
+        text = random.choice(_replies()[kind])
+        text = random.choice([text, text.lower(), text.rstrip(".!")])
+        return Message(kind, answer.time + random.choice([30, 600, 9000]), sender, text)
+
+    asker, other = question.sender, "someone"
+    right: tuple[str, ...] = ()
+    outcome: tuple[str, ...] = ()
+    if answer.sender == asker or random.random() < 0.3:
+        state = State.UNANSWERED
+        rest = random.choice(
+            [
+                [said("no answer", other)],
+                [said("no answer", other)],
+                [said("no answer", other), said("thanks", asker)],
+                [said("reminder", asker)],
+            ]
+        )
+    else:
+        kind = random.choice(["success", "success", "thanks", "failure", "failure", "undecided", "bystander"])
+        rest = [answer, said("success", other) if kind == "bystander" else said(kind, asker)]
+        if kind == "failure" and random.random() < 0.2:
+            rest.insert(1, said("thanks", asker))
+        if random.random() < 0.2:
+            rest.insert(0, said("no answer", other))
+        states = {"success": State.RESOLVED, "thanks": State.RESOLVED, "failure": State.UNANSWERED}
+        state = states.get(kind, State.ANSWERED)
+        right = () if kind == "failure" else (answer.id,)
+        outcome = (kind,) if kind in states else ()
+    labels = Labels(state, (question.id,), right, outcome, Category(state))
+    return LabelledThread(thread.file, [question, *rest], (labels,))
+
+
+def other_alphabet(thread: LabelledThread, random: Random) -> LabelledThread:
+    """Teaches the network to go by punctuation and turns where it does not know the language."""
+    alphabet = random.choice(_ALPHABETS)
+    letters = str.maketrans(string.ascii_letters, alphabet + alphabet.upper())
+    labels = thread.labellings[0]
+    thanks = set(labels.outcome) - set(labels.answer) if labels.state is State.RESOLVED else ()
+
+    def rewritten(message: Message) -> Message:
+        if message.id in thanks:
+            return replace(message, text=random.choice(_replies()["foreign thanks"]))
+        words = message.text.split(" ")
+        return replace(
+            message, text=" ".join(word if "://" in word else word.translate(letters) for word in words)
+        )
+
+    return LabelledThread(thread.file, [rewritten(message) for message in thread.messages], (labels,))

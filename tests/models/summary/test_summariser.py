@@ -1,0 +1,225 @@
+"""The shipped model on invented chat. No reply here is among the invented ones that it was trained on."""
+
+import multiprocessing
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from models.errors import UnbraidError
+from models.message import MessageKind
+from models.model import SHIPPED
+from models.summary import State, Summariser
+from models.summary.calibration import Calibration
+from models.summary.network import CALIBRATION_FILE, FILES
+
+ASKS = "ada: My container gets connection refused on localhost:5432, what am I missing?"
+ANSWERS = "bo: Inside the container localhost is the container. Use host.docker.internal."
+
+
+def roles(summary):
+    quotes = (summary.question, summary.answer, summary.outcome)
+    return (summary.state, *(quote and int(quote.message.id) for quote in quotes))
+
+
+def test_a_greeting_and_a_clarifying_question_are_passed_over(chat, summary_of):
+    summary = summary_of(
+        chat(
+            "ada: hi all",
+            "ada: can anyone help me?",
+            ASKS,
+            "cy: ada: which version of docker do you use?",
+            "ada: 24.0",
+            ANSWERS,
+            "ada: that was it, thanks",
+        )
+    )
+    assert roles(summary) == (State.RESOLVED, 2, 5, 6)
+    assert "connection refused" in summary.title.lower()
+    assert summary.people == ("ada", "cy", "bo")
+
+
+def test_a_thread_is_read_rightly_as_it_grows(chat, summary_of):
+    thread = chat(ASKS, "cy: I get that too", ANSWERS, "ada: perfect, that did the trick")
+    assert [roles(summary_of(thread[:length])) for length in range(1, 5)] == [
+        (State.UNANSWERED, 0, None, None),
+        (State.UNANSWERED, 0, None, None),
+        (State.ANSWERED, 0, 2, None),
+        (State.RESOLVED, 0, 2, 3),
+    ]
+    assert summary_of(thread).confident
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Thank you bo, that worked",
+        "works now 🎉",
+        "It didn't work at first, but now it works. Thanks!",
+        "thanks, no more errors",
+        "спасибо, заработало",
+        "super, danke dir",
+    ],
+)
+def test_good_news_resolves(chat, summary_of, reply):
+    assert roles(summary_of(chat(ASKS, ANSWERS, f"ada: {reply}"))) == (State.RESOLVED, 0, 1, 2)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "ada: thanks, I'll try that tonight",
+        "ada: I hope that fixes it",
+        "ada: thanks, but where do I put that?",
+        "cy: thanks, that worked",
+    ],
+)
+def test_a_promise_a_doubt_or_a_bystander_does_not_resolve(chat, summary_of, reply):
+    assert roles(summary_of(chat(ASKS, ANSWERS, reply)))[:3] == (State.ANSWERED, 0, 1)
+
+
+def test_the_askers_own_answer(chat, summary_of):
+    thread = chat(ASKS, "ada: never mind, figured it out: postgres was not listening on the bridge")
+    assert roles(summary_of(thread)) == (State.RESOLVED, 0, 1, None)
+
+
+def test_an_answer_in_two_quick_messages_is_one(chat, summary_of):
+    thread = chat(
+        ASKS, "bo: localhost is the container itself, so use this:", "bo: `host.docker.internal:5432`"
+    )
+    assert summary_of(thread).answer.text.endswith("so use this: `host.docker.internal:5432`")
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        ["ada: does nobody have a clue?"],
+        ["bo: hi ada"],
+        ["bo: haha, good luck with that"],
+        ["bo: I have the same problem here"],
+        ["bo: sorry, I'm no expert on that", "ada: ok, thanks"],
+        ["bo: which OS are you on?", "ada: Debian, thanks"],
+        ["bo: I will check it today", "ada: thanks!"],
+        ["bo: ada: can you paste your compose file?"],
+        ["bo: image.png"],
+    ],
+)
+def test_unanswered(chat, summary_of, rest):
+    assert roles(summary_of(chat(ASKS, *rest)))[:3] == (State.UNANSWERED, 0, None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "my build fails with a linker error about libssl",
+        "请问怎么在容器里连接数据库？",
+        "コンテナからデータベースに接続するにはどうすればいいですか？",
+        "Подскажите, как подключиться к базе из контейнера?",
+        "Wie erreiche ich die Datenbank aus dem Container?",
+    ],
+)
+def test_questions_in_other_forms(chat, summary_of, text):
+    summary = summary_of(chat(f"ada: {text}"))
+    assert summary.state is State.UNANSWERED
+    assert summary.title and summary.title.lower() in text.lower()
+
+
+def test_an_announcement_gives_its_statement(chat, summary_of):
+    news = "Version 3 of the scheduler is released, with a new plugin interface."
+    summary = summary_of(chat(f"ada: {news}", "bo: nice, congratulations"))
+    assert (summary.state, summary.announcement) == (State.DISCUSSION, True)
+    assert [point.text for point in summary.points] == [news]
+
+
+@pytest.mark.parametrize(
+    ("text", "subject"),
+    [
+        ("Hi all! How do I rotate the **nginx** logs? Thanks in advance", "rotate the nginx logs"),
+        ("hey guys, is there a way to cache `pip` wheels in CI?", "cache `pip` wheels in ci"),
+        ("hi", "hi"),
+        ("https://example.org/a", "https://example.org/a"),
+    ],
+)
+def test_a_title_ends_with_its_subject(chat, summary_of, text, subject):
+    title = summary_of(chat(f"ada: {text}")).title.lower()
+    assert title.endswith(subject) and len(title) <= len(subject) + len("is there a way to ")
+
+
+@pytest.mark.parametrize("kind", [MessageKind.NOTICE, MessageKind.ATTACHMENT, MessageKind.COMMAND])
+def test_only_peoples_own_words_ask_answer_or_name_a_thread(chat, summary_of, kind):
+    question, answer = chat(ASKS, ANSWERS)
+    silent = [replace(each, message=replace(each.message, kind=kind)) for each in (question, answer)]
+    assert roles(summary_of([question, silent[1]], answer="1")) == (State.UNANSWERED, 0, None, None)
+    summary = summary_of(silent)
+    assert (summary.state, summary.title, summary.points) == (State.DISCUSSION, "", ())
+
+
+PIECES = st.sampled_from(
+    [
+        *("hi", "ada", "bo:", "@bo", "thanks", "still fails", "how do I", "use", "docker", "w" * 300),
+        *'?.()"`\n\0\ud800\u200b',
+        *("```", "> ", "https://x.org/a", "[a](http://b)", "**", "||", "é İ ß", "好？", "👍", "  "),
+    ]
+)
+LINES = st.tuples(st.sampled_from(["ada", "bo"]), st.lists(PIECES, max_size=9), st.sampled_from(["", " "]))
+
+
+@settings(deadline=None)
+@given(st.lists(LINES, max_size=6))
+def test_any_thread_gets_a_consistent_summary(chat, summary_of, lines):
+    thread = chat(*(f"{who}: {gap.join(pieces)}" for who, pieces, gap in lines))
+    summary = summary_of(thread)
+    assert bool(summary.title) == any(each.message.text.strip() for each in thread)
+    assert len(summary.title) <= 80 and "\n" not in summary.title
+    assert (summary.question is None) == (summary.state is State.DISCUSSION)
+    answered = summary.state in (State.ANSWERED, State.RESOLVED)
+    assert bool(summary.answers) == answered == (summary.answer_confidence is not None)
+    assert all(answer.message.time > summary.question.message.time for answer in summary.answers)
+    assert all(link.text in link.message.text for link in summary.links)
+
+
+def analyse_with_shipped(thread):
+    return Summariser.load().analyse(thread)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_threads_and_forked_processes_get_the_same_analysis(chat):
+    threads = [chat(ASKS, ANSWERS, f"ada: thanks {n} times") for n in range(8)]
+    expected = [analyse_with_shipped(thread) for thread in threads]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(Summariser(SHIPPED).analyse, threads)) == expected
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.map(analyse_with_shipped, threads) == expected
+
+
+@pytest.fixture
+def own_folder(tmp_path):
+    for name in FILES:
+        shutil.copyfile(SHIPPED / name, tmp_path / name)
+    return tmp_path
+
+
+def test_a_folders_own_weights_are_used(chat, own_folder):
+    Calibration(answer_offset=-50).save(own_folder / CALIBRATION_FILE)
+    own = Summariser.load(own_folder)
+    assert own.analyse(chat(ASKS, ANSWERS)).answer_confidence == 0
+    assert own.version != Summariser.load().version
+
+
+def test_a_folder_of_the_older_format_uses_the_shipped_weights(tmp_path, caplog):
+    (tmp_path / "summary.safetensors").touch()
+    assert Summariser.load(tmp_path) is Summariser.load()
+    assert "older format" in caplog.text
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_damaged_or_missing_file_is_named(chat, own_folder, name):
+    (own_folder / name).write_text("damaged")
+    with pytest.raises(UnbraidError, match=name):
+        Summariser.load(own_folder).analyse(chat(ASKS))
+    (own_folder / name).unlink()
+    with pytest.raises(UnbraidError, match=f"lacks {name}"):
+        Summariser.load(own_folder)
