@@ -100,12 +100,12 @@ def test_text(log):
         "Q 12:00 ada  How do I rotate the nginx logs?\n"
         "A 12:00  bo  Use logrotate. It ships with a config for nginx.\n"
         "✓ 12:00 ada  great, thanks\n\n"
-        "Thread 2 · discussion · 1 message, 1 person · 2024-05-01 12:00\n"
+        "Thread 2 · announcement · 1 message, 1 person · 2024-05-01 12:00\n"
         "  12:00 cy  Version 3 of the scheduler is out.\n\n"
         "Who informs most  Tells  Asks  Authoritativeness\n"
         "bo                    2     0               100%\n"
         "cy                    1     0               100%\n\n"
-        "4 messages in 2 threads: 1 resolved, 1 discussion\n"
+        "4 messages in 2 threads: 1 resolved, 1 announcement\n"
     )
 
 
