@@ -15,16 +15,18 @@ MAX_LINKS = 3
 MAX_CODE_BLOCKS = 2
 _CODE_LINES, _CODE_LENGTH = 12, 600
 _SHORT_CODE = 100
-_WORTH_CUTTING = 50
+_WORTH_CUTTING = 60
 """With this much room left, the start of the next sentence is worth having."""
 _GAP = " … "
 _FENCE = re.compile(r"\A[`~]{3,}(?:[\w+#-]{0,20}[ \t]*\r?\n)?|(?<![`~])[`~]{3,}\Z")
 _GREETING = re.compile(
     r"(?:hi+|hello|hey|heya|hiya|howdy|greetings|good (?:morning|afternoon|evening))"
     r"(?:,? (?:all|guys|folks|everyone|everybody|there|people|friends|team)\b"
-    r"|[,.!:;)]|\s-|\s(?=@)|\s*\Z)[\s,.!:;)-]*+",
+    r"|[,.!:;)]|\s-|\s(?=(?-i:[@A-Z]))|[ \t]*(?:\n|\Z))[\s,.!:;)-]*+",
     re.IGNORECASE,
 )
+_DISCORD_TAG = re.compile(r"#\d{4}\b")
+_UNBREAKABLE = re.compile(rf"{URL.pattern}|\[link to [^ ]*\]")
 _IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)\Z", re.IGNORECASE)
 _HOST = re.compile(r"(?<=//)(?:[^/@]*@)?([\w.-]{0,40})")
 
@@ -50,8 +52,9 @@ class Source(NamedTuple):
             for named in threaded.addressees:
                 if body < named.end and not text[body : named.start].strip(f"{HIDDEN} @"):
                     # In "Ada wrote that", the name is part of the sentence.
-                    marked = "@" in text[body : named.start + 1] or text.startswith((":", ","), named.end)
-                    body = after(named.end, ",:;") if marked else body
+                    end = tag.end() if (tag := _DISCORD_TAG.match(text, named.end)) else named.end
+                    marked = "@" in text[body : named.start + 1] or text.startswith((":", ","), end)
+                    body = after(end, ",:;") if marked else body
             if greeting := _GREETING.match(text, body):
                 body = greeting.end()
         return cls(threaded.message, parsed, body if after(body, "") < len(text) else 0)
@@ -62,6 +65,8 @@ class _Sentence(NamedTuple):
     quotable: bool
     leads: bool
     asks: bool
+    space: str
+    """What follows it. Chinese and Japanese have no space between sentences."""
 
 
 def shorten(text: str, length: int) -> str:
@@ -76,7 +81,7 @@ def shorten(text: str, length: int) -> str:
         return text
     end = length - 2
     end = space if (space := text.rfind(" ", 0, end + 1)) > length // 2 else end
-    end = next((url.start() for url in URL.finditer(text) if url.start() < end < url.end()), end)
+    end = next((link.start() for link in _UNBREAKABLE.finditer(text) if link.start() < end < link.end()), end)
     head = text[:end].rstrip(" ,;:")
     if head.count("`") % 2 and "`" in text[end:]:
         head = head[:-1].rstrip() if head.endswith("`") else head + "`"
@@ -111,7 +116,7 @@ def quote(sources: Sequence[Source], length: int, lead: int | None = None, *, as
     line = ""
     for number in sorted(chosen):
         gap = number + 1 < len(sentences) and number + 1 not in chosen and not chosen[number].endswith("…")
-        line += chosen[number] + (_GAP if gap else " ")
+        line += chosen[number] + (_GAP if gap else sentences[number].space)
     return Quote(sources[0].message, line.strip() or "…")
 
 
@@ -128,6 +133,7 @@ def _sentences(source: Source, lead: int | None) -> Iterator[_Sentence]:
                 kind is Kind.PROSE or (kind is Kind.CODE and len(line) <= _SHORT_CODE),
                 lead is not None and start <= lead < end,
                 kind is Kind.PROSE and QUESTION_MARK.search(text) is not None,
+                "" if kind is Kind.PROSE and parsed.masked[end : end + 1].isalpha() else " ",
             )
 
 

@@ -90,6 +90,8 @@ def test_a_long_question_keeps_the_sentence_that_asks(chat, asks):
     [
         ("ada: use logrotate", "use logrotate"),
         ("Hi @ada, use logrotate", "use logrotate"),
+        ("@ada#0000 use logrotate", "use logrotate"),
+        ("Hello\nada: 用 logrotate。每天运行。", "用 logrotate。每天运行。"),
         ("ada has it right", "ada has it right"),
         ("Hello world prints twice, ada", "Hello world prints twice, ada"),
     ],
@@ -107,13 +109,21 @@ def test_a_link_that_cannot_fit_is_named_by_its_host(chat):
     assert texts(summary.links) == [url]
 
 
-WORDS = ["a", "word", "`two words`", "好" * 30, "https://example.org/" + "x" * 25, "(https://a.org/b)"]
+WORDS = [
+    "a",
+    "word",
+    "`two words`",
+    "好" * 30,
+    "https://example.org/" + "x" * 25,
+    "(https://a.org/b)",
+    "http://a.org/" + "y" * 150,
+]
 
 
 @given(st.lists(st.sampled_from(WORDS), min_size=1).map(" ".join), st.integers(50, 120))
 def test_shortening_cuts_no_link_and_leaves_no_code_open(text, length):
     short = shorten(text, length)
-    assert len(short) <= length and short.count("`") % 2 == 0
+    assert len(short) <= length and short.count("`") % 2 == 0 and short.count("[") == short.count("]")
     assert set(URL.findall(short)) <= set(URL.findall(text))
 
 
