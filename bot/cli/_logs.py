@@ -1,4 +1,4 @@
-"""How the subcommands that need no database take their logs."""
+"""The log arguments of the commands that need no database, and the reading of those logs."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ logs_argument = click.argument(
     "logs", metavar="[LOG]...", nargs=-1, type=click.Path(readable=False, allow_dash=True)
 )
 one_room_option = click.option(
-    "--one-room", is_flag=True, help="All the logs are of one room, whatever they are called."
+    "--one-room", is_flag=True, help="Treat all the logs as one room, whatever they are called."
 )
 
 
@@ -37,26 +37,26 @@ def rooms_in(
     where = printable_line(
         sources[0].name if len(logs) < 2 and sources and sources[0].named else ", ".join(logs)
     )
-    with read_sources(sources, together=one_room) as reading:
-        if len(sources) == reading.refused == 1:
-            raise UnbraidError(printable_line(str(reading.problems[0])))
-        for problem in reading.problems:
+    with read_sources(sources, together=one_room) as parsed:
+        if len(sources) == parsed.refused == 1:
+            raise UnbraidError(printable_line(str(parsed.problems[0])))
+        for problem in parsed.problems:
             click.echo(printable_line(str(problem)), err=True)
-        if sum(problem.kind is ProblemKind.SKIPPED_FILE for problem in reading.problems) == len(sources):
+        if sum(problem.kind is ProblemKind.SKIPPED_FILE for problem in parsed.problems) == len(sources):
             raise UnbraidError(f"Found no chat log in {where}.")
-        if strict and (reading.refused or reading.bad_lines):
-            raise UnbraidError(f"{reading.totals()} Mend them, or leave out --strict.")
-        rooms = _chosen([room for room in reading.rooms if room.messages], wanted)
+        if strict and (parsed.refused or parsed.bad_lines):
+            raise UnbraidError(f"{parsed.totals()} Correct them, or leave out --strict.")
+        rooms = _select_rooms([room for room in parsed.rooms if room.messages], wanted)
         if not rooms:
             click.echo(f"Found no chat messages in {where}.", err=True)
         yield rooms
-        if totals := reading.totals():
+        if totals := parsed.totals():
             click.echo(totals, err=True)
-    if reading.refused:
+    if parsed.refused:
         sys.exit(1)
 
 
-def _chosen(rooms: Sequence["LoggedRoom"], wanted: Sequence[str]) -> Sequence["LoggedRoom"]:
+def _select_rooms(rooms: Sequence["LoggedRoom"], wanted: Sequence[str]) -> Sequence["LoggedRoom"]:
     def is_called(room: "LoggedRoom", name: str) -> bool:
         names = filter(None, (room.label, room.name, room.key))
         return name.casefold().lstrip("#") in {each.casefold().lstrip("#") for each in names}

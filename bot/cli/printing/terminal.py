@@ -1,4 +1,4 @@
-"""Writing people's text to a terminal, which obeys control characters."""
+"""Tables, colour and buffered writing for standard output."""
 
 import io
 import os
@@ -8,7 +8,7 @@ from itertools import islice
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """Columns as wide as their cells: the first to the left, the others to the right."""
+    """A plain table whose first column is aligned left, and whose other columns are aligned right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = (
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
@@ -21,11 +21,11 @@ def wants_colour() -> bool:
 
 
 def write(pieces: Iterable[str]) -> None:
-    """Print as the pieces come. The flush is here so that click, not the interpreter, meets a closed pipe."""
+    """Prints the pieces as they come. It flushes, so that a closed pipe raises where Click handles it."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     rest = iter(pieces)
-    # Some at a time, or an unbuffered stream would cost a system call for each.
+    # Pieces are joined, because an unbuffered stream would cost a system call for each.
     while some := list(islice(rest, 1 if sys.stdout.isatty() else 64)):
         sys.stdout.write("".join(some))
     sys.stdout.flush()

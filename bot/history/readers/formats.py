@@ -1,4 +1,4 @@
-"""Reads one file. Its format is told from its content, never from its name."""
+"""Reads one file. Its format is detected from its content, never from its name."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from bot.core.json_fields import Json
 from bot.history.readers import gitter, irc, matrix, native
-from bot.history.readers.layout import midnight_of
+from bot.history.readers.layout import day_in_path
 from bot.history.readers.parts import LogFile
 from bot.history.readers.problems import TITLE_LINES, NotALog
 from bot.history.readers.records import Record, Records
@@ -17,9 +17,9 @@ from bot.history.readers.times import Dates
 from models.errors import UnbraidError
 
 FORMATS = "an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text"
-_HEAD = 1 << 17
-"""Characters that are looked at to tell the format."""
-_VOTERS = 50
+_HEAD_CHARACTERS = 1 << 17
+"""The format is detected from this many characters at the start of the file."""
+_SAMPLE_RECORDS = 50
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[{\]]|\Z))')
 _AMBIGUOUS = "the date {!r} could have its day or its month first"
 
@@ -29,17 +29,17 @@ Reader = Callable[[Iterable[Record], LogFile], None]
 def read_file(source: Source, spool: Spool, day_first_in_names: bool | None = None) -> LogFile:
     """Raises UnbraidError where the file as a whole cannot be read."""
     in_name = Dates(day_first_in_names)
-    day = midnight_of(source.path, in_name)
+    day = day_in_path(source.path, in_name)
     log = _read(LogFile(source, spool, Dates()), day)
-    if log.dates.doubt:
+    if log.dates.ambiguous:
         if log.dates.day_first is None:
             raise UnbraidError(
-                f"{source.name}: {_AMBIGUOUS.format(log.dates.doubt)}, and no other date in the file tells. "
-                "Write the dates as 2024-05-01."
+                f"{source.name}: {_AMBIGUOUS.format(log.dates.ambiguous)}, and no other date in the file "
+                "tells. Write the dates as 2024-05-01."
             )
         log = _read(LogFile(source, spool, Dates(log.dates.day_first)), day)
-    if in_name.doubt and not all(part.dated for part in log.parts.values()):
-        cause = f"in its name, {_AMBIGUOUS.format(in_name.doubt)}, so the log is read without a date"
+    if in_name.ambiguous and not all(part.dated for part in log.parts.values()):
+        cause = f"in its name, {_AMBIGUOUS.format(in_name.ambiguous)}, so the log is read without a date"
         log.report.remark(None, cause)
     log.report.refuse_if_mostly_bad(log.understood)
     return log
@@ -47,29 +47,28 @@ def read_file(source: Source, spool: Spool, day_first_in_names: bool | None = No
 
 def _read(log: LogFile, day: float | None) -> LogFile:
     source, head = log.source, _head(log.source)
-    filled = [line for line in head if line.strip()]
-    if filled and _JSON_START.match(filled[0]):
+    if head and _JSON_START.match(head[0]):
         _read_json(log)
-    elif separator := gitter.separator_of(filled):
+    elif separator := gitter.separator_of(head):
         gitter.read_table(source.lines(log.report), log, separator)
-    elif dialect := irc.dialect_of(filled):
-        irc.read(source.lines(log.report), log, dialect, filled, day)
+    elif dialect := irc.dialect_of(head):
+        irc.read(source.lines(log.report), log, dialect, head, day)
         if not log.messages and log.report.bad_lines > log.understood and not source.named:
             raise _unknown(source)
-    elif any(map(_JSON_START.match, filled[: TITLE_LINES + 1])):
+    elif any(map(_JSON_START.match, head[: TITLE_LINES + 1])):
         _read_json(log)
-    elif filled:
+    elif head:
         raise _unknown(source)
     return log
 
 
 def _head(source: Source) -> Sequence[str]:
-    """The first lines that hold anything."""
+    """The first lines that are not blank."""
     text = ""
     for chunk in source.chunks():
-        if len(text := (text + chunk).lstrip("\r\n\ufeff ")) >= _HEAD:
+        if len(text := (text + chunk).lstrip("\r\n\ufeff ")) >= _HEAD_CHARACTERS:
             break
-    return text.split("\n")[:2000]
+    return [line for line in text.split("\n")[:2000] if line.strip()]
 
 
 def _unknown(source: Source, why: str = "") -> NotALog:
@@ -78,7 +77,7 @@ def _unknown(source: Source, why: str = "") -> NotALog:
 
 def _read_json(log: LogFile) -> None:
     records = iter(Records(log.source.chunks(log.report), log.report))
-    first = list(islice(records, _VOTERS))
+    first = list(islice(records, _SAMPLE_RECORDS))
     votes = Counter(filter(None, (_reader_of(record.row) for record in first)))
     if votes:
         votes.most_common(1)[0][0](chain(first, records), log)

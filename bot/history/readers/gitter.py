@@ -36,7 +36,7 @@ def read_table(lines: Iterable[str], log: LogFile, separator: str) -> None:
             continue
         if not (len(row) > 2 and _HAS_TIME.search(row[2])) and not _ROW_START.match(row[0] + separator):
             if log.understood or len(row) < len(_COLUMNS):
-                log.report.stray(line, "this is no row of the table", at_top=not log.understood)
+                log.report.unrecognised(line, "this is not a row of the table", at_top=not log.understood)
             else:
                 log.report.skipped["header row"] += 1
             continue
@@ -56,40 +56,42 @@ def read_table(lines: Iterable[str], log: LogFile, separator: str) -> None:
 
 
 def _rows(lines: Iterable[str], log: LogFile, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its first line. A quote that is never closed would swallow the rows after it."""
+    """Each row with its first line. After an unclosed quote, the lines that it took in are parsed again."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TEXT))
-    rest = ((number, piece) for number, line in enumerate(lines, 1) for piece in _at_lone_crs(line))
-    again: deque[tuple[int, str]] = deque()
-    taken: list[tuple[int, str]] = []
+    rest = ((number, piece) for number, line in enumerate(lines, 1) for piece in _split_at_lone_cr(line))
+    retry: deque[tuple[int, str]] = deque()
+    row_lines: list[tuple[int, str]] = []
 
     def feed() -> Iterator[str]:
-        # No row runs over the start of another a second time, or bad quotes could cost quadratic time.
-        while not (taken and again and _row_separator(again[0][1])):
-            if not (numbered := again.popleft() if again else next(rest, None)):
+        # On a retry, a row ends where the next one starts. Otherwise bad quotes would cost quadratic time.
+        while not (row_lines and retry and _row_separator(retry[0][1])):
+            if not (numbered := retry.popleft() if retry else next(rest, None)):
                 return
-            taken.append(numbered)
+            row_lines.append(numbered)
             yield numbered[1]
 
     while True:
         try:
             for row in csv.reader(feed(), delimiter=separator, strict=True):
-                yield taken[0][0], row
-                taken.clear()
+                yield row_lines[0][0], row
+                row_lines.clear()
             return
         except csv.Error as error:
-            if log.understood or _row_separator(taken[0][1]):
-                log.report.bad(taken[0][0], f"its quotes do not match, or the file is cut short ({error})")
+            if log.understood or _row_separator(row_lines[0][1]):
+                log.report.bad(
+                    row_lines[0][0], f"its quotes do not match, or the file is cut short ({error})"
+                )
             else:
-                log.report.stray(taken[0][0], "this is no row of the table", at_top=True)
-        again.extendleft(reversed(taken[1:]))
-        taken.clear()
-        # The other lines of the damaged row go with it.
+                log.report.unrecognised(row_lines[0][0], "this is not a row of the table", at_top=True)
+        retry.extendleft(reversed(row_lines[1:]))
+        row_lines.clear()
+        # Skip the remaining lines of the damaged row.
         if any(map(_row_separator, feed())):
-            again.appendleft(taken[-1])
-        taken.clear()
+            retry.appendleft(row_lines[-1])
+        row_lines.clear()
 
 
-def _at_lone_crs(line: str) -> list[str]:
+def _split_at_lone_cr(line: str) -> list[str]:
     """Some spreadsheets end a row with CR alone, and still put LF within its cells."""
     return _AFTER_LONE_CR.split(line) if "\r" in line else [line]
 

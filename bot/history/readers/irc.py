@@ -18,7 +18,7 @@ Dialect = re.Pattern[str]
 Every dialect has the same groups in the same order.
 """
 
-_HAPPENS = (
+_EVENT_WORDS = (
     r" (?:\(\S+\) |\[\S+\] )?"
     r"(?:has (?:joined|left) [#&]|has quit|is now known as |sets mode|has changed the topic)"
 )
@@ -26,11 +26,11 @@ _RANK = r"[ @+%&~]?"
 _SPEECH = (
     rf"(?:(?:<{_RANK}(?P<nick>[^>]{{1,64}})>"
     # Some clients write joins as they write actions. Those that put two spaces before the star do not.
-    rf"|(?:(?<=  )|(?!\*\s?\S++{_HAPPENS}))\*\s?(?P<actor>[^\s*]\S*+)"
+    rf"|(?:(?<=  )|(?!\*\s?\S++{_EVENT_WORDS}))\*\s?(?P<actor>[^\s*]\S*+)"
     r"|(?:-|\((?=[^\s/]{1,64}/#))(?P<notifier>[^\s!:(-][^\s:(/]{0,63})(?:[:(/]\S{1,200})?[-)](?=\s))"
     r"(?P<text>.*))?"
 )
-_ANGLED = re.compile(
+_BRACKETED = re.compile(
     r"\s*+(?:(?P<channel>[^\s=\d\[]\S{0,200}+) )??"
     rf"\[?(?:(?P<date>{DATE})\]?(?:T|,? +)\[?)?{CLOCK}\]?\s++{_SPEECH}",
     re.DOTALL,
@@ -42,12 +42,12 @@ _WEECHAT = re.compile(
 )
 _EVENT = re.compile(r"\*\*\* |-!- |-->\t|<--\t|has joined")
 _SYSTEM = re.compile(r"\*+\s|-!-|<?--+>?\s|===|=!=|\t")
-"""How a client starts its own words, after the time."""
+"""What follows the time in a system line."""
 _UNTIMED_SYSTEM = re.compile(r"\s*(?:===\s|--- (?:Log|Day) |\*\*\*\* )")
 _DAY_LINE = re.compile(r"\s*--- (?:Log opened|Day changed) (?:\w+ (\w+  ?\d\d?) (?:[\d:]+ )?(\d{4})|(.*))")
 _STYLES = re.compile(r"\x03(?:\d\d?(?:,\d\d?)?)?|[\x02\x0f\x11\x16\x1d\x1e\x1f]")
 _TERMINAL_COLOURS = re.compile(r"\x1b\[[\d;]{0,20}m")
-_CLOCK_GROUPS = ("hour", "minute", "second", "half", "offset")
+_CLOCK_GROUPS = ("hour", "minute", "second", "am_pm", "offset")
 _SYSTEM_LINE = "system line"
 _UNKNOWN = "this is neither a message nor a known system line"
 _HOUR, _DAY = 3600, 86400
@@ -55,21 +55,21 @@ _HOUR, _DAY = 3600, 86400
 
 def dialect_of(head: Sequence[str]) -> Dialect | None:
     """The dialect of a log that starts with these lines, or None if it is no IRC log."""
-    head = list(map(_plain, head))
-    for dialect in (_WEECHAT, _ANGLED):
+    head = list(map(_without_terminal_codes, head))
+    for dialect in (_WEECHAT, _BRACKETED):
         # In WeeChat's form the second tab sets it apart from other logs that put one after the time.
-        lines = (line for line in head if dialect is _ANGLED or line.count("\t") > 1)
+        lines = (line for line in head if dialect is _BRACKETED or line.count("\t") > 1)
         if any((found := dialect.match(line)) and (found["text"] or _EVENT.search(line)) for line in lines):
             return dialect
-    return _ANGLED if any(line.startswith(("=== ", "--- Log opened")) for line in head) else None
+    return _BRACKETED if any(line.startswith(("=== ", "--- Log opened")) for line in head) else None
 
 
-def _plain(line: str) -> str:
+def _without_terminal_codes(line: str) -> str:
     return (_TERMINAL_COLOURS.sub("", line) if "\x1b" in line else line).removeprefix("\ufeff")
 
 
 class _Clock:
-    """Turns times of day into times that go on through noon and midnight, from earlier lines alone."""
+    """Turns times of day into timestamps. It detects noon and midnight from the earlier lines alone."""
 
     def __init__(self, midnight: float) -> None:
         self.start_day(midnight)
@@ -77,8 +77,8 @@ class _Clock:
     def start_day(self, midnight: float) -> None:
         self.midnight, self._last, self._may_be_twelve_hour = midnight, -float(_DAY), True
 
-    def time(self, of_day: float, *, says_half: bool) -> float:
-        if says_half or of_day >= 13 * _HOUR:
+    def time(self, of_day: float, *, has_am_pm: bool) -> float:
+        if has_am_pm or of_day >= 13 * _HOUR:
             self._may_be_twelve_hour = False
         # A step back of up to an hour is a clock being set, not a new day.
         if (back := self._last - of_day) > _HOUR:
@@ -92,22 +92,22 @@ def read(
 ) -> None:
     """The messages, actions and notices. A message's id is its line number, counted from zero."""
     clock, today, dated = _Clock(day or 0.0), None, False
-    numbered = _last_first(lines) if _runs_backwards(head, dialect) else enumerate(lines)
+    numbered = _reversed_lines(lines) if _runs_backwards(head, dialect) else enumerate(lines)
     for number, line in numbered:
-        line = _plain(line)
+        line = _without_terminal_codes(line)
         try:
             # A log that is copied from a web page has no-break spaces.
             if not (found := dialect.match(line) or dialect.match(line := line.replace("\xa0", " "))):
-                if (midnight := _untimed(line, number + 1, log)) is not None:
+                if (midnight := _read_untimed_line(line, number + 1, log)) is not None:
                     clock.start_day(midnight)
                     dated = True
                 continue
-            channel, date, hour, minute, second, half, offset, nick, actor, notifier, text = found.groups()
+            channel, date, hour, minute, second, am_pm, offset, nick, actor, notifier, text = found.groups()
             if date and date != today:
                 clock.start_day(log.dates.midnight(date))
                 today, dated = date, True
-            of_day = time_of_day(hour, minute, second, half, offset)
-            time = clock.midnight + of_day if date else clock.time(of_day, says_half=bool(half))
+            of_day = time_of_day(hour, minute, second, am_pm, offset)
+            time = clock.midnight + of_day if date else clock.time(of_day, has_am_pm=bool(am_pm))
             if sender := nick or actor or notifier:
                 text = text.strip()
                 if not (text.isprintable() and sender.isprintable()):
@@ -119,7 +119,7 @@ def read(
             elif _SYSTEM.match(line[found.end() :].lstrip(" ")):
                 log.skip(_SYSTEM_LINE)
             else:
-                log.report.stray(number + 1, _UNKNOWN, at_top=False)
+                log.report.unrecognised(number + 1, _UNKNOWN, at_top=False)
         except ValueError as error:
             log.report.bad(number + 1, error)
     for part in log.parts.values():
@@ -128,8 +128,8 @@ def read(
             part.day_ends = day + _DAY
 
 
-def _untimed(line: str, number: int, log: LogFile) -> float | None:
-    """Accounts for a line that has no time. Gives the midnight if it starts a day."""
+def _read_untimed_line(line: str, number: int, log: LogFile) -> float | None:
+    """Counts or reports a line that has no time. If the line announces a day, returns its midnight."""
     midnight = None
     if found := _DAY_LINE.match(line):
         written = f"{found[1]} {found[2]}" if found[1] else found[3].strip()
@@ -139,12 +139,12 @@ def _untimed(line: str, number: int, log: LogFile) -> float | None:
     if _UNTIMED_SYSTEM.match(line):
         log.skip(_SYSTEM_LINE)
     elif line.strip():
-        log.report.stray(number, _UNKNOWN, at_top=not log.understood)
+        log.report.unrecognised(number, _UNKNOWN, at_top=not log.understood)
     return midnight
 
 
 def _runs_backwards(head: Sequence[str], dialect: Dialect) -> bool:
-    """Without dates only short steps tell, since a long step back is a step forward past midnight."""
+    """Whether the newest line is first. Without dates, a long step back may just be midnight."""
     dates, times = Dates(), []
     for line in head[:200]:
         if found := dialect.match(line):
@@ -152,15 +152,15 @@ def _runs_backwards(head: Sequence[str], dialect: Dialect) -> bool:
                 midnight = dates.midnight(found["date"]) if found["date"] else 0
                 times.append(midnight + time_of_day(*found.group(*_CLOCK_GROUPS)))
         elif _DAY_LINE.match(line):
-            # No step is taken across it.
+            # NaN keeps the times before and after a change of day from being compared.
             times.append(math.nan)
-    longest = math.inf if times and times[0] > _DAY and not dates.doubt else 3 * _HOUR
+    longest = math.inf if times and times[0] > _DAY and not dates.ambiguous else 3 * _HOUR
     steps = [later - earlier for earlier, later in pairwise(times) if 0 < abs(later - earlier) <= longest]
     back = sum(step < 0 for step in steps)
     return back > max(1, 2 * (len(steps) - back))
 
 
-def _last_first(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+def _reversed_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     with closing(Spool()) as spool:
         for number in range(max(map(spool.add, lines), default=-1), -1, -1):
             yield number, spool[number]

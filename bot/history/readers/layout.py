@@ -1,4 +1,4 @@
-"""What a log's path says: the day that it covers, and the room that it is of.
+"""Takes a log's day and its room from its path.
 
 ZNC writes `libera/#build/2024-05-01.log` or `#build_20240501.log`, irssi `libera/#build.log`, WeeChat
 `irc.libera.#build.weechatlog` and Ubuntu's log bot `2024/05/01/#build.txt`.
@@ -26,7 +26,7 @@ _DATE_FOLDERS = re.compile(r"/(?:19|20)\d\d(?:[-_./]?[0-3]\d){0,2}(?=/|$)")
 _EDGES = "-_. "
 
 
-class Place(NamedTuple):
+class RoomPath(NamedTuple):
     """Files whose folder and name are the same once their dates are taken out are one room."""
 
     folder: str
@@ -34,7 +34,7 @@ class Place(NamedTuple):
     channel: str | None
 
 
-def midnight_of(path: Path | None, dates: Dates) -> float | None:
+def day_in_path(path: Path | None, dates: Dates) -> float | None:
     """The start of the day that the file's name gives, or the folders just above it."""
     if path is None:
         return None
@@ -47,12 +47,12 @@ def midnight_of(path: Path | None, dates: Dates) -> float | None:
             written = found.expand(r"\1-\3-\4")
     with suppress(ValueError):
         midnight = dates.midnight(written) if written else None
-        return None if dates.doubt else midnight
+        return None if dates.ambiguous else midnight
     return None
 
 
-def place_of(path: Path, *, numbered: bool = False) -> Place:
-    """Where files are `numbered`, a name that is only a number counts pages, not rooms."""
+def place_of(path: Path, *, numbered: bool = False) -> RoomPath:
+    """With `numbered`, a file name that is only a number is a page number, not the name of a room."""
     path = Path(storable(os.path.abspath(path)))  # noqa: PTH100
     stem = _ENDINGS.sub("", path.name)
     name = stem
@@ -62,7 +62,7 @@ def place_of(path: Path, *, numbered: bool = False) -> Place:
     if (is_day or numbered) and not any(map(str.isalpha, name)):
         name = ""
     folders = list(Path(_DATE_FOLDERS.sub("", path.parent.as_posix()) or "/").parts)
-    # A download spells the channel's sign as its address did.
+    # A downloaded file keeps the URL encoding of the channel's #.
     name = (name.strip(_EDGES) or folders.pop()).replace("%23", "#")
     channel = name[name.index("#") :] if "#" in name else None
-    return Place(str(Path(*folders)), name.casefold() if channel else name, channel)
+    return RoomPath(str(Path(*folders)), name.casefold() if channel else name, channel)

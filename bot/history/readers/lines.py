@@ -1,4 +1,4 @@
-"""Label files, which are read strictly: the first bad line stops the reading."""
+"""Reads label files strictly: the first bad line is an error."""
 
 import json
 from collections.abc import Iterator
@@ -11,11 +11,11 @@ from models.errors import UnbraidError
 
 class BadLine(UnbraidError):
     def __init__(self, path: Path, number: int, cause: object) -> None:
-        super().__init__(f"{path}, line {number}: {cause}. Mend or remove that line.")
+        super().__init__(f"{path}, line {number}: {cause}. Correct or remove that line.")
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that hold anything, with their numbers counted from one."""
+    """The lines that are not blank, with their numbers counted from one."""
     return ((number, line) for number, line in enumerate(Source(path).lines(), 1) if not line.isspace())
 
 

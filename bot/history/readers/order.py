@@ -1,4 +1,4 @@
-"""Puts a room's messages in the order of the conversation, each once. It works on numbers, not on text."""
+"""Sorts a room's messages and removes repeats. It works on times and hashes, so text stays in the spool."""
 
 from collections.abc import Sequence
 from itertools import groupby, pairwise
@@ -12,12 +12,12 @@ from bot.history.readers.problems import REPEAT
 from bot.history.readers.spool import Numbers, Spool
 
 Times = NDArray[np.float64]
-_ODD = 0x2545F4914F6CDD1D
-"""Spreads small counts over all 64 bits."""
+_HASH_MULTIPLIER = 0x2545F4914F6CDD1D
+"""A large odd number, which spreads an occurrence number over all 64 bits of a hash."""
 
 
 class Run(NamedTuple):
-    """A part in order."""
+    """One room's messages from one file, oldest first. The arrays are the columns of `Part`."""
 
     part: Part
     numbers: Numbers
@@ -30,15 +30,15 @@ def in_order(part: Part, spool: Spool) -> Run:
     numbers, ids, marks = (np.array(column, np.int64) for column in (part.numbers, part.ids, part.marks))
     times = np.array(part.times)
     if part.format is Format.IRC:
-        # People do say the same twice in a minute, so only the nth time in one file is the nth in another.
-        return Run(part, numbers, times, ids, marks + _times_seen(marks) * _ODD)
+        # People repeat themselves, so the nth of several equal lines matches only the nth in another file.
+        return Run(part, numbers, times, ids, marks + _occurrence_numbers(marks) * _HASH_MULTIPLIER)
     kept = _without_repeats(part, ids, spool)
     if part.format is not Format.GITTER:
         kept = kept[_oldest_first(times[kept], part.rewinds)]
     return Run(part, numbers[kept], times[kept], ids[kept], marks[kept])
 
 
-def _times_seen(values: Numbers) -> Numbers:
+def _occurrence_numbers(values: Numbers) -> Numbers:
     """For each value, how often it came before."""
     order = np.argsort(values, kind="stable")
     seen = np.empty_like(values)
@@ -47,37 +47,37 @@ def _times_seen(values: Numbers) -> Numbers:
 
 
 def _without_repeats(part: Part, ids: Numbers, spool: Spool) -> Numbers:
-    _, firsts, which = np.unique(ids, return_index=True, return_inverse=True)
-    for place in np.flatnonzero(firsts[which] != np.arange(len(ids))):
-        first = firsts[which[place]]
-        row = spool[part.numbers[place]]
+    _, first_indices, which = np.unique(ids, return_index=True, return_inverse=True)
+    for index in np.flatnonzero(first_indices[which] != np.arange(len(ids))):
+        first = first_indices[which[index]]
+        row = spool[part.numbers[index]]
         if part.format is Format.NATIVE and row[:4] != spool[part.numbers[first]][:4]:
             cause = f"another message, in line {part.lines[first]}, has the id {row[0]!r:.60} too"
-            part.report.bad(part.lines[place], cause)
+            part.report.bad(part.lines[index], cause)
         elif is_message(row):
             part.report.skipped[REPEAT] += 1
-    return np.sort(firsts)
+    return np.sort(first_indices)
 
 
 def is_message(row: Sequence[object]) -> bool:
-    """Else it holds only a Matrix state event."""
+    """Whether a row of the spool is a message. The other rows hold a Matrix state event."""
     return len(row) > 1
 
 
 def _oldest_first(times: Times, rewinds: int) -> Numbers:
-    """The file's order counts, since clocks err, but a file or pages that run backwards are turned."""
+    """Keeps the file's order, since clocks can be wrong, but reverses a file that is newest first."""
     order, steps = np.arange(len(times)), np.sign(np.diff(times))
     if 2 * rewinds - steps.sum() > 0:
         order = order[::-1]
-    return order[_pages_turned(times[order])]
+    return order[_page_order(times[order])]
 
 
-def _pages_turned(times: Times) -> Numbers:
+def _page_order(times: Times) -> Numbers:
     """An API that pages backwards gives each page oldest first, and all of it older than the page before."""
     starts = [0]
-    for place in np.flatnonzero(np.diff(times) < 0) + 1:
-        if times[place] < times[starts[-1]]:
-            starts.append(int(place))
+    for index in np.flatnonzero(np.diff(times) < 0) + 1:
+        if times[index] < times[starts[-1]]:
+            starts.append(int(index))
     pages = list(pairwise([*starts, len(times)]))
     # One message at the end that is older than all others is more likely a wrong clock.
     is_paged = len(pages) > 2 or (len(pages) == 2 and min(end - start for start, end in pages) > 1)
@@ -96,9 +96,9 @@ def merged(runs: Sequence[Run], spool: Spool) -> tuple[Numbers, bool]:
         owners = np.repeat(np.arange(len(runs)), [len(run.numbers) for run in runs])
         # Without a date, the same words at the same time of day may be another day's.
         marks = np.concatenate([run.marks + (0 if run.part.dated else n + 1) for n, run in enumerate(runs)])
-        repeats = _times_seen(marks) > 0
-        for place in np.flatnonzero(repeats):
-            runs[owners[place]].part.report.skipped[REPEAT] += is_message(spool[numbers[place]])
+        repeats = _occurrence_numbers(marks) > 0
+        for index in np.flatnonzero(repeats):
+            runs[owners[index]].part.report.skipped[REPEAT] += is_message(spool[numbers[index]])
         ids = np.concatenate([run.ids for run in runs])[~repeats]
         clash = len(np.unique(ids)) < len(ids)
         numbers, keys = numbers[~repeats], keys[~repeats]
@@ -119,7 +119,7 @@ def _sort_keys(run: Run) -> Times:
 
 
 def _break_ties(numbers: Numbers, times: Times, spool: Spool) -> None:
-    """Gitter's ids count up with time."""
+    """Sorts messages of equal time by id, because Gitter's ids increase with time."""
     same = np.diff(times) == 0
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     for _, group in groupby(tied, times.__getitem__):

@@ -1,4 +1,4 @@
-"""What was not read, and why. Readers report here and go on, so that one bad line costs one line."""
+"""Collects what could not be read, and why. Readers report a bad line here and go on with the next."""
 
 from collections import Counter
 from enum import Enum, auto
@@ -7,24 +7,24 @@ from typing import NamedTuple
 from models.errors import UnbraidError
 
 MAX_SHOWN = 1000
-"""Problems of one file that are named one by one. The rest are counted."""
+"""This many problems of a file are listed. The rest are only counted."""
 TITLE_LINES = 20
-"""So many lines above the first message may be a title."""
+"""Up to this many unrecognised lines above the first message are taken for a title."""
 TITLE, REPEAT = "title line", "repeated message"
-"""Keys of the counts are nouns whose plural ends in s."""
+"""The keys of `Report.skipped` are printed, with an s added for the plural."""
 
 
 class NotALog(UnbraidError):
-    """A file in no known format. In a folder that is no fault."""
+    """A file in no known format. It is skipped if it was found in a folder, and refused if it was named."""
 
 
 class ProblemKind(Enum):
     BAD_LINE = auto()
     """A record that is damaged."""
     STRAY_LINE = auto()
-    """A line that is no record at all."""
+    """A line that does not look like a record of the format."""
     REMARK = auto()
-    """Nothing was lost that the file held."""
+    """A warning that does not count as a bad line."""
     SKIPPED_FILE = auto()
     REFUSED_FILE = auto()
 
@@ -49,32 +49,32 @@ class Report:
         self.source = source
         self.skipped: Counter[str] = Counter()
         self.bad_lines = 0
-        self.mended_lines = 0
+        self.invalid_byte_lines = 0
         self._problems: list[Problem] = []
-        self._unnamed = 0
+        self._unlisted = 0
 
     def bad(self, line: int, cause: object, kind: ProblemKind = ProblemKind.BAD_LINE) -> None:
         self.bad_lines += 1
-        self._note(line, str(cause), kind)
+        self._add(line, str(cause), kind)
 
-    def stray(self, line: int, cause: str, *, at_top: bool) -> None:
+    def unrecognised(self, line: int, cause: str, *, at_top: bool) -> None:
         if at_top and self.skipped[TITLE] < TITLE_LINES:
             self.skipped[TITLE] += 1
-            self.remark(line, "this is no message, and was taken for a title")
+            self.remark(line, "this is not a message, and was taken for a title")
         else:
             self.bad(line, cause, ProblemKind.STRAY_LINE)
 
-    def stray_bytes(self, line: int) -> None:
-        self.mended_lines += 1
+    def invalid_bytes(self, line: int) -> None:
+        self.invalid_byte_lines += 1
         self.remark(line, "a byte that is not UTF-8 was read as \ufffd")
 
     def remark(self, line: int | None, cause: str) -> None:
-        self._note(line, cause, ProblemKind.REMARK)
+        self._add(line, cause, ProblemKind.REMARK)
 
     def problems(self) -> list[Problem]:
         found = sorted(self._problems, key=lambda problem: problem.line or 0)
-        if self._unnamed:
-            cause = f"{self._unnamed:,} more lines have problems"
+        if self._unlisted:
+            cause = f"{self._unlisted:,} more lines have problems"
             found.append(Problem(self.source, None, cause, ProblemKind.REMARK))
         return found
 
@@ -87,10 +87,10 @@ class Report:
             f"cannot be read. The first is in line {first.line}: {first.cause}."
         )
 
-    def _note(self, line: int | None, cause: str, kind: ProblemKind) -> None:
-        # Remarks never crowd out the lines that were lost.
-        named = self.mended_lines if kind is ProblemKind.REMARK else self.bad_lines
-        if named <= MAX_SHOWN:
+    def _add(self, line: int | None, cause: str, kind: ProblemKind) -> None:
+        # Remarks have a limit of their own, so that they never push bad lines off the list.
+        count = self.invalid_byte_lines if kind is ProblemKind.REMARK else self.bad_lines
+        if count <= MAX_SHOWN:
             self._problems.append(Problem(self.source, line, cause, kind))
         else:
-            self._unnamed += 1
+            self._unlisted += 1

@@ -1,4 +1,4 @@
-"""The objects of a JSON file, one at a time, whether they stand on lines, in lists or in pages."""
+"""Streams the objects of a JSON file: JSON Lines, a list, or the list inside an export or an API page."""
 
 import json
 import re
@@ -18,37 +18,37 @@ _PAGE_START = re.compile(
 _BETWEEN = re.compile(r"[\s,\ufeff]*+")
 """Files that were joined end to end keep their byte order marks."""
 _NEXT_IN_LINE = re.compile(r"\n|\}\s?,\s?(?=\{)|\}(?=\]\}?\r?\n)")
-_AHEAD, _MAX_BEHIND = 4096, 1 << 17
+_LOOKAHEAD, _MAX_BEHIND = 4096, 1 << 17
 _decode = json.JSONDecoder().raw_decode
 
 
 class Record(NamedTuple):
     line: int
-    """Where it starts, counted from one."""
+    """The line on which it starts, counted from one."""
     row: Json
     page: Json
     """The other keys of the object whose list holds it."""
 
 
-class _Broken(Exception):
+class _DamagedRecord(Exception):
     pass
 
 
 class Records:
-    """After a damaged record it goes on at the next. It holds little more text than the longest record."""
+    """Skips a damaged record and goes on with the next. Its buffer is about as long as the longest record."""
 
     def __init__(self, chunks: Iterable[str], report: Report) -> None:
         self._chunks, self._report = iter(chunks), report
         self._text, self._at = "", 0
         self._line, self._counted = 1, 0
-        self._cut = False
+        self._truncated = False
         self._lists: list[Json | None] = []
-        """The lists that are open: each one's page, or None."""
+        """For each open list, the object that holds it, or None for a list at the top level."""
 
     def __iter__(self) -> Iterator[Record]:
         at_top = True
         while first := self._next_character():
-            line = self._line_now()
+            line = self._current_line()
             try:
                 if first == "{":
                     at_top = False
@@ -62,16 +62,16 @@ class Records:
                     self._value()
                     self._report.bad(line, "this is not a JSON object")
                 else:
-                    self._report.stray(line, "this is not a JSON object", at_top=at_top)
+                    self._report.unrecognised(line, "this is not a JSON object", at_top=at_top)
                     self._skip_to(re.compile("\n"))
-            except _Broken as error:
+            except _DamagedRecord as error:
                 self._report.bad(line, error)
                 self._skip_damage()
-        if self._lists and not self._cut:
-            self._report.bad(self._line_now(), "the list is not closed, so the file may be cut short")
+        if self._lists and not self._truncated:
+            self._report.bad(self._current_line(), "the list is not closed, so the file may be cut short")
 
     def _opens_list(self) -> bool:
-        return bool(re.match(r"\[\s*(?:[{\]]|\Z)", self._text[self._at : self._at + _AHEAD]))
+        return bool(re.match(r"\[\s*(?:[{\]]|\Z)", self._text[self._at : self._at + _LOOKAHEAD]))
 
     def _object(self, line: int) -> Iterator[Record]:
         if not self._lists and self._open_page():
@@ -90,7 +90,7 @@ class Records:
     def _open_page(self) -> bool:
         """Step into a page's list, so that an export of any size is read an event at a time."""
         # Most lines are plain messages, for which a look at their first line's keys is enough.
-        end = self._text.find("\n", self._at, self._at + _AHEAD)
+        end = self._text.find("\n", self._at, self._at + _LOOKAHEAD)
         if end > 0 and self._text[end - 2 : end].rstrip().endswith("}"):
             start = self._text[self._at : end]
             if '"messages"' not in start and '"chunk"' not in start:
@@ -114,7 +114,7 @@ class Records:
         while self._next_character() != "}":
             key = self._value()
             if self._next_character() != ":" or not isinstance(key, str):
-                raise _Broken("this is not valid JSON (a key was expected after the list)")
+                raise _DamagedRecord("this is not valid JSON (a key was expected after the list)")
             self._at += 1
             self._next_character()
             page[key] = self._value()
@@ -128,14 +128,16 @@ class Records:
             except json.JSONDecodeError as error:
                 cause = f"this is not valid JSON ({error.msg.removesuffix(' at').removesuffix(' starting')})"
                 if error.pos < len(self._text) - 16 and not error.msg.startswith("Unterminated"):
-                    raise _Broken(cause) from None
+                    raise _DamagedRecord(cause) from None
                 if len(self._text) - self._at > LONGEST_RECORD:
-                    raise _Broken(f"this record is longer than {LONGEST_RECORD:,} characters") from None
+                    raise _DamagedRecord(
+                        f"this record is longer than {LONGEST_RECORD:,} characters"
+                    ) from None
                 if not self._read_more():
-                    self._cut = not self._text[error.pos :].rstrip().endswith(("}", "]"))
-                    raise _Broken(cause + "; the file may be cut short" * self._cut) from None
+                    self._truncated = not self._text[error.pos :].rstrip().endswith(("}", "]"))
+                    raise _DamagedRecord(cause + "; the file may be cut short" * self._truncated) from None
             except (RecursionError, ValueError):
-                raise _Broken("this JSON is too deep, or a number in it too long") from None
+                raise _DamagedRecord("this JSON is too deep, or a number in it too long") from None
 
     def _skip_damage(self) -> None:
         """Go to the next record, which is indented as the damaged one is."""
@@ -153,21 +155,21 @@ class Records:
 
     def _skip_to(self, end: re.Pattern[str]) -> None:
         while not (found := end.search(self._text, self._at)):
-            self._at = max(self._at, len(self._text) - _AHEAD)
+            self._at = max(self._at, len(self._text) - _LOOKAHEAD)
             if not self._read_more():
-                self._at, self._cut = len(self._text), True
+                self._at, self._truncated = len(self._text), True
                 return
         self._at = found.end()
 
     def _next_character(self) -> str:
-        # An error costs the decoder a pass over all text before it.
+        # The decoder counts the lines before an error, so a long buffer would make errors slow.
         if self._at > _MAX_BEHIND:
-            self._drop_what_is_read()
+            self._discard_consumed()
         while True:
             between = _BETWEEN.match(self._text, self._at)
             assert between
             self._at = between.end()
-            if len(self._text) - self._at > _AHEAD or not self._read_more():
+            if len(self._text) - self._at > _LOOKAHEAD or not self._read_more():
                 return self._text[self._at : self._at + 1]
 
     def _read_more(self) -> bool:
@@ -178,18 +180,18 @@ class Records:
             if (wanted := wanted - len(chunk)) < 0:
                 break
         if pieces:
-            self._drop_what_is_read()
+            self._discard_consumed()
             self._text += "".join(pieces)
         return bool(pieces)
 
-    def _drop_what_is_read(self) -> None:
-        """A little stays, for the indent of the record at hand."""
-        self._line_now()
+    def _discard_consumed(self) -> None:
+        """Keeps the last 100 characters, in which `_skip_damage` finds the indent of the record."""
+        self._current_line()
         start = max(0, self._at - 100)
         self._text = self._text[start:]
         self._at = self._counted = self._at - start
 
-    def _line_now(self) -> int:
+    def _current_line(self) -> int:
         self._line += self._text.count("\n", self._counted, self._at)
         self._counted = self._at
         return self._line

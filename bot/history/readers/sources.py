@@ -1,4 +1,4 @@
-"""Files, folders and standard input, as text that can be read any number of times."""
+"""Finds log files and decodes them. A pipe is copied, so that it can be read again from its start."""
 
 import bz2
 import gzip
@@ -20,20 +20,20 @@ from bot.history.readers.problems import NotALog, Report
 from models.errors import UnbraidError
 
 LARGEST_FILE = 16 * 1024**3
-"""Bytes, or characters once it is unpacked."""
+"""The limit in bytes for a file, and in characters for its decompressed text."""
 LONGEST_RECORD = 16_000_000
-"""Characters in a line, or in one entry of a JSON list."""
+"""The limit in characters for a line, or for one entry of a JSON list."""
 _CHUNK = 1 << 16
-_PACKED: dict[bytes, Callable[..., Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_BREAKS_OFF = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_DECOMPRESSION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
+_INVALID_BYTE = re.compile("[\udc80-\udcff]")
 _SIDE_FILE = re.compile(r"(?i)(?:readme|licen[cs]e)(?:\.\w+)?|.*\.(?:gold|annotation\.txt)")
 _ATTACHMENTS = {"audio", "files", "images", "stickers", "videos", "voice messages"}
-"""The folders beside the `export.json` of Element. People post logs too."""
+"""Element keeps attachments in these folders. They are skipped, because an attachment can itself be a log."""
 
 
 class Source:
@@ -43,9 +43,9 @@ class Source:
         self.path = path
         self.name = storable(str(path)) if path else "standard input"
         self.named = named
-        """Whether the user gave this very file, and not a folder that holds it."""
+        """Whether the user named this file itself, rather than a folder that holds it."""
         self.side_file = side_file
-        """Why it is not to be read, if so."""
+        """The reason to skip the file, or an empty string if it is to be read."""
         self._copy: IO[bytes] | None = None
 
     def lines(self, report: Report | None = None, *, longest: int = LONGEST_RECORD) -> Iterator[str]:
@@ -64,8 +64,8 @@ class Source:
             yield "".join(start)
 
     def chunks(self, report: Report | None = None) -> Iterator[str]:
-        """The text in pieces. A report is told of stray bytes, and of a packed file that breaks off."""
-        line, size, stray, old_mac = 1, 0, 0, False
+        """The text in pieces. Invalid bytes and a truncated compressed file are noted in the report."""
+        line, size, invalid, old_mac = 1, 0, 0, False
         try:
             for chunk in self._decoded():
                 if not size:
@@ -75,16 +75,16 @@ class Source:
                 chunk = chunk.replace("\r", "\n") if old_mac else chunk
                 if (size := size + len(chunk)) > LARGEST_FILE:
                     raise self._too_large()
-                if not chunk.isascii() and _STRAY_BYTE.search(chunk):
+                if not chunk.isascii() and _INVALID_BYTE.search(chunk):
                     for number, text in enumerate(chunk.split("\n"), line):
-                        if report and _STRAY_BYTE.search(text):
-                            report.stray_bytes(number)
-                    chunk, count = _STRAY_BYTE.subn("\ufffd", chunk)
-                    if (stray := stray + count) > max(20, size // 10):
+                        if report and _INVALID_BYTE.search(text):
+                            report.invalid_bytes(number)
+                    chunk, count = _INVALID_BYTE.subn("\ufffd", chunk)
+                    if (invalid := invalid + count) > max(20, size // 10):
                         raise self._not_text()
                 line += chunk.count("\n")
                 yield chunk
-        except _BREAKS_OFF as error:
+        except _DECOMPRESSION_ERRORS as error:
             if not size:
                 raise UnbraidError(f"{self.name} cannot be unpacked: {error}.") from error
             if report:
@@ -100,11 +100,11 @@ class Source:
             raw.seek(0)
             if start == b"SQLite format 3\0":
                 raise NotALog(f"{self.name} is a database. To restore a backup, copy it into place.")
-            for magic, unpack in _PACKED.items():
+            for magic, unpack in _DECOMPRESSORS.items():
                 if start.startswith(magic):
                     raw = stack.enter_context(unpack(raw))
             text = stack.enter_context(io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline="\n"))
-            # Small reads, so that little is lost before the place where a packed file breaks off.
+            # The reads are small, so that little text is lost where a compressed file is truncated.
             pieces: list[str] = []
             try:
                 while piece := text.read(_CHUNK // 16):
@@ -112,7 +112,7 @@ class Source:
                     if len(pieces) == 16:
                         yield "".join(pieces)
                         pieces = []
-            except _BREAKS_OFF:
+            except _DECOMPRESSION_ERRORS:
                 yield from filter(None, ["".join(pieces)])
                 raise
             yield from filter(None, ["".join(pieces)])
@@ -124,7 +124,9 @@ class Source:
             return self.path.open("rb")
         if self._copy is None:
             self._copy = self._copy_of_pipe()
-        return io.BufferedReader(_View(self._copy))
+        self._copy.flush()
+        os.lseek(self._copy.fileno(), 0, os.SEEK_SET)
+        return os.fdopen(self._copy.fileno(), "rb", closefd=False)
 
     def _copy_of_pipe(self) -> IO[bytes]:
         with ExitStack() as stack:
@@ -135,7 +137,6 @@ class Source:
                 copy.write(data)
                 if copy.tell() > LARGEST_FILE:
                     raise self._too_large()
-        copy.flush()
         return copy
 
     def _not_text(self) -> NotALog:
@@ -145,31 +146,8 @@ class Source:
         return UnbraidError(f"{self.name} is larger than {LARGEST_FILE // 1024**3} GiB. Cut it into parts.")
 
 
-class _View(io.RawIOBase):
-    """An open file with a position of its own, so that two readings do not disturb each other."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._position = file, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (self._position if whence == io.SEEK_CUR else 0)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        data = os.pread(self._file.fileno(), len(buffer), self._position)
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-
 def find_sources(paths: Iterable[Path | str]) -> list[Source]:
-    """Each file once: those named, all under the folders named, and standard input for `-`."""
+    """The named files, all files under the named folders, and standard input for `-`, each once."""
     given = list(map(str, paths))
     found: dict[str, Source] = {}
     for written in given:
@@ -177,9 +155,9 @@ def find_sources(paths: Iterable[Path | str]) -> list[Source]:
         if written == "-":
             sources: Iterable[Source] = [Source(None)]
         elif os.path.isdir(path):  # noqa: PTH112, since Path.is_dir raises where access is denied.
-            sources = _under(path, set())
+            sources = _sources_under(path, set())
         else:
-            # A shell's `*` names side files too.
+            # A shell's `*` also matches READMEs and label files, so they are skipped among several paths.
             sources = [Source(path, side_file=_side_file(path) if len(given) > 1 else "")]
         for source in sources:
             found.setdefault(os.path.realpath(source.path) if source.path else "-", source)
@@ -190,7 +168,7 @@ def _side_file(path: Path) -> str:
     return "it holds labels or notes, by its name" if _SIDE_FILE.fullmatch(path.name) else ""
 
 
-def _under(folder: Path, seen: set[Path]) -> Iterator[Source]:
+def _sources_under(folder: Path, seen: set[Path]) -> Iterator[Source]:
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
@@ -208,7 +186,7 @@ def _under(folder: Path, seen: set[Path]) -> Iterator[Source]:
         elif from_element and entry.name in _ATTACHMENTS:
             reason = "it holds attachments"
         else:
-            yield from _under(path, seen)
+            yield from _sources_under(path, seen)
             continue
         yield Source(path, named=False, side_file=reason)
 

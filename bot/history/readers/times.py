@@ -1,4 +1,4 @@
-"""Dates and times as people and their programs spell them. What could mean two days is never guessed."""
+"""Parses dates and times in their common spellings. An ambiguous date is never guessed."""
 
 import re
 from datetime import UTC, datetime
@@ -13,15 +13,15 @@ DATE = (
 )
 CLOCK = (
     r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d{1,9})?))?"
-    r"(?:[ \u00a0\u202f]?(?P<half>[AaPp])\.?[Mm]\.?)?"
+    r"(?:[ \u00a0\u202f]?(?P<am_pm>[AaPp])\.?[Mm]\.?)?"
     r"(?: ?(?:UTC|GMT|Z)?(?P<offset>[+-][01]\d(?::?[0-5]\d)?)| ?(?:UTC|GMT|Z))?"
 )
-_STAMP = re.compile(rf"(?P<date>{DATE})(?:(?:T|,? +(?:at )?|_){CLOCK}(?: \(.{{1,60}}\))?)?")
+_TIMESTAMP = re.compile(rf"(?P<date>{DATE})(?:(?:T|,? +(?:at )?|_){CLOCK}(?: \(.{{1,60}}\))?)?")
 _CTIME = re.compile(r"(\w{3} \w{3} +\d\d?) (\S+(?: UTC)?) (\d{4})")
 _PIECES = re.compile(rf"\d+|{_MONTH}")
 _EPOCH = re.compile(r"\d{9,19}(?:\.\d{1,9})?")
-_EPOCHS = (3e8, 4.2e9)
-"""From 1979 to 2103. A number outside these years counts something else."""
+_EPOCH_RANGE = (3e8, 4.2e9)
+"""The years 1979 to 2103 in seconds. A number outside this range is not taken for a time."""
 
 
 class Dates:
@@ -29,15 +29,15 @@ class Dates:
 
     def __init__(self, day_first: bool | None = None) -> None:
         self.day_first = day_first
-        self.doubt = ""
-        """The first date that was met while the order was not known. The file must then be read again."""
+        self.ambiguous = ""
+        """The first date read before the order of day and month was known. The file must be read again."""
 
     def seconds(self, written: object) -> float:
         """A time as seconds since the epoch. Without a zone it is UTC, on every machine."""
         text = written.strip() if isinstance(written, str) else str(written)
         if text[4:5] != "-" and _EPOCH.fullmatch(text):
             for unit in (1, 1e3, 1e6, 1e9):
-                if _EPOCHS[0] < float(text) / unit < _EPOCHS[1]:
+                if _EPOCH_RANGE[0] < float(text) / unit < _EPOCH_RANGE[1]:
                     return float(text) / unit
         elif isinstance(written, str):
             try:
@@ -46,7 +46,7 @@ class Dates:
             except ValueError:
                 if ctime := _CTIME.fullmatch(text):
                     text = ctime.expand(r"\1 \3 \2")
-                if found := _STAMP.fullmatch(text):
+                if found := _TIMESTAMP.fullmatch(text):
                     date, *clock = found.groups()
                     return self.midnight(date) + (time_of_day(*clock) if clock[0] else 0)
         raise ValueError(f"the time {written!r:.40} is not understood; write it as 2024-05-01T14:02:00Z")
@@ -70,7 +70,7 @@ class Dates:
         first, second, third = map(int, pieces)
         if len(pieces[0]) == 4:
             return first, second, third
-        # Those who write dots put the day first.
+        # Every common locale that separates a date with dots puts the day first.
         day_first = "." in written or self._puts_day_first(first, second, written)
         return (third, second, first) if day_first else (third, first, second)
 
@@ -79,13 +79,13 @@ class Dates:
             if (first > 12) != (second > 12):
                 self.day_first = first > 12
             elif first <= 12:
-                self.doubt = self.doubt or written
+                self.ambiguous = self.ambiguous or written
         return bool(self.day_first)
 
 
-def time_of_day(hour: str, minute: str, second: str | None, half: str | None, offset: str | None) -> float:
+def time_of_day(hour: str, minute: str, second: str | None, am_pm: str | None, offset: str | None) -> float:
     """The groups of `CLOCK` as seconds after midnight in UTC."""
-    hours = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
+    hours = int(hour) % 12 + 12 * (am_pm in "Pp") if am_pm else int(hour)
     seconds = hours * 3600 + int(minute) * 60 + (float(second.replace(",", ".")) if second else 0)
     if offset:
         seconds -= int(offset[:3]) * 3600 + int(offset[0] + (offset[3:].lstrip(":") or "0")) * 60

@@ -46,7 +46,7 @@ def test_it_does_not_matter_how_the_file_was_saved(form, chat):
 @few
 @given(chat=CHATS)
 def test_it_does_not_matter_where_buffers_end(form, chat):
-    with patch.object(sources, "_CHUNK", 96), patch.object(records, "_AHEAD", 64):  # noqa: SIM117
+    with patch.object(sources, "_CHUNK", 96), patch.object(records, "_LOOKAHEAD", 64):  # noqa: SIM117
         with patch.object(spool, "_IN_MEMORY", 100), patch.object(records, "_MAX_BEHIND", 150):
             assert whole(reading_of(WRITERS[form](chat))) == chat
 
