@@ -7,16 +7,17 @@ from itertools import chain, islice
 
 from bot.core.json_fields import Json
 from bot.history.readers import gitter, irc, matrix, native
+from bot.history.readers.irc_relays import Relays
 from bot.history.readers.layout import day_in_path
 from bot.history.readers.parts import LogFile
-from bot.history.readers.problems import TITLE_LINES, NotALog
+from bot.history.readers.problems import TITLE, TITLE_LINES
 from bot.history.readers.records import Record, Records
 from bot.history.readers.sources import Source
 from bot.history.readers.spool import Spool
 from bot.history.readers.times import Dates
+from bot.history.readers.unsupported import refuse_unsupported, unknown_format
 from models.errors import UnbraidError
 
-FORMATS = "an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text"
 _HEAD_CHARACTERS = 1 << 17
 """The format is detected from this many characters at the start of the file."""
 _SAMPLE_RECORDS = 50
@@ -47,18 +48,32 @@ def read_file(source: Source, spool: Spool, day_first_in_names: bool | None = No
 
 def _read(log: LogFile, day: float | None) -> LogFile:
     source, head = log.source, _head(log.source)
-    if head and _JSON_START.match(head[0]):
+    if not head:
+        return log
+    if _JSON_START.match(head[0]):
         _read_json(log)
     elif separator := gitter.separator_of(head):
         gitter.read_table(source.lines(log.report), log, separator)
-    elif dialect := irc.dialect_of(head):
-        irc.read(source.lines(log.report), log, dialect, head, day)
-        if not log.messages and log.report.bad_lines > log.understood and not source.named:
-            raise _unknown(source)
-    elif any(map(_JSON_START.match, head[: TITLE_LINES + 1])):
+    else:
+        refuse_unsupported(source.name, head)
+        if dialect := irc.dialect_of(head):
+            return _read_irc(log, dialect, head, day)
+        if not any(map(_JSON_START.match, head[: TITLE_LINES + 1])):
+            raise unknown_format(source.name)
         _read_json(log)
-    elif head:
-        raise _unknown(source)
+    return log
+
+
+def _read_irc(log: LogFile, dialect: irc.Dialect, head: Sequence[str], day: float | None) -> LogFile:
+    source, relays = log.source, Relays()
+    irc.read(source.lines(log.report), log, dialect, head, day, relays)
+    # A damaged IRC log starts as one. Other text may merely quote a few lines of IRC.
+    starts_otherwise = log.report.skipped[TITLE] > 0
+    if log.report.bad_lines > log.understood and (starts_otherwise or not (log.messages or source.named)):
+        raise unknown_format(source.name, "most of its lines are not those of an IRC log")
+    if detected := relays.detected():
+        log = LogFile(source, log.spool, Dates(log.dates.day_first))
+        irc.read(source.lines(log.report), log, dialect, head, day, Relays(detected))
     return log
 
 
@@ -71,10 +86,6 @@ def _head(source: Source) -> Sequence[str]:
     return [line for line in text.split("\n")[:2000] if line.strip()]
 
 
-def _unknown(source: Source, why: str = "") -> NotALog:
-    return NotALog(f"{source.name} is not a chat log that Unbraid knows{why}. Give it {FORMATS}.")
-
-
 def _read_json(log: LogFile) -> None:
     records = iter(Records(log.source.chunks(log.report), log.report))
     first = list(islice(records, _SAMPLE_RECORDS))
@@ -84,7 +95,7 @@ def _read_json(log: LogFile) -> None:
     elif first:
         line, row, _ = first[0]
         missing = ", ".join(repr(key) for key in native.KEYS if key not in native.in_lower_case(row))
-        raise _unknown(log.source, f": the object in line {line} lacks {missing}")
+        raise unknown_format(log.source.name, f"the object in line {line} lacks {missing}")
 
 
 def _reader_of(row: Json) -> Reader | None:

@@ -1,16 +1,18 @@
-"""IRC logs as Ubuntu's log bot, ZNC, irssi and WeeChat write them."""
+"""IRC logs as Ubuntu's log bot, ZNC, irssi, WeeChat and HexChat write them."""
 
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import pairwise
 
 from bot.core.text import storable
+from bot.history.readers.irc_relays import Relays
 from bot.history.readers.parts import Format, LogFile
 from bot.history.readers.spool import Spool
-from bot.history.readers.times import CLOCK, DATE, Dates, time_of_day
-from models.message import Message
+from bot.history.readers.times import CLOCK, DATE, MONTH_AND_DAY, Dates, time_of_day
+from models.message import Message, MessageKind
 
 Dialect = re.Pattern[str]
 """Matches a line with a time. Where someone speaks, one of nick, actor and notifier is set.
@@ -20,37 +22,55 @@ Every dialect has the same groups in the same order.
 
 _EVENT_WORDS = (
     r" (?:\(\S+\) |\[\S+\] )?"
-    r"(?:has (?:joined|left) [#&]|has quit|is now known as |sets mode|has changed the topic)"
+    r"(?:has (?:joined|left)(?: [#&(]|\s*$)|has quit|is now known as |sets mode|has changed the topic"
+    r"|has kicked \S+ from [#&]|(?:gives|removes) (?:voice|channel \S*operator status) (?:to|from) "
+    r"|(?:sets|removes) (?:(?:ban|quiet|exempt|invite|invite exempt) on |(?:channel|user) (?:limit|keyword)))"
+)
+_HEXCHAT_STATUS = (
+    r"\t(?:Now talking on |Topic for |You(?: are| have|'ve|'re) |Channel [#&]|Users on |Loaded log from "
+    r"|Disconnected\b|Connect(?:ed|ing|ion)\b|Looking up |Cannot |Received |No ping |Ping reply |Notify: "
+    r"|DCC |Stopped previous |Unknown host|[#&]|\[\S+\] )"
 )
 _RANK = r"[ @+%&~]?"
 _SPEECH = (
     rf"(?:(?:<{_RANK}(?P<nick>[^>]{{1,64}})>"
     # Some clients write joins as they write actions. Those that put two spaces before the star do not.
-    rf"|(?:(?<=  )|(?!\*\s?\S++{_EVENT_WORDS}))\*\s?(?P<actor>[^\s*]\S*+)"
+    rf"|(?:(?<=  )|(?!\*(?:\s?\S++{_EVENT_WORDS}|{_HEXCHAT_STATUS})))\*\s?(?P<actor>[^\s*]\S*+)"
     r"|(?:-|\((?=[^\s/]{1,64}/#))(?P<notifier>[^\s!:(-][^\s:(/]{0,63})(?:[:(/]\S{1,200})?[-)](?=\s))"
     r"(?P<text>.*))?"
 )
 _BRACKETED = re.compile(
     r"\s*+(?:(?P<channel>[^\s=\d\[]\S{0,200}+) )??"
-    rf"\[?(?:(?P<date>{DATE})\]?(?:T|,? +)\[?)?{CLOCK}\]?\s++{_SPEECH}",
+    rf"\[?(?:(?!\d\d?:)(?:(?P<date>{DATE})|(?P<yearless>{MONTH_AND_DAY}))\]?(?:T|,? +)\[?)?{CLOCK}\]?"
+    # Some irssi themes put no space after the time.
+    rf"(?:\s++|(?=[<*\[]|-\D)){_SPEECH}",
     re.DOTALL,
 )
 _WEECHAT = re.compile(
-    rf"(?P<channel>) *+(?P<date>{DATE})(?:T|,? +){CLOCK}\t"
-    rf"(?:(?:{_RANK}(?P<nick>[^\s<=*-]\S*)\t| ?\*\t(?P<actor>\S+)|(?!)(?P<notifier>))(?P<text>.*))?",
+    rf"(?P<channel>) *+(?P<date>{DATE})(?P<yearless>)(?:T|,? +){CLOCK}\t"
+    rf"(?:(?:{_RANK}(?P<nick>[^\s<=*-]\S*)\t| ?\*\t(?P<actor>\S+)"
+    rf"|--\tNotice(?::[^\s(]{{1,9}})?\({_RANK}(?P<notifier>[^\s()]{{1,64}})\)(?: -> \S{{1,200}}?)?:(?=\s))"
+    r"(?P<text>.*))?",
     re.DOTALL,
 )
 _EVENT = re.compile(r"\*\*\* |-!- |-->\t|<--\t|has joined")
-_SYSTEM = re.compile(r"\*+\s|-!-|<?--+>?\s|===|=!=|\t")
+_USER_LIST = r"\[Users [#&]|\[[ @+%&~]\S{1,64} {0,64}\](?: \[[ @+%&~]|\s*$)"
+_SYSTEM = re.compile(rf"\*+\s|-!-|<?--+>?\s|===|=!=|\t|{_USER_LIST}")
 """What follows the time in a system line."""
 _UNTIMED_SYSTEM = re.compile(r"\s*(?:===\s|--- (?:Log|Day) |\*\*\*\* )")
-_DAY_LINE = re.compile(r"\s*--- (?:Log opened|Day changed) (?:\w+ (\w+  ?\d\d?) (?:[\d:]+ )?(\d{4})|(.*))")
+_DAY_LINE = re.compile(
+    # HexChat translates BEGIN LOGGING AT, but not the date after it.
+    r"\s*(?:--- (?:Log opened|Day changed)|\*\*\*\* \D{1,60}?) \w+ (\w+  ?\d\d?) (?:[\d:]+ )?(\d{4})"
+    r"|\s*--- (?:Log opened|Day changed) (.*)"
+)
 _STYLES = re.compile(r"\x03(?:\d\d?(?:,\d\d?)?)?|[\x02\x0f\x11\x16\x1d\x1e\x1f]")
 _TERMINAL_COLOURS = re.compile(r"\x1b\[[\d;]{0,20}m")
 _CLOCK_GROUPS = ("hour", "minute", "second", "am_pm", "offset")
 _SYSTEM_LINE = "system line"
 _UNKNOWN = "this is neither a message nor a known system line"
 _HOUR, _DAY = 3600, 86400
+_MID_1970 = 182.0 * _DAY
+"""Dates without any year are placed around this time, so they fall in 1970 as undated logs do."""
 
 
 def dialect_of(head: Sequence[str]) -> Dialect | None:
@@ -61,7 +81,11 @@ def dialect_of(head: Sequence[str]) -> Dialect | None:
         lines = (line for line in head if dialect is _BRACKETED or line.count("\t") > 1)
         if any((found := dialect.match(line)) and (found["text"] or _EVENT.search(line)) for line in lines):
             return dialect
-    return _BRACKETED if any(line.startswith(("=== ", "--- Log opened")) for line in head) else None
+    return (
+        _BRACKETED
+        if any(line.startswith(("=== ", "--- Log opened", "**** BEGIN LOGGING")) for line in head)
+        else None
+    )
 
 
 def _without_terminal_codes(line: str) -> str:
@@ -88,10 +112,17 @@ class _Clock:
 
 
 def read(
-    lines: Iterable[str], log: LogFile, dialect: Dialect, head: Sequence[str], day: float | None
+    lines: Iterable[str],
+    log: LogFile,
+    dialect: Dialect,
+    head: Sequence[str],
+    day: float | None,
+    relays: Relays,
 ) -> None:
     """The messages, actions and notices. A message's id is its line number, counted from zero."""
     clock, today, dated = _Clock(day or 0.0), None, False
+    near = _first_day(head) or day
+    knows_year = near is not None
     numbered = _reversed_lines(lines) if _runs_backwards(head, dialect) else enumerate(lines)
     for number, line in numbered:
         line = _without_terminal_codes(line)
@@ -100,14 +131,17 @@ def read(
             if not (found := dialect.match(line) or dialect.match(line := line.replace("\xa0", " "))):
                 if (midnight := _read_untimed_line(line, number + 1, log)) is not None:
                     clock.start_day(midnight)
-                    dated = True
+                    today, near, dated = None, midnight, True
                 continue
-            channel, date, hour, minute, second, am_pm, offset, nick, actor, notifier, text = found.groups()
+            channel, date, yearless, hour, minute, second, am_pm, offset, nick, actor, notifier, text = found.groups()
             if date and date != today:
                 clock.start_day(log.dates.midnight(date))
                 today, dated = date, True
+            elif yearless and yearless != today:
+                clock.start_day(log.dates.nearest_midnight(yearless, near or _MID_1970))
+                today, near, dated = yearless, clock.midnight, dated or knows_year
             of_day = time_of_day(hour, minute, second, am_pm, offset)
-            time = clock.midnight + of_day if date else clock.time(of_day, has_am_pm=bool(am_pm))
+            time = clock.midnight + of_day if date or yearless else clock.time(of_day, has_am_pm=bool(am_pm))
             if sender := nick or actor or notifier:
                 text = text.strip()
                 if not (text.isprintable() and sender.isprintable()):
@@ -115,7 +149,10 @@ def read(
                 is_room = channel and (date or channel[0] == "#")
                 part = log.part(Format.IRC, storable(channel.casefold()) if is_room else None)
                 message = Message(str(number), time, sender.strip(), text)
-                log.add(part, number + 1, message, (time, message.sender, text))
+                if notifier:
+                    message = replace(message, kind=MessageKind.NOTICE)
+                # Repeats are matched by the line as it was written, whoever is taken for a relay.
+                log.add(part, number + 1, relays.attribute(message), (time, message.sender, text))
             elif _SYSTEM.match(line[found.end() :].lstrip(" ")):
                 log.skip(_SYSTEM_LINE)
             else:
@@ -126,6 +163,14 @@ def read(
         part.dated = dated or day is not None
         if day is not None and not dated:
             part.day_ends = day + _DAY
+
+
+def _first_day(head: Sequence[str]) -> float | None:
+    """The first day that a line announces. It gives the year to a HexChat log whose start was cut off."""
+    for found in filter(None, map(_DAY_LINE.match, head)):
+        with suppress(ValueError):
+            return Dates().midnight(f"{found[1]} {found[2]}") if found[1] else None
+    return None
 
 
 def _read_untimed_line(line: str, number: int, log: LogFile) -> float | None:
@@ -150,6 +195,8 @@ def _runs_backwards(head: Sequence[str], dialect: Dialect) -> bool:
         if found := dialect.match(line):
             with suppress(ValueError):
                 midnight = dates.midnight(found["date"]) if found["date"] else 0
+                if found["yearless"]:
+                    midnight = dates.nearest_midnight(found["yearless"], _MID_1970)
                 times.append(midnight + time_of_day(*found.group(*_CLOCK_GROUPS)))
         elif _DAY_LINE.match(line):
             # NaN keeps the times before and after a change of day from being compared.

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from bot.core.text import counted
-from bot.history.readers.formats import FORMATS, read_file
+from bot.history.readers.formats import read_file
 from bot.history.readers.layout import day_in_path
 from bot.history.readers.order import Run, in_order
 from bot.history.readers.problems import NotALog, Problem, ProblemKind, Report
@@ -57,9 +57,10 @@ def _read(sources: Iterable[Source], spool: Spool, together: bool) -> ParsedLogs
     runs: list[Run] = []
     outcomes: list[Report | Problem] = []
     for source in sources:
+        if source.side_file:
+            outcomes.append(_skipped(source, f"{source.side_file}."))
+            continue
         try:
-            if source.side_file:
-                raise NotALog(source.side_file)
             log = read_file(source, spool, _day_first_in_folder(source))
             bad_before = log.report.bad_lines
             its_runs = [in_order(part, spool) for part in log.parts.values()]
@@ -85,14 +86,13 @@ def _read(sources: Iterable[Source], spool: Spool, together: bool) -> ParsedLogs
     return parsed
 
 
+def _skipped(source: Source, reason: str) -> Problem:
+    return Problem(source.name, None, f"Skipped {source.name}: {reason}", ProblemKind.SKIPPED_FILE)
+
+
 def _file_problem(source: Source, error: UnbraidError) -> Problem:
-    if source.side_file:
-        return Problem(
-            source.name, None, f"Skipped {source.name}: {source.side_file}.", ProblemKind.SKIPPED_FILE
-        )
     if isinstance(error, NotALog) and not source.named:
-        cause = str(error).removeprefix(source.name).removesuffix(f" Give it {FORMATS}.")
-        return Problem(source.name, None, f"Skipped {source.name}: it{cause}", ProblemKind.SKIPPED_FILE)
+        return _skipped(source, f"it {error.cause}")
     return Problem(source.name, None, str(error), ProblemKind.REFUSED_FILE)
 
 

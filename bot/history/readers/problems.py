@@ -17,6 +17,11 @@ TITLE, REPEAT = "title line", "repeated message"
 class NotALog(UnbraidError):
     """A file in no known format. It is skipped if it was found in a folder, and refused if it was named."""
 
+    def __init__(self, name: str, cause: str, advice: str = "") -> None:
+        """The cause is a sentence without its subject, such as "is a database."."""
+        super().__init__(f"{name} {cause} {advice}".rstrip())
+        self.cause = cause
+
 
 class ProblemKind(Enum):
     BAD_LINE = auto()

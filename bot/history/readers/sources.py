@@ -59,7 +59,7 @@ class Source:
             else:
                 start.append(chunk)
                 if len(start) * _CHUNK > longest:
-                    raise NotALog(f"{self.name} has a line of more than {longest:,} characters.")
+                    raise NotALog(self.name, f"has a line of more than {longest:,} characters.")
         if start:
             yield "".join(start)
 
@@ -99,7 +99,7 @@ class Source:
             start = raw.read(16)
             raw.seek(0)
             if start == b"SQLite format 3\0":
-                raise NotALog(f"{self.name} is a database. To restore a backup, copy it into place.")
+                raise NotALog(self.name, "is a database. To restore a backup, copy it into place.")
             for magic, unpack in _DECOMPRESSORS.items():
                 if start.startswith(magic):
                     raw = stack.enter_context(unpack(raw))
@@ -140,7 +140,7 @@ class Source:
         return copy
 
     def _not_text(self) -> NotALog:
-        return NotALog(f"{self.name} is not UTF-8 text. If it is a log, unpack it or save it as UTF-8.")
+        return NotALog(self.name, "is not UTF-8 text. If it is a log, unpack it or save it as UTF-8.")
 
     def _too_large(self) -> UnbraidError:
         return UnbraidError(f"{self.name} is larger than {LARGEST_FILE // 1024**3} GiB. Cut it into parts.")

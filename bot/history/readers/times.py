@@ -1,6 +1,7 @@
 """Parses dates and times in their common spellings. An ambiguous date is never guessed."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -11,6 +12,7 @@ DATE = (
     rf"{_WEEKDAY}(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{{4}}|\d\d)|(?:19|20)\d{{6}}|"
     rf"{_DAY}\.?[ /-]{_MONTH},?[ /-](?:\d{{4}}|\d\d)|{_MONTH}  ?{_DAY},? \d{{4}})"
 )
+MONTH_AND_DAY = rf"{_MONTH}  ?\d\d?"
 CLOCK = (
     r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d{1,9})?))?"
     r"(?:[ \u00a0\u202f]?(?P<am_pm>[AaPp])\.?[Mm]\.?)?"
@@ -59,6 +61,17 @@ class Dates:
             return datetime(year, month, day, tzinfo=UTC).timestamp()
         except ValueError:
             raise ValueError(f"the date {written!r:.40} does not exist") from None
+
+    def nearest_midnight(self, month_and_day: str, near: float) -> float:
+        """The start of a day that is written without its year, in the year that puts it closest to `near`."""
+        year, midnights = datetime.fromtimestamp(near, UTC).year, []
+        # Five years always include a 29 February.
+        for candidate in range(year - 2, year + 3):
+            with suppress(ValueError):
+                midnights.append(self.midnight(f"{month_and_day} {candidate}"))
+        if not midnights:
+            raise ValueError(f"the date {month_and_day!r} does not exist")
+        return min(midnights, key=lambda midnight: abs(midnight - near))
 
     def _numbers(self, written: str) -> tuple[int, int, int]:
         pieces = _PIECES.findall(written)

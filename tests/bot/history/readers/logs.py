@@ -79,6 +79,7 @@ WRITERS = {
     "ubuntu": lambda chat: "".join(f"[{at(t, '%H:%M')}] <{w}> {x}\n" for t, w, x in chat),
     "znc": lambda chat: "".join(f"[{at(t, '%H:%M:%S')}] <{w}> {x}\n" for t, w, x in chat),
     "irssi": _irssi,
+    "hexchat": lambda chat: "".join(f"{at(t, '%b %d %H:%M:%S')} <{w}>\t{x}\n" for t, w, x in chat),
 }
 """Each takes (time, sender, text) triples of 1 May 2024."""
 

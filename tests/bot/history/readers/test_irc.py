@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from bot.history.readers import read_log
 from models.errors import UnbraidError
+from tests.bot.history.readers.logs import at, reading_of
 
 MAY_FIRST = datetime(2024, 5, 1, tzinfo=UTC).timestamp()
 DIALECTS = {
@@ -36,6 +37,18 @@ build 2024-05-01 [14:03:00] * bo tries it
 2024-05-01 14:03:00\t *\tbo tries it
 2024-05-01 14:04:00\t<--\tbo (~bo@host) has quit
 2024-05-01 14:05:00\t--\tMode #build [+o ada] by ChanServ
+""",
+    "irssi without a space": """14:01:00-!- ada [~ada@host] has joined #build
+14:02:00<@ada> does <b>make</b> work?
+14:03:00 * bo tries it
+14:04:00[Users #build]
+14:04:00[@ada] [ bo]
+""",
+    "hexchat": """**** BEGIN LOGGING AT Wed May  1 14:00:00 2024
+May 01 14:02:00 <ada>\tdoes <b>make</b> work?
+May 01 14:03:00 *\tbo tries it
+May 01 14:04:00 *\tbo has quit (Ping timeout)
+**** ENDING LOGGING AT Wed May  1 14:05:00 2024
 """,
     "am and pm": """[2:01 PM] * ada (~ada@host) has joined #build
 [2:02 PM] <+ada> does <b>make</b> work?
@@ -99,9 +112,123 @@ def test_colours_go_and_stray_bytes_lose_no_message(read):
     assert [message.text for message in messages] == ["passed", "caf\ufffd"]
 
 
-def test_notices_are_messages(read):
-    messages = read("[10:00:00] -build-bot- passed\n10:01 -ci:#build- failed\n")
-    assert [(m.sender, m.text) for m in messages] == [("build-bot", "passed"), ("ci", "failed")]
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[10:00:00] -build-bot- job: passed",
+        "10:00 -build-bot:#build- job: passed",
+        "10:00:00-build-bot:#build- job: passed",
+        "May 01 10:00:00 -build-bot/#build-\tjob: passed",
+        "2024-05-01 10:00:00\t--\tNotice(build-bot): job: passed",
+        "2024-05-01 10:00:00\t--\tNotice(build-bot) -> #build: job: passed",
+    ],
+)
+def test_a_notice_is_a_message_of_its_own_kind(read, line):
+    assert [(m.sender, m.text, m.kind) for m in read(line)] == [("build-bot", "job: passed", "notice")]
+
+
+def test_a_bot_that_writes_as_a_person_is_text(read):
+    assert [message.kind for message in read("[10:00] <ubottu> See the wiki.")] == ["text"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "10:01 [Users #build]",
+        "10:01 [@ada    ] [ bo[m]] [+cy] ",
+        "10:01 [ ada]",
+        *(
+            f"May 01 10:01:00 *\t{words}"
+            for words in (
+                "Now talking on #build",
+                "Topic for #build is: be kind",
+                "cy (~cy@example.org) has joined",
+                "cy (~cy@example.org) has left (bye)",
+                "ChanServ gives channel operator status to ada",
+                "ada sets ban on *!*@example.org",
+                "ada has kicked cy from #build (spam)",
+                "You are now known as bob",
+                "Disconnected (Remote host closed socket)",
+            )
+        ),
+    ],
+)
+def test_user_lists_and_status_lines_are_system_lines(line):
+    assert reading_of(f"10:00 <ada> hm\n{line}\n").totals() == "Skipped 1 system line."
+
+
+BEGIN = "**** BEGIN LOGGING AT {}\n\n"
+NEW_YEAR = "Dec 31 23:59:00 <ada>\ta\nJan 01 00:01:00 <bo>\tb\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "days"),
+    [
+        (BEGIN.format("Sun Dec 31 23:00:00 2023") + NEW_YEAR, "2023-12-31 2024-01-01"),
+        (NEW_YEAR + "**** ENDING LOGGING AT Mon Jan  1 09:00:00 2024\n", "2023-12-31 2024-01-01"),
+        ("**** INICIO DEL REGISTRO EN Sun Dec 31 23:00:00 2023\n" + NEW_YEAR, "2023-12-31 2024-01-01"),
+        (
+            "".join(
+                BEGIN.format(f"Sat Feb 29 09:00:00 {year}") + "Feb 29 10:00:00 <ada>\ta\n"
+                for year in (2020, 2024)
+            ),
+            "2020-02-29 2024-02-29",
+        ),
+        (
+            BEGIN.format("Sun Dec 31 23:00:00 2023") + "23:59 <ada>\ta\n00:01 <bo>\tb\n",
+            "2023-12-31 2024-01-01",
+        ),
+        (NEW_YEAR, "1970-12-31 1971-01-01"),
+    ],
+)
+def test_hexchat_takes_the_year_from_the_start_or_end_of_logging(read, log, days):
+    assert [at(message.time, "%Y-%m-%d") for message in read(log)] == days.split()
+
+
+def speakers(read, *lines, minutes_apart=1):
+    log = "".join(f"[10:{n * minutes_apart:02}] {line}\n" for n, line in enumerate(lines))
+    return [(message.sender, message.name, message.text) for message in read(log)]
+
+
+@pytest.mark.parametrize(
+    ("sender", "prefix"),
+    [("gw", "[discord] <{}>"), ("gw", "<{}>"), ("DiscordBot", "<{}>"), ("gw", "<\x0304\u200b{}\x0f>")],
+)
+def test_relayed_people_are_separate_speakers(read, sender, prefix):
+    names = ["ada", "Bo B", "cy", "di", "ada"]
+    lines = [f"<+{sender}> {prefix.format(name)} is <b> bold?" for name in names]
+    assert speakers(read, *lines, f"<{sender}> reconnected", "<ed> yes") == [
+        *((f"{name} via {sender}", name, "is <b> bold?") for name in names),
+        (sender, "", "reconnected"),
+        ("ed", "", "yes"),
+    ]
+
+
+@pytest.mark.parametrize("line", ["<relay> <ada> hm", "<gw> [slack] <ada> hm"])
+def test_one_line_is_enough_from_an_evident_relay(read, line):
+    assert [(name, text) for _, name, text in speakers(read, line)] == [("ada", "hm")]
+
+
+@pytest.mark.parametrize(
+    ("lines", "minutes_apart"),
+    [
+        (["<ada> try it", "<bo> or not", "<cy> <ada> how?", "<cy> <bo> why?", "<cy> <Ada> ok"], 5),
+        (["<cy> <ada> it broke", "<cy> <bo> reboot", "<cy> <ada> no"], 0),
+        (["<cy> <ada> it broke", "<cy> what now?", "<cy> anyone?", "<cy> <bo> reboot"], 5),
+        (["<cy> <div> is empty", "<cy> <div> is still empty"], 5),
+        (["<cy> [09:58] <ada> it broke", "<cy> [09.59] <bo> reboot"], 5),
+        (["<Bridget> <ada> it broke"], 5),
+        (["<ada> it broke", "<matrix> <ada> reboot"], 5),
+    ],
+)
+def test_people_who_quote_or_address_others_are_not_relays(read, lines, minutes_apart):
+    found = speakers(read, *lines, minutes_apart=minutes_apart)
+    assert [f"<{sender}> {text}" for sender, _, text in found] == lines
+
+
+def test_a_log_that_is_read_again_for_its_relay_is_counted_once():
+    parsed = reading_of("[10:00] <relay> <ada> hm\n[10:01] *** Joins: bo\nnoise\n")
+    assert (len(parsed.rooms[0].messages), parsed.totals()) == (1, "Skipped 1 bad line, 1 system line.")
 
 
 def test_an_action_may_sound_like_the_server(read):

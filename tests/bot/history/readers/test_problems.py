@@ -1,6 +1,7 @@
 """What is reported, counted and refused. All chat here is invented."""
 
 import gzip
+import re
 import tracemalloc
 
 import pytest
@@ -64,6 +65,33 @@ def test_a_mostly_bad_file_is_refused_whole_and_the_others_are_read():
     assert "2 of its 3 records cannot be read. The first is in line 2: the time 'soon'" in str(
         *reading.problems
     )
+
+
+PASTED = "[11:58:01] <ci> failed"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f'Author;Date;Content;\n"ada";"01-May-24";"see:\n{PASTED}";\n"bo";"01-May-24";"hm";\n', "CSV table"),
+        (f'Author,Date,Content\nada,2024-05-01,"see:\n{PASTED}\n{PASTED}\n"\n', "CSV table"),
+        (f"Notes on the outage\n{PASTED}\nIt ran out of disk.\nWe added more.\n", "not a chat log that"),
+        (f"Wed, May 1, 2024, 12:00:00 - ada: see\n{PASTED}\n" * 2, "plain-text export.*choose JSON"),
+        ("5/1/2024, 1:00:00\u202fPM - bo joined the room\n", "plain-text export.*choose JSON"),
+        ("Mi., 1. Mai 2024, 12:00:00 - ada: hm\n", "plain-text export.*choose JSON"),
+        ('\n  <!DOCTYPE html>\n<html><div class="mx_EventTile">hm</div>', "HTML export.*choose JSON"),
+        (f"<html><pre>\n{PASTED}\n</pre></html>", "a web page"),
+        ("2024-05-01 12:00:00 - INFO - started\n", "not a chat log that"),
+        (f"{PASTED}\nnoise\nnoise\n", "2 of its 3 records cannot be read"),
+    ],
+)
+def test_a_refusal_names_the_true_cause(content, cause):
+    reading = reading_of(content)
+    assert reading.refused and re.search(cause, str(*reading.problems))
+
+
+def test_a_title_with_a_time_is_not_taken_for_an_element_export(read):
+    assert len(read(f"Saved 1 May 2024 12:00:00 - #build\n{PASTED}\n")) == 1
 
 
 def test_another_encoding_is_refused():
