@@ -133,7 +133,9 @@ def read(
                     clock.start_day(midnight)
                     today, near, dated = None, midnight, True
                 continue
-            channel, date, yearless, hour, minute, second, am_pm, offset, nick, actor, notifier, text = found.groups()
+            channel, date, yearless, hour, minute, second, am_pm, offset, nick, actor, notifier, text = (
+                found.groups()
+            )
             if date and date != today:
                 clock.start_day(log.dates.midnight(date))
                 today, dated = date, True
