@@ -12,7 +12,10 @@ from storage.ids import Position, RoomId
 from storage.tables import attempts, networks
 
 LONGEST_SECONDS = 1800
-"""An attempt that has not ended by then has been lost."""
+"""An attempt that has not ended by then is given up."""
+HEARTBEAT_SECONDS = 5
+HEARTBEAT_TIMEOUT = 30
+"""An attempt without a heartbeat for so long has lost its process."""
 KEPT_NETWORKS = 3
 KEPT_ATTEMPTS = 50
 
@@ -55,12 +58,14 @@ class Attempt:
     right_before: float | None
     right_after: float | None
     erase_by: float | None
+    heartbeat: float | None
     has_network: bool
 
     @property
     def status(self) -> Outcome:
         """Its outcome, even if its process died before it could record one."""
-        is_lost = self.outcome == Outcome.RUNNING and time.time() > self.started + LONGEST_SECONDS
+        deadline = min(self.started + LONGEST_SECONDS, (self.heartbeat or self.started) + HEARTBEAT_TIMEOUT)
+        is_lost = self.outcome == Outcome.RUNNING and time.time() > deadline
         return Outcome.STOPPED if is_lost else Outcome(self.outcome)
 
     @property
@@ -115,8 +120,12 @@ def end(
     connection.execute(update(attempts).where(_a.id == attempt_id, IS_OPEN).values(values))
 
 
+def record_heartbeat(connection: Connection, attempt_id: int) -> None:
+    connection.execute(update(attempts).where(_a.id == attempt_id, IS_OPEN).values(heartbeat=time.time()))
+
+
 def add_network(connection: Connection, attempt: Attempt, data: bytes) -> None:
-    """The room's oldest networks make way, but for the one that this takes over from."""
+    """Also deletes the room's oldest networks, except the one that this one replaces."""
     connection.execute(insert(networks), {"attempt_id": attempt.id, "data": data})
     kept = where(connection, _a.room_id == attempt.room_id, HAS_NETWORK)
     kept.sort(key=lambda each: each.id != attempt.id and each.version != attempt.rival)

@@ -152,6 +152,7 @@ messages = Table(
     Index("messages_of_thread", "room_id", "thread", "position"),
     Index("messages_by_user", "user_id", "position"),
     Index("messages_by_time", "room_id", "time"),
+    Index("messages_by_speaker", "room_id", "sender", "name"),
 )
 for _key in (messages.c.root, messages.c.label):
     _given = _key.is_not(None)
@@ -479,6 +480,8 @@ attempts = Table(
     Column("right_after", Double),
     # Something that it learned from was erased, and its network must be gone by this time.
     Column("erase_by", Double),
+    # When its process was last known to be alive. It means nothing elsewhere, and is not exported.
+    Column("heartbeat", Double),
     Index("attempts_of_room", "room_id", "id"),
     sqlite_autoincrement=True,
 )

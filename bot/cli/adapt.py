@@ -1,6 +1,7 @@
 """`unbraid adapt`: learn one room, from its log or from the database."""
 
 import os
+import signal
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -99,6 +100,9 @@ def _from_database(config_file: Path, wanted: str | None, out: Path | None) -> N
     from bot.learning.training import record, training_set_of
     from models.folder import write_model
 
+    # Stop as on Ctrl-C, so that the attempt is recorded as interrupted.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
     with Services(load_config(config_file)) as services:
         with services.database.read() as connection:
             room_id = _options.one_room(connection, wanted).id

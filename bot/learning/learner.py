@@ -74,7 +74,11 @@ class Learner:
             log.info("Not learning room %s now. %s", room_id, conflict)
             return
         try:
-            with metrics.learning.track_inprogress(), metrics.learning_seconds.time():
+            with (
+                metrics.learning.track_inprogress(),
+                metrics.learning_seconds.time(),
+                training.heartbeat(services.database, begun),
+            ):
                 adaptation = await learn_in_subprocess(services.config, begun)
             finish = partial(training.finish, base=self._base, begun=begun, adaptation=adaptation)
             ended = await services.write(finish)

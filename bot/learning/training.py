@@ -1,5 +1,6 @@
 """An attempt to learn a room, from its opening to its record. The bot and `unbraid adapt` share this."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,7 +55,8 @@ def training_set_of(services: Services, room_id: RoomId) -> Iterator[TrainingSet
     """For the operator's command. Call `record` within the block, or the attempt counts as interrupted."""
     attempt = services.transact(partial(begin, base=services.model, room_id=room_id, cause=Cause.COMMAND))
     try:
-        yield read(services.database, services.config, services.model, attempt)
+        with heartbeat(services.database, attempt):
+            yield read(services.database, services.config, services.model, attempt)
     finally:
         try:
             services.transact(
@@ -62,6 +64,26 @@ def training_set_of(services: Services, room_id: RoomId) -> Iterator[TrainingSet
             )
         except Unavailable as error:
             log.warning("Cannot record the end of the attempt. %s", error)
+
+
+@contextmanager
+def heartbeat(database: Database, attempt: Attempt) -> Iterator[None]:
+    """Shows other processes that the attempt is alive, since a killed process cannot record its end."""
+    finished = threading.Event()
+
+    def beat() -> None:
+        while not finished.wait(attempts.HEARTBEAT_SECONDS):
+            try:
+                with database.write(replayable=True) as connection:
+                    attempts.record_heartbeat(connection, attempt.id)
+            except Unavailable as error:
+                log.warning("Cannot record that the attempt is still running. %s", error)
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
 
 
 def record(services: Services, training_set: TrainingSet, adaptation: Adaptation) -> Attempt | None:

@@ -23,16 +23,14 @@ class _Choice(BaseModel, extra="forbid", str_strip_whitespace=True, str_to_lower
 
 def _status(context: RequestContext) -> dict[str, Any]:
     return {
-        "models": Models.of(context.connection, context.room.id, context.services.model.version),
+        "models": Models.checked(context.connection, context.room.id, context.services.model),
         "rated": choices.rated(*context.scope),
         "changes": room_models.changes(context.connection, context.room.id, _LATEST_CHANGES),
     }
 
 
 def _choose(context: RequestContext, choice: _Choice) -> None:
-    choices.choose(
-        context.connection, context.room.id, context.services.model.version, context.viewer, choice.model
-    )
+    choices.choose(context.connection, context.room.id, context.services.model, context.viewer, choice.model)
 
 
 def _choose_by_form(context: RequestContext) -> None:

@@ -1,10 +1,15 @@
 """The page of a room's model, and its API. tests/bot/web/test_permissions.py walks these routes too."""
 
+import time
+
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import update
 
 from bot.core.config import Learning
-from storage import credentials, erasure
+from bot.learning import training
+from storage import attempts, credentials, erasure, tables
+from storage.attempts import Cause
 from tests.bot.learning.invented import NO_BETTER, better
 from tests.bot.web.site import MOD, Client, Room
 
@@ -103,3 +108,26 @@ def test_the_page_follows_an_attempt_and_rolls_it_back(site, room, teach, model,
     page.get_by_role("button", name="Roll back to the base model").click()
     expect(page.locator("#learning")).to_contain_text("Paused")
     expect(page.locator(f"#model-{model.version}")).to_contain_text("In use")
+
+
+@pytest.mark.parametrize("site", ["sqlite"], indirect=True)
+def test_the_page_notices_that_an_attempt_has_lost_its_process(site, room, model, open_console, monkeypatch):
+    monkeypatch.setattr(attempts, "HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr(attempts, "HEARTBEAT_TIMEOUT", 2)
+    page = open_console(site.link())
+    attempt = site.write(lambda connection: training.begin(connection, model, room.id, Cause.COMMAND))
+    with training.heartbeat(site.services.database, attempt):
+        time.sleep(2.1)
+        page.goto(f"{site.config.web.url}{room.path}/model")
+        expect(page.locator("#learning")).to_contain_text("Under way")
+    expect(page.locator("#attempts")).to_contain_text("It was interrupted.")
+    expect(page.get_by_role("button", name="Learn now")).to_be_visible()
+
+
+def test_a_model_that_fails_to_load_is_neither_named_nor_offered(site, room, moderator, teach, model):
+    made = teach()
+    damage = update(tables.networks).where(tables.networks.c.attempt_id == made.id).values(data=b"damaged")
+    site.write(lambda connection: connection.execute(damage))
+    assert moderator.get(f"{room.api}/model").json["in_use"] == model.version
+    assert "cannot be loaded" in moderator.get(f"{room.path}/model").text
+    assert moderator.post(f"{room.api}/model/use", model=made.version).status == 404

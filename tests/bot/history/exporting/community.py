@@ -90,7 +90,7 @@ class Community:
         }
         for name, rows in found.items():
             for row in rows:
-                for local in ("revision", "ordinal", "synced_at"):
+                for local in ("revision", "ordinal", "synced_at", "heartbeat"):
                     row.pop(local, None)
                 if name in ("matrix_rooms", "memberships", "votes", "model_changes"):
                     del row["id"]
