@@ -1,20 +1,20 @@
-"""Lists of threads and stretches of messages, a page at a time, as one person may see them."""
+"""Lists of threads and of messages, a page at a time, as one person may see them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Select, exists, func, literal, literal_column, or_, select, tuple_
+from sqlalchemy import ColumnElement, Select, exists, func, literal, literal_column, select, tuple_
 
 from models.message import Origin
 from models.summary.values import State
-from storage import corrections, messages, rooms, search
+from storage import corrections, messages, rooms, search, speakers
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
 from storage.ratings import LOW, Scale, showing_any
-from storage.tables import links, matrix_rooms, members, posts, ratings, threads, votes
+from storage.tables import links, posts, ratings, threads, votes
 from storage.tables import messages as message_rows
 from storage.threads import IS_STALE, seen_by
 from storage.visibility import Viewer, visible_to
@@ -28,8 +28,6 @@ DOUBTFUL = 0.5
 LATEST_LINKS = 5000
 """Doubtful links are looked for among this many of a room's latest messages."""
 MAX_FOUND = 1000
-_RECENT = 1000
-"""Names of those who are not members are known from this many of the latest messages."""
 _FEW = 2000
 """Up to this many rows are quicker to list than to look for among the others."""
 _SHORT_SPAN = 30_000
@@ -56,7 +54,7 @@ class Filter:
     def dates(
         self, end: ColumnElement[float], start: ColumnElement[float] | None = None
     ) -> list[ColumnElement[bool]]:
-        """The conditions that a time lies within the dates, or that a stretch of time reaches into them."""
+        """The conditions that a time lies within the dates, or that a period reaches into them."""
         since = [] if self.since is None else [end >= self.since]
         return since + ([] if self.until is None else [(end if start is None else start) < self.until])
 
@@ -88,7 +86,7 @@ def filtered(
     connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter, limit: int, cursor: Cursor | None
 ) -> Paged[Found]:
     """The thread last spoken in comes first; with words, the best match."""
-    spoken = _spoken_by(connection, room_id, wanted.person) if wanted.person else []
+    spoken = speakers.written_by(connection, room_id, viewer, wanted.person) if wanted.person else []
     if wanted.words:
         scope = _scope(connection, room_id, wanted, spoken)
         hits = search.search(connection, room_id, wanted.words, viewer, MAX_FOUND, scope) if scope else []
@@ -225,20 +223,24 @@ def _span(connection: Connection, room_id: RoomId, wanted: Filter) -> range:
 
 
 def _rated_low(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
-    count, lowest, thread = func.count(), func.min(ratings.c.value), posts.c.thread
+    count, lowest = func.count(), func.min(ratings.c.value)
+    # The messages of a thread that a member emptied are still to be reviewed, where they are now.
+    rated, thread = threads.alias(), posts.c.thread
+    now = func.coalesce(rated.c.merged_into, rated.c.number)
     return (
-        select(thread, count, lowest)
+        select(now, count, lowest)
         .join_from(ratings, posts)
+        .join(rated, (rated.c.room_id == posts.c.room_id) & (rated.c.number == thread))
         .where(
             ratings.c.scale == Scale.GROUPING.value,
             ratings.c.value <= LOW,
             posts.c.room_id == room_id,
             showing_any(viewer),
         )
-        .where(~corrections.reviewed(room_id, thread, since=posts.c.time))
-        .where(exists().where(_t.room_id == room_id, _t.number == thread, _t.size > 0))
-        .group_by(thread)
-        .order_by(lowest, count.desc(), thread.desc())
+        .where(*(~corrections.inspected(room_id, each, since=ratings.c.time) for each in (thread, now)))
+        .where(exists().where(_t.room_id == room_id, _t.number == now, _t.size > 0))
+        .group_by(now)
+        .order_by(lowest, count.desc(), now.desc())
     )
 
 
@@ -249,31 +251,10 @@ def _with_doubtful_links(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, An
         .join_from(links, message_rows)
         .where(among_latest(room_id, LATEST_LINKS, links.c.position), ~_m.erased, visible_to(viewer))
         .where(links.c.confidence < DOUBTFUL, links.c.origin == Origin.MODEL.value)
-        .where(~corrections.reviewed(room_id, _m.thread, covering=_m.position))
+        .where(~corrections.placement_reviewed(room_id))
         .group_by(_m.thread)
         .order_by(count.desc(), lowest, _m.thread.desc())
     )
-
-
-def _spoken_by(connection: Connection, room_id: RoomId, person: str) -> list[ColumnElement[bool]]:
-    """The person is an account, a sender, or the name of a member or of someone who spoke lately."""
-    key = person.casefold().removeprefix("@")
-    senders = {person: "@" + person.rpartition(" via @")[2] if " via @" in person else person}
-    if not (person.startswith("@") and ":" in person):
-        latest = select(_m.sender, _m.user_id, _m.name).where(rooms.within(room_id))
-        known = set(connection.execute(latest.order_by(_m.position.desc()).limit(_RECENT)))
-        named = or_(
-            func.lower(members.c.name).in_([key, person]),
-            members.c.user_id.startswith(f"@{key}:", autoescape=True),
-        )
-        here = select(members.c.user_id).join(matrix_rooms).where(matrix_rooms.c.room_id == room_id, named)
-        senders |= {user: user for user in connection.scalars(here.limit(_RECENT))}
-        for sender, user, name in known:
-            if key in (name.casefold(), sender.casefold().removeprefix("@").partition(":")[0]):
-                senders[sender] = user
-    accounts = _m.user_id.in_(set(senders.values()))
-    relayed = any(sender != user for sender, user in senders.items())
-    return [accounts, _m.sender.in_(senders)] if relayed else [accounts]
 
 
 def _page(connection: Connection, query: Select[Any, Any, Any], limit: int) -> Paged[Found]:

@@ -1,7 +1,7 @@
 """Applies corrections, keeps their record, and takes them back. bot.threads.corrections decides who may."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypedDict, Unpack
@@ -53,6 +53,8 @@ class Change:
     """The messages that go from the thread to the target."""
     settings: Mapping[tuple[ThreadNumber, str], str | None] = field(default_factory=dict)
     """New values, by thread and column."""
+    dissolves: bool = False
+    """Whether it takes away the messages that the thread was made of."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,41 +118,65 @@ def apply(connection: Connection, room_id: RoomId, change: Change, **about: Unpa
 
 
 def reverse_of(connection: Connection, correction: Correction) -> Change:
-    """The change that takes a correction back, if nothing has happened since."""
-    moved = select(_moved.position).where(_moved.correction_id == correction.id)
-    positions = list(connection.scalars(moved))
+    """The change that takes a correction back.
+
+    Later messages that followed the moved ones go back too, unless someone placed them.
+    """
+    room_id, source = correction.room_id, correction.target
     before = select(_set.thread, _set.name, _set.old).where(_set.correction_id == correction.id)
     settings = {(number, name): old for number, name, old in connection.execute(before)}
-    return Change(correction.target, correction.thread, positions, settings)
+    positions = set(connection.scalars(select(_moved.position).where(_moved.correction_id == correction.id)))
+    if not positions:
+        return Change(source, correction.thread, (), settings)
+    pinned, going, staying = moved_into(connection, room_id, source), set[str](), 0
+    for stored in messages.of_thread(connection, room_id, source, OPERATOR):
+        followed = stored.position >= correction.horizon and stored.threaded.parent in going
+        if stored.position in positions or (followed and stored.position not in pinned):
+            going.add(stored.message.id)
+            positions.add(stored.position)
+        elif not stored.erased:
+            staying += 1
+    if any(row.given_answer in going for row in threads.numbered(connection, room_id, [source])):
+        settings.setdefault((source, ANSWER), None)
+    dissolves = not staying or correction.action == CorrectionAction.SPLIT
+    return Change(source, correction.thread, positions, settings, dissolves)
 
 
-def undo(connection: Connection, correction: Correction, user: Viewer) -> Change:
-    """Later messages that followed the moved ones go back too, unless someone placed them.
-
-    Returns the change that was made.
-    """
-    room_id, back = correction.room_id, reverse_of(connection, correction)
-    rooms.lock(connection, room_id)
+def undo(connection: Connection, correction: Correction, back: Change, user: Viewer) -> None:
+    """Make the change that `reverse_of` gave, and mark the correction as undone."""
+    room_id = rooms.lock(connection, correction.room_id).id
     undone = {"undone_at": time.time(), "undone_by": user_id_of(user)}
     connection.execute(update(corrections).where(_c.id == correction.id).values(undone))
-    going: dict[str, Position] = {}
-    if positions := set(back.positions):
-        pinned = moved_into(connection, room_id, back.thread)
-        for stored in messages.of_thread(connection, room_id, back.thread, OPERATOR):
-            followed = stored.position >= correction.horizon and stored.threaded.parent in going
-            if stored.position in positions or (followed and stored.position not in pinned):
-                going[stored.message.id] = stored.position
-    change = Change(back.thread, back.target, going.values(), back.settings)
-    _execute(connection, room_id, change)
-    return change
+    _execute(connection, room_id, back)
+    if back.dissolves and threads.numbered(connection, room_id, [back.thread])[0].merged_into:
+        # What was decided of a thread since goes with it, and must not be listed as standing.
+        about_it = (
+            _c.room_id == room_id,
+            _c.id > correction.id,
+            _c.thread == back.thread,
+            _c.target == _c.thread,
+        )
+        while later := _latest(connection, *about_it, _NOT_UNDONE):
+            undo(connection, later, reverse_of(connection, later), user)
 
 
 def latest_conflict(
-    connection: Connection, room_id: RoomId, change: Change, *, after: int = 0, by_moderator: bool = False
+    connection: Connection,
+    room_id: RoomId,
+    change: Change,
+    user: Viewer,
+    *,
+    after: int = 0,
+    by_moderator: bool = False,
 ) -> Correction | None:
-    """The latest standing correction that set or moved what this change would, or merged its thread away."""
+    """The latest standing correction whose effect would be lost if the user made this change.
+
+    With `by_moderator`, it looks only for what a moderator decided of the very messages and settings.
+    """
     since = _c.room_id == room_id, _c.id > after, _NOT_UNDONE, *([_c.by_moderator] if by_moderator else [])
-    clashes: list[ColumnElement[bool]] = [
+    ends, by_others = [change.thread, change.target], _c.user_id.is_distinct_from(user_id_of(user))
+    emptied = select(_t.number).where(_t.room_id == room_id, _t.number.in_(ends), _t.merged_into.is_not(None))
+    conflicts: list[ColumnElement[bool]] = [
         *(
             _c.id.in_(select(_moved.correction_id).where(_moved.position.in_(some)))
             for some in chunks(list(change.positions))
@@ -159,10 +185,23 @@ def latest_conflict(
             exists().where(_set.correction_id == _c.id, _set.thread == number, _set.name == name)
             for number, name in change.settings
         ),
-        (_c.action == CorrectionAction.MERGE.value) & _c.thread.in_([change.thread, change.target]),
+        _c.thread.in_(emptied) & (_c.target != _c.thread),
     ]
-    found = (_latest(connection, *since, clash) for clash in clashes)
+    if change.positions and not by_moderator:
+        confirmed = (_c.action == CorrectionAction.CONFIRM.value) & (_c.horizon > min(change.positions))
+        conflicts.append(by_others & confirmed & (_c.thread == change.thread))
+    if change.dissolves and not by_moderator:
+        conflicts.append(by_others & _concerning(change.thread))
+    found = (_latest(connection, *since, conflict) for conflict in conflicts)
     return max(filter(None, found), key=lambda correction: correction.id, default=None)
+
+
+def latest_regrouping(
+    connection: Connection, room_id: RoomId, thread: ThreadNumber, *, after: int
+) -> Correction | None:
+    """The latest standing correction that moved messages into or out of a thread."""
+    moves = _NOT_UNDONE, _c.target != _c.thread, _concerning(thread)
+    return _latest(connection, _c.room_id == room_id, _c.id > after, *moves)
 
 
 def get(connection: Connection, room_id: RoomId, correction_id: int, viewer: Viewer) -> Correction | None:
@@ -202,7 +241,7 @@ def entries(
     if before is not None:
         query = query.where(_c.id < before)
     if thread is not None:
-        query = query.where(or_(_c.thread == thread, _c.target == thread))
+        query = query.where(_concerning(thread))
     rows = connection.execute(query.order_by(_c.id.desc()).limit(limit))
     return [CorrectionEntry(Correction(*row[:-2]), *row[-2:]) for row in rows]
 
@@ -214,39 +253,37 @@ def moved_into(connection: Connection, room_id: RoomId, thread: ThreadNumber) ->
 
 
 def reviewed(
-    room_id: RoomId,
-    thread: ColumnElement[int],
-    *,
-    since: ColumnElement[float] | None = None,
-    covering: ColumnElement[int] | None = None,
+    room_id: RoomId, thread: ColumnElement[int], *, since: ColumnElement[float]
 ) -> ColumnElement[bool]:
-    """The condition that a moderator corrected or confirmed a thread's grouping.
-
-    It may have to be since some time, or late enough to cover the message at some position.
-    """
-    review = [_c.room_id == room_id, _c.by_moderator, REGROUPS]
-    review += [] if since is None else [_c.time >= since]
-    review += [] if covering is None else [_c.horizon > covering]
+    """The condition that a moderator has corrected or confirmed a thread's grouping since some time."""
+    review = _c.room_id == room_id, _c.by_moderator, REGROUPS, _c.time >= since
     return or_(*(exists().where(*review, end == thread) for end in (_c.thread, _c.target)))
 
 
-def forget_titles(
-    connection: Connection, room_id: RoomId, positions: Collection[Position], now: Iterable[int]
-) -> None:
-    """Titles are often taken from messages, so each thread that an erased one was ever in loses its own."""
-    numbers = set(now)
-    for some in chunks(list(positions)):
-        ends = select(_c.thread, _c.target).join(corrected_messages).where(_moved.position.in_(some))
-        numbers.update(number for row in connection.execute(ends) for number in row)
-    ours = _set.correction_id.in_(select(_c.id).where(_c.room_id == room_id)), _set.name == TITLE
-    for among in chunks(list(numbers)):
-        titled = _t.room_id == room_id, _t.number.in_(among)
-        connection.execute(
-            update(thread_rows).where(*titled).values(given_title=None, revision=_t.revision + 1)
-        )
-        connection.execute(
-            update(corrected_settings).where(*ours, _set.thread.in_(among)).values(old=None, new=None)
-        )
+def inspected(
+    room_id: RoomId, thread: ColumnElement[int], *, since: ColumnElement[float]
+) -> ColumnElement[bool]:
+    """Like `reviewed`, but moving messages into a thread does not count: that is done without reading it."""
+    return exists().where(
+        _c.room_id == room_id, _c.by_moderator, REGROUPS, _c.thread == thread, _c.time >= since
+    )
+
+
+def placement_reviewed(room_id: RoomId) -> ColumnElement[bool]:
+    """The condition on `messages` that a moderator placed one, or reviewed its thread with it there."""
+    move, its_own = corrections.alias(), _moved.position == _m.position
+    moved_here = exists().where(
+        its_own, move.c.id == _moved.correction_id, move.c.undone_at.is_(None), move.c.target == _m.thread
+    )
+    arrived_later = moved_here.where(move.c.id > _c.id).correlate(corrections, message_rows)
+    review = (
+        _c.room_id == room_id,
+        _c.by_moderator,
+        REGROUPS,
+        _c.thread == _m.thread,
+        _c.horizon > _m.position,
+    )
+    return moved_here.where(move.c.by_moderator) | exists().where(*review, ~arrived_later)
 
 
 def drop_reopened(connection: Connection, room_id: RoomId, positions: Collection[Position]) -> None:
@@ -288,6 +325,10 @@ def _execute(connection: Connection, room_id: RoomId, change: Change) -> list[Po
 def _place(connection: Connection, positions: list[Position], thread: ThreadNumber) -> None:
     for some in chunks(positions):
         connection.execute(update(message_rows).where(_m.position.in_(some)).values(thread=thread))
+
+
+def _concerning(thread: ThreadNumber) -> ColumnElement[bool]:
+    return or_(_c.thread == thread, _c.target == thread)
 
 
 def _readable(viewer: Viewer) -> ColumnElement[bool]:

@@ -18,6 +18,7 @@ from storage import (
     rooms,
     scrub,
     threads,
+    titles,
 )
 from storage.database import Connection, chunks
 from storage.ids import Position, RoomId, ThreadNumber
@@ -162,7 +163,7 @@ def _empty(
             connection.execute(delete(table).where(table.c.position.in_(some)))
     threads.recount(connection, room_id, changed)
     analyses.forget(connection, room_id, changed)
-    corrections.forget_titles(connection, room_id, positions, changed)
+    titles.forget_quoting(connection, room_id, positions)
     corrections.drop_reopened(connection, room_id, positions)
     room_models.outdate(connection, room_id, positions, MODEL_GRACE_AFTER_REDACTION)
     rooms.revise(connection, room_id)

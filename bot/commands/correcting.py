@@ -8,7 +8,7 @@ from bot.core.text import counted
 from bot.threads.corrections import Corrector, Rejected, Via
 from models.message import Move
 from storage import corrections
-from storage.corrections import CorrectionAction
+from storage.corrections import ANSWER, STATE, TITLE, CorrectionAction
 from storage.ids import ThreadNumber
 from storage.messages import StoredMessage
 
@@ -39,8 +39,10 @@ UNDONE = {
     CorrectionAction.REOPEN: "Undone: thread {thread} is as it was before you reopened it.",
     CorrectionAction.ANSWER: "Undone: thread {thread} is as it was before you chose its answer.",
 }
+OVERRIDDEN = " The {decisions} that people gave it did not go along, because the other thread has its own."
 TO_UNDO = " {prefix}undo takes this back."
 
+_DECISIONS = {TITLE: "title", STATE: "state", ANSWER: "answer"}
 _FILLERS = ("thread", "threads", "to", "into", "and", "with")
 
 
@@ -135,14 +137,16 @@ def _command(
     replies: bool = False,
 ) -> Command:
     def run(request: Request) -> Reply:
+        corrector = Corrector(request.connection, request.services, request.room.id, request.user, Via.CHAT)
         try:
-            event = correct(
-                request,
-                Corrector(request.connection, request.services, request.room.id, request.user, Via.CHAT),
-            )
+            text = correct(request, corrector)
         except Rejected as rejection:
             raise Refusal(str(rejection)) from None
-        return Reply(event if correct is _undo else event + TO_UNDO.format(prefix=request.prefix))
+        if corrector.overridden:
+            text += OVERRIDDEN.format(
+                decisions=" and ".join(_DECISIONS[name] for name in corrector.overridden)
+            )
+        return Reply(text if correct is _undo else text + TO_UNDO.format(prefix=request.prefix))
 
     return Command(name, usage, purpose, run, in_rooms_only=replies)
 

@@ -30,13 +30,16 @@ ALREADY_SO = "Thread {number} is {state} already."
 ALREADY_ANSWER = "That is the chosen answer of thread {number} already."
 FIRST_MESSAGE = "The first message of a thread cannot be its answer."
 BAD_TITLE = f"A title has 1 to {LONGEST_TITLE} characters."
+PARTLY_HIDDEN = (
+    "Part of thread {number} is hidden from you, and only someone who sees all of it can rename it."
+)
 MODERATORS_ONLY = "Only the room's moderators can do that."
 OWN_MESSAGES = "You can move your own messages; moderators can move any."
 OWN_QUESTIONS = "Only the person who asked, or a moderator, can do that."
 OWN_CORRECTIONS = "You can undo your own corrections; moderators can undo any."
 OUTRANKED = "A moderator has decided that, so only a moderator can change it."
 MEANWHILE = "Someone changed this a moment ago (correction {id}). Nothing was changed: look again first."
-BUILT_UPON = "Correction {id} changed the same thing later. Undo that one first."
+BUILT_UPON = "Correction {id} builds on this one, and must be undone first. Nothing was changed."
 UNDONE = "That correction has been undone already."
 
 
@@ -78,6 +81,8 @@ class Corrector:
         self._connection, self._services, self._user, self._via = connection, services, user, via
         self._room_id, self._seen = rooms.lock(connection, room_id).id, seen
         self.is_moderator = user is OPERATOR or people.is_moderator(connection, room_id, user)
+        self.overridden: list[str] = []
+        """What people had decided of a thread that was merged into one with decisions of its own."""
 
     def move(self, number: ThreadNumber, ids: Collection[str], target: ThreadNumber) -> Correction:
         view, target = self._view(number), self._view(target).number
@@ -90,12 +95,8 @@ class Corrector:
         chosen = self._chosen(view, ids)
         if len(chosen) == len(view.messages):
             raise Rejected(NOTHING_LEFT.format(number=view.number))
-        return self._move(
-            CorrectionAction.SPLIT,
-            view,
-            chosen,
-            ThreadNumber(rooms.lock(self._connection, self._room_id).next_thread),
-        )
+        new = ThreadNumber(rooms.lock(self._connection, self._room_id).next_thread)
+        return self._move(CorrectionAction.SPLIT, view, chosen, new)
 
     def merge(self, number: ThreadNumber, target: ThreadNumber) -> Correction:
         """The target takes in the other thread, with what people decided of it unless it has its own."""
@@ -105,23 +106,29 @@ class Corrector:
         if old.number == new.number:
             raise Rejected(ONE_THREAD.format(number=number, other=target))
         self._refuse_if_merged(number, view)
-        names = [] if new.given_title else [TITLE]
-        names += [] if new.given_state or new.given_answer else [STATE, ANSWER]
-        settings = {(new.number, name): getattr(old, name) for name in names if getattr(old, name)}
-        every = messages.of_thread(self._connection, self._room_id, old.number, OPERATOR)
-        change = Change(old.number, new.number, [each.position for each in every], settings)
-        return self._record(CorrectionAction.MERGE, view.messages, change)
+        return self._dissolve(CorrectionAction.MERGE, view, new.number)
 
     def confirm(self, number: ThreadNumber) -> Correction:
         self._require(False, MODERATORS_ONLY)
-        return self._set(CorrectionAction.CONFIRM, number, self._view(number), {})
+        view = self._view(number)
+        if self._seen is not None and (
+            other := corrections.latest_regrouping(
+                self._connection, self._room_id, view.number, after=self._seen
+            )
+        ):
+            raise Conflict(MEANWHILE.format(id=other.id))
+        return self._set(CorrectionAction.CONFIRM, number, view, {})
 
     def rename(self, number: ThreadNumber, title: str) -> Correction:
         self._require(False, MODERATORS_ONLY)
         title = " ".join(title.split())
         if not 0 < len(title) <= LONGEST_TITLE:
             raise Rejected(BAD_TITLE)
-        return self._set(CorrectionAction.RENAME, number, self._view(number), {TITLE: title})
+        view = self._view(number)
+        # They would see neither the new title nor the one that it replaces.
+        if len(view.messages) < self._row(view).size:
+            raise Forbidden(PARTLY_HIDDEN.format(number=view.number))
+        return self._set(CorrectionAction.RENAME, number, view, {TITLE: title})
 
     def resolve(self, number: ThreadNumber) -> Correction:
         view = self._own_question(number)
@@ -155,9 +162,10 @@ class Corrector:
         if correction.undone_at is not None:
             raise Conflict(UNDONE)
         back = corrections.reverse_of(connection, correction)
-        if later := corrections.latest_conflict(connection, room_id, back, after=correction.id):
+        if later := corrections.latest_conflict(connection, room_id, back, self._user, after=correction.id):
             raise Conflict(BUILT_UPON.format(id=later.id))
-        self._refresh(corrections.undo(connection, correction, self._user))
+        corrections.undo(connection, correction, back, self._user)
+        self._refresh(back)
         return corrections.get(connection, room_id, correction_id, OPERATOR) or correction
 
     def replies_below(self, stored: StoredMessage) -> list[StoredMessage]:
@@ -176,10 +184,32 @@ class Corrector:
         target: ThreadNumber,
     ) -> Correction:
         self._require(all(each.user == self._user for each in chosen), OWN_MESSAGES)
+        if len(chosen) == self._row(view).size:
+            return self._dissolve(action, view, target)
         takes_answer = self._row(view).given_answer in {each.message.id for each in chosen}
         settings = {(view.number, ANSWER): None} if takes_answer else {}
         return self._apply(
             action, chosen, Change(view.number, target, [each.position for each in chosen], settings)
+        )
+
+    def _dissolve(self, action: CorrectionAction, view: ThreadView, target: ThreadNumber) -> Correction:
+        """Move a whole thread. Its title, state and answer go along, unless the target has its own."""
+        old, new = threads.numbered(self._connection, self._room_id, [view.number, target])
+        given = [name for name in (TITLE, STATE, ANSWER) if getattr(old, name)]
+        positions = [
+            each.position
+            for each in messages.of_thread(self._connection, self._room_id, old.number, OPERATOR)
+        ]
+        if self.is_moderator:
+            has_state = new.given_state or new.given_answer
+            carried = [name for name in given if not (new.given_title if name == TITLE else has_state)]
+            self.overridden = [name for name in given if name not in carried]
+            settings = {(target, name): getattr(old, name) for name in carried}
+        else:
+            # A member decides nothing of another thread, so they may only give up what they decided here.
+            settings = {(old.number, name): None for name in given}
+        return self._apply(
+            action, view.messages, Change(old.number, target, positions, settings, dissolves=True)
         )
 
     def _set(
@@ -194,18 +224,13 @@ class Corrector:
     ) -> Correction:
         connection, room_id = self._connection, self._room_id
         if not self.is_moderator and corrections.latest_conflict(
-            connection, room_id, change, by_moderator=True
+            connection, room_id, change, self._user, by_moderator=True
         ):
             raise Forbidden(OUTRANKED)
         self._refuse_if_unseen(change)
-        return self._record(action, concerned, change)
-
-    def _record(
-        self, action: CorrectionAction, concerned: Sequence[StoredMessage], change: Change
-    ) -> Correction:
         correction = corrections.apply(
-            self._connection,
-            self._room_id,
+            connection,
+            room_id,
             change,
             user_id=user_id_of(self._user),
             by_moderator=self.is_moderator,
@@ -217,11 +242,8 @@ class Corrector:
         return correction
 
     def _refresh(self, change: Change) -> None:
-        connection, services, numbers = (
-            self._connection,
-            self._services,
-            sorted({change.thread, change.target}),
-        )
+        connection, services = self._connection, self._services
+        numbers = sorted({change.thread, change.target})
         for number in numbers if change.positions else ():
             resequence(connection, services.model.negotiator, self._room_id, number, min(change.positions))
         refresh_states(connection, services.analyser, threads.numbered(connection, self._room_id, numbers))
@@ -233,7 +255,9 @@ class Corrector:
 
     def _refuse_if_unseen(self, change: Change) -> None:
         if self._seen is not None and (
-            other := corrections.latest_conflict(self._connection, self._room_id, change, after=self._seen)
+            other := corrections.latest_conflict(
+                self._connection, self._room_id, change, self._user, after=self._seen
+            )
         ):
             raise Conflict(MEANWHILE.format(id=other.id))
 

@@ -1,6 +1,7 @@
 """Logging in and out, and API tokens."""
 
 from aiohttp import web
+from pydantic import TypeAdapter
 
 from bot.threads import access
 from bot.web import rendering
@@ -10,6 +11,7 @@ from bot.web.guard import COOKIE, NOT_LOGGED_IN
 from storage import credentials
 from storage.credentials import CredentialKind
 
+MADE_ALREADY = "That token has been created already. If you did not copy it, revoke it and create another."
 NO_SUCH_TOKEN = "You have no such token."
 
 
@@ -55,6 +57,11 @@ def _tokens(context: RequestContext, secret: str | None = None) -> web.Response:
 def _new_token(context: RequestContext) -> web.Response:
     fields = fields_of(context.body)
     name, may_correct = fields.get("name", [""])[-1], "may_correct" in fields
+    latest = TypeAdapter(int | None).validate_python(fields.get("latest", [None])[-1])
+    # The form names the latest token that its page listed, so a form that is sent again is recognised.
+    for token in credentials.tokens(context.connection, context.viewer):
+        if latest is not None and token.id > latest and token.name == " ".join(name.split()):
+            raise HttpError(409, MADE_ALREADY)
     return _tokens(
         context, access.new_token(context.connection, context.viewer, name, may_correct=may_correct)
     )

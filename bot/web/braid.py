@@ -1,6 +1,8 @@
-"""Lays a stretch of chat out in lanes, so that each thread is a strand from its first message to its last."""
+"""Lays messages out in lanes, so that each thread is a strand from its first message to its last."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 MAX_LANES = 8
@@ -18,6 +20,25 @@ class Strand(NamedTuple):
 def hue(thread: int) -> str:
     """The class that colours a thread. Those next to each other differ most."""
     return f"hue{thread * 3 % HUES}"
+
+
+def hues(rows: Sequence[Sequence[Strand]]) -> dict[int, str]:
+    """A colour for each thread in these rows: its usual one, unless a strand near it has that already."""
+    nearness: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    for above, row in pairwise([(), *rows]):
+        for strand in row:
+            for lane, other, _, _ in (*above, *row):
+                # Where the colours run out, strands that share one should at least be lanes apart.
+                weight = 1 if abs(strand.lane - lane) > 1 else 1000
+                if weight > nearness[strand.thread][other]:
+                    nearness[strand.thread][other] = nearness[other][strand.thread] = weight
+    chosen: dict[int, str] = {}
+    for thread, near in nearness.items():
+        taken: Counter[str | None] = Counter()
+        for other, weight in near.items():
+            taken[chosen.get(other)] += weight
+        chosen[thread] = min(map(hue, range(thread, thread + HUES)), key=taken.__getitem__)
+    return chosen
 
 
 def strands(threads: Sequence[int]) -> list[list[Strand]]:

@@ -1,6 +1,7 @@
 """What the pages of history show: the list of threads, a thread, the braid, the queues and the record."""
 
 import time
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,9 +14,9 @@ from bot.threads.views import ThreadView
 from bot.web import braid
 from bot.web.context import ROOM, THREAD, RequestContext, Route, redirect
 from bot.web.rendering import fingerprint, room_page
-from storage import browsing, corrections, rooms, satisfaction, search
+from storage import browsing, corrections, rooms, satisfaction, search, speakers, threads
 from storage.browsing import Found, ReviewReason
-from storage.ids import NO_POSITION, ThreadNumber
+from storage.ids import NO_POSITION, Position, ThreadNumber
 from storage.messages import StoredMessage
 
 THREADS_A_PAGE = 25
@@ -24,6 +25,7 @@ CORRECTIONS_A_PAGE = 50
 _NEARBY_THREADS = 6
 _NEARBY_MESSAGES = 20
 _IN_SIDEBAR = 8
+_SUGGESTED_NAMES = 10
 
 Values = dict[str, Any]
 
@@ -43,11 +45,13 @@ def rows_of(context: RequestContext, listed: Sequence[Found | ReviewReason]) -> 
 def _threads(context: RequestContext) -> Values:
     wanted = context.query.filter
     found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.query.cursor)
+    named = speakers.matching(*context.scope, wanted.person) if wanted.person else []
     number = wanted.words.removeprefix("#")
     return {
         "rows": rows_of(context, found.items),
         "next": found.next,
         "wanted": wanted,
+        "names": list(dict.fromkeys(each.name for each in named))[:_SUGGESTED_NAMES],
         "words": search.words_of(wanted.words),
         "numbered": context.view(ThreadNumber(int(number))) if number.isdecimal() else None,
     }
@@ -83,7 +87,7 @@ def _thread(context: RequestContext) -> Values:
     sequences = dict.fromkeys(
         sentence.sequence for each in view.messages for sentence in each.threaded.sentences
     )
-    said = Counter(each.message.sender for each in view.messages)
+    counts = Counter(each.message.sender for each in view.messages)
     latest = {each.message.sender: each for each in view.messages}
     return {
         "view": view,
@@ -94,7 +98,8 @@ def _thread(context: RequestContext) -> Values:
         "page_of": page_of,
         "by_id": {each.message.id: each for each in view.messages},
         "sequences": {sequence: number for number, sequence in enumerate(sequences, 1)},
-        "people": [(latest[sender], count) for sender, count in said.most_common(_IN_SIDEBAR)],
+        "people": [(latest[sender], count) for sender, count in counts.most_common(_IN_SIDEBAR)],
+        "chosen_answer": threads.numbered(context.connection, context.room.id, [view.number])[0].given_answer,
         "moved": corrections.moved_into(context.connection, context.room.id, view.number),
         "record": corrections.entries(*context.scope, _IN_SIDEBAR, thread=view.number),
         "ratings": satisfaction.latest_ratings(*context.scope, _IN_SIDEBAR, thread=view.number),
@@ -107,11 +112,15 @@ def _thread(context: RequestContext) -> Values:
 def _nearby(context: RequestContext, shown: list[StoredMessage]) -> list[ThreadView]:
     """The threads to which these messages most likely belong instead: those spoken in closest to them."""
     own, first, last = shown[0].thread, shown[0].position, shown[-1].position
-    around = browsing.message_range(
-        *context.scope, MESSAGES_A_PAGE, after=first - _NEARBY_MESSAGES, before=last + _NEARBY_MESSAGES
-    )
-    around.sort(key=lambda other: min(abs(other.position - each.position) for each in shown))
-    numbers = dict.fromkeys(other.thread for other in around if other.thread != own)
+    # Counted in messages, since an import leaves gaps between positions.
+    around = [
+        *browsing.message_range(*context.scope, _NEARBY_MESSAGES, before=first),
+        *browsing.message_range(*context.scope, MESSAGES_A_PAGE, after=first - 1, before=last + 1),
+        *browsing.message_range(*context.scope, _NEARBY_MESSAGES, after=last),
+    ]
+    places = [place for place, each in enumerate(around) if each.thread == own]
+    closest = sorted(range(len(around)), key=lambda place: min(abs(place - each) for each in places))
+    numbers = dict.fromkeys(around[place].thread for place in closest if around[place].thread != own)
     return list(context.views(list(numbers)[:_NEARBY_THREADS]).values())
 
 
@@ -121,18 +130,41 @@ def _braid(context: RequestContext) -> Values:
         first = browsing.position_at(*context.scope, day)
         before, after = None, first and first - 1
     shown = browsing.message_range(*context.scope, MESSAGES_A_PAGE, before=before, after=after)
-    numbers = [each.thread for each in shown]
-    views = context.views(numbers)
-    strands = braid.strands(numbers)
-    return {
-        "rows": list(zip(shown, strands, strict=True)),
-        "lanes": max((strand.lane + 1 for row in strands for strand in row), default=1),
-        "places": {each.position: place for place, each in enumerate(shown)},
+    strands = braid.strands([each.thread for each in shown])
+    views, hues = context.views(each.thread for each in shown), braid.hues(strands)
+    values = {
         "views": views,
-        "isolated": context.query.thread if context.query.thread in views else None,
-        "has_earlier": bool(shown and browsing.message_range(*context.scope, 1, before=shown[0].position)),
-        "has_later": bool(shown and browsing.message_range(*context.scope, 1, after=shown[-1].position)),
+        "hues": hues,
+        "places": {each.position: place for place, each in enumerate(shown)},
+    }
+    if context.query.thread and (isolated := context.view(context.query.thread)):
+        hues.setdefault(isolated.number, braid.hue(isolated.number))
+        views.setdefault(isolated.number, isolated)
+        return values | _isolated(context, isolated, shown[-1].position if shown else NO_POSITION)
+    has_earlier = shown and browsing.message_range(*context.scope, 1, before=shown[0].position)
+    has_later = shown and browsing.message_range(*context.scope, 1, after=shown[-1].position)
+    return values | {
+        "isolated": None,
+        "rows": list(zip(shown, strands, strict=True)),
+        "earlier": has_earlier and {"before": shown[0].position},
+        "later": has_later and {"after": shown[-1].position},
         "at_end": after is None,
+    }
+
+
+def _isolated(context: RequestContext, view: ThreadView, near: Position) -> Values:
+    """A page of one thread's own messages, however far they are from the others on the page."""
+    query, positions = context.query, [each.position for each in view.messages]
+    end = max(bisect_right(positions, query.at or near), MESSAGES_A_PAGE)
+    start = max(min(end, len(positions)) - MESSAGES_A_PAGE, 0)
+    strands = braid.strands([view.number] * len(positions))
+    same = {name: context.request.query.get(name) for name in ("before", "after", "date", "thread")}
+    return {
+        "isolated": view.number,
+        "rows": list(zip(view.messages[start:end], strands[start:end], strict=True)),
+        "earlier": start and same | {"at": positions[start - 1]},
+        "later": end < len(positions) and same | {"at": positions[: end + MESSAGES_A_PAGE][-1]},
+        "at_end": end >= len(positions) and query.after is None and query.date is None,
     }
 
 

@@ -17,7 +17,7 @@ from bot.threads.parts import main_part, parts_of, state_label
 from bot.threads.views import permalink
 from bot.web import assets, text
 from bot.web.braid import HUES, hue
-from bot.web.context import RequestContext, base_path
+from bot.web.context import RequestContext, base_path, redirect
 from bot.web.forms import csrf_token
 from bot.web.query import cursor_text
 from models.measures.satisfaction import BadCase
@@ -86,7 +86,11 @@ def room_page(
         number = context.query.done
         latest = corrections.entries(*context.scope, 1, before=number + 1) if number else []
         done = next((entry for entry in latest if entry.correction.id == number), None)
-        return page(context, name, **marks, **gather(context), done=done)
+        values = gather(context)
+        if context.query.cursor and values.get("rows") == []:
+            # A later page has emptied, and earlier pages may still hold threads.
+            return redirect(context.url(_here(context, cursor=None, done=number)))
+        return page(context, name, **marks, **values, done=done)
 
     return handle
 

@@ -1,12 +1,13 @@
 """Threads as one HTML page that needs no server: the console's braid, styles and keys, with the log inside.
 
-The page holds each room as JSON, and single_page.js draws only the stretch that is looked at.
+The page holds each room as JSON, and single_page.js draws only the part that is looked at.
 """
 
 import hashlib
 import json
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,10 @@ from models.message import ThreadedMessage
 from models.summary import Summariser, Summary, summarise
 
 MAX_MESSAGES = 500_000
-STRETCH = 200
+PAGE_SIZE = 200
 """How many messages are drawn at a time."""
 _MARGIN = 40
-"""A strand runs off the end of a stretch if its thread speaks within so many messages beyond."""
+"""A strand runs off the end of a page if its thread speaks within so many messages beyond."""
 
 _HERE = Path(__file__).parent
 _STYLES = (_HERE / "static/frame.css", _HERE / "static/threads.css", _HERE / "embedded/single_page.css")
@@ -43,7 +44,7 @@ def page(rooms: Iterable[tuple[str, Sequence[ThreadedMessage]]], summariser: Sum
     """Each room is its name and its messages in order. The pieces are ASCII, so no locale can spoil them."""
     yield _frame()
     for name, messages in rooms:
-        if messages:
+        if any(each.message.text.strip() for each in messages):
             # Inside a script element, only "<" can start something that ends it.
             data = json.dumps(_room(messages, summariser), separators=(",", ":")).replace("<", "\\u003c")
             start = Markup('<script type="application/json" data-name="{}">').format(_name(name, 80))
@@ -64,29 +65,32 @@ def _frame() -> str:
         script=Markup(script),
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
         logo="data:image/svg+xml;base64," + b64encode((_HERE / "static/icon.svg").read_bytes()).decode(),
-        stretch=STRETCH,
+        page_size=PAGE_SIZE,
         hues=" ".join(map(braid.hue, range(braid.HUES))),
     )
     return _ascii(html) + "\n"
 
 
-def _room(messages: Sequence[ThreadedMessage], summariser: Summariser) -> dict[str, Any]:
-    """Lists stand for records, to keep the page small. `roomOf` in single_page.js names their fields."""
+def _room(log: Sequence[ThreadedMessage], summariser: Summariser) -> dict[str, Any]:
+    """Lists stand for records, to keep the page small. `roomOf` and `strandOf` in the script unpack them."""
+    messages = [each for each in log if each.message.text.strip()]
     threads: dict[int, list[int]] = {}
     people: dict[tuple[str, str], int] = {}
-    rows = []
-    for row, (threaded, strands) in enumerate(zip(messages, _strands(messages), strict=True)):
+    rows, layout = [], list(_strands(messages))
+    for row, (threaded, strands) in enumerate(zip(messages, chain(*layout), strict=True)):
         message = threaded.message
         threads.setdefault(threaded.thread, []).append(row)
         person = people.setdefault((message.speaker, message.sender), len(people))
-        rows.append([int(message.time), person, threaded.thread, text.message_html(threaded), strands])
+        packed = [32 * each.thread + 4 * each.lane + 2 * each.from_above + each.goes_on for each in strands]
+        rows.append([int(message.time), person, threaded.thread, text.message_html(threaded), packed])
     summaries = []
     for number, its_rows in threads.items():
         thread = [messages[row] for row in its_rows]
         summary = summarise(thread, summariser.analyse(thread))
         summaries.append(_thread(number, summary, {messages[row].message.id: row for row in its_rows}))
+    recoloured = [{n: hue for n, hue in braid.hues(page).items() if hue != braid.hue(n)} for page in layout]
     names = [[_name(speaker, 40), printable_line(sender)] for speaker, sender in people]
-    return {"people": names, "threads": summaries, "messages": rows}
+    return {"people": names, "threads": summaries, "messages": rows, "recoloured": recoloured}
 
 
 def _thread(number: int, summary: Summary, rows: dict[str, int]) -> list[Any]:
@@ -107,13 +111,12 @@ def _thread(number: int, summary: Summary, rows: dict[str, int]) -> list[Any]:
     ]
 
 
-def _strands(messages: Sequence[ThreadedMessage]) -> Iterator[list[int]]:
-    """For each row, what passes through it, packed as `strandOf` in single_page.js unpacks it."""
-    for start in range(0, len(messages), STRETCH):
+def _strands(messages: Sequence[ThreadedMessage]) -> Iterator[list[list[braid.Strand]]]:
+    """For each page, the strands that pass through each of its rows."""
+    for start in range(0, len(messages), PAGE_SIZE):
         first = max(start - _MARGIN, 0)
-        rows = braid.strands([threaded.thread for threaded in messages[first : start + STRETCH + _MARGIN]])
-        for row in rows[start - first :][:STRETCH]:
-            yield [32 * each.thread + 4 * each.lane + 2 * each.from_above + each.goes_on for each in row]
+        rows = braid.strands([threaded.thread for threaded in messages[first : start + PAGE_SIZE + _MARGIN]])
+        yield rows[start - first :][:PAGE_SIZE]
 
 
 def _name(name: str, limit: int) -> str:

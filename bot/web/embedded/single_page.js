@@ -6,7 +6,7 @@ const MAX_BARS = 120;
 const STATES = ["resolved", "answered", "unanswered", "discussion"];
 const ESCAPES = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&#34;", "'": "&#39;" };
 const rooms = [];
-let stretch, hues, room, place;
+let pageSize, hues, room, place;
 
 // Every value in an html`` template is escaped, unless html`` or single_page.py made it.
 class Html extends String {}
@@ -43,7 +43,7 @@ function roomOf(source) {
   }
   for (const message of messages) threads.get(message.number).messages.push(message);
   const shares = Object.fromEntries(STATES.map((state) => [state, data.threads.filter((each) => each[2] === state).length]));
-  return { messages, threads, shares };
+  return { messages, threads, shares, recoloured: data.recoloured };
 }
 
 function address(values) {
@@ -52,7 +52,7 @@ function address(values) {
 }
 const here = (changes) => address({ ...place, at: null, from: null, ...changes });
 const within = (value, count) => Math.min(Math.max(Math.floor(value) || 0, 0), Math.max(count - 1, 0));
-const pageOf = (message) => Math.floor(message.row / stretch) + 1;
+const pageOf = (message) => Math.floor(message.row / pageSize) + 1;
 const threadAddress = ({ number }, message) => address({ view: "thread", thread: number, at: message?.row });
 const braidAddress = (message) => address({ page: pageOf(message), thread: message.number, at: message.row });
 
@@ -119,14 +119,15 @@ function overview(shown) {
 }
 
 function braidView() {
-  const [shown, pager] = paged(room.messages, stretch);
+  const [shown, pager] = paged(room.messages, pageSize);
   const threads = [...new Set(shown.map((message) => message.number))].map((number) => room.threads.get(number));
+  const strandHue = (number) => room.recoloured[pageOf(shown[0]) - 1][number] ?? hue(number);
   const picked = room.threads.get(Number(place.thread));
   const lit = (number) => number === picked?.number && " lit";
   const pick = (number) => here({ thread: lit(number) ? null : number });
   const drawn = (strands, own) => html`<span class="strands">${strands.map(({ thread, lane, above, below }) =>
-    html`<i class="lane${lane} ${hue(thread)}${above ? " above" : ""}${below ? " below" : ""}${thread === own && " own"}${lit(thread)}"></i>`)}</span>`;
-  const braidRow = (message, strands) => html`<li class="braid-row ${hue(message.number)}${lit(message.number)}" id="m${message.row}">
+    html`<i class="lane${lane} ${strandHue(thread)}${above ? " above" : ""}${below ? " below" : ""}${thread === own && " own"}${lit(thread)}"></i>`)}</span>`;
+  const braidRow = (message, strands) => html`<li class="braid-row ${strandHue(message.number)}${lit(message.number)}" id="m${message.row}">
     ${drawn(strands, message.number)}<div class="content said">${answerTag(message)}${speaker(message)} ${body(message)}</div>${time(message.time)}
     <a class="number" id="n${message.row}" data-item href="${pick(message.number)}" title="Pick out thread ${message.number}">${message.number}</a></li>`;
   const inOrder = (message, at) => {
@@ -141,14 +142,14 @@ function braidView() {
       braidRow(message, [{ thread: thread.number, lane: 0, above: message !== thread.messages[0], below: at < own.length - 1 }])),
   ];
   const lanes = place.grouped ? 1 : 1 + Math.max(...shown.flatMap((message) => message.strands.map((packed) => strandOf(packed).lane)));
-  const choice = (thread) => html`<a class="choice ${hue(thread.number)}" id="strand-${thread.number}" href="${pick(thread.number)}">
+  const choice = (thread) => html`<a class="choice ${strandHue(thread.number)}" id="strand-${thread.number}" href="${pick(thread.number)}">
     <span class="number">${thread.number}</span><span><bdi>${thread.title}</bdi><small>${badge(thread)} · ${counted(thread.messages.length, "message")}</small>
     ${thread.main?.role === "answer" && html`<small class="gist">${thread.main.label} ${said(thread.main)}</small>`}</span></a>`;
   const actions = picked && html`<a class="button small primary" data-key="o" href="${threadAddress(picked)}">Read the thread</a>
     <a class="button small plain" data-key="Escape" href="${here({ thread: null })}">Show all</a>`;
   const aside = picked
     ? html`<h2 class="label">What the bot answers to <code>!thread ${picked.number}</code></h2>
-      <section class="answer-card card ${hue(picked.number)}">${about(picked)}<h2 dir="auto">${picked.title}</h2>
+      <section class="answer-card card ${strandHue(picked.number)}">${about(picked)}<h2 dir="auto">${picked.title}</h2>
       ${summary(picked, braidAddress)}<div class="actions">${actions}</div></section>`
     : html`<h2 class="label">Threads in view</h2>${threads.map(choice)}`;
   const [first, last] = [room.messages[0].time, room.messages.at(-1).time];
@@ -170,7 +171,7 @@ function threadView() {
   const thread = room.threads.get(Number(place.thread));
   if (!thread) return html`<div class="empty"><h2>There is no such thread</h2></div>`;
   const wanted = thread.messages.findIndex((message) => String(message.row) === place.at);
-  const [shown, pager] = paged(thread.messages, stretch, wanted < 0 ? place.page - 1 : wanted / stretch);
+  const [shown, pager] = paged(thread.messages, pageSize, wanted < 0 ? place.page - 1 : wanted / pageSize);
   const senders = new Map(sendersOf(thread).map((sender, at) => [sender, hue(thread.number + at)]));
   const entry = (message, at) => {
     const before = shown[at - 1] ?? message;
@@ -194,19 +195,43 @@ const ORDERS = new Map([
 ]);
 const order = () => (ORDERS.has(place.order) ? place.order : place.view === "threads" ? "longest" : "latest");
 
+const UNESCAPES = Object.fromEntries(Object.entries(ESCAPES).map((pair) => pair.reverse()));
+const plain = (message) =>
+  (message.plain ??= message.text.replace(/<\/?(?:pre|blockquote)>/g, " ").replace(/<[^>]*>/g, "").replace(/&[#\w]+;/g, (entity) => UNESCAPES[entity]).replace(/\s+/g, " "));
+const wordsOf = (thread) => (thread.words ??= thread.messages.map((message) => `${message.name} ${plain(message)}`).join("\n").toLowerCase());
+
+// Punctuation around a word is ignored, except where it makes a name, as in c++, c#, .net and --force.
+// A word with punctuation inside is looked for as it is, and in parts if the log nowhere has it so.
+function searchWords() {
+  const threads = [...room.threads.values()];
+  const typed = (place.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  return typed.map((word) => word.replace(/^[`'"“”‘«(\[{<*¿¡]+|[`'"“”’»)\]}>*.,;:!?…。？！]+$/g, "") || word).flatMap((word) =>
+    threads.some((thread) => wordsOf(thread).includes(word)) ? [word] : word.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [word]);
+}
+
+// The message of a thread that holds most of the words, from just before the first of them, with each one marked.
+function bestMatch(thread, words) {
+  const count = (message) => words.filter((word) => plain(message).toLowerCase().includes(word)).length;
+  const message = thread.messages.reduce((best, each) => (count(each) > count(best) ? each : best));
+  if (!count(message)) return null;
+  const pattern = new RegExp(`(${words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|")})`, "i");
+  const start = Math.max(plain(message).search(pattern) - 30, 0);
+  const pieces = plain(message).slice(start, start + 300).split(pattern);
+  return { message, text: html`${start > 0 && "…"}${pieces.map((each, at) => (at % 2 ? html`<mark>${each}</mark>` : each))}` };
+}
+
 // A thread fits if each word is in one of its messages or is a speaker's name.
 function found() {
-  const words = escaped(place.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-  const wordsOf = (thread) =>
-    (thread.words ??= thread.messages.map(({ name, text }) => `${escaped(name)} ${text.replace(/<[^>]*>/g, "")}`).join("\n").toLowerCase());
+  const words = searchWords();
   const state = place.view === "unanswered" ? place.view : place.state;
   const fits = (thread) => (!state || thread.state === state) && words.every((word) => wordsOf(thread).includes(word));
   const [shown, pager] = paged([...room.threads.values()].filter(fits).sort(ORDERS.get(order())), THREADS_A_PAGE);
   const row = (thread) => {
-    const quote = thread.main ?? { message: thread.messages[0], text: thread.title };
+    const match = words.length ? bestMatch(thread, words) : null;
+    const quote = match ?? thread.main ?? { message: thread.messages[0], text: thread.title };
     const [{ time: start }] = thread.messages;
     return html`<li class="row ${hue(thread.number)}"><span class="number">${thread.number}</span>
-      <div class="what"><a class="title" data-item dir="auto" href="${threadAddress(thread)}">${thread.title}</a><p class="line">${quote.label} ${said(quote)}</p></div>
+      <div class="what"><a class="title" data-item dir="auto" href="${threadAddress(thread, match?.message)}">${thread.title}</a><p class="line">${quote.label} ${said(quote)}</p></div>
       <div class="facts">${badge(thread)}<span class="size">${counted(thread.messages.length, "message")}</span>${time(start, day(start) || hour(start))}</div></li>`;
   };
   return shown.length ? html`<ol class="rows card">${shown.map(row)}</ol>${pager}` : html`<div class="empty"><h2>No thread fits</h2></div>`;
@@ -228,6 +253,7 @@ function listView() {
 const VIEWS = new Map([["braid", braidView], ["thread", threadView], ["threads", listView], ["unanswered", listView]]);
 
 function draw() {
+  clearTimeout(scrolling);
   const before = place;
   place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   place.room = within(place.room, rooms.length) || null;
@@ -251,7 +277,8 @@ function draw() {
     one("small", link).textContent = view in counts ? figure(counts[view]) : "";
   }
   const target = document.getElementById(`m${place.at ?? place.from}`);
-  if (target) target.scrollIntoView({ block: place.at ? "center" : "start" });
+  if (history.state) scrollTo(0, history.state.top);
+  else if (target) target.scrollIntoView({ block: place.at ? "center" : "start" });
   else if (!stays) scrollTo(0, 0);
   else if (before.grouped !== place.grouped) glide(tops);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
@@ -269,7 +296,17 @@ function glide(tops) {
 
 addEventListener("hashchange", draw);
 
+// The browser would restore the scroll position before the view is drawn, so each history entry keeps its own.
+history.scrollRestoration = "manual";
+const keepScroll = () => history.replaceState({ top: scrollY }, "");
+let scrolling;
+addEventListener("scroll", () => {
+  clearTimeout(scrolling);
+  scrolling = setTimeout(keepScroll, 400);
+});
+
 addEventListener("click", ({ target }) => {
+  keepScroll();
   if (target.matches(".skip")) one("main").focus();
   const row = !target.closest("a") && getSelection().isCollapsed && target.closest(".braid-row");
   if (row) one("[data-item]", row).click();
@@ -297,6 +334,7 @@ addEventListener("keydown", (event) => {
   if (event.key !== "/" || !isShortcut(event)) return;
   event.preventDefault();
   if (!one("#search")) {
+    keepScroll();
     history.pushState(null, "", address({ view: "threads" }));
     draw();
   }
@@ -304,7 +342,7 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("DOMContentLoaded", () => {
-  stretch = Number(document.body.dataset.stretch);
+  pageSize = Number(document.body.dataset.pageSize);
   hues = document.body.dataset.hues.split(" ");
   rooms.push(...all("script[data-name]"));
   if (!rooms.length) return void (one("main").innerHTML = html`<div class="empty"><h2>This log holds no messages</h2></div>`);

@@ -3,6 +3,8 @@
 
 const POLL_MS = 1500;
 const TYPING_MS = 250;
+const DATE_TYPING_MS = 700;
+const REFRESH_SECONDS = 60;
 const NOTICE_MS = 12000;
 
 // Makes an element like a fresh one in place, so that focus, selections and typed text stay.
@@ -10,10 +12,11 @@ function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
   // An open dialog keeps what its user saw, so that the server can tell if that is out of date.
-  if (old.matches(":popover-open, form:has(:popover-open), output")) return;
+  if (old.matches(":popover-open, form:has(:popover-open), output, input[type=date]:focus")) return;
   for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  const key = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""}`;
+  // A form never turns into another one, or a button with the focus would change its meaning.
+  const key = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? node.getAttribute?.("action") ?? ""}`;
   const spare = new Map();
   for (const node of old.childNodes) spare.set(key(node), [...(spare.get(key(node)) ?? []), node]);
   const pairs = [...fresh.childNodes].map((node) => [spare.get(key(node))?.shift(), node]);
@@ -30,6 +33,9 @@ function morph(old, fresh) {
 
 let latestLoad = 0;
 let busy = 0;
+let shownAt = Date.now();
+// Messages that left the thread while the Move dialog was open. They are still sent, so that the server refuses the move.
+let takenMessages = [];
 
 async function load(url, options) {
   const response = await fetch(url, options);
@@ -37,14 +43,18 @@ async function load(url, options) {
   return { response, page };
 }
 
-function show(page) {
-  const atEnd = innerHeight + scrollY > root.scrollHeight - 120;
+function show({ response, page }) {
+  const selected = all(".select :checked");
+  history.replaceState(null, "", withoutNotice(response.url) + location.hash);
   morph(one("main"), one("main", page));
   document.title = page.title;
-  document.body.dataset.fingerprint = page.body.dataset.fingerprint;
+  Object.assign(document.body.dataset, page.body.dataset);
+  shownAt = Date.now();
+  const taken = selected.filter((box) => !box.isConnected).map((box) => box.value);
+  if (taken.length && one("#move:popover-open")) takenMessages.push(...taken);
+  if (taken.length) showError("Someone has moved or deleted a message that you selected.");
   countSelected();
   trimLegend();
-  return atEnd;
 }
 
 let noticeTimer;
@@ -75,15 +85,15 @@ async function go(url, form, body) {
   busy++;
   if (body) form.ariaBusy = "true";
   try {
-    const { response, page } = await load(url, body && { method: "POST", body });
+    const loaded = await load(url, body && { method: "POST", body });
+    const { response, page } = loaded;
     if (response.ok && mine === latestLoad) {
       if (body) {
         one(":popover-open")?.hidePopover();
         for (const each of all("main form[method=post]")) each.reset();
         notify(...one("#notice", page).children);
       }
-      history.replaceState(null, "", withoutNotice(response.url));
-      show(page);
+      show(loaded);
     } else if (!response.ok) {
       // Once they have been told of the conflict, sending it again is their decision.
       if (response.status === 409) await refreshAfterConflict(form);
@@ -99,12 +109,16 @@ async function go(url, form, body) {
 }
 
 async function refreshAfterConflict(form) {
-  const { response, page } = await load(location.href);
-  if (!response.ok) return;
-  const seen = one("[name=seen]", page)?.value;
-  show(page);
-  if (seen) form.elements.seen.value = seen;
+  const loaded = await load(location.href);
+  if (!loaded.response.ok) return;
+  const seen = one("[name=seen]", loaded.page)?.value;
+  show(loaded);
+  takenMessages = [];
+  if (seen && form.elements.seen) form.elements.seen.value = seen;
 }
+
+// Waiting times and the like change with the clock alone, which the room's fingerprint does not show.
+const isOld = () => Date.now() - shownAt > 1000 * (one("[data-refresh-seconds]")?.dataset.refreshSeconds ?? REFRESH_SECONDS);
 
 async function watch() {
   try {
@@ -113,10 +127,12 @@ async function watch() {
       const answer = await fetch(document.body.dataset.fingerprintUrl);
       if ([401, 403, 404].includes(answer.status)) return location.reload();
       one("#offline").hidden = answer.ok;
-      if (answer.ok && (await answer.text()) !== document.body.dataset.fingerprint) {
-        const { response, page } = await load(location.href);
-        if (response.status === 404) return location.reload();
-        if (response.ok && mine === latestLoad && show(page) && one("[data-from-end]")) scrollTo(0, root.scrollHeight);
+      if (answer.ok && ((await answer.text()) !== document.body.dataset.fingerprint || isOld())) {
+        const loaded = await load(location.href);
+        if (loaded.response.status === 404) return location.reload();
+        const atEnd = innerHeight + scrollY > root.scrollHeight - 120;
+        if (loaded.response.ok && mine === latestLoad) guardingButtons(() => show(loaded));
+        if (mine === latestLoad && atEnd && one("[data-from-end]")) scrollTo(0, root.scrollHeight);
       }
     }
   } catch (error) {
@@ -164,26 +180,32 @@ addEventListener("click", (event) => {
 
 addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
-  if (!form.matches("[data-quiet]")) return;
-  event.preventDefault();
+  const isQuiet = form.matches("[data-quiet]");
+  if (isQuiet || form.ariaBusy) event.preventDefault();
   if (form.ariaBusy) return;
+  // A form that leads to another page is sent once, however long that page takes.
+  if (!isQuiet) return void (form.ariaBusy = "true");
   const fields = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   if (submitter?.name) fields.set(submitter.name, submitter.value);
+  for (const id of takenMessages.splice(0)) fields.append("messages", id);
   const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
   if (form.method === "post") go(action, form, fields);
-  else go(`${action}?${fields}`);
+  else go(`${action}?${fields}`).then(() => one("#braid") && scrollTo(0, one("[data-from-end]") ? root.scrollHeight : 0));
 });
 
+addEventListener("pageshow", () => all("form[aria-busy]").forEach((form) => (form.ariaBusy = null)));
+
 let typing;
-addEventListener("input", ({ target }) => {
-  // A year that is still being typed is a valid date too.
-  if (!target.form?.matches("[data-as-you-type]") || (target.type === "date" && target.value.startsWith("0"))) return;
+addEventListener("input", ({ target: { form, type } }) => {
+  if (!form?.matches("[data-as-you-type]")) return;
   clearTimeout(typing);
-  typing = setTimeout(() => target.form.requestSubmit(), TYPING_MS);
+  // A date that is half typed is invalid, since its year is below the field's minimum.
+  typing = setTimeout(() => form.matches(":valid") && form.requestSubmit(), type === "date" ? DATE_TYPING_MS : TYPING_MS);
 });
 
 addEventListener("toggle", ({ target, newState }) => {
   if (!target.popover) return;
+  takenMessages = [];
   if (newState === "open") one("input:not([type=hidden])", target)?.select();
   else one(".error", target)?.remove();
 }, true);

@@ -1,0 +1,96 @@
+"""Finds the people who wrote in a room by their names."""
+
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, exists, func, select
+
+from storage.database import Connection, chunks
+from storage.ids import Position, RoomId
+from storage.tables import matrix_rooms, members, messages
+from storage.visibility import Viewer, visible_to
+
+MAX_MATCHES = 5000
+"""A few letters may fit most names of a large room, and a query can list only so many."""
+
+_m = messages.c
+
+
+class Speaker(NamedTuple):
+    sender: str
+    user: str
+    """The account that sent the messages. It differs from the sender behind a relay bot."""
+    name: str
+
+
+def _each_name_once() -> ColumnElement[bool]:
+    """The condition for one message of each sender and name. It steps through an index, name by name."""
+    later, current = messages.alias().c, messages.alias().c
+    first = select(later.position).where(later.room_id == bindparam("room"))
+    first = first.order_by(later.sender, later.name).limit(1)
+    found = select(first.scalar_subquery().label("position")).cte(recursive=True)
+    # Two lookups, because SQLite would read all of a sender's messages for a comparison of pairs.
+    same_sender = first.where(later.sender == current.sender, later.name > current.name)
+    following = func.coalesce(
+        same_sender.scalar_subquery(), first.where(later.sender > current.sender).scalar_subquery()
+    )
+    found = found.union_all(select(following).where(current.position == found.c.position))
+    return _m.position.in_(select(found.c.position))
+
+
+_EVERY = select(_m.position, _m.sender, _m.user_id, _m.name).where(_each_name_once())
+
+
+def matching(connection: Connection, room_id: RoomId, viewer: Viewer, words: str) -> list[Speaker]:
+    """Those whose name or user name holds the words in any case, in a message that the viewer may see."""
+    key, found = _folded(words), dict[Position, Speaker]()
+    for position, sender, user, name in connection.execute(_EVERY, {"room": room_id}):
+        if key in name.casefold() or key in _user_name(sender):
+            found[position] = Speaker(sender, user, name or sender)
+    sample = messages.alias().c
+    same = _m.room_id == room_id, _m.sender == sample.sender, _m.name == sample.name
+    visible = select(sample.position).where(exists().where(*same, ~_m.erased, visible_to(viewer)))
+    best = sorted(
+        found,
+        key=lambda at: (
+            not _is_called(found[at], key),
+            not found[at].name.casefold().startswith(key),
+            found[at].name.casefold(),
+        ),
+    )[:MAX_MATCHES]
+    shown = {
+        at for some in chunks(best) for at in connection.scalars(visible.where(sample.position.in_(some)))
+    }
+    return [found[at] for at in best if at in shown]
+
+
+def written_by(
+    connection: Connection, room_id: RoomId, viewer: Viewer, person: str
+) -> list[ColumnElement[bool]]:
+    """The conditions on `messages` for a person's id, else their whole name, else a part of a name."""
+    senders = {person: "@" + person.rpartition(" via @")[2] if " via @" in person else person}
+    if not (person.startswith("@") and ":" in person):
+        found, key = matching(connection, room_id, viewer, person), _folded(person)
+        exact = [each for each in found if _is_called(each, key)]
+        senders |= {each.sender: each.user for each in exact or found}
+        if not exact:
+            # A member may have taken this name after their last message.
+            here = select(members.c.user_id).join(matrix_rooms).where(matrix_rooms.c.room_id == room_id)
+            named = here.where(func.lower(members.c.name).in_([key, person])).limit(MAX_MATCHES)
+            senders |= {user: user for user in connection.scalars(named)}
+    accounts = _m.user_id.in_(set(senders.values()))
+    relayed = any(sender != user for sender, user in senders.items())
+    return [accounts, _m.sender.in_(senders)] if relayed else [accounts]
+
+
+def _is_called(speaker: Speaker, key: str) -> bool:
+    return key in (_folded(speaker.name), _user_name(speaker.sender))
+
+
+def _user_name(sender: str) -> str:
+    """Without the server, and without the relay bot behind which someone speaks."""
+    own = sender.partition(" via @")[0]
+    return _folded(own.partition(":")[0] if own.startswith("@") else own)
+
+
+def _folded(name: str) -> str:
+    return name.casefold().removeprefix("@")

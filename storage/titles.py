@@ -1,0 +1,70 @@
+"""Erases the titles that people gave to threads, where they could hold words of an erased message."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from sqlalchemy import select, update
+
+from storage.corrections import TITLE, CorrectionAction
+from storage.database import Connection, chunks
+from storage.ids import Position, RoomId, ThreadNumber
+from storage.tables import corrected_messages, corrected_settings, corrections, messages, threads
+
+_c, _m, _t = corrections.c, messages.c, threads.c
+_set = corrected_settings.c
+
+
+def forget_quoting(connection: Connection, room_id: RoomId, positions: Collection[Position]) -> None:
+    """Clear the titles of every thread that these messages were ever in, also from the record.
+
+    A title stays only if the record shows that it was given before the messages were written and stored.
+    """
+    record = select(
+        _set.thread, _set.old, _set.new, _c.thread.label("source"), _c.action, _c.horizon, _c.time
+    )
+    record = record.join_from(corrected_settings, corrections).where(
+        _c.room_id == room_id, _set.name == TITLE
+    )
+    erased, changes = _by_thread(connection, positions), connection.execute(record.order_by(_c.id)).all()
+    renames, recorded = defaultdict(list), defaultdict[ThreadNumber, set[str]](set)
+    for change in changes:
+        recorded[change.thread].update(filter(None, (change.old, change.new)))
+        if change.action == CorrectionAction.RENAME:
+            renames[change.new].append(change)
+        elif change.source in erased:
+            # The title went along to the thread that took this one in.
+            erased[change.thread] += erased[change.source]
+    for some in chunks(list(erased)):
+        titled = select(_t.number, _t.given_title).where(_t.room_id == room_id, _t.given_title.is_not(None))
+        for number, title in connection.execute(titled.where(_t.number.in_(some))):
+            recorded[number].add(title)
+    for number in recorded.keys() & erased.keys():
+        first_position, first_time = map(min, zip(*erased[number], strict=True))
+        for title in recorded[number]:
+            given = renames[title]
+            if not given or any(each.horizon > first_position or each.time > first_time for each in given):
+                _clear(connection, room_id, number, title)
+
+
+def _by_thread(
+    connection: Connection, positions: Collection[Position]
+) -> defaultdict[ThreadNumber, list[tuple[Position, float]]]:
+    """The position and time of each message, under every thread that it was ever in."""
+    found = defaultdict(list)
+    history = select(_m.position, _m.time, _m.thread, _c.thread, _c.target).select_from(messages)
+    history = history.outerjoin(corrected_messages)
+    history = history.outerjoin(corrections, _c.id == corrected_messages.c.correction_id)
+    for some in chunks(list(positions)):
+        for position, time, *numbers in connection.execute(history.where(_m.position.in_(some))):
+            for number in set(numbers) - {None}:
+                found[number].append((position, time))
+    return found
+
+
+def _clear(connection: Connection, room_id: RoomId, number: ThreadNumber, title: str) -> None:
+    current = update(threads).where(_t.room_id == room_id, _t.number == number, _t.given_title == title)
+    connection.execute(current.values(given_title=None, revision=_t.revision + 1))
+    of_room = _set.correction_id.in_(select(_c.id).where(_c.room_id == room_id))
+    record = update(corrected_settings).where(of_room, _set.thread == number, _set.name == TITLE)
+    for column in (_set.old, _set.new):
+        connection.execute(record.where(column == title).values({column: None}))
