@@ -7,7 +7,7 @@ from enum import StrEnum
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from storage.database import Connection, insert_new
-from storage.tables import accounts, commands, membership_tasks
+from storage.tables import accounts, membership_tasks
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,11 +71,6 @@ def advance(connection: Connection, user_id: str, since: str | None, token: str)
         ).rowcount
         == 1
     )
-
-
-def first_delivery(connection: Connection, event_id: str) -> bool:
-    """Note a command, and tell whether it is new."""
-    return connection.execute(insert_new(connection, commands), {"event_id": event_id}).rowcount == 1
 
 
 def add_task(

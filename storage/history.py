@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select
+from sqlalchemy import BindParameter, ColumnElement, bindparam, delete, func, insert, select
 
 from storage import rooms
 from storage.database import Connection, chunks
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.rooms import MatrixRoom
-from storage.tables import backfills, edits, messages
+from storage.tables import aliases, backfills, edits, messages
 
 _RESERVE = 2**27
 """The last positions before the live ones, where a database at schema 0001 may hold dense history."""
@@ -24,13 +24,27 @@ class StoredText(NamedTuple):
     sender: str
     text: str
     thread: ThreadNumber
+    erased: bool
+    alias: str | None
 
 
 _m = messages.c
 _IN_ROOM = _m.room_id == bindparam("room")
-_KNOWN = select(_m.event_id, _m.position, _m.time, _m.sender, _m.text, _m.thread).where(_IN_ROOM)
-_BY_ID = _KNOWN.where(_m.event_id.in_(bindparam("ids", expanding=True)))
-_BY_TIME = _KNOWN.where(_m.time.between(bindparam("first"), bindparam("last"))).limit(bindparam("limit"))
+_KNOWN = select(
+    _m.event_id, _m.position, _m.time, _m.sender, _m.text, _m.thread, _m.erased, aliases.c.event_id
+)
+_IDS: BindParameter[list[str]] = bindparam("ids", expanding=True)
+_BY_ID = _KNOWN.outerjoin_from(messages, aliases).where(_IN_ROOM, _m.event_id.in_(_IDS))
+_BY_ALIAS = _KNOWN.join_from(aliases, messages).where(
+    _m.room_id + 0 == bindparam("room"), aliases.c.event_id.in_(_IDS)
+)
+_BY_TIME = (
+    _KNOWN.outerjoin_from(messages, aliases)
+    .add_columns(edits.c.text)
+    .outerjoin_from(messages, edits)
+    .where(_IN_ROOM, _m.time.between(bindparam("first"), bindparam("last")))
+    .limit(bindparam("limit"))
+)
 _TAKEN = select(func.min(_m.position)).where(_m.position.between(bindparam("first"), bindparam("last")))
 
 
@@ -61,15 +75,25 @@ def position_by(connection: Connection, room_id: RoomId, time: float) -> Positio
 
 
 def with_ids(connection: Connection, room_id: RoomId, ids: Collection[str]) -> dict[str, StoredText]:
-    asked = ({"room": room_id, "ids": some} for some in chunks(list(ids)))
-    return {row[0]: StoredText._make(row) for each in asked for row in connection.execute(_BY_ID, each).all()}
+    """By the id or the alias that was asked for."""
+    found: dict[str, StoredText] = {}
+    for some in chunks(list(ids)):
+        found |= {
+            row[0]: StoredText._make(row)
+            for row in connection.execute(_BY_ID, {"room": room_id, "ids": some})
+        }
+        if of_matrix := [id for id in some if id not in found and id.startswith("$")]:
+            rows = connection.execute(_BY_ALIAS, {"room": room_id, "ids": of_matrix})
+            found |= {row[-1]: StoredText._make(row) for row in rows}
+    return found
 
 
 def sent_between(
     connection: Connection, room_id: RoomId, first: float, last: float, limit: int
 ) -> list[StoredText]:
-    parameters = {"room": room_id, "first": first, "last": last, "limit": limit}
-    return [StoredText._make(row) for row in connection.execute(_BY_TIME, parameters).all()]
+    """An edited message is listed once with each of its texts, since another record may have any of them."""
+    rows = connection.execute(_BY_TIME, {"room": room_id, "first": first, "last": last, "limit": limit})
+    return [StoredText._make(row[:-1])._replace(text=row[-1] or row[4]) for row in rows]
 
 
 def edits_among(connection: Connection, room_id: RoomId, ids: Collection[str]) -> set[str]:

@@ -6,13 +6,25 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, delete, exists, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    bindparam,
+    case,
+    delete,
+    exists,
+    insert,
+    select,
+    union_all,
+    update,
+)
 
 from models.message import Addressee, Message, MessageKind, Move, Origin, Sentence, ThreadedMessage
 from storage.database import Connection, chunks, insert_new
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
-from storage.rooms import live_positions, positions_of, room_at
-from storage.tables import edits, ignored, links, matrix_rooms, messages, sentences
+from storage.room_values import strictest
+from storage.rooms import live_positions, positions_of, room_at, within
+from storage.tables import aliases, edits, ignored, links, matrix_rooms, messages, sentences
 from storage.visibility import OPERATOR, Viewer, visible_to
 
 ORIGINAL = -1.0
@@ -68,6 +80,14 @@ _BY_EVENTS = SELECT.where(_IN_ROOM, _c.event_id.in_(bindparam("ids", expanding=T
 _THREADS_OF = select(_c.event_id, _c.thread).where(
     _IN_ROOM, _c.event_id.in_(bindparam("ids", expanding=True))
 )
+_ORIGINALS = union_all(
+    *(
+        select(table.c.event_id, _c.event_id)
+        .join_from(table, messages)
+        .where(table.c.event_id.in_(bindparam("ids", expanding=True)), _c.room_id + 0 == bindparam("room"))
+        for table in (edits, aliases)
+    )
+)
 _SENTENCES = (
     select(sentences)
     .where(sentences.c.position.in_(bindparam("positions", expanding=True)))
@@ -118,16 +138,24 @@ def of_threads(
 
 
 def find(connection: Connection, room_id: RoomId, event_id: str, viewer: Viewer) -> StoredMessage | None:
+    """The message with this id or alias, or the one that the edit with this id changes."""
     query = _BY_EVENT if viewer is OPERATOR else _VISIBLE_BY_EVENT
-    return next(iter(load(connection, query, room=room_id, event=event_id, viewer=viewer)), None)
+    found = load(connection, query, room=room_id, event=event_id, viewer=viewer)
+    if not found and (original := originals_of(connection, room_id, [event_id]).get(event_id)):
+        found = load(connection, query, room=room_id, event=original, viewer=viewer)
+    return next(iter(found), None)
 
 
 def with_ids(connection: Connection, room_id: RoomId, event_ids: Collection[str]) -> list[StoredMessage]:
-    return [
-        each
-        for some in chunks(list(event_ids))
-        for each in load(connection, _BY_EVENTS, room=room_id, ids=some)
-    ]
+    """The messages that have one of these ids or aliases."""
+    found = []
+    for some in chunks(list(event_ids)):
+        aliased = select(aliases.c.position).where(
+            within(room_id, aliases.c.position), aliases.c.event_id.in_(some)
+        )
+        found += load(connection, _BY_EVENTS, room=room_id, ids=some)
+        found += at(connection, connection.scalars(aliased).all())
+    return found
 
 
 def at(connection: Connection, positions: Collection[Position]) -> list[StoredMessage]:
@@ -166,6 +194,22 @@ def threads_of(
     return {
         event: thread for parameters in asked for event, thread in connection.execute(_THREADS_OF, parameters)
     }
+
+
+def originals_of(connection: Connection, room_id: RoomId, event_ids: Collection[str]) -> dict[str, str]:
+    """For each id that is an edit's or an alias, the id under which its message is stored."""
+    asked = ({"room": room_id, "ids": some} for some in chunks(list(event_ids)))
+    return {other: own for each in asked for other, own in connection.execute(_ORIGINALS, each)}
+
+
+def add_alias(connection: Connection, position: Position, event_id: str, user: str, visibility: str) -> None:
+    """Matrix knows a stored message under this id and account, and may hide it from more people."""
+    connection.execute(insert_new(connection, aliases), {"position": position, "event_id": event_id})
+    [stored] = at(connection, [position])
+    if not stored.erased:
+        connection.execute(
+            _REWRITE, {"at": position, "user_id": user, "history": strictest(stored.history, visibility)}
+        )
 
 
 def latest_in(connection: Connection, native_thread: str, positions: range) -> str | None:
@@ -207,8 +251,11 @@ def index_words(connection: Connection, texts: Sequence[tuple[int, str]]) -> Non
 
 def rewrite(connection: Connection, position: Position, threaded: ThreadedMessage) -> None:
     """Store a message's new text."""
+    message = threaded.message
+    # An ignored account's messages are given out as notices, which must not be written back.
+    kind = {"kind": message.kind.value} if message.kind is not MessageKind.NOTICE else {}
     connection.execute(
-        _REWRITE, {"at": position, "text": threaded.message.text, "addressees": threaded.addressees}
+        _REWRITE, {"at": position, "text": message.text, "addressees": threaded.addressees, **kind}
     )
     replace_sentences(connection, {position: threaded})
 

@@ -21,7 +21,10 @@ def account_of(sender: str) -> str:
 
 def names_of_speaker(sender: str) -> tuple[str, ...]:
     """The names under which an opt-out covers what this sender says."""
-    return (sender, account_of(sender)) if is_account(account_of(sender)) else (sender.lower(),)
+    if is_account(account_of(sender)):
+        return sender, account_of(sender)
+    # In an IRC log, "ines via relay" is covered by the nick too.
+    return sender, sender.lower(), sender.partition(" via ")[0].lower()
 
 
 def nicks_of(person: str, own_servers: Collection[str] = ()) -> set[str]:

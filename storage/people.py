@@ -22,8 +22,8 @@ from sqlalchemy import (
 from storage import accounts, rooms
 from storage.database import Connection, chunks, insert_new, lock_key
 from storage.ids import NO_POSITION, MatrixRoomKey, Position, RoomId
-from storage.nicks import nicks_of
-from storage.tables import members, memberships, messages, optins, optouts
+from storage.nicks import names_of_speaker, nicks_of
+from storage.tables import aliases, members, memberships, messages, optins, optouts
 
 PRESENT = ("join", "invite")
 _OPTING_OUT = lock_key("opt-outs")
@@ -38,6 +38,7 @@ _MEMBERS = select(members.c.user_id, members.c.membership, members.c.name).where
     members.c.matrix_room_id == bindparam("matrix_room")
 )
 _SOME_MEMBERS = _MEMBERS.where(members.c.user_id.in_(bindparam("users", expanding=True)))
+_NAMED = _MEMBERS.where(members.c.name.in_(bindparam("names", expanding=True)))
 _OPTED_OUT = select(optouts.c.user_id).where(optouts.c.user_id.in_(bindparam("users", expanding=True)))
 _ALL_WISHES = union_all(select(optouts, true()), select(optins, false()))
 _WISHES = select(_wishes := _ALL_WISHES.subquery()).where(
@@ -63,6 +64,20 @@ def present(
         asked = ({"matrix_room": matrix_room_id, "users": some} for some in chunks(list(users)))
         rows = [row for parameters in asked for row in connection.execute(_SOME_MEMBERS, parameters)]
     return {user: Presence(membership, name) for user, membership, name in rows}
+
+
+def with_namesakes(
+    connection: Connection,
+    matrix_room_id: MatrixRoomKey,
+    users: Collection[str],
+    new_names: Collection[str] = (),
+) -> dict[str, Presence]:
+    """Those of these users who are there now, and all others who have one of their names, or a new one."""
+    found = present(connection, matrix_room_id, users)
+    for some in chunks(list({*new_names, *(each.name for each in found.values())} - {""})):
+        rows = connection.execute(_NAMED, {"matrix_room": matrix_room_id, "names": some})
+        found |= {user: Presence(membership, name) for user, membership, name in rows}
+    return found
 
 
 def record(
@@ -135,12 +150,15 @@ def opted_out_until(connection: Connection, speakers: Collection[str] | None = N
 def written_by(connection: Connection, person: str) -> ColumnElement[bool]:
     """The condition on `messages` for an account, a nick or a relayed speaker, as logs may name them too."""
     user = messages.c.user_id
-    if " via @" in person:
+    if " via " in person:
         return messages.c.sender == person
     nicks = nicks_of(person, _own_servers(connection))
     # The names are read from their index, which is far smaller than the messages.
     others = connection.scalars(select(user).distinct())
-    return user.in_([person, *(name for name in others if name.lower() in nicks)])
+    theirs = [person, *(name for name in others if not nicks.isdisjoint(names_of_speaker(name)))]
+    # A message with an alias is stored under its Matrix account, and still has the nick as its sender.
+    aliased = select(aliases.c.position).join(messages).where(func.lower(messages.c.sender).in_(nicks))
+    return user.in_(theirs) | messages.c.position.in_(aliased.correlate(None))
 
 
 def hold_off_opt_outs(connection: Connection) -> bool:

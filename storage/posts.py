@@ -1,7 +1,7 @@
 """What the bot has posted, and the outbox of what it has yet to."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
@@ -9,7 +9,7 @@ from sqlalchemy import Select, bindparam, delete, exists, func, insert, select, 
 
 from storage.database import Connection, chunks, insert_new
 from storage.ids import MatrixRoomKey, Position, PostId, RoomId, ThreadNumber
-from storage.tables import askers, inbox, outbox, post_messages, posts
+from storage.tables import askers, inbox, matrix_rooms, outbox, post_messages, posts
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +166,29 @@ def withdraw_quoting(connection: Connection, positions: Collection[Position]) ->
             discard(connection, post.id)
             if post.event_id:
                 connection.execute(_ENQUEUE, {"post_id": post.id, "matrix_room_id": post.matrix_room_id})
+
+
+def postpone_redaction(connection: Connection, post_id: PostId, pause: Callable[[int], float]) -> int:
+    """Keep a redaction that was refused, for a pause that depends on the refusals. Returns their number."""
+    this = _o.post_id == post_id
+    count: int = (connection.scalar(select(_o.refusals).where(this)) or 0) + 1
+    connection.execute(
+        update(outbox).where(this).values(refusals=count, not_before=time.time() + pause(count))
+    )
+    return count
+
+
+def retry_redactions(connection: Connection, matrix_room_id: MatrixRoomKey) -> None:
+    """The bot's membership or power in a room has changed, so it may now be allowed to redact there."""
+    refused = _o.matrix_room_id == matrix_room_id, _o.refusals > 0
+    connection.execute(update(outbox).where(*refused).values(not_before=0))
+
+
+def refused_redactions(connection: Connection) -> list[tuple[str, str]]:
+    """The Matrix room and the event of each post that the bot must redact, and has not been allowed to."""
+    query = select(matrix_rooms.c.matrix_id, _p.event_id).join_from(outbox, posts)
+    query = query.join(matrix_rooms, matrix_rooms.c.id == _o.matrix_room_id).where(_o.refusals > 0)
+    return [(room, event) for room, event in connection.execute(query.order_by(_o.post_id))]
 
 
 def id_of(connection: Connection, transaction_id: str) -> PostId | None:

@@ -366,7 +366,7 @@ commands = Table(
     "commands",
     metadata,
     Column("event_id", Text, primary_key=True),
-    required("refused", Boolean, default=False),
+    required("had_effect", Boolean, default=False),
     Column("sender_digest", Text),
     Column("text_digest", Text),
     Column("reply_to", Text),

@@ -95,6 +95,10 @@ def set_given(
     connection.execute(_CHANGE.values({column: value, **_CHANGED}), {"room": room_id, "thread": number})
 
 
+def mark_changed(connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber]) -> None:
+    connection.execute(update(threads).where(_t.room_id == room_id, _t.number.in_(numbers)).values(_CHANGED))
+
+
 def set_merged(
     connection: Connection, room_id: RoomId, number: ThreadNumber, into: ThreadNumber | None
 ) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
-from bot.commands.markup import Markup, bold, code_block, folded, join, lines, link, text
+from bot.commands.markup import Markup, bold, code_block, folded, join, lines, link, person, text
 from bot.commands.request import Request
 from bot.core.text import counted, one_line
 from bot.threads.parts import parts_of, state_label
@@ -66,7 +66,7 @@ class ReplyBuilder:
         return one_line(title, 120)
 
     def quote(self, view: ThreadView, quote: Quote, label: str) -> Markup:
-        return text(f"{label} {self.speaker(self._source(view, quote))}: ", self._words(view, quote))
+        return text(f"{label} ", self.speaker(self._source(view, quote)), ": ", self._words(view, quote))
 
     def message(self, stored: StoredMessage, limit: int) -> Markup:
         """A message as one line."""
@@ -76,10 +76,10 @@ class ReplyBuilder:
             f"{self.when(stored.message.time)} ", bold(self.speaker(stored)), words, self._link(stored)
         )
 
-    def speaker(self, stored: StoredMessage) -> str:
+    def speaker(self, stored: StoredMessage) -> Markup:
         """Anyone can claim to relay for anyone, so such a name is marked."""
-        name = one_line(stored.message.speaker, 40)
-        return name if stored.message.sender == stored.user else f"{name} (relayed)"
+        name = person(one_line(stored.message.speaker, 70))
+        return text(name, " (relayed)") if " via " in stored.message.sender else name
 
     def when(self, seconds: float) -> str:
         return _spelled(self._local(seconds), beside=datetime.now(self._config.bot.timezone))

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.commands import replies
 from bot.commands.registry import COMMANDS
@@ -12,7 +13,7 @@ from bot.core.services import Services
 from bot.core.text import one_line
 from bot.ingest.addressing import CommandParser, Invocation
 from bot.ingest.events import MessageEvent
-from storage import accounts, people, posts, rooms
+from storage import commands, ignored, people, posts, rooms
 from storage.database import Connection
 from storage.ids import RoomId
 from storage.rooms import MatrixRoom, Mode, Room
@@ -26,6 +27,7 @@ NO_SHARED_ROOM = "We share no room that I serve, so I have nothing to show you."
 WHICH_ROOM = "Which room? Add its name, as in: {example}\nWe share: {rooms}"
 PAUSED = "I am paused in this room. A moderator can say {prefix}mode public."
 HINT = "I know only commands, such as {prefix}catchup or {prefix}search WORDS. {prefix}help lists them."
+RAN_ALREADY = "That command has run already, so editing it changes nothing. {prefix}undo takes it back."
 IN_ROOMS_ONLY = "Use {command} in the room itself."
 NOT_THROUGH_A_BRIDGE = "{command} needs a Matrix account of your own: I cannot tell who is behind a relay."
 
@@ -44,27 +46,45 @@ def run(
     event: MessageEvent,
     call: Invocation,
     sent: float,
+    edit: str | None = None,
 ) -> None:
-    """Act on a command that was sent at `sent`, by this machine's clock, and queue its reply."""
-    command = COMMANDS[call.name]
+    """Act on a command that was sent at `sent`, by this machine's clock, and queue its reply.
+
+    `edit` is the id of the edit that gave the command its present words.
+    """
+    command, message = COMMANDS[call.name], event.message
     room = rooms.get(connection, matrix_room.room_id) if matrix_room.room_id else None
     stale = time.time() - sent > STALE_SECONDS
     if stale and not command.always:
         return services.metrics.commands.labels(command.name, "stale").inc()
-    if not accounts.first_delivery(connection, event.message.id):
+    if (
+        room
+        and not command.always
+        and {event.user, message.sender} & set(ignored.of_room(connection, room.id))
+    ):
+        return services.metrics.commands.labels(command.name, "ignored").inc()
+    past = commands.get(connection, message.id) if edit else None
+    if (past and past.reads(message.text)) or not commands.first_delivery(connection, edit or message.id):
         return None
+    if edit:
+        commands.first_delivery(connection, message.id)
     silent = stale or posts.count_waiting(connection, event.user) >= MAX_WAITING
     if silent and command.reads_only:
         return services.metrics.commands.labels(command.name, "stale" if stale else "flood").inc()
-    request = Request(connection, services, matrix_room, event, call.arguments, room)
+    request = Request(connection, services, matrix_room, event, call.arguments, room, edit)
+    had_effect = bool(past and past.had_effect)
     with services.metrics.command_seconds.time():
         try:
+            if had_effect and not (command.reads_only or command.amendable):
+                raise Refusal(RAN_ALREADY.format(prefix=request.prefix))
             request = _checked(request, command)
             reply, outcome = command.run(request), "done"
+            had_effect |= not command.reads_only
         except Refusal as refusal:
             reply, outcome = Reply(str(refusal)), "refused"
         if reply and not silent:
             replies.queue(request, reply)
+    commands.record(connection, message, had_effect=had_effect)
     return services.metrics.commands.labels(command.name, outcome).inc()
 
 
@@ -80,7 +100,11 @@ def _checked(request: Request, command: Command) -> Request:
     typed = request.prefix + command.name
     if request.event.relayed and not command.reads_only:
         raise Refusal(NOT_THROUGH_A_BRIDGE.format(command=typed))
-    if request.about and request.about.mode == Mode.PAUSED and not command.always:
+    if (
+        request.about
+        and request.about.mode == Mode.PAUSED
+        and not (command.always or _takes_back(request, command))
+    ):
         raise Refusal(PAUSED.format(prefix=request.prefix))
     if request.about or not command.needs_room:
         return request
@@ -104,7 +128,12 @@ def _checked(request: Request, command: Command) -> Request:
         labels = [_label(connection, each, shared) for each in shared[:_MAX_ROOMS_LISTED]]
         example = " ".join(filter(None, (typed, one_line(arguments, 60), "in", labels[0])))
         raise Refusal(WHICH_ROOM.format(example=example, rooms=", ".join(labels)))
-    return Request(connection, request.services, request.matrix_room, request.event, arguments, room)
+    return replace(request, arguments=arguments, about=room)
+
+
+def _takes_back(request: Request, command: Command) -> bool:
+    """A pause stores nothing new, and never stops anyone from withdrawing something."""
+    return (command.name, request.arguments.lower()) == ("rate", "undo")
 
 
 def _named_room(connection: Connection, shared: Sequence[Room], arguments: str) -> tuple[Room | None, str]:

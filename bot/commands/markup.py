@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 
+from bot.core.text import isolated
+
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 """With the marks that would reverse the direction of the bot's own words after a quote."""
 
@@ -45,6 +47,11 @@ def bold(part: Part) -> Markup:
 
 def italic(part: Part) -> Markup:
     return _tagged("em", part)
+
+
+def person(name: str) -> Markup:
+    words = isolated(_CONTROLS.sub("", name))
+    return Markup(words, escape(words, quote=False))
 
 
 def code(words: str) -> Markup:

@@ -64,6 +64,7 @@ COMMANDS = (
         "moderators: answer here, by direct chat, or stop reading",
         _mode,
         always=True,
+        amendable=True,
     ),
     Command(
         "optout", "", "erase your messages, and keep later ones out", _optout, needs_room=False, always=True

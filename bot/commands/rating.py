@@ -9,11 +9,11 @@ from bot.commands.summaries import RECENT_SECONDS, UNKNOWN_MESSAGE
 from bot.core.text import one_line
 from bot.ingest.events import Reaction
 from models.measures.satisfaction import BadCase, bad_case_in
-from storage import people, posts, ratings, room_models
+from storage import people, posts, ratings, room_models, rooms
 from storage.database import Connection
 from storage.ids import PostId, ThreadNumber
 from storage.ratings import LOW, Scale
-from storage.rooms import MatrixRoom
+from storage.rooms import MatrixRoom, Mode
 
 _LONGEST_REASON = 500
 _RATING = re.compile(r"([1-5])(?:\ufe0f?\u20e3|/5)?(?:[,:;.]?(?: (.*))?)")
@@ -29,6 +29,7 @@ RATE_USAGE = (
     "Use {prefix}rate 1 (wrongly grouped) to {prefix}rate 5 (exactly right), and a reason if you like."
 )
 NOTHING_TO_RATE = "There is no summary to rate yet. Ask for one with {prefix}thread."
+NOT_WHILE_PAUSED = "I am paused in that room, and store no new ratings of it."
 RATED = "Thanks. Your rating of thread {thread} is {value} of 5."
 CASE_NOTED = " Noted: {meaning}."
 WHICH_CASE = " To say what is wrong, send {prefix}rate {value} with one of these words: {cases}."
@@ -39,7 +40,8 @@ NOT_RATED = "You have not rated that summary of thread {thread}."
 def react(connection: Connection, matrix_room: MatrixRoom, reaction: Reaction) -> None:
     meaning = _REACTIONS.get(_DECORATION.sub("", reaction.key))
     post = posts.find(connection, matrix_room.id, reaction.target) if meaning else None
-    if meaning and post and post.thread is not None:
+    room = rooms.get(connection, post.room_id) if post and post.room_id else None
+    if meaning and post and post.thread is not None and room and room.mode != Mode.PAUSED:
         ratings.vote(connection, reaction.id, post.id, reaction.user, *meaning, reaction.time)
 
 
@@ -52,6 +54,8 @@ def _rate(request: Request) -> Reply:
     rating = _RATING.fullmatch(request.arguments)
     if not rating:
         raise Refusal(RATE_USAGE.format(prefix=request.prefix))
+    if request.room.mode == Mode.PAUSED:
+        raise Refusal(NOT_WHILE_PAUSED)
     post_id, thread = _summary_in_question(request)
     value, reason = int(rating[1]), one_line(rating[2] or "", _LONGEST_REASON)
     case = bad_case_in(reason) if value <= LOW else None

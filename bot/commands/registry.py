@@ -1,6 +1,6 @@
 """Every chat command, in the order in which `!help` lists them."""
 
-from bot.commands import correcting, finding, login, privacy, rating, stats, summaries
+from bot.commands import correcting, finding, ignoring, login, privacy, rating, stats, summaries
 from bot.commands.markup import bold, code, lines, text
 from bot.commands.request import Command, Reply, Request
 
@@ -24,6 +24,7 @@ COMMANDS = {
         *rating.COMMANDS,
         *correcting.COMMANDS,
         *stats.COMMANDS,
+        *ignoring.COMMANDS,
         *login.COMMANDS,
         *privacy.COMMANDS,
         Command("help", "", "this list", _help, needs_room=False, reads_only=True, always=True),

@@ -6,7 +6,7 @@ import time
 from bot.commands.markup import Markup, Part, italic, lines, text
 from bot.commands.request import Reply, Request
 from bot.core.json_fields import Json
-from storage import posts, room_models, rooms
+from storage import people, posts, room_models, rooms
 from storage.database import Connection
 from storage.rooms import MatrixRoom, Mode
 from storage.visibility import may_be_quoted_in
@@ -58,7 +58,7 @@ def queue(request: Request, reply: Reply) -> None:
     digest = _digest(services.account, *place, body.html)
     post_id = posts.identical_waiting(connection, digest)
     if post_id is None:
-        transaction, not_before = transaction_id(services.account, event.message.id), 0.0
+        transaction, not_before = transaction_id(services.account, request.edit or event.message.id), 0.0
         if reply.gist and services.config.gist.enabled:
             not_before = time.time() + services.config.gist.seconds
             services.wanted_gists.append((transaction, reply.gist, not_before))
@@ -81,7 +81,9 @@ def queue(request: Request, reply: Reply) -> None:
             digest=digest,
             not_before=not_before,
         )
-    posts.add_asker(connection, post_id, request.user)
+    # Only a rating needs to know who asked, and someone who opted out must leave no such trace.
+    if reply.thread is not None and not people.opted_out(connection, [request.user]):
+        posts.add_asker(connection, post_id, request.user)
 
 
 def announce(connection: Connection, matrix_room: MatrixRoom, cause: str, body: Part) -> None:

@@ -1,5 +1,6 @@
 """What a chat command is given, and what it gives back."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -8,7 +9,7 @@ from bot.core.services import Services
 from bot.ingest.events import MessageEvent
 from bot.threads.views import ThreadView, view_of
 from models.summary import Summary
-from storage import messages, people, posts
+from storage import messages, people, posts, rooms
 from storage.database import Connection
 from storage.ids import Position, ThreadNumber
 from storage.messages import StoredMessage
@@ -16,6 +17,7 @@ from storage.posts import Post
 from storage.rooms import MatrixRoom, Room
 
 NO_SUCH_THREAD = "There is no thread {number} that you can see. {prefix}threads lists the latest."
+WHICH_PERSON = "I cannot tell whom you mean. Mention them, or give an id like @name:example.org."
 MODERATORS_ONLY = "Only the room's moderators can do that."
 
 
@@ -51,6 +53,8 @@ class Request:
     arguments: str
     about: Room | None
     """The room that it is about. In a direct chat, the name that picked it is gone from `arguments`."""
+    edit: str | None = None
+    """The id of the edit that made it run. The event keeps the id of the message that was edited."""
 
     @property
     def user(self) -> str:
@@ -71,6 +75,27 @@ class Request:
     def require_moderator(self) -> None:
         if not self.is_moderator():
             raise Refusal(MODERATORS_ONLY)
+
+    def person(self, words: str) -> str:
+        """The person whom a command names by a pill, an id or a name, or whose message it replies to."""
+        if not words and (replied := self.replied_message()):
+            return replied.message.sender
+        if typed := re.fullmatch(r"(?:\S+ via )?@[^\s:]+:\S+", words):
+            return typed[0]
+        replied = self.replied_message()
+        # A reply mentions the author of the message that it replies to.
+        named = set(self.event.message.mentions) - {self.services.account, replied.user if replied else ""}
+        for matrix_room in (
+            rooms.matrix_rooms_of(self.connection, self.room.id)[-1:] if len(named) != 1 else ()
+        ):
+            here = people.present(self.connection, matrix_room.id).items()
+            wanted = words.casefold().removeprefix("@")
+            named = {
+                user for user, each in here if wanted in (each.name.casefold(), user[1:].partition(":")[0])
+            }
+        if len(named) != 1 or not words:
+            raise Refusal(WHICH_PERSON)
+        return named.pop()
 
     def replied_message(self) -> StoredMessage | None:
         """The message that the command replies to, if the asker may see it."""
@@ -112,6 +137,8 @@ class Command:
     """It changes nothing: a flood of it may be dropped, and people behind a relay bot may use it."""
     always: bool = False
     """It also runs in a paused room, and (without a reply) when it arrives too late for one."""
+    amendable: bool = False
+    """Editing it runs it again, even if it has changed something before."""
     in_rooms_only: bool = False
     """It is refused in a direct chat."""
 

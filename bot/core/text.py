@@ -2,8 +2,10 @@
 
 import re
 from datetime import UTC, datetime
+from unicodedata import bidirectional
 
 DAY = 86_400
+_DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 """Escape codes, and the marks that reverse the direction of what follows."""
@@ -11,6 +13,13 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def isolated(name: str) -> str:
+    """A name that cannot reorder the words around it, even if it is written from right to left."""
+    name = _DIRECTION_MARKS.sub("", name)
+    is_right_to_left = not name.isascii() and any(bidirectional(each) in ("R", "AL", "AN") for each in name)
+    return f"\u2068{name}\u2069" if is_right_to_left else name
 
 
 def one_line(words: str, limit: int) -> str:

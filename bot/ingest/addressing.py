@@ -31,15 +31,16 @@ class CommandParser:
         message = event.message
         if message.kind in (MessageKind.NOTICE, MessageKind.ATTACHMENT):
             return None
+        text = message.text
+        if event.opening_pill:
+            # A pill may have any label, and another person's display name may look like a command.
+            user, label = event.opening_pill
+            text = f"{user} {text.lstrip().removeprefix(label)}"
         mentioned = self.account in message.mentions
-        found = _pattern(self.prefix, self.account, self.display_name, self.direct, mentioned).match(
-            message.text
-        )
+        found = _pattern(self.prefix, self.account, self.display_name, self.direct, mentioned).match(text)
         if not found or found["name"].lower() not in self.names:
             return None
-        return Invocation(
-            found["name"].lower(), " ".join(message.text[found.end() :][:_MAX_ARGUMENTS].split())
-        )
+        return Invocation(found["name"].lower(), " ".join(text[found.end() :][:_MAX_ARGUMENTS].split()))
 
 
 @lru_cache(maxsize=256)
@@ -51,7 +52,7 @@ def _pattern(prefix: str, account: str, display_name: str, direct: bool, mention
     start = f"{re.escape(prefix)} ?"
     # A bare name is an address only with a mark, so that "unbraid search is slow" stays chat.
     gap = r"[\s:,]+" if mentioned else rf"(?:\s*+[:,]\s*|\s+(?={start}))"
-    addressed = rf"(?:(?=@)@?(?:{names})[\s:,]+|(?:{names}){gap})(?:{start})?"
+    addressed = rf"(?:(?:{re.escape(account)}|@(?:{names}))[\s:,]+|(?:{names}){gap})(?:{start})?"
     return re.compile(
         rf"\s*+(?:{start}|{addressed}{'|' if direct else ''})(?P<name>[a-z]+)[?!.]?(?!\S)", re.I
     )

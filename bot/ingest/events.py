@@ -1,16 +1,14 @@
 """Raw Matrix events to plain values. Anyone can send any JSON, so no field is trusted to have its type."""
 
-import re
 from dataclasses import dataclass
-from urllib.parse import unquote
 
-from bot.core.json_fields import Json, id_at, list_at, name_at, object_at, seconds_at, text_at, value_at
-from models.message import Message, MessageKind
+from bot.core.json_fields import Json, id_at, name_at, object_at, seconds_at, text_at, value_at
+from bot.ingest.content import POLLS, read_content
+from models.message import Message
 
-MAX_MENTIONS = 16
-_REPLY_FALLBACK = re.compile(r"> (?:\* )?<@[^\n]*(?:\n>[^\n]*)*\n*")
-_RELAY_PREFIX = re.compile(r"\[[\w.-]{1,30}\] <([^<>\n]{1,100})> ")
-_PILL = re.compile(r"""href=["']https://matrix\.to/#/((?:@|%40)[^"'/?<>\s]{1,765})["'?]""")
+MESSAGE_TYPES = ("m.room.message", "m.sticker", *POLLS)
+EMPTY_EDIT = "[empty]"
+"""What stands for the text of an edit that removes all words."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +22,8 @@ class MessageEvent:
     """The history visibility under which it was sent, once `bot.ingest.folding` has found that out."""
     matrix_id: str | None = None
     """The Matrix room that it was sent in, where an export says so."""
+    opening_pill: tuple[str, str] | None = None
+    """The user whose pill the text starts with, and the words that stand for them."""
 
     @property
     def relayed(self) -> bool:
@@ -39,6 +39,8 @@ class Edit:
     user: str
     target: str
     text: str
+    mentions: tuple[str, ...] = ()
+    opening_pill: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,23 +105,24 @@ def read_event(raw: object) -> Event | None:
     how, target = text_at(relation, "rel_type"), id_at(relation, "event_id")
     if kind == "m.reaction" and how == "m.annotation" and target:
         return Reaction(event_id, time, user, target, text_at(relation, "key"))
-    if kind not in ("m.room.message", "m.sticker"):
+    if kind not in MESSAGE_TYPES:
         return None
     if how == "m.replace":
         new = object_at(content, "m.new_content")
-        valid = target and text_at(new, "body").strip()
-        return Edit(event_id, time, user, target, _words(new)[1]) if valid else None
-    relayed, text = _words(content)
+        if not target or not (isinstance(new.get("body"), str) or (new and kind in POLLS)):
+            return None
+        edited = read_content(kind, new, user, is_edit=True)
+        text = edited.text if edited.text.strip() else EMPTY_EDIT
+        return Edit(event_id, time, user, target, text, edited.mentions, edited.opening_pill)
+    text, form, relayed, mentions, opening_pill = read_content(kind, content, user)
     if not text.strip():
         return None
     root = (target or None) if how == "m.thread" else None
     falls_back = root and relation.get("is_falling_back") is True
     reply_to = None if falls_back else id_at(relation, "m.in_reply_to", "event_id") or None
     sender = f"{relayed} via {user}" if relayed else user
-    form = MessageKind.NOTICE if content.get("msgtype") == "m.notice" else MessageKind.TEXT
-    return MessageEvent(
-        Message(event_id, time, sender, text, relayed, _mentions(content), reply_to, root, kind=form), user
-    )
+    message = Message(event_id, time, sender, text, relayed, mentions, reply_to, root, kind=form)
+    return MessageEvent(message, user, opening_pill=opening_pill)
 
 
 def bundled_edit(raw: object) -> Edit | None:
@@ -133,23 +136,3 @@ def _member(raw: Json, content: Json) -> MemberEvent | None:
     direct = True in (content.get("is_direct"), value_at(raw, "unsigned", "prev_content", "is_direct"))
     membership = text_at(content, "membership")
     return MemberEvent(user, membership, name_at(content, "displayname"), direct) if user else None
-
-
-def _words(content: Json) -> tuple[str, str]:
-    """The speaker that a bridge names, if any, and the text without what clients and bridges put in front."""
-    text = text_at(content, "body")
-    if value_at(content, "m.relates_to", "m.in_reply_to") and (fallback := _REPLY_FALLBACK.match(text)):
-        text = text[fallback.end() :]
-    profile = object_at(content, "com.beeper.per_message_profile")
-    if name := name_at(profile, "displayname") or name_at(profile, "id"):
-        return name, text.removeprefix(f"{name}: ")
-    if prefix := _RELAY_PREFIX.match(text):
-        return prefix[1], text[prefix.end() :]
-    return "", text
-
-
-def _mentions(content: Json) -> tuple[str, ...]:
-    html = text_at(content, "formatted_body").rpartition("</mx-reply>")[2]
-    users = [*list_at(content, "m.mentions", "user_ids"), *map(unquote, _PILL.findall(html))]
-    valid = (user for user in map(id_at, users) if user.startswith("@"))
-    return tuple(dict.fromkeys(valid))[:MAX_MENTIONS]

@@ -1,13 +1,17 @@
 """Writes a room's messages, edits and redactions, inside the caller's transaction."""
 
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from bot.core.threaders import Threaders
+from bot.ingest.content import kind_of
+from bot.ingest.duplicates import MINUTE, closest, words_of
 from bot.ingest.events import Edit, MessageEvent
 from bot.threads.refresh import resequence
 from models.threader import HISTORY, Threader
-from storage import erasure, exclusions, messages, rooms, threads
+from storage import erasure, exclusions, history, messages, rooms, threads
 from storage.database import Connection
 from storage.exclusions import Exclusion
 from storage.ids import MatrixRoomKey, Position, RoomId
@@ -81,6 +85,9 @@ class Recorder:
         if self.thread_of(event.message.id) is not None:
             return
         self._erase_redacted()
+        # Only a message from a while ago can be in a log that was imported.
+        if event.message.time < time.time() - MINUTE and self._has_imported and self.adopt_copy(event):
+            return
         if reserved is None:
             self._threader = self._threader or self._threader_at(self.room.next_position)
             self._place(self._threader, event, matrix_room_id, self.reserve())
@@ -89,6 +96,29 @@ class Recorder:
         self._place(self._threader_at(reserved), event, matrix_room_id, reserved)
         self._latest.clear()
         self._revise()
+
+    def original_of(self, event_id: str) -> str | None:
+        """The stored message that an id stands for: its own, an edit's or an alias."""
+        if self.thread_of(event_id) is not None:
+            return event_id
+        return messages.originals_of(self._connection, self.room.id, [event_id]).get(event_id)
+
+    def adopt_copy(self, event: MessageEvent) -> bool:
+        """If another record has brought this Matrix message, give that copy its id. Empty text fits any."""
+        message, words = event.message, words_of(event.message.text)
+        if self.original_of(message.id):
+            return False
+        near = history.sent_between(
+            self._connection, self.room.id, message.time - MINUTE, message.time + MINUTE, 1000
+        )
+        if copy := closest(message, (each for each in near if words in ("", words_of(each.text)))):
+            self.add_alias(copy.position, event)
+        return copy is not None
+
+    def add_alias(self, position: Position, event: MessageEvent) -> None:
+        messages.add_alias(
+            self._connection, position, event.message.id, event.user, event.visibility or "joined"
+        )
 
     def reserve(self) -> Position:
         """Take the next position."""
@@ -136,6 +166,11 @@ class Recorder:
             self._buffer.write()
         if self._threader:
             self._threaders.keep(self.room, self.model, self._threader)
+
+    @cached_property
+    def _has_imported(self) -> bool:
+        live = rooms.first_live_position(self.room.id)
+        return history.next_taken(self._connection, rooms.positions_of(self.room.id).start, live) < live
 
     def _threader_at(self, position: Position) -> Threader:
         """A threader that has seen the live messages before the position. No import changes those."""
@@ -188,7 +223,9 @@ class Recorder:
         text = messages.winning_text(connection, stored.position)
         if text == stored.message.text:
             return
-        messages.rewrite(connection, stored.position, stored.threaded.with_text(text))
+        threaded = stored.threaded.with_text(text)
+        message = replace(threaded.message, kind=kind_of(text, stored.message.kind))
+        messages.rewrite(connection, stored.position, replace(threaded, message=message))
         threads.recount(connection, room_id, [stored.thread])
         decided = resequence(connection, self.model.negotiator, room_id, stored.thread, stored.position)
         self.room = rooms.lock(connection, room_id)

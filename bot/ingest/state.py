@@ -15,11 +15,10 @@ def matrix_room_values(setting: StateEvent) -> MatrixRoomValues:
         case "m.room.create":
             version = text_at(content, "room_version")
             if not version.isdecimal() or len(version) > 3 or int(version) < 12:
-                return {"power": {setting.user: 100}}
+                return {"history": "shared", "power": {setting.user: 100}}
             # From version 12 on, creators outrank every level and are not listed among the levels.
-            return {
-                "creators": [setting.user, *filter(None, map(id_at, list_at(content, "additional_creators")))]
-            }
+            others = filter(None, map(id_at, list_at(content, "additional_creators")))
+            return {"history": "shared", "creators": [setting.user, *others]}
         case "m.room.power_levels":
             levels = {id_at(user): _level(level) for user, level in object_at(content, "users").items()}
             return {"power": {**levels, "": _level(content.get("users_default"))}}
@@ -64,6 +63,11 @@ def wound_back(state: Sequence[Json], history: Sequence[Json]) -> list[Json]:
         else:
             before.pop(_key(raw), None)
     return list(before.values())
+
+
+def is_space(raw: Json) -> bool:
+    """A space only lists other rooms, and nobody chats in it."""
+    return is_create(raw) and text_at(raw, "content", "type") == "m.space"
 
 
 def is_create(raw: Json) -> bool:

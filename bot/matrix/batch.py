@@ -24,6 +24,7 @@ log = logging.getLogger("unbraid")
 
 TURN = 100
 """How many events of one room are read before the other rooms have their turn."""
+_SPACE = "%s is a space, which has no chat to thread. Invite the bot to the rooms in it."
 DIRECT_MARK = "org.unbraid.direct"
 """A key in the create event of a direct chat that the bot opened: the other person."""
 
@@ -93,7 +94,8 @@ class SyncProcessor:
             matrix_room = known.get(update.matrix_id)
             if matrix_room and matrix_room.joined and matrix_room.account == self._account:
                 self._receive(matrix_room, update)
-            elif not update.left:
+            else:
+                # Also a room that it has left since: after a restore, that may hold an opt-out.
                 self._attempt(partial(self._enter, matrix_room, update), update.matrix_id)
         for matrix_id, events in batch.invitations.items():
             self._attempt(partial(self._invited, matrix_id, events), matrix_id)
@@ -155,12 +157,18 @@ class SyncProcessor:
         connection, account, matrix_id = self._connection, self._account, update.matrix_id
         events = [read_event(raw) for raw in (*update.state, *update.timeline) if "state_key" in raw]
         create = next((e for e in events if isinstance(e, StateEvent) and e.type == "m.room.create"), None)
-        if create is None:
+        is_served = matrix_room is not None and matrix_room.joined
+        if create is None or (
+            update.left and (is_served or not any(state.is_join(raw, account) for raw in update.timeline))
+        ):
             return None
         self.made_work = True
         task = accounts.take_task(connection, account, matrix_id)
         if (matrix_room is None or matrix_room.backfill_only) and self._was_replaced(events):
             return log.info("Joined %s, an earlier part of a room. `unbraid backfill` reads it.", matrix_id)
+        if any(map(state.is_space, (*update.state, *update.timeline))):
+            log.warning(_SPACE, matrix_id)
+            return accounts.add_task(connection, account, matrix_id, MembershipAction.LEAVE, [])
         if matrix_room and matrix_room.joined:
             log.warning("Leaving %s, which %s serves already.", matrix_id, matrix_room.account)
             return accounts.add_task(connection, account, matrix_id, MembershipAction.LEAVE, [])
@@ -172,7 +180,7 @@ class SyncProcessor:
             direct = any(isinstance(e, MemberEvent) and e.user == account and e.direct for e in events)
             peer = create.user if direct else None
         has_room = self._limit_history(update, was_here=matrix_room is not None)
-        backfill = update.prev_batch if has_room and update.prev_batch and not peer else None
+        backfill = update.prev_batch if has_room and update.prev_batch and not (peer or update.left) else None
         values: MatrixRoomValues = {"peer": peer, "backfill_from": backfill}
         values["room_id"] = (
             None if peer else (matrix_room and matrix_room.room_id) or self._room_for(matrix_id)
@@ -233,7 +241,10 @@ class SyncProcessor:
             welcome, direct = True, False
         elif direct:
             welcome = welcome or bool(rooms.shared_with(connection, inviter, account))
-        if not welcome:
+        if any(map(state.is_space, events)):
+            log.warning(_SPACE, matrix_id)
+            welcome = False
+        elif not welcome:
             log.info("Declining %s's invitation to %s: they are not in matrix.admins.", inviter, matrix_id)
         action, via = (
             MembershipAction.JOIN if welcome else MembershipAction.LEAVE,

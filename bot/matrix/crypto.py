@@ -12,6 +12,7 @@ from nio.crypto import ENCRYPTION_ENABLED
 from bot.core.config import Config
 from bot.core.faults import log
 from bot.core.json_fields import Json, list_at, object_at, text_at, value_at
+from bot.ingest.events import MESSAGE_TYPES
 from bot.matrix.errors import Unreachable
 from bot.matrix.homeserver import Homeserver
 from models.errors import UnbraidError
@@ -161,7 +162,7 @@ class Crypto:
             raise Unreachable("The homeserver did not pass on a room key.")
 
 
-_MAY_BE_ENCRYPTED = ("m.room.message", "m.sticker", "m.reaction")
+_MAY_BE_ENCRYPTED = (*MESSAGE_TYPES, "m.reaction")
 """Not redactions: the homeserver cannot check who may send one that it cannot read."""
 
 

@@ -31,6 +31,13 @@ GIVE_UP_SECONDS = 6 * 3600
 """A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
 _MAX_REMEMBERED = 10_000
 _MAX_OPENINGS = 6
+_MAX_QUICK_REFUSALS = 8
+_SLOW_RETRY_SECONDS = 6 * 3600
+"""A change of the bot's membership or power in the room brings the next try forward."""
+CANNOT_REDACT = (
+    "Cannot redact the bot's post %s in %s (%s), which quotes a deleted message. The bot keeps trying."
+    " Let it into that room with the right to redact, or have a moderator remove the post."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +91,8 @@ class Sender:
                 self._complain(f"Cannot open a direct chat. {error}")
                 await self._services.write(partial(self._drop, post_id=post.id))
         except Refused as refusal:
+            if delivery.waiting.is_redaction:
+                return await self._keep_redaction(delivery, refusal)
             self._complain(f"The homeserver refuses the bot's posts to {_name(delivery)} ({refusal}).")
             await self._services.write(partial(self._drop, post_id=post.id))
         except UnbraidError:
@@ -183,6 +192,17 @@ class Sender:
         )
         await self._services.write(confirm, replayable=True)
         return self._services.metrics.posts.labels("sent").inc()
+
+    async def _keep_redaction(self, delivery: _Delivery, refusal: Refused) -> None:
+        """The duty stays until it is done: the bot may be unmuted, or invited again."""
+
+        def pause(refusals: int) -> float:
+            return pause_after(refusals) if refusals < _MAX_QUICK_REFUSALS else _SLOW_RETRY_SECONDS
+
+        post = delivery.post
+        if await self._services.write(partial(posts.postpone_redaction, post_id=post.id, pause=pause)) == 1:
+            log.warning(CANNOT_REDACT, post.event_id, _name(delivery), refusal)
+        self._services.metrics.failures.labels("redaction").inc()
 
     async def _open_direct_chat(self, waiting: OutboxEntry) -> None:
         """It is encrypted only for an answer from an encrypted room: bridged people could not read it."""

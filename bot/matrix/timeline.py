@@ -26,8 +26,8 @@ from bot.ingest.events import (
 from bot.ingest.folding import RoomState
 from bot.ingest.policy import IngestPolicy, SkipReason
 from bot.ingest.recorder import Recorder, WriteBuffer
-from models.message import MessageKind
-from storage import accounts, exclusions, inbox, messages, people, posts, ratings, rooms, scrub
+from models.message import Message, MessageKind
+from storage import accounts, commands, exclusions, inbox, messages, people, posts, ratings, rooms, scrub
 from storage.accounts import MembershipAction
 from storage.database import Connection
 from storage.exclusions import Exclusion
@@ -79,7 +79,7 @@ class Timeline:
     def read(self, items: Sequence[Item]) -> None:
         raws = [raw for item in items for raw in (state.in_order(item) if isinstance(item, list) else [item])]
         events = [read_event(raw) for raw in raws]
-        self._look_up([event for event in events if isinstance(event, MessageEvent | Edit)])
+        self._look_up([event for event in events if isinstance(event, MessageEvent | Edit)], events)
         for raw, event in zip(raws, events, strict=True):
             if raw == LEFT:
                 self._leave()
@@ -112,8 +112,8 @@ class Timeline:
             rating.react(self._connection, self._matrix_room, event)
         elif isinstance(event, Encrypted):
             self._keep_for_its_key(raw, event)
-        elif self._recorder:
-            self._edit(self._recorder, event, value_at(raw, SENT_AT) or 0)
+        else:
+            self._edit(event, value_at(raw, SENT_AT) or 0)
         return None
 
     def _message(self, event: MessageEvent, sent: float) -> None:
@@ -137,40 +137,50 @@ class Timeline:
                 # By id, so that it stays out of a later backfill whatever its sender's clock says.
                 exclusions.add(self._connection, recorder.room.id, [message.id], Exclusion[reason.name])
             return
-        if message.reply_to and recorder.thread_of(message.reply_to) is None:
-            message = replace(message, reply_to=self._summarised_by(message.reply_to) or message.reply_to)
-            event = replace(event, message=message)
+        if (target := message.reply_to) and recorder.thread_of(target) is None:
+            target = recorder.original_of(target) or self._summarised_by(target) or target
+            event = replace(event, message=replace(message, reply_to=target))
         recorder.add(self._state.fold(event), self._matrix_room.id, self._reserved)
 
-    def _edit(self, recorder: Recorder, edit: Edit, sent: float) -> None:
+    def _edit(self, edit: Edit, sent: float) -> None:
         """An edit counts even during a pause, since it may take something back.
 
         A mistyped command was stored as chat. Once it is mended, it leaves its thread and runs.
         """
-        stored = recorder.editable(edit)
-        if stored is None or edit.id in self._load_policy().excluded:
-            self.left_words_out = True
+        if edit.id in self._load_policy().excluded:
             return
-        event = MessageEvent(replace(stored.message, text=edit.text), edit.user)
-        if call := self._parse(event):
-            recorder.redact(stored.message.id)
-            self._command(event, call, sent)
+        recorder = self._recorder
+        stored = recorder.editable(edit) if recorder else None
+        if stored:
+            message = replace(stored.message, text=edit.text, mentions=edit.mentions)
         else:
-            recorder.edit(stored, edit)
+            self.left_words_out = True
+            past = commands.get(self._connection, edit.target)
+            # In a direct chat nothing is stored, and nobody else can have sent the message.
+            if not (past.is_from(edit.user) if past else self._matrix_room.peer):
+                return
+            reply_to, root = (past.reply_to, past.root) if past else (None, None)
+            message = Message(edit.target, edit.time, edit.user, edit.text, "", edit.mentions, reply_to, root)
+        event = MessageEvent(message, edit.user, opening_pill=edit.opening_pill)
+        call = self._parse(event)
+        if recorder and stored:
+            recorder.redact(message.id) if call else recorder.edit(stored, self._state.fold_edit(edit))
+        if call:
+            self._command(event, call, sent, edit.id)
 
     def _parse(self, event: MessageEvent) -> Invocation | None:
         account, prefix = self._matrix_room.account, self._services.config.bot.prefix
         name, direct = self._state.names.get(account, ""), bool(self._matrix_room.peer)
         return CommandParser(COMMANDS, prefix, account, name, direct).parse(event)
 
-    def _command(self, event: MessageEvent, call: Invocation, sent: float) -> None:
+    def _command(self, event: MessageEvent, call: Invocation, sent: float, edit: str | None = None) -> None:
         """A command sees all that came before it, and what follows sees all that it changed."""
         if not (self._matrix_room.listening and self._matrix_room.joined):
             return
         if self._recorder:
             self._recorder.close()
         self._buffer.write()
-        dispatch.run(self._connection, self._services, self._matrix_room, event, call, sent)
+        dispatch.run(self._connection, self._services, self._matrix_room, event, call, sent, edit)
         self._recorder, self._policy = self._open(), None
 
     def _summarised_by(self, event_id: str) -> str | None:
@@ -206,6 +216,7 @@ class Timeline:
         if member.user != matrix_room.account or joined == matrix_room.listening:
             return
         self._change(listening=joined, joined=joined or matrix_room.joined)
+        posts.retry_redactions(self._connection, matrix_room.id)
         room = self._recorder.room if self._recorder else None
         if (
             joined
@@ -233,6 +244,8 @@ class Timeline:
         self._state.apply(setting)
         if values := state.matrix_room_values(setting):
             self._change(**values)
+        if "power" in values:
+            posts.retry_redactions(self._connection, before.id)
         matrix_room = self._matrix_room
         if matrix_room.peer:
             if matrix_room.history == "world_readable":
@@ -264,7 +277,7 @@ class Timeline:
         self._change(joined=False, listening=False)
         log.info("Left %s.", self._matrix_room.matrix_id)
 
-    def _look_up(self, spoken: Sequence[MessageEvent | Edit]) -> None:
+    def _look_up(self, spoken: Sequence[MessageEvent | Edit], events: Sequence[Event | None]) -> None:
         """A few queries for a whole batch, in place of a few for each message."""
         if not spoken:
             return
@@ -272,7 +285,13 @@ class Timeline:
             {each.user for each in spoken},
             [e.message for e in spoken if isinstance(e, MessageEvent)],
         )
-        present = people.present(self._connection, self._matrix_room.id, users | {self._matrix_room.account})
+        new_names = {each.name for each in events if isinstance(each, MemberEvent) and each.user in users}
+        named = {
+            user for each in spoken for user in (each if isinstance(each, Edit) else each.message).mentions
+        }
+        present = people.with_namesakes(
+            self._connection, self._matrix_room.id, users | named | {self._matrix_room.account}, new_names
+        )
         for user, (membership, name) in present.items():
             self._state.apply(MemberEvent(user, membership, name))
         self._speakers = users | {message.sender for message in new}

@@ -69,7 +69,7 @@ def _add_columns() -> None:
     )
     add("excluded_events", "reason", sa.Text(), "redacted")
     add("outbox", "refusals", sa.Integer(), "0")
-    add("commands", "refused", sa.Boolean(), sa.false())
+    add("commands", "had_effect", sa.Boolean(), sa.false())
     for name in ("sender_digest", "text_digest", "reply_to", "root"):
         op.add_column("commands", sa.Column(name, sa.Text()))
     op.add_column("accounts", sa.Column("synced_at", sa.Double()))

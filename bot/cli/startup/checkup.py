@@ -18,7 +18,7 @@ from bot.matrix.homeserver import Homeserver
 from bot.matrix.membership import resolve
 from models.errors import UnbraidError
 from models.model import Model
-from storage import accounts, rooms
+from storage import accounts, posts, rooms
 
 
 class Verdict(StrEnum):
@@ -75,6 +75,12 @@ class Checkup:
         with closing(open_database(self._config)) as database, database.write() as connection:
             account, joined = accounts.get(connection, user), rooms.joined_matrix_rooms(connection, user)
             self._report(Verdict.OK, f"Database: {database.label}, rooms: {len(rooms.every(connection))}")
+            for room, event in posts.refused_redactions(connection):
+                self._report(
+                    Verdict.NOTE,
+                    "The bot is not allowed to redact a post of its own that quotes a deleted message."
+                    f" Have a moderator remove https://matrix.to/#/{room}/{event}",
+                )
         self._device = account.device_id if account else None
         self._keys = crypto.key_folder(self._config, database)
         self._encrypted_rooms = sum(matrix_room.encrypted for matrix_room in joined)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
 
-from bot.core.text import counted, printable, printable_line
+from bot.core.text import counted, isolated, printable, printable_line
 from bot.threads.parts import parts_of, state_label
 from bot.threads.views import ThreadView
 from models.message import Message
@@ -30,7 +30,7 @@ def _summary(view: ThreadView, zone: tzinfo) -> Iterator[str]:
     size = f"{counted(len(view.messages), 'message')}, {counted(len(summary.people), 'person', 'people')}"
     yield f"{state_label(summary).capitalize()} · {size} · {first:%Y-%m-%d}"
     quoted = [
-        f"- **{label}** {_line(quote.message.speaker)}: {_line(quote.text)}"
+        f"- **{label}** {isolated(_line(quote.message.speaker))}: {_line(quote.text)}"
         for _, label, quote in parts_of(summary)
     ]
     if quoted and view.messages[1:]:
@@ -44,7 +44,7 @@ def _messages(view: ThreadView, zone: tzinfo) -> Iterator[str]:
         said, moment = stored.message, datetime.fromtimestamp(stored.message.time, zone)
         clock = f"{moment:%H:%M}" if moment.date() == day else f"{moment:%Y-%m-%d %H:%M}"
         day = moment.date()
-        blocks.append(f"{clock} **{_line(said.speaker) or '?'}**: {_body(said)}")
+        blocks.append(f"{clock} **{isolated(_line(said.speaker)) or '?'}**: {_body(said)}")
     # Lines end only at line feeds here, and as a quote nothing in them reaches the page around.
     yield "\n".join(f"> {line}" if line else ">" for line in "\n\n".join(blocks).split("\n"))
 

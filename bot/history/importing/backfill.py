@@ -193,6 +193,7 @@ class Backfill:
             is_live_room=True,
             has_commands=True,
             awaited=awaited,
+            deleted=page.deleted,
         )
         return sum(Import(self._services, self._throttle, log).run(), ImportCounts(0, page.unread))
 

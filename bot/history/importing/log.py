@@ -35,6 +35,8 @@ class Log:
     """Whether the bot has yet to read a message, which it will then store as a live one."""
     numbered_by_line: bool = False
     """Then an id may pass to another message when the file changes."""
+    deleted: Sequence[MessageEvent] = ()
+    """Redacted messages, of which only the id, the time and the sender are left."""
 
 
 @dataclass(frozen=True)

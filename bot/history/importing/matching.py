@@ -4,20 +4,18 @@ import itertools
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from bot.history.importing.log import Log
+from bot.ingest.duplicates import MINUTE, closest, is_matrix_id, words_of
 from models.message import Message
 from storage import history
 from storage.database import Connection
 from storage.history import StoredText
 from storage.ids import Position
-from storage.nicks import nicks_of
 
-_MINUTE = 60
-"""Two records of one message differ by less: IRC logs drop the seconds, and bridges take a few."""
 _MAX_NEARBY = 10_000
 
 
@@ -26,6 +24,8 @@ class Match(NamedTuple):
     """Its id in the room. Line numbers and the like are ids only within their own log."""
     position: Position | None
     """Where it is stored already."""
+    is_new_alias: bool = False
+    """Whether it is a Matrix event that was first stored from another record."""
 
 
 class Matcher:
@@ -35,16 +35,21 @@ class Matcher:
         self._log = log
         earliest, latest = log.span
         # Not a minute wider: an "ok" that ends one day's log is not the one that opens the next.
-        self._first = earliest - earliest % _MINUTE
-        self._last = latest + (_MINUTE - 0.001 if latest % _MINUTE == 0 else 1)
+        self._first = earliest - earliest % MINUTE
+        self._last = latest + (MINUTE - 0.001 if latest % MINUTE == 0 else 1)
         self._overlaps = bool(history.sent_between(connection, log.room_id, self._first, self._last, 1))
         self._claimed = array("q")
         self._claimed_out_of_order: set[int] = set()
         self.renamed: dict[str, str] = {}
         """The room's id for each message that is replied to and has another id there."""
 
-    def match(self, connection: Connection, some: Sequence[Message]) -> list[Match]:
-        """Changes nothing but `renamed`, so it may be asked again until `claim` is called."""
+    def match(
+        self, connection: Connection, some: Sequence[Message], originals: Mapping[str, str]
+    ) -> list[Match]:
+        """`originals` gives their texts before any edit.
+
+        It changes nothing but `renamed`, so it may be asked again until `claim` is called.
+        """
         found: dict[str, Match] = {}
         rest = list(some)
         for attempt in itertools.count():
@@ -56,12 +61,14 @@ class Matcher:
             for message, id in tried:
                 known = stored.get(id)
                 if known is None or self._is_itself(message, known):
-                    found[message.id] = Match(id, known.position if known else None)
+                    found[message.id] = Match(known.id, known.position) if known else Match(id, None)
                 else:
                     rest.append(message)
         unknown = [message for message in some if found[message.id].position is None]
         if unknown and self._overlaps:
-            found |= self._by_content(connection, unknown, {match.position for match in found.values()})
+            found |= self._by_content(
+                connection, unknown, originals, {match.position for match in found.values()}
+            )
         self.renamed |= {id: to.id for id, to in found.items() if to.id != id and id in self._replied_to}
         return [found[message.id] for message in some]
 
@@ -83,39 +90,41 @@ class Matcher:
 
     def _is_itself(self, message: Message, known: StoredText) -> bool:
         """Whether the stored message with this id is the same one. Matrix's ids are unique everywhere."""
-        if _is_event(known.id):
+        if is_matrix_id(known.id) or known.alias == message.id:
             return True
         if known.time != message.time:
             return False
         if self._log.numbered_by_line:
-            alike = not known.text or (known.sender, known.text) == (message.sender, message.text)
+            alike = known.erased or (known.sender, known.text) == (message.sender, message.text)
             return alike and not self._is_claimed(known.position)
-        return known.sender == message.sender or not known.text
+        return known.sender == message.sender or known.erased
 
     def _by_content(
-        self, connection: Connection, some: Sequence[Message], used: Collection[int | None]
+        self,
+        connection: Connection,
+        some: Sequence[Message],
+        originals: Mapping[str, str],
+        used: Collection[int | None],
     ) -> dict[str, Match]:
         free: dict[str, list[StoredText]] = defaultdict(list)
         for known in set(self._nearby(connection, sorted({message.time for message in some}))):
             if known.position not in used and not self._is_claimed(known.position):
-                free[_words(known.text)].append(known)
+                free[words_of(known.text)].append(known)
         found: dict[str, Match] = {}
+        taken: set[Position] = set()
         # What has no equal may be a message that was erased, which must not come back.
-        for erased in (False, True):
-            for message in some:
-                rivals = free.get("" if erased else _words(message.text))
-                if not rivals or message.id in found:
-                    continue
-                if fitting := [known for known in rivals if _could_be(message, known)]:
-                    best = min(fitting, key=lambda known: (_distance(message, known), known.position))
-                    rivals.remove(best)
-                    found[message.id] = Match(best.id, best.position)
+        for texts in ([each.text for each in some], [originals[each.id] for each in some], [""] * len(some)):
+            for message, text in zip(some, texts, strict=True):
+                candidates = (each for each in free.get(words_of(text), ()) if each.position not in taken)
+                if message.id not in found and (best := closest(message, candidates)):
+                    taken.add(best.position)
+                    found[message.id] = Match(best.id, best.position, is_new_alias=is_matrix_id(message.id))
         return found
 
     def _nearby(self, connection: Connection, times: Sequence[float]) -> Iterator[StoredText]:
-        first, last = max(times[0] - _MINUTE, self._first), min(times[-1] + _MINUTE, self._last)
+        first, last = max(times[0] - MINUTE, self._first), min(times[-1] + MINUTE, self._last)
         found = history.sent_between(connection, self._log.room_id, first, last, _MAX_NEARBY)
-        if len(found) < _MAX_NEARBY or times[-1] - times[0] < _MINUTE:
+        if len(found) < _MAX_NEARBY or times[-1] - times[0] < MINUTE:
             yield from found
         else:
             yield from self._nearby(connection, times[: len(times) // 2])
@@ -124,35 +133,3 @@ class Matcher:
 
 def _id_for(message: Message, attempt: int) -> str:
     return f"{message.time:.0f}.{attempt}:{message.id}" if attempt else message.id
-
-
-def _is_event(id: str) -> bool:
-    return id.startswith("$")
-
-
-def _words(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _distance(message: Message, known: StoredText) -> tuple[bool, float]:
-    """A time without seconds is nearest to any of its own minute."""
-    rounded = message.time % _MINUTE == 0 or known.time % _MINUTE == 0
-    if rounded and message.time // _MINUTE == known.time // _MINUTE:
-        return False, 0
-    return message.time != known.time, abs(message.time - known.time)
-
-
-def _could_be(message: Message, known: StoredText) -> bool:
-    if abs(message.time - known.time) >= _MINUTE or (_is_event(message.id) and _is_event(known.id)):
-        return False
-    if message.time == known.time and message.time % 1:
-        return True
-    return message.sender == known.sender or not _names(message.sender).isdisjoint(_names(known.sender))
-
-
-@lru_cache(maxsize=4096)
-def _names(sender: str) -> set[str]:
-    """All that another record may call the sender. With the same words at the same time, a guess will do."""
-    speaker = sender.partition(" via @")[0]
-    local, _, server = speaker.removeprefix("@").partition(":")
-    return {local.lower(), *nicks_of(speaker, [server])}

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from bot.core.faults import retrying
-from bot.core.json_fields import Json, id_at, list_at, text_at, value_at
+from bot.core.json_fields import Json, id_at, list_at, seconds_at, text_at, value_at
 from bot.ingest import state
 from bot.ingest.events import (
+    MESSAGE_TYPES,
     Edit,
     Encrypted,
     MemberEvent,
@@ -20,6 +21,7 @@ from bot.ingest.events import (
 from bot.ingest.folding import RoomState
 from bot.ingest.policy import SkipReason
 from bot.matrix.homeserver import Homeserver
+from models.message import Message
 
 PAGE = 1000
 """The most events that Synapse gives at once."""
@@ -47,6 +49,7 @@ class Page(NamedTuple):
     events: list[MessageEvent]
     edits: list[Edit]
     redacted: set[str]
+    deleted: list[MessageEvent]
     unread: Counter[SkipReason]
 
 
@@ -105,14 +108,14 @@ async def read_page(
 
 
 def _read(raws: Iterable[Json]) -> Page:
-    page, room = Page([], [], set(), Counter()), RoomState("shared")
+    page, room = Page([], [], set(), [], Counter()), RoomState("shared")
     for raw in raws:
         match event := read_event(raw):
             case MessageEvent():
                 page.events.append(room.fold(event))
-                page.edits.extend(filter(None, [bundled_edit(raw)]))
+                page.edits.extend(map(room.fold_edit, filter(None, [bundled_edit(raw)])))
             case Edit():
-                page.edits.append(event)
+                page.edits.append(room.fold_edit(event))
             case Redaction(target):
                 page.redacted.add(target)
             case MemberEvent() | StateEvent():
@@ -121,10 +124,12 @@ def _read(raws: Iterable[Json]) -> Page:
                 page.unread[SkipReason.ENCRYPTED] += 1
             case None if value_at(raw, "unsigned", "redacted_because"):
                 page.redacted.add(id_at(raw, "event_id"))
-                page.unread[SkipReason.REDACTED] += text_at(raw, "type") in (
-                    "m.room.message",
-                    "m.room.encrypted",
-                )
+                if text_at(raw, "type") in (*MESSAGE_TYPES, "m.room.encrypted"):
+                    page.unread[SkipReason.REDACTED] += 1
+                    user, sent = id_at(raw, "sender"), seconds_at(raw, "origin_server_ts") or 0
+                    page.deleted.append(
+                        room.fold(MessageEvent(Message(id_at(raw, "event_id"), sent, user, ""), user))
+                    )
     return page
 
 

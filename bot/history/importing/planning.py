@@ -61,12 +61,23 @@ class ImportPlanner:
         """The room has changed in a way that this planner did not see."""
         self._threader = None
 
+    def _with_stored_ids(self, connection: Connection, steps: Sequence[Message | int]) -> list[Message | int]:
+        """A reply may name an edit or an alias of a message that was stored before."""
+        replied = {step.reply_to for step in steps if isinstance(step, Message) and step.reply_to}
+        own = messages.originals_of(connection, self._room_id, replied)
+        return [
+            replace(step, reply_to=own[step.reply_to])
+            if isinstance(step, Message) and step.reply_to in own
+            else step
+            for step in steps
+        ]
+
     def plan(self, connection: Connection, cursor: int | None, steps: Sequence[Message | int]) -> ImportPlan:
         """`steps` are new messages, and the positions of stored ones. `cursor` is where the last step lay."""
         allowed, positions, runs = self._allowed, list[Position](), list[Run]()
         last = self._threaded_to if self._threader else allowed.start - 1
         taken = -1
-        for step in steps:
+        for step in self._with_stored_ids(connection, steps):
             if isinstance(step, int):
                 cursor = max(cursor or 0, step) if step in allowed else cursor
                 continue

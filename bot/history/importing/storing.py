@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +19,7 @@ from bot.ingest.recorder import Recorder
 from models.message import Message
 from storage import exclusions, history, people, rooms
 from storage.database import Connection, chunks
+from storage.ids import Position
 from storage.messages import StoredMessage
 from storage.rooms import Room
 
@@ -55,6 +56,8 @@ class Import:
                 self._planner.forget()
             yield counts
         self._edit()
+        for some_gone in chunks(self._log.deleted, _AMENDED_AT_ONCE):
+            self._throttle.write(partial(self._erase_copies, deleted=some_gone))
 
     def _attempt(self, some: Sequence[MessageEvent]) -> ImportCounts | None:
         """The model runs outside any transaction. Returns None if the room changed meanwhile."""
@@ -67,7 +70,11 @@ class Import:
                 planner.forget()
             policy = self._policy(connection, some)
             current = [log.edits.fold(event, policy.excluded) for event in some]
-            matches = self._matcher.match(connection, [event.message for event in current])
+            matches = self._matcher.match(
+                connection,
+                [event.message for event in current],
+                {event.message.id: event.message.text for event in some},
+            )
             for original, event, match in zip(some, current, matches, strict=True):
                 if match.position is not None:
                     skipped[SkipReason.DUPLICATE] += 1
@@ -81,6 +88,12 @@ class Import:
                     steps.append(self._as_in_room(event.message, match.id))
             plan = planner.plan(connection, self._cursor, steps)
         self._revision = room.revision
+        if aliased := [
+            (event, m.position)
+            for event, m in zip(some, matches, strict=True)
+            if m.is_new_alias and m.position
+        ]:
+            self._throttle.write(partial(self._add_aliases, aliased=aliased, redacted=policy.excluded))
 
         def write(connection: Connection, stored: list[StoredMessage]) -> bool:
             now = rooms.lock(connection, room.id)
@@ -136,6 +149,27 @@ class Import:
             return stored
         self._planner.forget()
         return [replace(each, threaded=renumbered(each.threaded, then, now)) for each in stored]
+
+    def _add_aliases(
+        self,
+        connection: Connection,
+        aliased: Sequence[tuple[MessageEvent, Position]],
+        redacted: Container[str],
+    ) -> None:
+        recorder = Recorder(connection, self._services.threaders, self._log.room_id)
+        for event, position in aliased:
+            recorder.add_alias(position, replace(event, visibility=self._log.audience(event).visibility))
+            if event.message.id in redacted:
+                recorder.redact(event.message.id)
+        recorder.close()
+
+    def _erase_copies(self, connection: Connection, deleted: Sequence[MessageEvent]) -> None:
+        """A copy from another record that matched no event is the message that its sender redacted then."""
+        recorder = Recorder(connection, self._services.threaders, self._log.room_id)
+        for event in deleted:
+            if recorder.adopt_copy(event):
+                recorder.redact(event.message.id)
+        recorder.close()
 
     def _redact(self) -> None:
         """Erase what the log shows to be deleted, and keep it out of older logs too."""

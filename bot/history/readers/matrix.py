@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from bot.core.json_fields import Json, id_at, name_at, seconds_at, text_at
 from bot.history.readers.parts import Format, LogFile, Part, check_text
 from bot.history.readers.records import Record
+from bot.ingest.content import POLLS
 from bot.ingest.events import (
+    MESSAGE_TYPES,
     Edit,
     Encrypted,
     MemberEvent,
@@ -20,7 +22,9 @@ from models.errors import UnbraidError
 
 REDACTED, _ENCRYPTED, _OTHER = "redacted message", "encrypted message", "other event"
 _WHO_MAY_READ = ("m.room.create", "m.room.history_visibility", "m.room.encryption")
-_MESSAGES = ("m.room.message", "m.sticker", "m.room.encrypted")
+_MESSAGES = (*MESSAGE_TYPES, "m.room.encrypted")
+_SECONDS = range(300_000_001, 4_200_000_000)
+"""As milliseconds, these would all be in early 1970."""
 
 
 def read(records: Iterable[Record], log: LogFile) -> None:
@@ -34,6 +38,10 @@ def read(records: Iterable[Record], log: LogFile) -> None:
         except ValueError as error:
             log.report.bad(line, error)
     for part, page in pages.items():
+        if part.times and max(part.times) < _SECONDS.start:
+            log.report.remark(
+                None, "its times are before 1980. Check that origin_server_ts is in milliseconds"
+            )
         part.name = name_at(page, "room_name") or part.name
     _adopt_roomless(log)
     if encrypted := log.report.skipped[_ENCRYPTED]:
@@ -52,9 +60,9 @@ def _adopt_roomless(log: LogFile) -> None:
 
 
 def _with_milliseconds(raw: Json, log: LogFile) -> Json:
-    """Data frames and spreadsheets write the time again in their own way."""
+    """Data frames and spreadsheets write the time again in their own way, and some tools write seconds."""
     time = raw.get("origin_server_ts")
-    if time is None or type(time) is int:
+    if time is None or (type(time) is int and time not in _SECONDS):
         return raw
     return raw | {"origin_server_ts": round(log.dates.seconds(time) * 1000)}
 
@@ -122,6 +130,10 @@ def _why_unread(raw: Json) -> str:
         raise ValueError("'origin_server_ts' is missing")
     if not isinstance(raw.get("content"), dict):
         raise ValueError("'content' is missing or is no object")
-    if raw["content"] and kind != "m.room.encrypted" and not isinstance(raw["content"].get("body"), str):
+    if (
+        raw["content"]
+        and kind not in ("m.room.encrypted", *POLLS)
+        and not isinstance(raw["content"].get("body"), str)
+    ):
         raise ValueError("its 'body' is missing or is no string")
     return "empty message" if raw["content"] else REDACTED

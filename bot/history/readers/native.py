@@ -1,12 +1,15 @@
 """Unbraid's own log: JSON Lines with id, time, sender and text, and a few optional keys."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from bot.core.json_fields import Json, name_at
+from bot.core.json_fields import Json, id_at, list_at, name_at, text_at, value_at
 from bot.core.text import storable
-from bot.history.readers.parts import Format, LogFile
+from bot.history.readers.parts import Format, LogFile, Part
 from bot.history.readers.records import Record
-from models.message import Message
+from bot.ingest.events import Edit, MessageEvent
+from models.message import Message, MessageKind
+from storage.room_values import VISIBILITIES
 
 KEYS = ("id", "time", "sender", "text")
 OWN_LINE = "unbraid"
@@ -19,6 +22,8 @@ def read(records: Iterable[Record], log: LogFile) -> None:
         if OWN_LINE in row and "text" not in row:
             if row[OWN_LINE] == "room":
                 log.part(Format.NATIVE, _room(row)).name = name_at(row, "name") or None
+            elif row[OWN_LINE] == "redacted":
+                log.part(Format.NATIVE, _room(row)).redacted.add(id_at(row, "event_id"))
             log.understood += 1
             continue
         try:
@@ -26,7 +31,14 @@ def read(records: Iterable[Record], log: LogFile) -> None:
                 row = in_lower_case(row)
             message = _message(row, log)
             part = log.part(Format.NATIVE, _room(row))
-            log.add(part, line, message, (message.id, message.time, message.sender))
+            event = _exported(message, row["stored"], part) if isinstance(row.get("stored"), dict) else None
+            log.add(
+                part,
+                line,
+                event.message if event else message,
+                (message.id, message.time, message.sender),
+                event,
+            )
         except KeyError as error:
             log.report.bad(line, f"{error} is missing; a message has id, time, sender and text")
         except ValueError as error:
@@ -53,6 +65,25 @@ def _message(row: Json, log: LogFile) -> Message:
         name=_label(row, "name") or "",
         reply_to=_label(row, "reply_to"),
         thread=_label(row, "thread"),
+    )
+
+
+def _exported(message: Message, stored: Json, part: Part) -> MessageEvent:
+    """An export also says who may see a message, and has the edits that a later redaction may take back."""
+    user = id_at(stored, "user_id") or message.sender
+    for version in list_at(stored, "edits"):
+        event_id, time, text = id_at(version, "event_id"), value_at(version, "time"), text_at(version, "text")
+        if event_id == message.id:
+            message = replace(message, text=text)
+        elif isinstance(time, int | float):
+            part.edits.append(Edit(event_id, time, user, message.id, text))
+    kind, mentions = MessageKind(stored.get("kind", "text")), tuple(map(id_at, list_at(stored, "mentions")))
+    visibility = text_at(stored, "history")
+    return MessageEvent(
+        replace(message, kind=kind, mentions=mentions),
+        user,
+        visibility if visibility in VISIBILITIES else None,
+        id_at(stored, "chapter") or None,
     )
 
 

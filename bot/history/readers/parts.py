@@ -1,7 +1,7 @@
 """What a reader fills: for each room in a file, a part, which is a few numbers about each message."""
 
 from array import array
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from bot.core.json_fields import LONGEST_ID, Json
@@ -9,6 +9,7 @@ from bot.history.readers.problems import Report
 from bot.history.readers.sources import Source
 from bot.history.readers.spool import Spool
 from bot.history.readers.times import Dates
+from bot.ingest.content import kind_of
 from bot.ingest.events import Edit, MessageEvent
 from models.errors import UnbraidError
 from models.message import Message
@@ -44,6 +45,8 @@ class Part:
     edits: list[Edit] = field(default_factory=list)
     settings: list[tuple[float, Json]] = field(default_factory=list)
     """The state events that decide who may read a Matrix room, with their times."""
+    names: dict[str, str] = field(default_factory=dict)
+    """The senders' display names, where the format has no membership events."""
     senders: set[str] = field(default_factory=set)
     redacted: set[str] = field(default_factory=set)
     numbers: "array[int]" = field(default_factory=lambda: array("q"))
@@ -85,10 +88,14 @@ class LogFile:
     ) -> None:
         """Raises ValueError for a message that passes a limit."""
         check_text(message.text)
+        if message.text.startswith("!"):
+            message = replace(message, kind=kind_of(message.text, message.kind))
         if max(len(message.id), len(message.sender), len(message.native_thread or "")) > LONGEST_LABEL:
             raise ValueError(f"its id, sender or thread is longer than {LONGEST_LABEL} characters")
         part.add(self.spool.put(message, event), line, message.time, message.id, mark)
         part.senders.add(message.sender)
+        if message.name and not event:
+            part.names[message.sender] = message.name
         self.messages += 1
         self.understood += 1
 

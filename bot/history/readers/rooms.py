@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import Path
@@ -104,12 +104,15 @@ def _room(runs: Sequence[Run], spool: Spool) -> LoggedRoom:
     filled = [run for run in runs if len(run.numbers)]
     numbers, clash = merged(filled, spool) if filled else (np.empty(0, np.int64), False)
     redacted = frozenset().union(*(part.redacted for part in parts))
-    edits = Edits(edit for part in parts for edit in part.edits if edit.id not in redacted)
     settings = [
         raw for _, raw in sorted((each for part in parts for each in part.settings), key=itemgetter(0))
     ]
-    if redacted or any(part.format is Format.MATRIX for part in parts):
-        numbers = np.fromiter(_folded(numbers, spool, settings, redacted, parts[0].report), np.int64)
+    state, names = RoomState(), {sender: name for part in parts for sender, name in part.names.items()}
+    for sender, shared in _namesakes(names).items():
+        state.apply(MemberEvent(sender, "join", shared))
+    if redacted or state.names or any(part.format is Format.MATRIX for part in parts):
+        numbers = np.fromiter(_folded(numbers, spool, state, settings, redacted, parts[0].report), np.int64)
+    edits = Edits(state.fold_edit(edit) for part in parts for edit in part.edits if edit.id not in redacted)
     prefixed = clash or sum(run.part.format is Format.IRC for run in filled) > 1
     event = _prefixing(filled, spool) if prefixed else spool.event
     sources = list(dict.fromkeys(part.source for part in parts))
@@ -132,11 +135,22 @@ def _room(runs: Sequence[Run], spool: Spool) -> LoggedRoom:
     )
 
 
+def _namesakes(names: Mapping[str, str]) -> dict[str, str]:
+    """The senders who share their name with another."""
+    counts = Counter(names.values())
+    return {sender: name for sender, name in names.items() if counts[name] > 1}
+
+
 def _folded(
-    numbers: Numbers, spool: Spool, settings: Sequence[Json], redacted: Container[str], report: Report
+    numbers: Numbers,
+    spool: Spool,
+    room: RoomState,
+    settings: Sequence[Json],
+    redacted: Container[str],
+    report: Report,
 ) -> Iterator[int]:
     """The messages that are not redacted, each with the name and the visibility of its time."""
-    room, changes = RoomState(), [raw for raw in settings if raw["type"] == "m.room.history_visibility"]
+    changes = [raw for raw in settings if raw["type"] == "m.room.history_visibility"]
     if changes and (before := object_at(changes[0], "unsigned", "prev_content")):
         room.apply(StateEvent("m.room.history_visibility", "", before))
     for number in map(int, numbers):
@@ -147,7 +161,7 @@ def _folded(
             report.skipped[REDACTED] += 1
         else:
             event = spool.event(number)
-            yield number if (folded := room.fold(event)) == event else spool.put(folded.message, folded)
+            yield number if (folded := room.fold(event)) == event else spool.put_again(number, folded)
 
 
 def _naming(parts: Sequence[Part]) -> tuple[str | None, str | None, str]:
@@ -171,13 +185,12 @@ def _prefixing(runs: Sequence[Run], spool: Spool) -> Callable[[int], MessageEven
     )
     starts = [start for _, start in files]
     prefixes = [f"{name.replace(':', '_')}:" for name in _short_names([source for source, _ in files])]
-    last = max(int(run.numbers.max()) for run in runs)
     # These keep their ids, which are unique everywhere.
     local = {run.part.source for run in runs if run.part.format in (Format.IRC, Format.NATIVE)}
 
     def fetch(number: int) -> MessageEvent:
-        event, file = spool.event(number), bisect(starts, number) - 1
-        if number > last or files[file][0] not in local:
+        event, file = spool.event(number), bisect(starts, spool.first_number(number)) - 1
+        if files[file][0] not in local or event.message.id.startswith("$"):
             return event
         message, prefix = event.message, prefixes[file]
         reply_to, thread = (key and prefix + key for key in (message.reply_to, message.thread))

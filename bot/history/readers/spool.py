@@ -29,6 +29,7 @@ class Spool:
         self._starts = array("q", [0])
         self._pending = bytearray()
         self._written = 0
+        self._copied = array("q")
         self._file: IO[bytes] | None = None
 
     def add(self, value: Any) -> int:
@@ -49,6 +50,16 @@ class Spool:
         fields = message.id, message.time, message.sender, message.text, message.name, message.mentions
         more = (event.user, event.visibility, event.matrix_id) if event else ()
         return self.add((*fields, message.reply_to, message.root, message.thread, message.kind.value, more))
+
+    def put_again(self, number: int, event: MessageEvent) -> int:
+        """A changed copy of a message, under a new number."""
+        self._copied.append(number)
+        return self.put(event.message, event)
+
+    def first_number(self, number: int) -> int:
+        """The number that a message got when its file was read. Copies come after all files."""
+        place = number - (len(self._starts) - 1 - len(self._copied))
+        return self._copied[place] if place >= 0 else number
 
     def message(self, number: int) -> Message:
         return _message(self[number])

@@ -132,7 +132,7 @@ def test_an_outage_skips_nothing_and_leaves_no_trace_in_the_window(feed, monkeyp
         def down(*_):
             raise Unavailable("down")
 
-        patch.setattr("storage.accounts.first_delivery", down)
+        patch.setattr("storage.commands.first_delivery", down)
         feed.sync(*events[20:], say(ADA, "!help"))
     feed.sync(*events[20:])
     stored = feed.threaded()
@@ -181,7 +181,7 @@ def test_a_mistyped_command_that_is_mended_runs_once_and_leaves_its_thread(feed)
     feed.sync(question, other, typo, edit(ADA, typo, "!optout"), edit(BEN, typo, "!thread"))
     [reply] = feed.replies()
     assert reply.startswith("Thread 1 ") and "1 message," in reply
-    feed.sync(edit(BEN, typo, "!thread 2"))
+    feed.sync(edit(BEN, typo, "!thread"))
     assert feed.replies() == [] and feed.texts() == ["How do I rotate the logs?", "Lunch is at noon.", ""]
 
 

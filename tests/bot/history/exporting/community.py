@@ -20,6 +20,7 @@ from models.message import Message
 from storage import (
     accounts,
     attempts,
+    commands,
     erasure,
     exclusions,
     inbox,
@@ -246,7 +247,7 @@ class Community:
         accounts.register(connection, BOT, 1.6e9)
         accounts.set_device(connection, BOT, "DEVICE")
         accounts.advance(connection, BOT, None, "s72")
-        accounts.first_delivery(connection, "$command")
+        commands.first_delivery(connection, "$command")
         accounts.add_task(connection, BOT, "!next:x", accounts.MembershipAction.JOIN, ["x"])
         inbox.put(connection, dev.id, [[{"type": "m.room.name"}], event("@ada:x", "not read yet \0"), "left"])
         inbox.keep_undecrypted(connection, ops.id, "$locked", "session", None, {"type": "m.room.encrypted"})

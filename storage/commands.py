@@ -1,0 +1,54 @@
+"""The commands that the bot has acted on, so that none runs twice and an edit can mend one."""
+
+import hashlib
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select, update
+
+from models.message import Message
+from storage.database import Connection, insert_new
+from storage.tables import commands
+
+
+class PastCommand(NamedTuple):
+    """It keeps neither the sender nor the words, only enough to tell whether they are the same."""
+
+    event_id: str
+    had_effect: bool
+    sender_digest: str | None
+    text_digest: str | None
+    reply_to: str | None
+    root: str | None
+
+    def is_from(self, sender: str) -> bool:
+        return self.sender_digest == _digest(self.event_id, sender)
+
+    def reads(self, text: str) -> bool:
+        return self.text_digest == _digest(self.event_id, text)
+
+
+_GET = select(commands).where(commands.c.event_id == bindparam("event"))
+_RECORD = update(commands).where(commands.c.event_id == bindparam("event"))
+
+
+def first_delivery(connection: Connection, event_id: str) -> bool:
+    """Note a command or an edit of one, and tell whether it is new."""
+    return connection.execute(insert_new(connection, commands), {"event_id": event_id}).rowcount == 1
+
+
+def get(connection: Connection, event_id: str) -> PastCommand | None:
+    row = connection.execute(_GET, {"event": event_id}).first()
+    return PastCommand(*row) if row else None
+
+
+def record(connection: Connection, message: Message, *, had_effect: bool) -> None:
+    digests = {
+        "sender_digest": _digest(message.id, message.sender),
+        "text_digest": _digest(message.id, message.text),
+    }
+    relation = {"reply_to": message.reply_to, "root": message.root}
+    connection.execute(_RECORD, {"event": message.id, "had_effect": had_effect, **digests, **relation})
+
+
+def _digest(event_id: str, value: str) -> str:
+    return hashlib.sha256(f"{event_id} {value}".encode()).hexdigest()[:16]
