@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
-from bot.commands.markup import Markup, bold, code_block, folded, join, lines, link, person, text
+from bot.commands.markup import Markup, bold, code_block, folded, italic, join, lines, link, person, text
 from bot.commands.request import Request
 from bot.core.text import counted, one_line
 from bot.threads.parts import parts_of, state_label
 from bot.threads.views import ThreadView, permalink
+from models.llm import Generated
 from models.summary import Quote
 from storage.ids import Position
 from storage.messages import StoredMessage
@@ -28,7 +29,7 @@ class ReplyBuilder:
         self._config = request.services.config
         self.shown: dict[Position, bool] = {}
 
-    def summary(self, view: ThreadView) -> Markup:
+    def summary(self, view: ThreadView, generated: Generated) -> Markup:
         summary = view.summary
         self.shown |= {stored.position: False for stored in view.messages}
         quoted = [self.quote(view, part.quote, part.label) for part in parts_of(summary)]
@@ -37,7 +38,8 @@ class ReplyBuilder:
         snippets = [each for each in summary.code[:1] if one_line(each.text, 60).rstrip("…") not in so_far]
         top = lines(
             self.heading(view),
-            bold(self.title(view)),
+            text(bold(generated.title), " (generated)") if generated.title else bold(self.title(view)),
+            italic(f"Generated: {generated.text}") if generated.text else None,
             *quoted,
             text("Links: ", join(" · ", links)) if links else None,
             *(text(self._words(view, each, "Code:"), code_block(each.text)) for each in snippets),

@@ -28,6 +28,9 @@ def greeting(config: Config) -> Markup:
         *(code(f"{prefix}thread"), " or ", code(f"{prefix}help")),
         ". To do that I store the room's messages, with their senders and any ratings",
         f", for {days:g} days" if days else "",
+        ". To summarise a thread, I send its text to a language model that my operator chose"
+        if config.llm.url
+        else "",
         ". What you delete here, I delete too. ",
         *(code(f"{prefix}optout"), " erases yours and keeps later ones out."),
     )

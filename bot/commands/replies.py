@@ -6,7 +6,8 @@ import time
 from bot.commands.markup import Markup, Part, italic, lines, text
 from bot.commands.request import Reply, Request
 from bot.core.json_fields import Json
-from storage import people, posts, room_models, rooms
+from bot.core.services import PendingSummary
+from storage import people, posts, room_models, rooms, threads
 from storage.database import Connection
 from storage.rooms import MatrixRoom, Mode
 from storage.visibility import may_be_quoted_in
@@ -51,22 +52,40 @@ def queue(request: Request, reply: Reply) -> None:
             if quiet:
                 return
             reply, here = Reply(NO_DIRECT_CHAT), True
-    body: Markup = text(reply.body)
-    if room and not request.matrix_room.peer and not here:
-        body = lines(italic(f"In {room.label}:"), body)
+
+    def addressed(body: Part) -> Markup:
+        elsewhere = room and not request.matrix_room.peer and not here
+        return lines(italic(f"In {room.label}:") if room and elsewhere else None, body)
+
+    def content(body: Part) -> Json:
+        return notice(addressed(body)) | (_relation(request) if here else {})
+
     place = (request.matrix_room.matrix_id, event.message.root or "") if here else (request.user, str(secret))
-    digest = _digest(services.account, *place, body.html)
+    digest = _digest(services.account, *place, addressed(reply.body).html)
     post_id = posts.identical_waiting(connection, digest)
     if post_id is None:
         transaction, not_before = transaction_id(services.account, request.edit or event.message.id), 0.0
-        if reply.gist and services.config.gist.enabled:
-            not_before = time.time() + services.config.gist.seconds
-            services.wanted_gists.append((transaction, reply.gist, not_before))
+        shown = reply.shown
+        if (rewrite := reply.rewrite) and (seconds := _generating_seconds(request)):
+            # Generated words may draw on any message, so the erasure of any withdraws the post.
+            not_before, shown, view = time.time() + seconds, dict.fromkeys(shown, True), rewrite.view
+            [row] = threads.numbered(connection, request.room.id, [view.number])
+            thread = [each.threaded for each in view.messages]
+            services.pending_summaries.append(
+                PendingSummary(
+                    transaction,
+                    not_before,
+                    row,
+                    thread,
+                    view.summary,
+                    lambda *new: content(rewrite.body(*new)),
+                )
+            )
         post_id = posts.add(
             connection,
             transaction,
             services.account,
-            reply.shown,
+            shown,
             room_id=room.id if room else None,
             thread=reply.thread,
             model=None if reply.thread is None else room_models.version_behind(connection, reply.shown),
@@ -74,7 +93,7 @@ def queue(request: Request, reply: Reply) -> None:
         posts.enqueue(
             connection,
             post_id,
-            notice(body) | (_relation(request) if here else {}),
+            content(reply.body),
             matrix_room_id=request.matrix_room.id if here else None,
             asker=request.user,
             needs_encryption=secret,
@@ -84,6 +103,15 @@ def queue(request: Request, reply: Reply) -> None:
     # Only a rating needs to know who asked, and someone who opted out must leave no such trace.
     if reply.thread is not None and not people.opted_out(connection, [request.user]):
         posts.add_asker(connection, post_id, request.user)
+
+
+def _generating_seconds(request: Request) -> float:
+    """How long a summary may wait for generated words, or 0 if none are wanted."""
+    llm, gist = request.services.config.llm, request.services.config.gist
+    if not llm.url:
+        return gist.seconds if gist.enabled else 0
+    is_encrypted = any(each.encrypted for each in rooms.matrix_rooms_of(request.connection, request.room.id))
+    return llm.seconds if llm.encrypted_rooms or not is_encrypted else 0
 
 
 def announce(connection: Connection, matrix_room: MatrixRoom, cause: str, body: Part) -> None:

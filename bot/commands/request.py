@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from bot.commands.markup import Part
 from bot.core.services import Services
 from bot.ingest.events import MessageEvent
 from bot.threads.views import ThreadView, view_of
+from models.llm import Generated
 from models.summary import Summary
 from storage import messages, people, posts, rooms
 from storage.database import Connection
@@ -37,8 +39,13 @@ class Reply:
     """Set on a summary, which makes it something to rate."""
     private: bool = False
     """Send it by direct chat, whatever the room allows."""
-    gist: Summary | None = None
-    """What to write a gist of, if gists are turned on."""
+    rewrite: "Rewrite | None" = None
+    """Set on a summary that a generating model may improve."""
+
+
+class Rewrite(NamedTuple):
+    view: ThreadView
+    body: Callable[[Summary, Generated], Part]
 
 
 @dataclass(frozen=True, slots=True)

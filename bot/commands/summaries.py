@@ -1,12 +1,15 @@
 """`!thread` and `!threads`."""
 
 import time
+from dataclasses import replace
 from functools import partial
 
 from bot.commands.builder import ReplyBuilder
-from bot.commands.markup import bold, lines, text
-from bot.commands.request import Command, Refusal, Reply, Request, number_in
+from bot.commands.markup import Markup, bold, lines, text
+from bot.commands.request import Command, Refusal, Reply, Request, Rewrite, number_in
 from bot.threads.views import ThreadView
+from models.llm import Generated
+from models.summary import Summary
 from storage import messages, threads
 from storage.ids import ThreadNumber
 
@@ -58,9 +61,13 @@ def _thread(request: Request) -> Reply:
     view = request.view(number)
     if "all" in words:
         return _every_message(request, view, (after[0] if after else 1) or 1, here)
-    page = ReplyBuilder(request)
-    body = lines(page.summary(view), TOOK_IN.format(number=number) if number != view.number else None)
-    return Reply(body, page.shown, view.number, gist=view.summary if len(view.messages) > 1 else None)
+    page, merged = ReplyBuilder(request), TOOK_IN.format(number=number) if number != view.number else None
+
+    def body(summary: Summary, generated: Generated) -> Markup:
+        return lines(page.summary(replace(view, summary=summary), generated), merged)
+
+    rewrite = Rewrite(view, body) if len(view.messages) > 1 else None
+    return Reply(body(view.summary, Generated()), page.shown, view.number, rewrite=rewrite)
 
 
 def _every_message(request: Request, view: ThreadView, number: int, here: bool) -> Reply:

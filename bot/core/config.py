@@ -17,6 +17,7 @@ from pydantic import (
     SecretStr,
     ValidationError,
     ValidationInfo,
+    model_validator,
 )
 
 from models.errors import UnbraidError
@@ -25,6 +26,9 @@ ENVIRONMENT = {
     "UNBRAID_ACCESS_TOKEN": ("matrix", "access_token"),
     "UNBRAID_PASSWORD": ("matrix", "password"),
     "UNBRAID_DATABASE_URL": ("storage", "url"),
+    "UNBRAID_LLM_URL": ("llm", "url"),
+    "UNBRAID_LLM_MODEL": ("llm", "model"),
+    "UNBRAID_LLM_API_KEY": ("llm", "api_key"),
 }
 _LARGEST_FILE = 1_000_000
 
@@ -149,6 +153,20 @@ class Gist(_Section):
     seconds: float = Field(default=5, gt=0, le=60)
 
 
+class Llm(_Section):
+    url: Url | None = None
+    model: str = ""
+    api_key: Secret = None
+    seconds: float = Field(default=15, gt=0, le=300)
+    encrypted_rooms: bool = False
+
+    @model_validator(mode="after")
+    def _complete(self) -> "Llm":
+        if bool(self.url) != bool(self.model):
+            raise ValueError("needs both a url and a model")
+        return self
+
+
 class Config(_Section):
     matrix: Matrix
     storage: Storage = Storage()
@@ -156,6 +174,7 @@ class Config(_Section):
     bot: Bot = Bot()
     learning: Learning = Learning()
     gist: Gist = Gist()
+    llm: Llm = Llm()
     folder: Path = Path()
     """Where relative paths start: the folder of the file."""
 

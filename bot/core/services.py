@@ -2,19 +2,35 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from bot.core.analyser import Analyser
 from bot.core.config import Config
+from bot.core.json_fields import Json
 from bot.core.metrics import Metrics
 from bot.core.threaders import Threaders
+from models.llm import Generated
+from models.message import ThreadedMessage
 from models.model import Model
 from models.summary import Summariser, Summary
 from storage.database import Connection, Database
+from storage.threads import Thread
 
 T = TypeVar("T")
+
+
+class PendingSummary(NamedTuple):
+    """A summary that waits in the outbox, until a deadline, for words that a model is to generate."""
+
+    transaction_id: str
+    deadline: float
+    thread: Thread
+    messages: Sequence[ThreadedMessage]
+    """Those that the asker may see."""
+    summary: Summary
+    render: Callable[[Summary, Generated], Json]
 
 
 def open_database(config: Config) -> Database:
@@ -35,8 +51,7 @@ class Services:
         self.metrics = Metrics()
         self.problems: dict[str, str] = {}
         """What keeps each part of the bot from working. /healthz fails while there is any."""
-        self.wanted_gists: deque[tuple[str, Summary, float]] = deque(maxlen=100)
-        """The transaction id, summary and deadline of each post that waits for a gist."""
+        self.pending_summaries: deque[PendingSummary] = deque(maxlen=100)
         self._worker = ThreadPoolExecutor(1, "unbraid-worker")
 
     @property

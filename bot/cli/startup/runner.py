@@ -13,6 +13,7 @@ from bot.core.services import Services
 from bot.learning.learner import Learner
 from bot.matrix import crypto
 from bot.matrix.errors import Refused, Unreachable
+from bot.matrix.generating import generate_next
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.membership import MembershipQueue, join_configured_rooms
 from bot.matrix.receiver import Receiver
@@ -21,6 +22,7 @@ from bot.matrix.signals import Signals
 from bot.threads.refresh import Refresher
 from bot.web.app import serving
 from models.errors import UnbraidError
+from models.summary.gist import Gister
 from storage import accounts, scrub
 from storage.accounts import Account
 from storage.database import Connection, Unavailable
@@ -143,20 +145,20 @@ async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Cr
     learner = Learner(services)
     if services.config.learning.enabled:
         steps["learning"] = learner.step
-    if (gist := services.config.gist).enabled:
-        from bot.matrix import gists
-        from models.summary.gist import Gister
-
-        gister = await asyncio.to_thread(Gister, gist.model, gist.seconds)
-        steps["gists"] = partial(gists.write_next, services, gister, signals)
+    gist, has_llm = services.config.gist, bool(services.config.llm.url)
+    if has_llm or gist.enabled:
+        gister = None if has_llm else await asyncio.to_thread(Gister, gist.model, gist.seconds)
+        steps["summaries"] = partial(generate_next, services, signals, gister)
     await services.write(partial(join_configured_rooms, services=services))
     try:
         async with asyncio.TaskGroup() as loops:
             for part, step in steps.items():
                 loops.create_task(keep_running(services, part, step))
     except* UnbraidError as errors:
-        raise errors.exceptions[0] from None
+        # Raised here, Python 3.11.2 would wrap it in a group again.
+        fatal = errors.exceptions[0]
     finally:
         receiver.stop()
         with suppress(Unavailable):
             await learner.close_attempt()
+    raise fatal

@@ -183,6 +183,7 @@ def test_an_ignored_account_counts_as_a_bot_until_that_is_taken_back(feed):
     assert "now counts as a bot" in feed.ask(ADA, "!ignore ci") and "@ci:x" in feed.ask(ADA, "!ignore")
     feed.sync(say("@ci:x", "!threads"), say("@ci:x", "Build 8 passed."))
     assert feed.replies() == [] and [each.message.kind for each in feed.threaded()] == ["notice"] * 2
+    assert "No question" in feed.ask(BEN, "!unanswered")
     feed.ask(ADA, "!unignore @ci:x")
     assert [each.message.kind for each in feed.threaded()] == ["text"] * 2
 
@@ -192,3 +193,20 @@ def test_a_space_is_left(sqlite_feed):
     sqlite_feed.sync(state("m.room.create", room_version="12", type="m.space"), member(ADA), member(BOT))
     assert [task.action for task in sqlite_feed.read(accounts.tasks_of, BOT)] == ["leave"]
     assert len(sqlite_feed.rows("SELECT * FROM rooms")) == 1 and sqlite_feed.replies() == []
+
+
+def test_what_is_no_persons_words_never_asks_answers_or_gives_a_title(sqlite_feed):
+    feed, question = sqlite_feed, start(ADA, "Which clay body survives raku without cracking?")
+    notice, picture = (
+        start("@hook:x", "mo created issue 40: Why does export do nothing?"),
+        start(BEN, "image.png"),
+    )
+    preview, sticker = (
+        say("@hook:x", "Use a grogged stoneware.", question),
+        say(BEN, "A cat shrugs", question),
+    )
+    notice["content"]["msgtype"] = preview["content"]["msgtype"] = "m.notice"
+    picture["content"]["msgtype"], sticker["type"] = "m.image", "m.sticker"
+    feed.sync(question, preview, sticker, notice, picture)
+    waiting = feed.ask(BEN, "!unanswered")
+    assert "raku" in waiting and "export" not in waiting and "image.png" not in feed.ask(BEN, "!threads")

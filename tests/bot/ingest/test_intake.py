@@ -17,7 +17,8 @@ from bot.core.services import Services
 from bot.core.threaders import Threaders
 from bot.matrix.batch import process
 from bot.matrix.timeline import SENT_AT
-from bot.threads.refresh import refresh_all
+from bot.threads.refresh import Refresher, refresh_all
+from models.summary import Analysis, State, Summariser
 from models.threader import HISTORY, Threader, thread_log
 from storage import people
 from storage.database import Unavailable
@@ -223,3 +224,30 @@ def test_a_message_that_only_looks_like_a_post_confirms_nothing(feed):
     [(transaction,)] = feed.rows("SELECT transaction_id FROM posts JOIN outbox ON post_id = id")
     feed.sync(event(BEN, "m.room.message", {"body": "x", "org.unbraid.post": transaction}))
     assert len(feed.replies()) == 1
+
+
+def test_a_crash_in_summarising_relabels_no_thread(sqlite_feed, monkeypatch, caplog):
+    feed, question = sqlite_feed, start(ADA, "How do I rotate the logs?")
+    feed.sync(question)
+    refresh_all(feed.services)
+    feed.sync(say(BEN, "Use logrotate.", question))
+    monkeypatch.setattr(Summariser, "analyse", lambda *_: 1 / 0)
+    refresh_all(feed.services)
+    assert feed.rows("SELECT state, stale FROM threads") == [("unanswered", False)]
+    assert "Cannot summarise thread 1" in caplog.text
+
+
+async def test_a_new_model_reads_stored_threads_in_the_background_and_keeps_corrections(feed, monkeypatch):
+    feed.sync(
+        start(ADA, "How do I rotate the logs?"), start(BEN, "Why is the build red?"), say(ADA, "!resolve 1")
+    )
+    refresh_all(feed.services)
+    feed.services.analyser.version = "newer"
+    monkeypatch.setattr(Summariser, "analyse", lambda *_: Analysis(State.DISCUSSION))
+    await Refresher(feed.services).step()
+    assert feed.rows("SELECT state FROM threads ORDER BY number") == [("resolved",), ("discussion",)]
+    assert feed.rows("SELECT DISTINCT model FROM analyses") == [("newer",)]
+    monkeypatch.setattr(Summariser, "analyse", lambda *_: 1 / 0)
+    feed.services.analyser._recent.clear()
+    feed.replies()
+    assert "discussion" in feed.ask(BEN, "!threads")

@@ -122,7 +122,7 @@ def test_an_upgraded_room_keeps_its_threads_and_its_numbers(world):
     ada.join(new)
     wait_until(lambda: ada.membership(new, world.account) == "join", "the bot to follow")
     assert world.thread_of(ada.start_thread(new, "A fresh topic.")) == 2
-    summary = body(ada.ask(new, "!thread 1"))
+    summary = body(ada.ask(world.direct_chat(ada), "!thread 1"))
     assert "rotate the logs" in summary and old in summary
     assert "The mode is public" in body(world.admin.ask(new, "!mode public")), "a creator moderates"
     newcomer.join(new)
@@ -142,7 +142,7 @@ def test_a_private_successor_is_entered_on_any_members_invitation(world):
     ada.join(new)
     ada.invite(new, world.account)
     wait_until(lambda: ada.membership(new, world.account) == "join", "the bot to follow")
-    assert "hello" in body(ada.ask(new, "!thread 1"))
+    assert "hello" in body(ada.ask(world.direct_chat(ada), "!thread 1"))
 
 
 def test_a_room_that_only_claims_a_predecessor_gets_none_of_its_threads(world):
