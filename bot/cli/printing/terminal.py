@@ -9,11 +9,19 @@ from itertools import islice
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """A plain table whose first column is aligned left, and whose other columns are aligned right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     lines = (
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+        "  ".join(
+            [row[0] + " " * (widths[0] - _width(row[0])), *map(str.rjust, row[1:], widths[1:])]
+        ).rstrip()
+        for row in rows
     )
     return "\n".join(lines) + "\n"
+
+
+def _width(cell: str) -> int:
+    """The two marks that isolate a right-to-left name take no space."""
+    return len(cell) - 2 * cell.count("\u2068")
 
 
 def wants_colour() -> bool:

@@ -3,13 +3,13 @@
 import textwrap
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import click
 
 from bot.cli.printing.terminal import table
-from bot.core.text import counted, printable, printable_line
+from bot.core.text import counted, isolated, printable, printable_line
 from bot.threads.parts import state_label
 from models.message import ThreadedMessage
 from models.negotiation.authority import authorities
@@ -71,7 +71,7 @@ class Transcript:
         roles = (("✓", confirmation), ("Q", summary.question), *answers)
         marks = {quote.message.id: self._style(mark, bold=True) for mark, quote in roles if quote}
         speakers = dict.fromkeys(threaded.message.speaker for threaded in thread)
-        name_width = min(_MAX_NAME_WIDTH, max(map(len, speakers)))
+        name_width = _name_width(speakers)
         names = {
             speaker: self._style(_fit(speaker, name_width), _SPEAKER_COLOURS[place % len(_SPEAKER_COLOURS)])
             for place, speaker in enumerate(speakers)
@@ -96,9 +96,10 @@ class Transcript:
 def _top_informers(messages: Sequence[ThreadedMessage]) -> str:
     names = {threaded.message.sender: threaded.message.speaker for threaded in messages}
     ranked = sorted(authorities(messages).items(), key=lambda person: -person[1].gives)[:_MAX_PEOPLE]
+    width = _name_width({names[sender] for sender, _ in ranked})
     rows = [
         [
-            _fit(names[sender], _MAX_NAME_WIDTH).lstrip(),
+            _fit(names[sender], width).lstrip(),
             f"{found.gives:,}",
             f"{found.asks:,}",
             f"{found.authoritativeness:.0%}",
@@ -109,9 +110,16 @@ def _top_informers(messages: Sequence[ThreadedMessage]) -> str:
     return table([["Who informs most", "Tells", "Asks", "Authoritativeness"], *rows]) + "\n" if rows else ""
 
 
+def _name_width(names: Collection[str]) -> int:
+    """Long names are shortened, unless that would make two of them look the same."""
+    longest = max(map(len, names), default=0)
+    stay_distinct = len({name[: _MAX_NAME_WIDTH - 1] for name in names}) == len(names)
+    return min(longest, _MAX_NAME_WIDTH) if stay_distinct else longest
+
+
 def _fit(name: str, width: int) -> str:
     name = printable_line(name)
-    return name.rjust(width) if len(name) <= width else name[: width - 1] + "…"
+    return " " * (width - len(name)) + isolated(name if len(name) <= width else name[: width - 1] + "…")
 
 
 def _period(start: float, end: float) -> str:

@@ -132,6 +132,19 @@ def test_a_possible_answer_is_shown_as_such(model, confidence, shown, printed, s
     assert (row["answer"], row["answers"], row["answer_confidence"]) == ("2", list(map(str, shown)), printed)
 
 
+def test_a_right_to_left_name_is_isolated_and_stays_aligned(log):
+    plain = run("split", log).stdout
+    log.write_text(log.read_text().replace('"bo"', json.dumps("בו")))
+    assert run("split", log).stdout == plain.replace("bo ", "\u2068בו\u2069 ")
+
+
+def test_long_names_that_start_alike_are_not_shortened(log):
+    names = [f"Alexandra Hamilton (@{user}:example.org)" for user in "ab"]
+    log.write_text(lines(*(native(name, sender=name, thread="a") for name in names)))
+    printed = run("split", log).stdout
+    assert all(f"12:00 {name}  hm" in printed for name in names)
+
+
 @pytest.mark.parametrize("form", ["text", "jsonl", "threads", "html"])
 def test_out_writes_what_would_be_printed(log, form):
     out = log.with_name("out")
