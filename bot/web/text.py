@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from markupsafe import Markup, escape
 
 from bot.core.text import one_line, printable_line
+from bot.web.code_blocks import with_whole_blocks
 from models.message import Move, ThreadedMessage
-from models.negotiation.sentences import Kind, split_sentences
+from models.negotiation.sentences import Kind
 
 MOVE_NAMES = {Move.K1: "gives", Move.K2: "asks", Move.FEEDBACK: "feedback", Move.OTHER: "other"}
 
@@ -30,13 +31,13 @@ def message_html(threaded: ThreadedMessage, sequences: Mapping[int, int] | None 
     """With the thread's own numbers for its sequences, each sentence also tells its move and sequence."""
     text, parts, end, after_prose = threaded.message.text, [], 0, False
     decided = {sentence.start: sentence for sentence in threaded.sentences}
-    for start, stop, kind in split_sentences(text):
+    for start, stop, kind in with_whole_blocks(text):
         gap, words = text[end:start], text[start:stop]
+        indent = gap.rpartition("\n")[2] if "\n" in gap or not end else ""
         if kind is Kind.PROSE:
             html = inline(words)
-            parts.append(escape(gap if after_prose else ""))
+            parts.append(escape(gap if after_prose else indent))
         elif kind is Kind.CODE:
-            indent = gap.rpartition("\n")[2] if "\n" in gap or not end else ""
             html = Markup("<pre><code>{}</code></pre>").format(_unfenced(words, indent))
         else:
             html = Markup("<blockquote>{}</blockquote>").format(inline(_QUOTE_MARK.sub("", words)))

@@ -39,7 +39,7 @@ function guardingButtons(update) {
   }
 }
 
-addEventListener("click", (event) => {
+document.addEventListener("click", (event) => {
   // A click without a count comes from the keyboard.
   const control = event.detail && event.target.closest("button:not([data-switch]), a[data-quiet], .braid-row");
   if (!control) return;

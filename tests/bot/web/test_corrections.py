@@ -7,9 +7,10 @@ from threading import Barrier
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import select
 
 from bot.threads.corrections import Conflict, Forbidden, Rejected, Unknown
-from storage import corrections, erasure, threads
+from storage import corrections, erasure, tables, threads
 from storage.visibility import OPERATOR
 from tests.bot.web.site import ADA, BEN, CY, MOD, SECOND_MOD, Chat, Room, Site
 
@@ -217,6 +218,93 @@ def test_erasing_a_message_erases_the_titles_that_could_quote_it(room, chat):
     room.correct("undo", second.id)
     assert [entry.title for entry in record(room)] == [None] * 3
     assert room.view(1).summary.title not in ("Nightly build", "Documentation is green")
+
+
+def test_a_title_outlives_the_erasure_of_a_later_message_but_not_of_an_earlier_one(room, chat):
+    room.correct("rename", 1, "Nightly build")
+    later = room.say(BEN, "Buy cheap watches", chat.question)
+    second = room.correct("rename", 1, "Nightly build and watches")
+    room.redact(later)
+    assert "watches" not in room.view(1).summary.title
+    room.correct("undo", second.id)
+    room.redact(room.say(BEN, "Buy more watches", chat.question))
+    assert [entry.title for entry in record(room)] == [None, "Nightly build"]
+    assert room.view(1).summary.title == "Nightly build"
+    # The bot can store a message after a moderator has read it on Matrix.
+    room.redact(room.say(BEN, "Nightly build", chat.question, at=second.time - 60))
+    assert room.view(1).summary.title != "Nightly build"
+
+
+def test_an_erasure_reaches_a_title_that_went_along_with_a_merge(room, chat):
+    room.correct("rename", 1, "Documentation is green")
+    room.correct("split", 1, [chat.aside])
+    room.correct("merge", 1, 2)
+    room.redact(chat.aside)
+    assert room.view(2).summary.title != "Documentation is green"
+    with room.site.services.database.read() as connection:
+        ours = select(tables.corrected_settings.c.new).join(tables.corrections).filter_by(room_id=room.id)
+        assert set(connection.scalars(ours)) == {None}
+
+
+def test_a_partly_hidden_thread_cannot_be_renamed(site):
+    room, newcomer = Room(site, history="joined"), "@newcomer:test"
+    question = room.say(ADA, "Which port is it?")
+    room.join(newcomer)
+    room.set_moderators(newcomer)
+    room.say(BEN, "It is 8080.", question)
+    with pytest.raises(Forbidden, match="hidden from you"):
+        room.correct("rename", 1, "Ports", by=newcomer)
+
+
+def test_a_merge_or_a_confirmation_from_an_old_page_is_refused(room, chat):
+    moved = room.correct("move", 2, [chat.reply], 1, by=SECOND_MOD)
+    renamed = room.correct("rename", 1, "Theirs", by=SECOND_MOD)
+    for seen, *attempt in ((0, "merge", 1, 2), (moved.id, "merge", 1, 2), (0, "confirm", 1)):
+        with pytest.raises(Conflict):
+            room.correct(*attempt, seen=seen)
+    room.correct("merge", 1, 2, seen=renamed.id)
+    assert room.view(2).summary.title == "Theirs"
+
+
+@pytest.mark.parametrize("author", [MOD, CY])
+@pytest.mark.parametrize("later", [("rename", 3, "Theirs"), ("resolve", 3), ("confirm", 3)])
+def test_a_split_cannot_be_undone_under_another_persons_work(room, chat, author, later):
+    split = room.correct("split", 1, [chat.aside], by=author)
+    built_on_it = room.correct(*later, by=SECOND_MOD)
+    with pytest.raises(Conflict, match=f"Correction {built_on_it.id} "):
+        room.correct("undo", split.id, by=author)
+
+
+def test_undoing_a_split_also_undoes_its_authors_decisions_about_the_new_thread(room, chat):
+    split = room.correct("split", 1, [chat.aside])
+    room.correct("rename", split.target, "Mine")
+    room.correct("undo", split.id)
+    assert all(entry.correction.undone_at for entry in record(room))
+
+
+def test_a_move_cannot_be_undone_if_that_takes_a_chosen_answer_away(room, chat):
+    moved = room.correct("move", 1, [chat.aside], 2, by=CY)
+    room.correct("answer", 2, room.say(BEN, "Run it as an administrator.", chat.aside))
+    with pytest.raises(Conflict):
+        room.correct("undo", moved.id, by=CY)
+
+
+def test_moving_every_message_takes_the_title_and_the_answer_along(room, chat):
+    room.correct("rename", 2, "Installer")
+    room.correct("answer", 2, chat.reply)
+    with pytest.raises(Forbidden):
+        room.correct("move", 2, [chat.other, chat.reply], 1, by=CY)
+    moved = room.correct("move", 2, [chat.other, chat.reply], 1)
+    summary = room.view(1).summary
+    assert (summary.title, summary.state, summary.answer.message.id) == ("Installer", "resolved", chat.reply)
+    room.correct("undo", moved.id)
+    assert room.view(2).summary.title == "Installer" != room.view(1).summary.title
+
+
+def test_a_member_resolves_no_other_thread_by_moving_their_own_into_it(room, chat):
+    room.correct("resolve", 2, by=CY)
+    room.correct("move", 2, [chat.other, chat.reply], 1, by=CY)
+    assert room.site.read(lambda connection: threads.get(connection, room.id, 1)).given_state is None
 
 
 def test_a_reopened_thread_stops_waiting_when_its_question_is_erased(site, room, chat):

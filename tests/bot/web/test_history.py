@@ -1,6 +1,8 @@
 """Filters, queues and paging, through the pages and the API."""
 
+import html
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -14,7 +16,7 @@ from bot.web.guard import LARGEST_BODY
 from models.summary import Analysis, State
 from storage import browsing, rooms, search, tables
 from storage.database import Unavailable
-from tests.bot.web.site import ADA, BEN, CY, Chat, Room
+from tests.bot.web.site import ADA, BEN, CY, MOD, Chat, Room
 
 
 def noon(day):
@@ -45,6 +47,8 @@ def test_threads_are_filtered_by_state_person_date_and_words(march, moderator, m
         ({"person": "cy"}, [2]),
         ({"person": "@Ada"}, [1]),
         ({"person": "žofie"}, [3]),
+        ({"person": "ŽOF"}, [3]),
+        ({"person": "gon"}, [3]),
         ({"person": "%"}, []),
         ({"since": "2025-03-03"}, [3, 1]),
         ({"since": "2025-03-02", "until": "2025-03-02"}, [2]),
@@ -95,15 +99,24 @@ def test_the_braid_and_the_api_start_at_a_date(march, moderator):
     assert moderator.get(f"{march.api}/messages", since="2025-04-01").json["messages"] == []
 
 
-def test_a_thread_is_to_review_until_a_moderator_has_seen_what_was_doubted(site, room, chat, moderator):
-    def doubt(event):
+@pytest.fixture
+def doubt(site, room):
+    def lower_confidence(event):
         [position] = [each.position for each in room.stored() if each.message.id == event]
         link = update(tables.links).where(tables.links.c.position == position)
         site.write(lambda connection: connection.execute(link.values(confidence=0.3, origin="model")))
 
-    def queue(**query):
-        return moderator.get(f"{room.path}/review", **query).threads
+    return lower_confidence
 
+
+@pytest.fixture
+def queue(room, moderator):
+    return lambda **query: moderator.get(f"{room.path}/review", **query).threads
+
+
+def test_a_thread_is_to_review_until_a_moderator_has_seen_what_was_doubted(
+    room, chat, moderator, doubt, queue
+):
     room.rate(room.summarise(1), 4)
     assert queue() == []
     doubt(chat.aside)
@@ -123,6 +136,74 @@ def test_a_thread_is_to_review_until_a_moderator_has_seen_what_was_doubted(site,
     assert queue() == [2]
     doubt(room.say(BEN, "One more thing.", chat.answer))
     assert queue() == [2, 1]
+
+
+def test_moving_a_message_into_a_thread_is_no_review_of_that_thread(room, chat, doubt, queue):
+    doubt(chat.reply)
+    doubt(chat.aside)
+    room.rate(room.summarise(2), 2)
+    room.correct("move", 1, [chat.aside], 2)
+    assert queue(because="ratings") == queue(because="links") == [2]
+    room.correct("confirm", 2)
+    assert queue() == []
+
+
+def test_what_reaches_a_thread_after_its_review_brings_it_back(room, chat, doubt, queue):
+    summary = room.summarise(1)
+    doubt(chat.reply)
+    room.correct("confirm", 1)
+    room.correct("move", 2, [chat.reply], 1, by=CY)
+    assert queue() == [1]
+    room.correct("confirm", 1)
+    assert queue() == []
+    room.rate(summary, 2)
+    assert queue() == [1]
+
+
+def test_a_member_cannot_take_a_badly_rated_thread_out_of_review(room, chat, queue):
+    room.rate(room.summarise(2), 1)
+    room.correct("move", 2, [chat.other, chat.reply], 1, by=CY)
+    assert queue() == [1]
+
+
+def test_a_person_is_found_by_any_name_that_the_viewer_may_see(site):
+    room, newcomer = Room(site, history="joined"), "@newcomer:test"
+    room.say(ADA, "Which port is it?", name="Countess")
+    room.join(newcomer)
+    room.set_moderators(MOD, newcomer)
+    room.say(ADA, "Which host is it?", name="Ben's Sister")
+    room.say(BEN, "Which file is it?")
+    room.redact(room.say(CY, "Which key is it?", name="Count Erased"))
+    for viewer, person, threads, suggested in (
+        (MOD, "count", [2, 1], ["Countess"]),
+        (newcomer, "count", [], []),
+        (newcomer, "be", [3, 2], ["Ben", "Ben&#39;s Sister"]),
+        (newcomer, "ben", [3], ["Ben", "Ben&#39;s Sister"]),
+    ):
+        page = site.client(viewer).get(f"{room.path}/threads", person=person)
+        assert (page.threads, re.findall('<option value="(.*?)"', page.text)) == (threads, suggested)
+
+
+def test_threads_are_nearby_across_the_gaps_that_an_import_leaves(site, room, moderator):
+    for number in range(3):
+        room.say(ADA, f"What about topic {number}?")
+        site.write(
+            lambda c: rooms.change(c, room.id, next_position=rooms.lock(c, room.id).next_position + 500)
+        )
+    page = moderator.get(f"{room.path}/threads/3").text
+    assert re.findall(r'name="target" value="(\d+)"', page) == ["2", "1"] * 2
+
+
+def test_an_isolated_thread_has_pages_of_its_own(room, chat, moderator, monkeypatch):
+    monkeypatch.setattr(pages, "MESSAGES_A_PAGE", 2)
+    room.say(CY, "Something else"), room.say(CY, "And more")
+    positions = [each.position for each in room.view(1).messages]
+    address, seen = f"{room.path}/braid?thread=1", []
+    while address:
+        page = moderator.get(html.unescape(address)).text
+        seen = [int(each) for each in re.findall(r'id="m(\d+)"', page)] + seen
+        address = next(iter(re.findall('rel="prev" href="(.*?)"', page)), None)
+    assert sorted(set(seen)) == positions and 'id="isolated"' in page and 'rel="next"' in page
 
 
 def test_a_long_thread_has_pages_and_links_between_them(room, chat, moderator, monkeypatch):

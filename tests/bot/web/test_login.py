@@ -177,3 +177,12 @@ def test_serve_runs_the_console_without_a_homeserver(tmp_path):
     finally:
         console.stop()
     assert "token=" not in console.log.read_text()
+
+
+def test_a_token_form_that_is_sent_again_makes_no_second_token(new_site):
+    site = new_site()
+    Room(site)
+    client = site.client()
+    [latest] = re.findall(r'name="latest" value="(\d+)"', client.get("/tokens").text)
+    assert [client.post("/tokens", name="reports", latest=latest).status for _ in range(2)] == [200, 409]
+    assert client.get("/tokens").text.count("reports") == 1

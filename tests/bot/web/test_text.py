@@ -2,12 +2,13 @@
 
 import re
 from html.parser import HTMLParser
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.web.braid import MAX_LANES, strands
+from bot.web.braid import MAX_LANES, hues, strands
 from bot.web.text import excerpt, inline, message_html
 from models.message import Message, Origin, ThreadedMessage
 from tests.bot.web.site import ADA, BEN, Room
@@ -90,6 +91,25 @@ def test_a_name_cannot_reverse_the_text_around_it(room, moderator):
         assert "<bdi>\ufffd\ufffdשרה</bdi>" in moderator.get(f"{room.path}/{page}").text
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "total = 0\nfor line in lines:\n    total += 1\nprint total",
+        "while True:\n  step\n  break",
+        "from sys import argv\nscript, first = argv\n\n# greet\nprint(first)",
+        "services:\n  web:\n    image: nginx\n  db:\n    image: postgres",
+    ],
+)
+def test_unfenced_code_is_one_block_with_its_indentation(code):
+    html = html_of(f"Here is what I have:\n{code}\nWhy does it fail?")
+    assert html == f"Here is what I have:<pre><code>{code}</code></pre>Why does it fail?"
+
+
+def test_words_between_two_pieces_of_code_stay_words():
+    html = html_of("x = f(1)\nbut then I tried\ny = f(2)")
+    assert html == "<pre><code>x = f(1)</code></pre>but then I tried<pre><code>y = f(2)</code></pre>"
+
+
 PIECES = ["`", "```", "\n", " ", "> ", "<b>", "&amp;", '"', "https://a.b/", ")", "word", ". ", "x = 1", "…"]
 
 
@@ -145,3 +165,12 @@ def test_strands_never_share_a_lane_and_never_end_in_the_air(threads):
     assert not going_on
     if len(set(threads)) <= MAX_LANES:
         assert sum(not row[-1].from_above for row in rows) == len(set(threads))
+
+
+@given(st.lists(st.sampled_from([1, 11, 21, 31, 41, 2, 12, 22, 3, 13]), max_size=60))
+def test_neighbouring_strands_never_share_a_colour(threads):
+    rows = strands(threads)
+    colours = hues(rows)
+    for above, row in pairwise([[], *rows]):
+        near = {strand.thread for strand in (*above, *row)}
+        assert len({colours[thread] for thread in near}) == len(near)

@@ -129,6 +129,33 @@ def test_a_long_log_is_drawn_a_stretch_at_a_time(opened):
     expect(page.locator(f"#m{page.url.rpartition('from=')[2]}")).to_be_in_viewport()
 
 
+def test_a_search_ignores_punctuation_and_shows_its_match(opened, tmp_path):
+    lines = [*CHAT, ("dee", "c", "Is C++ supported? It doesn't say."), ("dee", "c", " "), ("eve", "d", "")]
+    page = opened(split(tmp_path, {"dev": lines}).stdout)
+    expect(page.locator("h1")).to_have_text("5 messages, 3 threads")
+    page.keyboard.press("/")
+    for typed, thread, marked in (
+        ("paths?", "1", ["paths"]),
+        ("`-v`, (flag)", "1", ["-v", "flag"]),
+        ("c++", "3", ["C++"]),
+        ('"doesn\'t"', "3", ["doesn't"]),
+        ("volume/docker", "1", ["volume", "docker"]),
+    ):
+        page.get_by_label("Words").fill(typed)
+        expect(page.locator(".row .number")).to_have_text([thread])
+        expect(page.locator(".row mark")).to_have_text(marked)
+
+
+def test_going_back_returns_to_the_same_place_in_a_list(opened):
+    threaded = list(islice(chat(1, 1.7e9), 450))
+    page = opened("".join(single_page.page([("long", threaded)], Summariser.load())), "view=threads")
+    title = page.locator(".row .title").nth(40)
+    title.click()
+    page.locator(".message").first.wait_for()
+    page.go_back()
+    expect(title).to_be_in_viewport()
+
+
 def test_a_log_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(single_page, "MAX_MESSAGES", 3)
     result = split(tmp_path, {"dev": CHAT})
