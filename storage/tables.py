@@ -347,6 +347,24 @@ inbox = Table(
     required("item", JSON),
 )
 
+# The last event that was read in a Matrix room. The search for missed events goes back to it.
+last_events = Table(
+    "last_events",
+    metadata,
+    part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
+    required("event_id", Text),
+)
+
+# The homeserver may still lack events before this one. It is asked again at the time `due`.
+holes = Table(
+    "holes",
+    metadata,
+    part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
+    Column("event_id", Text, primary_key=True),
+    required("searches", Integer),
+    required("due", Double),
+)
+
 # Events that wait for their keys. A position is kept free for each.
 undecrypted = Table(
     "undecrypted",

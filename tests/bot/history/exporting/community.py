@@ -85,7 +85,7 @@ class Community:
     def contents(self):
         """Every row that an export should carry, read without the export's code."""
         matrix_ids = {row["id"]: row["matrix_id"] for row in self.rows(tables.matrix_rooms)}
-        private = ("credentials", "maintenance_tasks", "restores", "backfills")
+        private = ("credentials", "maintenance_tasks", "restores", "backfills", "last_events", "holes")
         found = {
             name: self.rows(table) for name, table in tables.metadata.tables.items() if name not in private
         }

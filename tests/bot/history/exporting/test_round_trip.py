@@ -26,6 +26,8 @@ def lines_of(path):
 NOT_EXPORTED = {
     tables.credentials: "console logins and API tokens are secrets",
     tables.maintenance_tasks: "they concern one database's files",
+    tables.last_events: "the search for missed events also ends at the last stored message",
+    tables.holes: "they are gaps in one homeserver's copy of a room, which a backfill fills too",
     tables.backfills: "a backfill that was cut short starts again",
     tables.restores: "they are one database's record of the exports that it took in",
 }
