@@ -196,6 +196,10 @@ def id_of(connection: Connection, transaction_id: str) -> PostId | None:
     return post_id
 
 
+def get(connection: Connection, post_id: PostId) -> Post | None:
+    return _latest(connection, select(posts).where(_p.id == post_id))
+
+
 def find(connection: Connection, matrix_room_id: MatrixRoomKey, event_id: str) -> Post | None:
     return _latest(
         connection, select(posts).where(_p.event_id == event_id, _p.matrix_room_id == matrix_room_id)

@@ -2,10 +2,11 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from bot.commands import replies
+from bot.commands.limits import limiter_of
 from bot.commands.registry import COMMANDS
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.core.config import Config
@@ -28,6 +29,7 @@ WHICH_ROOM = "Which room? Add its name, as in: {example}\nWe share: {rooms}"
 PAUSED = "I am paused in this room. A moderator can say {prefix}mode public."
 HINT = "I know only commands, such as {prefix}catchup or {prefix}search WORDS. {prefix}help lists them."
 RAN_ALREADY = "That command has run already, so editing it changes nothing. {prefix}undo takes it back."
+JUST_ANSWERED = "I answered the same command a moment ago, and nothing has changed since."
 IN_ROOMS_ONLY = "Use {command} in the room itself."
 NOT_THROUGH_A_BRIDGE = "{command} needs a Matrix account of your own: I cannot tell who is behind a relay."
 
@@ -78,12 +80,17 @@ def run(
             if had_effect and not (command.reads_only or command.amendable):
                 raise Refusal(RAN_ALREADY.format(prefix=request.prefix))
             request = _checked(request, command)
+            if command.reads_only and _joins_earlier_reply(request, command):
+                commands.record(connection, message, had_effect=had_effect)
+                return services.metrics.commands.labels(command.name, "merged").inc()
             reply, outcome = command.run(request), "done"
             had_effect |= not command.reads_only
         except Refusal as refusal:
             reply, outcome = Reply(str(refusal)), "refused"
-        if reply and not silent:
-            replies.queue(request, reply)
+        queued = replies.queue(request, reply) if reply and not silent else None
+        if reply and queued and request.long_threads and (post := posts.get(connection, queued.post_id)):
+            asker = None if reply.for_anyone and queued.here else request.user
+            limiter_of(services).recent_replies[_key(request, command, asker)] = post
     commands.record(connection, message, had_effect=had_effect)
     return services.metrics.commands.labels(command.name, outcome).inc()
 
@@ -93,6 +100,30 @@ def hint(connection: Connection, services: Services, matrix_room: MatrixRoom, se
     if time.time() - sent <= STALE_SECONDS:
         words = HINT.format(prefix=services.config.bot.prefix)
         replies.announce(connection, matrix_room, f"hint {sent // STALE_SECONDS}", words)
+
+
+def _joins_earlier_reply(request: Request, command: Command) -> bool:
+    """Whether a costly reply to the same command is still waiting. If it was just sent, this refuses."""
+    recent = limiter_of(request.services).recent_replies
+    for asker in (request.user, None) if recent else ():
+        earlier = recent.get(_key(request, command, asker))
+        post = posts.get(request.connection, earlier.id) if earlier else None
+        # The transaction that made the earlier post may have been rolled back.
+        if not (earlier and post and post.transaction_id == earlier.transaction_id) or post.withdrawn:
+            continue
+        if post.thread is not None:
+            replies.note_asker(request, post.id)
+        if post.event_id:
+            raise Refusal(JUST_ANSWERED)
+        return posts.with_content(request.connection, post.id) is not None
+    return False
+
+
+def _key(request: Request, command: Command, asker: str | None) -> Hashable:
+    """It is equal for commands that get the same reply. Every change to the room's messages changes it."""
+    message, words = request.event.message, hash(request.arguments.casefold())
+    place = request.matrix_room.id, message.root, message.reply_to, request.event.relayed
+    return command.name, words, asker, place, request.about
 
 
 def _checked(request: Request, command: Command) -> Request:

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from typing import NamedTuple
 
 from bot.commands.markup import Markup, Part, italic, lines, text
 from bot.commands.request import Reply, Request
@@ -9,6 +10,7 @@ from bot.core.json_fields import Json
 from bot.core.services import PendingSummary
 from storage import people, posts, room_models, rooms, threads
 from storage.database import Connection
+from storage.ids import PostId
 from storage.rooms import MatrixRoom, Mode
 from storage.visibility import may_be_quoted_in
 
@@ -17,6 +19,12 @@ LARGEST = 40_000
 
 TOO_LONG = "That answer is too long for one message. Please ask for less."
 NO_DIRECT_CHAT = "I can answer that only by direct chat, which a relay bot cannot pass on."
+
+
+class Queued(NamedTuple):
+    post_id: PostId
+    here: bool
+    """Whether it goes to the place where it was asked for."""
 
 
 def transaction_id(account: str, cause: str) -> str:
@@ -36,7 +44,7 @@ def notice(body: Part) -> Json:
     }
 
 
-def queue(request: Request, reply: Reply) -> None:
+def queue(request: Request, reply: Reply) -> Queued | None:
     connection, services, event = request.connection, request.services, request.event
     # The command may have changed the mode.
     room = rooms.get(connection, request.about.id) if request.about else None
@@ -50,7 +58,7 @@ def queue(request: Request, reply: Reply) -> None:
         here = not (reply.private or quiet) and may_be_quoted_in(connection, request.matrix_room, reply.shown)
         if event.relayed and not here:
             if quiet:
-                return
+                return None
             reply, here = Reply(NO_DIRECT_CHAT), True
 
     def addressed(body: Part) -> Markup:
@@ -100,9 +108,15 @@ def queue(request: Request, reply: Reply) -> None:
             digest=digest,
             not_before=not_before,
         )
-    # Only a rating needs to know who asked, and someone who opted out must leave no such trace.
-    if reply.thread is not None and not people.opted_out(connection, [request.user]):
-        posts.add_asker(connection, post_id, request.user)
+    if reply.thread is not None:
+        note_asker(request, post_id)
+    return Queued(post_id, here)
+
+
+def note_asker(request: Request, post_id: PostId) -> None:
+    """A later `!rate` needs to know who asked for a summary. Someone who opted out leaves no such trace."""
+    if not people.opted_out(request.connection, [request.user]):
+        posts.add_asker(request.connection, post_id, request.user)
 
 
 def _generating_seconds(request: Request) -> float:

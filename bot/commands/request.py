@@ -1,17 +1,20 @@
 """What a chat command is given, and what it gives back."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from bot.commands.limits import LONG_THREAD, limiter_of
 from bot.commands.markup import Part
 from bot.core.services import Services
+from bot.core.text import counted
 from bot.ingest.events import MessageEvent
 from bot.threads.views import ThreadView, view_of
 from models.llm import Generated
 from models.summary import Summary
-from storage import messages, people, posts, rooms
+from storage import messages, people, posts, rooms, threads
 from storage.database import Connection
 from storage.ids import Position, ThreadNumber
 from storage.messages import StoredMessage
@@ -20,6 +23,7 @@ from storage.rooms import MatrixRoom, Room
 
 NO_SUCH_THREAD = "There is no thread {number} that you can see. {prefix}threads lists the latest."
 WHICH_PERSON = "I cannot tell whom you mean. Mention them, or give an id like @name:example.org."
+BUSY = "I have read many long threads for this room just now. Please ask again in {wait}."
 MODERATORS_ONLY = "Only the room's moderators can do that."
 
 
@@ -41,6 +45,8 @@ class Reply:
     """Send it by direct chat, whatever the room allows."""
     rewrite: "Rewrite | None" = None
     """Set on a summary that a generating model may improve."""
+    for_anyone: bool = False
+    """Anyone who sent the same command in the same place would get this same reply."""
 
 
 class Rewrite(NamedTuple):
@@ -62,6 +68,8 @@ class Request:
     """The room that it is about. In a direct chat, the name that picked it is gone from `arguments`."""
     edit: str | None = None
     """The id of the edit that made it run. The event keeps the id of the message that was edited."""
+    long_threads: set[ThreadNumber] = field(default_factory=set)
+    """The long threads that it has read so far."""
 
     @property
     def user(self) -> str:
@@ -126,9 +134,18 @@ class Request:
 
     def view(self, number: ThreadNumber) -> ThreadView:
         """A thread as the asker may see it. One that is hidden is refused like one that does not exist."""
+        thread = threads.get(self.connection, self.room.id, number)
+        allowance = limiter_of(self.services).allowance(self.room.id)
+        # A command that has begun to read long threads may finish, or its work would be wasted.
+        if thread and thread.size > LONG_THREAD and not self.long_threads and allowance.level <= 0:
+            seconds = 10 * math.ceil(allowance.seconds_until(1) / 10)
+            raise Refusal(BUSY.format(wait=counted(seconds, "second")))
         view = view_of(self.connection, self.services.analyser, self.room.id, number, self.user)
         if view is None:
             raise Refusal(NO_SUCH_THREAD.format(number=number, prefix=self.prefix))
+        if len(view.messages) > LONG_THREAD:
+            allowance.level -= len(view.messages)
+            self.long_threads.add(view.number)
         return view
 
 

@@ -59,15 +59,20 @@ def _thread(request: Request) -> Reply:
         raise Refusal(THREAD_USAGE.format(prefix=request.prefix))
     number = thread_in_question(request) if not before or before[0] is None else ThreadNumber(before[0])
     view = request.view(number)
+    [row] = threads.numbered(request.connection, request.room.id, [view.number])
+    for_anyone = len(view.messages) == row.size and bool(before or request.event.message.reply_to)
     if "all" in words:
-        return _every_message(request, view, (after[0] if after else 1) or 1, here)
+        reply = _every_message(request, view, (after[0] if after else 1) or 1, here)
+        return replace(reply, for_anyone=for_anyone)
     page, merged = ReplyBuilder(request), TOOK_IN.format(number=number) if number != view.number else None
 
     def body(summary: Summary, generated: Generated) -> Markup:
         return lines(page.summary(replace(view, summary=summary), generated), merged)
 
     rewrite = Rewrite(view, body) if len(view.messages) > 1 else None
-    return Reply(body(view.summary, Generated()), page.shown, view.number, rewrite=rewrite)
+    return Reply(
+        body(view.summary, Generated()), page.shown, view.number, rewrite=rewrite, for_anyone=for_anyone
+    )
 
 
 def _every_message(request: Request, view: ThreadView, number: int, here: bool) -> Reply:
