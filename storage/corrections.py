@@ -171,7 +171,8 @@ def latest_conflict(
 ) -> Correction | None:
     """The latest standing correction whose effect would be lost if the user made this change.
 
-    With `by_moderator`, it looks only for what a moderator decided of the very messages and settings.
+    With `by_moderator`, it looks only for a moderator's decision about the very messages and settings,
+    or one that parted two threads which the change would join again.
     """
     since = _c.room_id == room_id, _c.id > after, _NOT_UNDONE, *([_c.by_moderator] if by_moderator else [])
     ends, by_others = [change.thread, change.target], _c.user_id.is_distinct_from(user_id_of(user))
@@ -190,8 +191,9 @@ def latest_conflict(
     if change.positions and not by_moderator:
         confirmed = (_c.action == CorrectionAction.CONFIRM.value) & (_c.horizon > min(change.positions))
         conflicts.append(by_others & confirmed & (_c.thread == change.thread))
-    if change.dissolves and not by_moderator:
-        conflicts.append(by_others & _concerning(change.thread))
+    if change.dissolves:
+        parted = _concerning(change.thread) & _concerning(change.target)
+        conflicts.append(by_others & (parted if by_moderator else _concerning(change.thread)))
     found = (_latest(connection, *since, conflict) for conflict in conflicts)
     return max(filter(None, found), key=lambda correction: correction.id, default=None)
 

@@ -202,7 +202,9 @@ class Corrector:
         ]
         if self.is_moderator:
             has_state = new.given_state or new.given_answer
-            carried = [name for name in given if not (new.given_title if name == TITLE else has_state)]
+            free = {TITLE: not new.given_title, STATE: not has_state, ANSWER: not has_state}
+            # A value that both have is recorded too, so that undoing the target's does not take it away.
+            carried = [name for name in given if free[name] or getattr(old, name) == getattr(new, name)]
             self.overridden = [name for name in given if name not in carried]
             settings = {(target, name): getattr(old, name) for name in carried}
         else:

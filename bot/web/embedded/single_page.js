@@ -205,7 +205,7 @@ const wordsOf = (thread) => (thread.words ??= thread.messages.map((message) => `
 function searchWords() {
   const threads = [...room.threads.values()];
   const typed = (place.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-  return typed.map((word) => word.replace(/^[`'"“”‘«(\[{<*¿¡]+|[`'"“”’»)\]}>*.,;:!?…。？！]+$/g, "") || word).flatMap((word) =>
+  return typed.map((word) => word.replace(/^[`'"“”‘«(\[{<*¿¡]+|[`'"“”’»()\]}>*.,;:!?…。？！]+$/g, "") || word).flatMap((word) =>
     threads.some((thread) => wordsOf(thread).includes(word)) ? [word] : word.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [word]);
 }
 
@@ -215,7 +215,8 @@ function bestMatch(thread, words) {
   const message = thread.messages.reduce((best, each) => (count(each) > count(best) ? each : best));
   if (!count(message)) return null;
   const pattern = new RegExp(`(${words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|")})`, "i");
-  const start = Math.max(plain(message).search(pattern) - 30, 0);
+  const first = plain(message).search(pattern);
+  const start = first < 25 ? 0 : Math.min(plain(message).indexOf(" ", first - 25) + 1 || first, first);
   const pieces = plain(message).slice(start, start + 300).split(pattern);
   return { message, text: html`${start > 0 && "…"}${pieces.map((each, at) => (at % 2 ? html`<mark>${each}</mark>` : each))}` };
 }

@@ -136,6 +136,12 @@ def test_a_moderator_outranks_a_member(room, chat):
             room.correct(*attempt, by=CY)
 
 
+def test_a_member_cannot_join_again_what_a_moderator_split(room, chat):
+    split = room.correct("split", 2, [chat.reply])
+    with pytest.raises(Forbidden, match="moderator has decided"):
+        room.correct("move", 2, [chat.other], split.target, by=CY)
+
+
 def test_what_makes_no_sense_changes_nothing(room, chat):
     before = room.grouping()
     for kind, *attempt in (
