@@ -1,4 +1,4 @@
-"""llama.cpp's own server with a very small model. It shows that the two work together, and nothing of quality.
+"""llama.cpp's own server with a very small model. It shows that they work together, and nothing more.
 
 It runs where `llama-server` is on the PATH, and downloads SmolLM2-135M-Instruct (270 MB) from Hugging Face.
 """
