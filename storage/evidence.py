@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, exists, func, or_, select
+from sqlalchemy import ColumnElement, func, or_, select
 
 from storage.corrections import REGROUPS
 from storage.database import Connection, chunks
 from storage.ids import Position, RoomId, ThreadNumber
-from storage.ratings import LOW, Scale
-from storage.rooms import positions_of, within
+from storage.ratings import LOW, Scale, counts
+from storage.rooms import positions_of, room_at, within
 from storage.tables import corrected_messages, corrections, links, messages, post_messages, posts, ratings
 
 
@@ -44,7 +44,7 @@ class GoodRating(NamedTuple):
 
 _m, _c, _r, _p, _shown = messages.c, corrections.c, ratings.c, posts.c, post_messages.c
 _GROUPING = _r.scale == Scale.GROUPING.value, _r.post_id == _p.id
-_GOOD = *_GROUPING, _r.value > LOW, _p.event_id.is_not(None)
+_GOOD = *_GROUPING, _r.value > LOW, _p.event_id.is_not(None), _p.has_unseen_sources.is_not(True)
 
 
 def start_of_latest(connection: Connection, room_id: RoomId, count: int) -> int:
@@ -76,9 +76,9 @@ def regroupings(connection: Connection, room_id: RoomId, positions: range) -> li
 
 
 def good_ratings(connection: Connection, positions: range) -> list[GoodRating]:
-    """Of summaries that were really posted."""
+    """Those that count, of posts that were sent and of which it is known what the rater could read."""
     query = select(_r.post_id, _r.user_id, _shown.position).where(*_GOOD, _shown.post_id == _p.id)
-    query = query.where(_among(_shown.position, positions), _shown.quoted)
+    query = query.where(_among(_shown.position, positions), _shown.quoted, _count_in(positions))
     shown: dict[tuple[int, str], list[Position]] = defaultdict(list)
     for post_id, user, position in connection.execute(query.order_by(_r.post_id, _shown.position)):
         shown[post_id, user].append(position)
@@ -87,8 +87,8 @@ def good_ratings(connection: Connection, positions: range) -> list[GoodRating]:
 
 def disputed(connection: Connection, positions: range) -> set[int]:
     """The messages of every summary whose grouping someone rated badly."""
-    panned = exists().where(_r.post_id == _shown.post_id, _GROUPING[0], _r.value <= LOW)
-    return set(connection.scalars(select(_shown.position).where(_among(_shown.position, positions), panned)))
+    rated_low = select(_shown.position).where(*_GROUPING, _r.value <= LOW, _shown.post_id == _p.id)
+    return set(connection.scalars(rated_low.where(_among(_shown.position, positions), _count_in(positions))))
 
 
 def count_new(connection: Connection, room_id: RoomId, positions: Collection[range], since: float) -> int:
@@ -107,6 +107,10 @@ def judged_by(connection: Connection, user: str) -> list[tuple[Position, float]]
     corrected = select(_c.position, _c.time).where(_c.user_id == user, REGROUPS)
     rated_well = select(_shown.position, _p.time).where(*_GOOD, _r.user_id == user, _shown.post_id == _p.id)
     return [(position, time) for position, time in connection.execute(corrected.union(rated_well))]
+
+
+def _count_in(positions: range) -> ColumnElement[bool]:
+    return counts([room_at(Position(positions.start))])
 
 
 def _among(position: ColumnElement[int], positions: range) -> ColumnElement[bool]:

@@ -24,6 +24,12 @@ class Post:
     matrix_room_id: MatrixRoomKey | None
     event_id: str | None
     withdrawn: bool
+    has_unseen_sources: bool | None
+
+    @property
+    def is_summary(self) -> bool:
+        """Other posts that name a thread, such as the thanks for a rating, show none of its messages."""
+        return self.model is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +48,7 @@ class Subject(TypedDict, total=False):
     room_id: RoomId | None
     thread: ThreadNumber | None
     model: str | None
+    has_unseen_sources: bool
 
 
 class Delivery(TypedDict, total=False):
@@ -155,6 +162,14 @@ def discard(connection: Connection, post_id: PostId) -> None:
     connection.execute(_DISCARD, {"post": post_id})
 
 
+def discard_for_direct_chat(connection: Connection, account: str, asker: str) -> int:
+    """Drop the replies that wait for a direct chat with someone to be opened. Returns how many."""
+    own = select(_p.account).where(_p.id == _o.post_id).scalar_subquery() == account
+    return connection.execute(
+        delete(outbox).where(_o.asker == asker, _o.matrix_room_id.is_(None), own)
+    ).rowcount
+
+
 def withdraw_quoting(connection: Connection, positions: Collection[Position]) -> None:
     """Drop the waiting posts that quote these messages, and queue redactions of the sent ones."""
     for some in chunks(list(positions)):
@@ -213,9 +228,12 @@ def last_summary(
     matrix_room_id: MatrixRoomKey | None = None,
     room_id: RoomId | None = None,
     thread: ThreadNumber | None = None,
+    before: PostId | None = None,
 ) -> Post | None:
     """The latest summary that was sent and that meets each condition given."""
-    query = select(posts).where(_p.thread.is_not(None), _p.event_id.is_not(None))
+    query = select(posts).where(_p.model.is_not(None), _p.event_id.is_not(None))
+    if before is not None:
+        query = query.where(_p.id < before)
     if asker is not None:
         query = query.join(askers).where(askers.c.user_id == asker)
     for column, value in ((_p.matrix_room_id, matrix_room_id), (_p.room_id, room_id), (_p.thread, thread)):

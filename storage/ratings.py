@@ -1,12 +1,17 @@
-"""A person's rating of a summary is the latest of their votes that still stands."""
+"""Ratings. `votes` holds each one that was not taken back, and `ratings` the latest for each summary.
 
+A person may rate several summaries of one thread. Only their latest on each scale counts: see `counts`.
+"""
+
+from collections.abc import Collection
 from enum import StrEnum
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, delete, exists, insert, select, true
+from sqlalchemy import CTE, ColumnElement, delete, exists, insert, literal, select, true, tuple_, update
 
 from storage.database import Connection, insert_new
-from storage.ids import PostId, RoomId
-from storage.tables import messages, post_messages, posts, ratings, votes
+from storage.ids import PostId, RoomId, ThreadNumber
+from storage.tables import commands, messages, post_messages, posts, ratings, threads, votes
 from storage.visibility import OPERATOR, Viewer, visible_to
 
 LOW = 3
@@ -15,9 +20,22 @@ LOW = 3
 
 class Scale(StrEnum):
     GROUPING = "grouping"
-    """1 to 5: are the right messages grouped?"""
+    """1 to 5: are the right messages grouped? `bad_case` may hold a `BadCase`."""
     USEFUL = "useful"
-    """0 or 1: did the summary help?"""
+    """0 or 1: did the summary help? `bad_case` may hold a `Fault`."""
+
+
+class Vote(NamedTuple):
+    event_id: str
+    post_id: PostId
+    scale: str
+    value: int
+    time: float
+    bad_case: str | None
+
+
+_v, _p, _t = votes.c, posts.c, threads.c
+_VOTES = select(*(_v[name] for name in Vote._fields)).join(posts).order_by(_v.time.desc(), _v.id.desc())
 
 
 def showing_any(viewer: Viewer) -> ColumnElement[bool]:
@@ -27,8 +45,59 @@ def showing_any(viewer: Viewer) -> ColumnElement[bool]:
 
 def showing(condition: ColumnElement[bool]) -> ColumnElement[bool]:
     """The condition on `posts` that one showed a message which meets a condition."""
-    shown = post_messages.c.post_id == posts.c.id, post_messages.c.position == messages.c.position
+    shown = post_messages.c.post_id == _p.id, post_messages.c.position == messages.c.position
     return exists().where(*shown, condition).correlate(posts)
+
+
+def counts(room_ids: Collection[RoomId]) -> ColumnElement[bool]:
+    """The condition on `ratings` and `posts` that a rating is its author's latest for its thread and scale.
+
+    It is worked out on reading, so that merging two threads and undoing that both take effect at once.
+    """
+    later, post, merged = ratings.alias(), posts.alias(), _merged(room_ids)
+    own, other = merged.alias(), merged.alias()
+    # As a subquery, so that both databases go from the thread's few posts to their ratings.
+    is_replaced = exists().where(
+        later.c.post_id == post.c.id,
+        later.c.user_id == ratings.c.user_id,
+        later.c.scale == ratings.c.scale,
+        tuple_(later.c.time, later.c.post_id) > tuple_(ratings.c.time, ratings.c.post_id),
+    )
+    replacing = exists().where(post.c.room_id == _p.room_id, is_replaced.correlate(ratings, post))
+    in_thread = replacing.where(post.c.thread == _p.thread, post.c.id != _p.id)
+    in_merged_thread = replacing.where(
+        own.c.room_id == _p.room_id,
+        own.c.number == _p.thread,
+        other.c.room_id == own.c.room_id,
+        other.c.target == own.c.target,
+        post.c.thread == other.c.number,
+    )
+    was_merged = tuple_(_p.room_id, _p.thread).in_(select(merged.c.room_id, merged.c.number))
+    return ~in_thread.correlate(ratings, posts) & ~(was_merged & in_merged_thread.correlate(ratings, posts))
+
+
+def about_thread(room_id: RoomId, number: ThreadNumber) -> ColumnElement[bool]:
+    """The condition on `posts` that one is about this thread, or about one that was merged with it."""
+    merged = _merged([room_id])
+    own, other = merged.alias(), merged.alias()
+    related = select(other.c.number).where(own.c.number == number, other.c.target == own.c.target)
+    return (_p.room_id == room_id) & _p.thread.in_(related.union(select(literal(number))))
+
+
+def _merged(room_ids: Collection[RoomId]) -> CTE:
+    """Pairs of a summarised thread and each later thread that took it in. Each of those is its own pair."""
+    post = posts.alias()
+    its_row = _t.room_id == post.c.room_id, _t.number == post.c.thread
+    target = select(_t.merged_into).where(*its_row).scalar_subquery()
+    chain = (
+        select(post.c.room_id, post.c.thread.label("number"), target.label("target"))
+        .where(post.c.room_id.in_(room_ids), post.c.thread.is_not(None), target.is_not(None))
+        .cte(recursive=True)
+    )
+    onward = _t.room_id == chain.c.room_id, _t.number == chain.c.target, _t.merged_into.is_not(None)
+    chain = chain.union(select(chain.c.room_id, chain.c.number, _t.merged_into).where(*onward))
+    targets = select(chain.c.room_id, chain.c.target.label("number"), chain.c.target)
+    return select(chain).union(targets).cte()
 
 
 def vote(
@@ -45,38 +114,79 @@ def vote(
     whose = {"event_id": event_id, "post_id": post_id, "user_id": user, "scale": scale.value}
     what = {"value": value, "time": time, "reason": reason, "bad_case": bad_case}
     connection.execute(insert_new(connection, votes), whose | what)
-    _count_latest(connection, post_id, user, scale)
+    _store_latest(connection, post_id, user, scale)
+
+
+def vote_of_event(connection: Connection, event_id: str, user: str) -> Vote | None:
+    row = connection.execute(_VOTES.where(_v.event_id == event_id, _v.user_id == user)).first()
+    return Vote(*row) if row else None
+
+
+def latest_vote(
+    connection: Connection, room_id: RoomId, user: str, thread: ThreadNumber | None = None
+) -> Vote | None:
+    about = _p.room_id == room_id if thread is None else about_thread(room_id, thread)
+    row = connection.execute(_VOTES.where(about, _v.user_id == user).limit(1)).first()
+    return Vote(*row) if row else None
+
+
+def forget_reason(connection: Connection, event_id: str, user: str) -> bool:
+    """Delete the words of one vote. Returns whether it had any."""
+    change = update(votes).where(_v.event_id == event_id, _v.user_id == user, _v.reason != "")
+    row = connection.execute(change.values(reason="").returning(_v.post_id, _v.scale)).first()
+    if row:
+        _store_latest(connection, row.post_id, user, Scale(row.scale))
+    return row is not None
 
 
 def take_back_event(connection: Connection, event_id: str) -> bool:
-    """Remove the vote that a redacted event cast, if it cast one."""
-    return _take_back(connection, votes.c.event_id == event_id)
+    """Remove the vote that an event cast, if any. A 👎 takes along the reactions that explained it."""
+    row = connection.execute(select(votes).where(_v.event_id == event_id)).first()
+    if row is None:
+        return False
+    gone = _v.id == row.id
+    if (row.scale, row.value, row.bad_case) == (Scale.USEFUL, 0, None):
+        alike = (_v.post_id == row.post_id) & (_v.user_id == row.user_id) & (_v.scale == row.scale)
+        gone |= alike & (_v.id > row.id) & _v.bad_case.is_not(None) & ~_was_typed()
+    return _take_back(connection, gone)
 
 
-def take_back(connection: Connection, post_id: PostId, user: str) -> bool:
-    mine = votes.c.post_id == post_id, votes.c.user_id == user, votes.c.scale == Scale.GROUPING.value
-    return _take_back(connection, *mine)
+def take_back(connection: Connection, room_id: RoomId, number: ThreadNumber, user: str) -> Scale | None:
+    """Remove someone's votes for a thread on one scale, and return that scale.
+
+    It is the scale of their latest `!rate`, or if they only reacted, of their latest reaction.
+    """
+    theirs = select(_v.id, _v.scale).join(posts).where(about_thread(room_id, number), _v.user_id == user)
+    rows = connection.execute(theirs.order_by(_was_typed().desc(), _v.time.desc(), _v.id.desc())).all()
+    if not rows:
+        return None
+    _take_back(connection, _v.id.in_([row.id for row in rows if row.scale == rows[0].scale]))
+    return Scale(rows[0].scale)
 
 
 def forget_person(connection: Connection, user: str) -> None:
-    _take_back(connection, votes.c.user_id == user)
+    _take_back(connection, _v.user_id == user)
 
 
 def forget_room(connection: Connection, room_id: RoomId) -> None:
-    _take_back(connection, votes.c.post_id.in_(select(posts.c.id).where(posts.c.room_id == room_id)))
+    _take_back(connection, _v.post_id.in_(select(_p.id).where(_p.room_id == room_id)))
+
+
+def _was_typed() -> ColumnElement[bool]:
+    return exists().where(commands.c.event_id == _v.event_id).correlate(votes)
 
 
 def _take_back(connection: Connection, *conditions: ColumnElement[bool]) -> bool:
-    removal = delete(votes).where(*conditions).returning(votes.c.post_id, votes.c.user_id, votes.c.scale)
+    removal = delete(votes).where(*conditions).returning(_v.post_id, _v.user_id, _v.scale)
     changed = {tuple(row) for row in connection.execute(removal)}
     for post_id, user, scale in changed:
-        _count_latest(connection, post_id, user, Scale(scale))
+        _store_latest(connection, post_id, user, Scale(scale))
     return bool(changed)
 
 
-def _count_latest(connection: Connection, post_id: PostId, user: str, scale: Scale) -> None:
+def _store_latest(connection: Connection, post_id: PostId, user: str, scale: Scale) -> None:
     key = {"post_id": post_id, "user_id": user, "scale": scale.value}
     connection.execute(delete(ratings).filter_by(**key))
     names = ratings.c.keys()
-    latest = select(*(votes.c[name] for name in names)).filter_by(**key).order_by(votes.c.id.desc()).limit(1)
-    connection.execute(insert(ratings).from_select(names, latest))
+    latest = select(*(_v[name] for name in names)).filter_by(**key).order_by(_v.time.desc(), _v.id.desc())
+    connection.execute(insert(ratings).from_select(names, latest.limit(1)))

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, case, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Select, case, func, literal, select, true, tuple_
 
 from models.message import Move
 from models.negotiation.authority import Authority
@@ -12,7 +12,7 @@ from storage import corrections
 from storage.browsing import among_latest, unindexed
 from storage.database import Connection, chunks
 from storage.ids import PostId, RoomId, ThreadNumber
-from storage.ratings import Scale, showing, showing_any
+from storage.ratings import Scale, about_thread, counts, showing, showing_any
 from storage.tables import messages, post_messages, posts, ratings, sentences, threads
 from storage.threads import seen_by
 from storage.visibility import Viewer, visible_to
@@ -28,7 +28,11 @@ class Rating(NamedTuple):
     scale: str
     value: int
     bad_case: str | None
-    reason: str = ""
+    reason: str
+    fault: str | None
+    """What a 👎 says was wrong."""
+    counted: bool
+    """False if its author has rated the thread again on this scale."""
 
 
 class Tally(NamedTuple):
@@ -45,6 +49,7 @@ class Tally(NamedTuple):
 class Review(NamedTuple):
     """A rating, with the positions of the thread that was rated and of the one that a moderator left."""
 
+    thread: ThreadNumber
     value: int
     rated: frozenset[int]
     corrected: frozenset[int]
@@ -63,8 +68,11 @@ class Speaker(NamedTuple):
 
 
 _r, _p, _m, _t = ratings.c, posts.c, messages.c, threads.c
-_RATINGS = select(_r.time, _r.post_id, _p.thread, _p.model, _r.scale, _r.value, _r.bad_case).join(posts)
 _OF_GROUPING = _r.scale == Scale.GROUPING.value
+_BAD_CASE, _FAULT = case((_OF_GROUPING, _r.bad_case)), case((~_OF_GROUPING, _r.bad_case))
+_RATINGS = select(
+    _r.time, _r.post_id, _p.thread, _p.model, _r.scale, _r.value, _BAD_CASE, _r.reason, _FAULT
+).join_from(ratings, posts)
 
 
 def first_rated(connection: Connection, room_id: RoomId, viewer: Viewer) -> float | None:
@@ -76,11 +84,11 @@ def first_rated(connection: Connection, room_id: RoomId, viewer: Viewer) -> floa
 def tallies(
     connection: Connection, room_id: RoomId, viewer: Viewer, since: float, borders: Sequence[float]
 ) -> list[Tally]:
-    """The ratings from a time on, in the steps that rising `borders` divide it into. Latest first."""
+    """The ratings that count from a time on, by the steps between rising `borders`. Latest first."""
     step = case(*((_r.time < border, at) for at, border in enumerate(borders)), else_=len(borders))
     alike = step.label("step"), _p.model, _r.scale, _r.value, _r.bad_case
     query = select(*alike, func.count()).join_from(ratings, posts).group_by("step", *alike[1:])
-    query = query.where(_by_time(connection, room_id, viewer), _r.time >= since)
+    query = query.where(_by_time(connection, room_id, viewer), _r.time >= since, counts([room_id]))
     return [Tally(*row) for row in connection.execute(query.order_by(func.max(_r.time).desc())).all()]
 
 
@@ -92,11 +100,20 @@ def latest_ratings(
     *,
     before: tuple[float, int] | None = None,
     thread: ThreadNumber | None = None,
+    only_counted: bool = False,
 ) -> list[Rating]:
-    """Latest first, from before a time and post. Ties with the last come too, so that paging skips none."""
-    query = _RATINGS.add_columns(_r.reason).where(_by_time(connection, room_id, viewer))
+    """Latest first, from before a time and post. Ties with the last come too, so that paging skips none.
+
+    For one thread, it gives only the ratings that count, with those of the threads that were merged into it.
+    """
+    counted = counts([room_id])
+    if only_counted or thread is not None:
+        query = _RATINGS.add_columns(true()).where(counted)
+    else:
+        query = _RATINGS.add_columns(counted)
+    query = query.where(_by_time(connection, room_id, viewer))
     if thread is not None:
-        query = query.where(_p.room_id == room_id, _p.thread == thread)
+        query = query.where(about_thread(room_id, thread))
     if before:
         query = query.where(tuple_(_r.time, _r.post_id) < tuple_(*map(literal, before)))
     query = query.order_by(_r.time.desc(), _r.post_id.desc(), _r.user_id, _r.scale)
@@ -108,34 +125,37 @@ def latest_ratings(
     partly_hidden = select(_p.id).where(showing(~visible_to(viewer)))
     asked = (partly_hidden.where(_p.id.in_(some)) for some in chunks([r.post_id for r in rows if r.reason]))
     hidden = {post for each in asked for post in connection.scalars(each)}
-    return [Rating._make([*row[:-1], "" if row.post_id in hidden else row.reason]) for row in rows]
+    found = map(Rating._make, rows)
+    return [each._replace(reason="") if each.post_id in hidden else each for each in found]
 
 
 def values_by_room(
     connection: Connection, room_ids: Collection[RoomId], viewer: Viewer, since: float
 ) -> dict[int, Counter[int]]:
     """How often each room's groupings were given each value."""
-    counts: dict[int, Counter[int]] = defaultdict(Counter)
+    given: dict[int, Counter[int]] = defaultdict(Counter)
     query = (
         select(_p.room_id, _r.value, func.count()).join_from(ratings, posts).group_by(_p.room_id, _r.value)
     )
     for some in chunks(list(room_ids)):
         rows = connection.execute(
-            query.where(_p.room_id.in_(some), showing_any(viewer), _OF_GROUPING, _r.time >= since)
+            query.where(
+                _p.room_id.in_(some), showing_any(viewer), _OF_GROUPING, _r.time >= since, counts(some)
+            )
         )
         for room_id, value, count in rows:
-            counts[room_id][value] = count
-    return counts
+            given[room_id][value] = count
+    return given
 
 
 def values_by_model(connection: Connection, room_id: RoomId, viewer: Viewer) -> dict[str, Counter[int]]:
     """How often each model's groupings were given each value. The model rated last comes first."""
     query = select(_p.model, _r.value, func.count()).join_from(ratings, posts).group_by(_p.model, _r.value)
-    query = query.where(_p.room_id == room_id, showing_any(viewer), _OF_GROUPING)
-    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    query = query.where(_p.room_id == room_id, showing_any(viewer), _OF_GROUPING, counts([room_id]))
+    given: dict[str, Counter[int]] = defaultdict(Counter)
     for model, value, count in connection.execute(query.order_by(func.max(_r.time).desc())):
-        counts[model][value] = count
-    return counts
+        given[model][value] = count
+    return given
 
 
 def reviews(
@@ -143,28 +163,31 @@ def reviews(
 ) -> list[Review]:
     """The latest ratings of threads that a moderator corrected or confirmed after they were shown.
 
-    The corrected thread is the one that now holds most of the rated messages, cut at the time of rating.
+    The corrected thread is the one that now holds most of the rated messages, without the messages that
+    arrived after the summary was made.
     """
-    query = select(_r.post_id, _r.time, _r.value).join(posts).where(_OF_GROUPING, _r.time >= since)
-    query = query.where(
-        corrections.reviewed(room_id, _p.thread, since=_p.time), _by_time(connection, room_id, viewer)
+    query = (
+        select(_r.post_id, _p.time, _r.value).join_from(ratings, posts).where(_OF_GROUPING, _r.time >= since)
     )
+    reviewed = corrections.reviewed(room_id, _p.thread, since=_p.time)
+    query = query.where(reviewed, _by_time(connection, room_id, viewer), counts([room_id]))
     rated = connection.execute(query.order_by(_r.time.desc()).limit(limit)).all()
     kept = ~_m.erased, visible_to(viewer)
     shown = select(post_messages.c.post_id, _m.position, _m.thread).join(messages).where(*kept)
     now_in = _grouped(connection, shown, post_messages.c.post_id, {row.post_id for row in rated})
-    heirs = {post: Counter(now.values()).most_common(1)[0][0] for post, now in now_in.items()}
+    holders = {post: Counter(now.values()).most_common(1)[0][0] for post, now in now_in.items()}
     held = select(_m.thread, _m.position, _m.time).where(_m.room_id == room_id, *kept)
-    times = _grouped(connection, held, _m.thread, set(heirs.values()))
+    times = _grouped(connection, held, _m.thread, set(holders.values()))
     return [
         Review(
+            holders[post],
             value,
             frozenset(now_in[post]),
             # What was shown had been said by then, whatever its sender's clock claims.
-            frozenset(at for at, said in times[heirs[post]].items() if said <= time or at in now_in[post]),
+            frozenset(at for at, said in times[holders[post]].items() if said <= time or at in now_in[post]),
         )
         for post, time, value in rated
-        if post in heirs
+        if post in holders
     ]
 
 
@@ -194,7 +217,7 @@ def speakers(
         .group_by(_m.sender)
         .having(gives + asks > 0)
     )
-    return [Speaker(sender, name, Authority(*counts)) for sender, name, *counts in connection.execute(query)]
+    return [Speaker(sender, name, Authority(*moves)) for sender, name, *moves in connection.execute(query)]
 
 
 def _by_time(connection: Connection, room_id: RoomId, viewer: Viewer) -> ColumnElement[bool]:

@@ -254,7 +254,7 @@ posts = Table(
     required("time", Double),
     # The room that it is about, which need not be where it is sent.
     Column("room_id", ForeignKey("rooms.id")),
-    # Set on a summary, with the model that placed its latest message.
+    # The thread that it is about. A summary also has the model that placed its latest message.
     Column("thread", Integer),
     Column("model", Text),
     # Set once it is sent.
@@ -262,6 +262,8 @@ posts = Table(
     Column("event_id", Text),
     # It quoted something that has been erased since.
     required("withdrawn", Boolean, default=False),
+    # Its title or generated words draw on messages that it does not show. Null in posts from before 0006.
+    Column("has_unseen_sources", Boolean),
     Index("posts_by_event", "event_id"),
     Index("posts_of_thread", "room_id", "thread"),
     Index("posts_of_matrix_room", "matrix_room_id", "id"),

@@ -5,7 +5,7 @@ import time
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from bot.commands import replies
+from bot.commands import rating, replies
 from bot.commands.limits import limiter_of
 from bot.commands.registry import COMMANDS
 from bot.commands.request import Command, Refusal, Reply, Request
@@ -24,14 +24,16 @@ MAX_WAITING = 30
 """Replies that one person may have in the outbox. Past that, their commands get none."""
 _MAX_ROOMS_LISTED = 20
 
-NO_SHARED_ROOM = "We share no room that I serve, so I have nothing to show you."
-WHICH_ROOM = "Which room? Add its name, as in: {example}\nWe share: {rooms}"
-PAUSED = "I am paused in this room. A moderator can say {prefix}mode public."
+NO_SHARED_ROOM = "We share no room that I read, so I have nothing to show you."
+WHICH_ROOM = "Which room? Add its name, as in: {example}\nWe are both in: {rooms}"
+PAUSED = "I am paused in this room. A moderator can end the pause with {prefix}mode public."
 HINT = "I know only commands, such as {prefix}catchup or {prefix}search WORDS. {prefix}help lists them."
 RAN_ALREADY = "That command has run already, so editing it changes nothing. {prefix}undo takes it back."
 JUST_ANSWERED = "I answered the same command a moment ago, and nothing has changed since."
 IN_ROOMS_ONLY = "Use {command} in the room itself."
-NOT_THROUGH_A_BRIDGE = "{command} needs a Matrix account of your own: I cannot tell who is behind a relay."
+NOT_THROUGH_A_BRIDGE = (
+    "{command} needs a Matrix account of your own: I cannot tell who is behind a relay bot."
+)
 
 
 def parser_for(connection: Connection, config: Config, room_id: RoomId) -> CommandParser:
@@ -56,6 +58,9 @@ def run(
     """
     command, message = COMMANDS[call.name], event.message
     room = rooms.get(connection, matrix_room.room_id) if matrix_room.room_id else None
+    past = commands.get(connection, message.id) if edit else None
+    if past and not past.reads(message.text) and not (edit and commands.get(connection, edit)):
+        rating.note_edit(connection, message.id, event.user, command.name)
     stale = time.time() - sent > STALE_SECONDS
     if stale and not command.always:
         return services.metrics.commands.labels(command.name, "stale").inc()
@@ -65,7 +70,6 @@ def run(
         and {event.user, message.sender} & set(ignored.of_room(connection, room.id))
     ):
         return services.metrics.commands.labels(command.name, "ignored").inc()
-    past = commands.get(connection, message.id) if edit else None
     if (past and past.reads(message.text)) or not commands.first_delivery(connection, edit or message.id):
         return None
     if edit:

@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from bot.commands.builder import ReplyBuilder
-from bot.commands.markup import Markup, bold, lines, text
+from bot.commands.markup import Markup, bold, lines, paragraphs, text
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.commands.summaries import LISTED, wants_it_here
 from bot.core.text import counted
@@ -30,7 +30,7 @@ CATCHUP_USAGE = "Use {prefix}catchup, or give a time: {prefix}catchup 30m, 8h or
 NOTHING_NEW = "Nothing new {since}."
 ALL_ANSWERED = "No question is waiting for an answer."
 SEARCH_USAGE = "Say what to look for: {prefix}search connection refused"
-NOTHING_FOUND = "No thread matches those words. Try fewer, or others."
+NOTHING_FOUND = "No thread matches those words. Try fewer or other words."
 
 
 def _catchup(request: Request) -> Reply:
@@ -64,8 +64,8 @@ def _catchup(request: Request) -> Reply:
     )
     count = f"Over {len(numbers)} threads" if len(active) > len(numbers) else counted(len(numbers), "thread")
     rest = ", ".join(map(str, numbers[len(listed) :][:_MAX_NAMED]))
-    more = f"Next largest: {rest}. {request.prefix}thread N gives a summary." if rest else None
-    return Reply(lines(bold(f"{count} {since}"), *listed, more), page.shown, private=not here)
+    more = f"The next largest are {rest}. {request.prefix}thread N gives a summary." if rest else None
+    return Reply(paragraphs(f"{count} {since}:", *listed, more), page.shown, private=not here)
 
 
 def _with_quote(page: ReplyBuilder, view: ThreadView, yours: bool) -> Markup:
@@ -73,7 +73,7 @@ def _with_quote(page: ReplyBuilder, view: ThreadView, yours: bool) -> Markup:
     entry, part = text(page.entry(view), " · involves you" if yours else ""), main_part(view.summary)
     if part is None or (part.role is Role.POINT and len(view.messages) == 1):
         return entry
-    return lines(entry, page.quote(view, part.quote, f"↳ {part.label}"))
+    return lines(entry, page.quote(view, part.quote, f"↳ {part.label}", 100))
 
 
 def _unanswered(request: Request) -> Reply:
@@ -88,7 +88,7 @@ def _unanswered(request: Request) -> Reply:
     if not listed:
         return Reply(ALL_ANSWERED)
     heading = "The latest unanswered questions" if len(waiting) > LISTED else "Unanswered questions"
-    return Reply(lines(bold(heading), *listed), page.shown)
+    return Reply(paragraphs(f"{heading}:", *listed), page.shown)
 
 
 def _question(page: ReplyBuilder, view: ThreadView) -> Markup:
@@ -111,14 +111,14 @@ def _search(request: Request) -> Reply:
     found.sort(key=lambda pair: (-pair[0].score, pair[1].summary.answer is None))
     page = ReplyBuilder(request)
     listed = page.fitting(partial(_hit, page, view, hit.position) for hit, view in found[:_MAX_FOUND])
-    return Reply(lines(bold("Earlier threads"), *listed), page.shown)
+    return Reply(paragraphs("The threads that match best:", *listed), page.shown)
 
 
 def _hit(page: ReplyBuilder, view: ThreadView, position: Position) -> Markup:
     """A thread's line, the message that matched, and the answer."""
     answer = view.summary.answer
     matched = [
-        text("↳ ", page.message(stored, 160))
+        text("↳ ", page.message(stored, 100))
         for stored in view.messages
         if stored.position == position and not (answer and answer.message.id == stored.message.id)
     ]
@@ -129,7 +129,7 @@ def _hit(page: ReplyBuilder, view: ThreadView, position: Position) -> Markup:
 
 
 COMMANDS = (
-    Command("catchup", "[8h]", "what happened since you last spoke", _catchup, reads_only=True),
-    Command("unanswered", "", "the open questions", _unanswered, reads_only=True),
-    Command("search", "WORDS", "earlier threads, with their answers", _search, reads_only=True),
+    Command("catchup", "[8h]", "see what happened since you last spoke", _catchup, reads_only=True),
+    Command("unanswered", "", "list the open questions", _unanswered, reads_only=True),
+    Command("search", "WORDS", "find earlier threads and their answers", _search, reads_only=True),
 )

@@ -4,7 +4,7 @@ from bot.commands.markup import Markup, lines, link
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.threads import access
 
-NOT_A_MODERATOR = "The console is for moderators, and you moderate no room that I serve."
+NOT_A_MODERATOR = "The console is for moderators, and you moderate none of the rooms that I read."
 ABOUT_THE_LINK = "It works once, within {minutes} minutes. Whoever opens it is logged in as you."
 
 
@@ -16,6 +16,4 @@ def _login(request: Request) -> Reply:
     return Reply(lines(opening, ABOUT_THE_LINK.format(minutes=access.LINK_SECONDS // 60)), private=True)
 
 
-COMMANDS = (
-    Command("login", "", "moderators: a link to the console, by direct chat", _login, needs_room=False),
-)
+COMMANDS = (Command("login", "", "moderators: get a link to the console", _login, needs_room=False),)

@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from html import escape
+from html import escape, unescape
 
 from bot.core.text import isolated
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 """With the marks that would reverse the direction of the bot's own words after a quote."""
+_TAG, _BREAK = re.compile("<[^>]*>"), re.compile("<br>|</p>|</pre>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,11 @@ class Markup:
     def size(self) -> int:
         """Bytes in an event, at the worst: encrypted content is ASCII JSON."""
         return len(json.dumps([self.plain, self.html]))
+
+    @property
+    def visible_length(self) -> int:
+        """The characters that a client shows, with one for each line break."""
+        return len(unescape(_TAG.sub("", _BREAK.sub("\n", self.html))))
 
 
 Part = Markup | str
@@ -39,6 +45,15 @@ def join(separator: Part, parts: Iterable[Part]) -> Markup:
 
 def lines(*parts: Part | None) -> Markup:
     return join("\n", (part for part in parts if part))
+
+
+def paragraphs(*parts: Part | None) -> Markup:
+    """Groups of lines with space between them. A part that holds blocks already is not wrapped again."""
+    marked = [_marked(part) for part in parts if part]
+    blocks = (
+        each.html if each.html.startswith(("<p>", "<pre>")) else f"<p>{each.html}</p>" for each in marked
+    )
+    return Markup("\n".join(each.plain for each in marked), "".join(blocks))
 
 
 def bold(part: Part) -> Markup:
@@ -60,16 +75,11 @@ def code(words: str) -> Markup:
 
 def code_block(words: str) -> Markup:
     words = _CONTROLS.sub("", words)
-    return Markup(f"\n{words}\n", f"<pre><code>{escape(words)}</code></pre>")
+    return Markup(words, f"<pre><code>{escape(words)}</code></pre>")
 
 
 def link(label: str, url: str) -> Markup:
     return Markup(f"{label} {url}", f'<a href="{escape(url)}">{escape(label)}</a>')
-
-
-def folded(label: str, inside: Markup, instead: str) -> Markup:
-    """Clients without HTML cannot fold, and get a short line instead."""
-    return Markup(f"\n{instead}\n", f"<details><summary>{escape(label)}</summary>{inside.html}</details>")
 
 
 def _tagged(tag: str, part: Part) -> Markup:

@@ -32,7 +32,7 @@ def greeting(config: Config) -> Markup:
         if config.llm.url
         else "",
         ". What you delete here, I delete too. ",
-        *(code(f"{prefix}optout"), " erases yours and keeps later ones out."),
+        *(code(f"{prefix}optout"), " erases your messages and keeps later ones out."),
     )
 
 
@@ -70,7 +70,7 @@ COMMANDS = (
         amendable=True,
     ),
     Command(
-        "optout", "", "erase your messages, and keep later ones out", _optout, needs_room=False, always=True
+        "optout", "", "erase your messages, and keep new ones out", _optout, needs_room=False, always=True
     ),
     Command("optin", "", "let your new messages in again", _optin, needs_room=False, always=True),
 )

@@ -2,114 +2,260 @@
 
 import re
 import time
+from typing import NamedTuple
 
 from bot.commands import replies
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.commands.summaries import RECENT_SECONDS, UNKNOWN_MESSAGE
 from bot.core.text import one_line
 from bot.ingest.events import Reaction
-from models.measures.satisfaction import BadCase, bad_case_in
-from storage import people, posts, ratings, room_models, rooms
+from models.measures.satisfaction import BadCase, Fault, bad_case_in, fault_in
+from storage import people, posts, ratings, room_models, rooms, scrub
 from storage.database import Connection
-from storage.ids import PostId, ThreadNumber
-from storage.ratings import LOW, Scale
+from storage.ids import RoomId, ThreadNumber
+from storage.posts import Post
+from storage.ratings import LOW, Scale, Vote
 from storage.rooms import MatrixRoom, Mode
 
+
+class Judgement(NamedTuple):
+    """What a reaction or a `!rate` says."""
+
+    scale: Scale
+    value: int
+    named: BadCase | Fault | None = None
+    reason: str = ""
+
+
 _LONGEST_REASON = 500
-_RATING = re.compile(r"([1-5])(?:\ufe0f?\u20e3|/5)?(?:[,:;.]?(?: (.*))?)")
+_FOLLOW_UP_SECONDS = 10 * 60
+_FIRST_WORD = re.compile(
+    r"([1-5](?=\u20e3|/5|[,:;.]?(?: |$))|👍|👎|(?:yes|no)(?=[,:;.!]|$))(?:\u20e3|/5)?[,:;.!]? ?", re.I
+)
 _DECORATION = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
 """Variation selectors and skin tones."""
-_REACTIONS = {
-    **{f"{value}\u20e3": (Scale.GROUPING, value) for value in range(1, 6)},
-    "👍": (Scale.USEFUL, 1),
-    "👎": (Scale.USEFUL, 0),
+_THUMBS_DOWN = Judgement(Scale.USEFUL, 0)
+_FAULT_KEYS = {"💬": Fault.ANSWER, "📝": Fault.TITLE, "🧵": Fault.GROUPING}
+_ON_SUMMARY = {
+    **{f"{value}\u20e3": Judgement(Scale.GROUPING, value) for value in range(1, 6)},
+    "👍": Judgement(Scale.USEFUL, 1),
+    "👎": _THUMBS_DOWN,
 }
+_ON_QUESTION = {key: _THUMBS_DOWN._replace(named=fault) for key, fault in _FAULT_KEYS.items()}
 
 RATE_USAGE = (
-    "Use {prefix}rate 1 (wrongly grouped) to {prefix}rate 5 (exactly right), and a reason if you like."
+    "Use {prefix}rate 1 to {prefix}rate 5 for how well a thread is grouped, or {prefix}rate yes or"
+    " {prefix}rate no for whether its summary helped."
 )
 NOTHING_TO_RATE = "There is no summary to rate yet. Ask for one with {prefix}thread."
-NOT_WHILE_PAUSED = "I am paused in that room, and store no new ratings of it."
-RATED = "Thanks. Your rating of thread {thread} is {value} of 5."
+NOT_WHILE_PAUSED = "I am paused in that room, so I store no new ratings of it."
+RATED = "Thanks. You rated the grouping of thread {thread} as {value} of 5."
+HELPED = "Thanks. You found the summary of thread {thread} helpful."
+FAULT_NOTED = "Thanks. I noted a 👎 for the {fault} of thread {thread}."
+NOT_THE_GROUPING = " It does not count against the grouping."
 CASE_NOTED = " Noted: {meaning}."
-WHICH_CASE = " To say what is wrong, send {prefix}rate {value} with one of these words: {cases}."
-TAKEN_BACK = "Your rating of thread {thread} is gone."
-NOT_RATED = "You have not rated that summary of thread {thread}."
+WHICH_CASE = "\nTo say what is wrong, send {prefix}rate {value} with one of these words:\n{cases}"
+WHICH_FAULT = (
+    "What was wrong with the summary of thread {thread}?"
+    " React 💬 for the answer, 📝 for the title or 🧵 for the grouping."
+)
+TAKEN_BACK = {
+    Scale.GROUPING: "Your rating of the grouping of thread {thread} is gone.",
+    Scale.USEFUL: "Your 👍 or 👎 for thread {thread} is gone.",
+}
+NOT_RATED = "You have not rated thread {thread}."
 
 
 def react(connection: Connection, matrix_room: MatrixRoom, reaction: Reaction) -> None:
-    meaning = _REACTIONS.get(_DECORATION.sub("", reaction.key))
-    post = posts.find(connection, matrix_room.id, reaction.target) if meaning else None
+    key = _DECORATION.sub("", reaction.key)
+    is_rating = key in _ON_SUMMARY or key in _ON_QUESTION
+    post = posts.find(connection, matrix_room.id, reaction.target) if is_rating else None
     room = rooms.get(connection, post.room_id) if post and post.room_id else None
-    if meaning and post and post.thread is not None and room and room.mode != Mode.PAUSED:
-        ratings.vote(connection, reaction.id, post.id, reaction.user, *meaning, reaction.time)
+    if not (post and room) or post.thread is None or room.mode == Mode.PAUSED:
+        return
+    judgement = (_ON_SUMMARY if post.is_summary else _ON_QUESTION).get(key)
+    summary = _summary_behind(connection, room.id, post, reaction.user)
+    if not (judgement and summary):
+        return
+    moment = _after_latest(connection, room.id, reaction.user, reaction.time)
+    _vote(connection, reaction.id, summary, reaction.user, judgement, moment)
+    may_speak = matrix_room.listening and (matrix_room.peer or room.mode == Mode.PUBLIC)
+    if judgement == _THUMBS_DOWN and may_speak and reaction.time > time.time() - _FOLLOW_UP_SECONDS:
+        replies.announce(
+            connection,
+            matrix_room,
+            f"fault {reaction.target}",
+            WHICH_FAULT.format(thread=post.thread),
+            about=post,
+            extra=replies.replying_to(reaction.target) | replies.offering(tuple(_FAULT_KEYS)),
+        )
+
+
+def note_edit(connection: Connection, event_id: str, user: str, command: str) -> None:
+    """A command was edited. The words of its rating go at once, even if the new command does not run."""
+    if command == "rate":
+        erased = ratings.forget_reason(connection, event_id, user)
+    else:
+        erased = bool(ratings.vote_of_event(connection, event_id, user))
+        erased = erased and ratings.take_back_event(connection, event_id)
+    if erased:
+        scrub.request(connection)
 
 
 def _rate(request: Request) -> Reply:
-    connection, message = request.connection, request.event.message
     if request.arguments.lower() == "undo":
-        post_id, thread = _summary_in_question(request)
-        gone = ratings.take_back(connection, post_id, request.user)
-        return Reply((TAKEN_BACK if gone else NOT_RATED).format(thread=thread))
-    rating = _RATING.fullmatch(request.arguments)
-    if not rating:
+        return _undo(request)
+    judgement, number = _read(request.arguments)
+    if judgement is None:
         raise Refusal(RATE_USAGE.format(prefix=request.prefix))
     if request.room.mode == Mode.PAUSED:
         raise Refusal(NOT_WHILE_PAUSED)
-    post_id, thread = _summary_in_question(request)
-    value, reason = int(rating[1]), one_line(rating[2] or "", _LONGEST_REASON)
-    case = bad_case_in(reason) if value <= LOW else None
-    if people.opted_out(connection, [request.user]):
-        reason = ""
-    given = value, message.time, reason, case and case.value
-    ratings.vote(connection, message.id, post_id, request.user, Scale.GROUPING, *given)
-    event = RATED.format(thread=thread, value=value)
-    if case:
-        event += CASE_NOTED.format(meaning=case.meaning)
+    connection, message, room_id, user = (
+        request.connection,
+        request.event.message,
+        request.room.id,
+        request.user,
+    )
+    latest = ratings.latest_vote(connection, room_id, user)
+    # They rated a moment ago, and now say why.
+    explains = bool(
+        latest
+        and judgement.named
+        and not latest.bad_case
+        and latest.value == (judgement.value if number is None else number)
+        and latest.time > time.time() - _FOLLOW_UP_SECONDS
+    )
+    edited = ratings.vote_of_event(connection, message.id, user) if request.edit else None
+    summary = posts.get(connection, edited.post_id) if edited else None
+    summary = summary or _summary_in_question(request, latest, prefer_rated=explains)
+    if edited:
+        ratings.take_back_event(connection, message.id)
+    elif latest and explains and latest.post_id == summary.id and latest.scale != judgement.scale:
+        # The number was not about the grouping after all.
+        ratings.take_back_event(connection, latest.event_id)
+    if people.opted_out(connection, [user]):
+        judgement = judgement._replace(reason="")
+    # An edit keeps its place, so that mending an old rating does not overrule a newer one.
+    moment = edited.time if edited else _after_latest(connection, room_id, user, message.time)
+    _vote(connection, message.id, summary, user, judgement, moment)
+    return _thanks(request, judgement, summary.thread)
+
+
+def _read(arguments: str) -> tuple[Judgement | None, int | None]:
+    """What a `!rate` says, and the number in it."""
+    words = _DECORATION.sub("", arguments)
+    first = _FIRST_WORD.match(words)
+    reason = one_line(words[first.end() :] if first else words, _LONGEST_REASON)
+    fault, word = fault_in(reason), first[1].lower() if first else ""
+    if word in ("yes", "👍"):
+        return Judgement(Scale.USEFUL, 1, None, reason), None
+    if not word.isdecimal():
+        return Judgement(Scale.USEFUL, 0, fault, reason) if word or fault else None, None
+    value, case = int(word), bad_case_in(reason)
+    if fault in (Fault.ANSWER, Fault.TITLE) and not case:
+        return Judgement(Scale.USEFUL, 0, fault, reason), value
+    return Judgement(Scale.GROUPING, value, case if value <= LOW else None, reason), value
+
+
+def _thanks(request: Request, judgement: Judgement, thread: ThreadNumber | None) -> Reply:
+    """It names the thread, so that a reply to it is about that thread too."""
+    scale, value, named, _ = judgement
+    if isinstance(named, Fault):
+        words = FAULT_NOTED.format(fault=named, thread=thread)
+        return Reply(words + ("" if named is Fault.GROUPING else NOT_THE_GROUPING), thread=thread)
+    if scale is Scale.USEFUL:
+        words = HELPED if value else f"Thanks. {WHICH_FAULT}"
+        return Reply(words.format(thread=thread), thread=thread, offers=() if value else tuple(_FAULT_KEYS))
+    words = RATED.format(thread=thread, value=value)
+    if named:
+        words += CASE_NOTED.format(meaning=named.meaning)
     elif value <= LOW:
-        cases = ", ".join(f"{each.value} ({each.meaning})" for each in BadCase)
-        event += WHICH_CASE.format(prefix=request.prefix, value=value, cases=cases)
-    return Reply(event)
+        cases = "\n".join(f"• {each.value} ({each.meaning})" for each in BadCase)
+        words += WHICH_CASE.format(prefix=request.prefix, value=value, cases=cases)
+    return Reply(words, thread=thread)
 
 
-def _summary_in_question(request: Request) -> tuple[PostId, ThreadNumber | None]:
-    """The post and thread of the summary replied to, else the last one seen (of the thread replied to)."""
+def _undo(request: Request) -> Reply:
     connection, room_id = request.connection, request.room.id
-    if post := request.replied_summary():
-        return post.id, post.thread
+    thread = request.pointed_thread()
+    if thread is None:
+        latest = ratings.latest_vote(connection, room_id, request.user)
+        thread = _summary_in_question(request, latest, prefer_rated=True, ignore_asked=True).thread
+    assert thread is not None
+    scale = ratings.take_back(connection, room_id, thread, request.user)
+    if scale:
+        scrub.request(connection)
+    return Reply((TAKEN_BACK[scale] if scale else NOT_RATED).format(thread=thread))
+
+
+def _vote(
+    connection: Connection, event_id: str, summary: Post, user: str, judgement: Judgement, moment: float
+) -> None:
+    scale, value, named, reason = judgement
+    ratings.vote(connection, event_id, summary.id, user, scale, value, moment, reason, named and named.value)
+
+
+def _after_latest(connection: Connection, room_id: RoomId, user: str, moment: float) -> float:
+    """The rating that arrives last is the latest, even if the clock of its server was set back."""
+    latest = ratings.latest_vote(connection, room_id, user)
+    return max(moment, latest.time + 0.001) if latest else moment
+
+
+def _summary_behind(connection: Connection, room_id: RoomId, post: Post, user: str) -> Post | None:
+    """A summary itself, or the summary that one of the bot's later remarks is about."""
+    if post.is_summary:
+        return post
+    if rated := ratings.latest_vote(connection, room_id, user, post.thread):
+        return posts.get(connection, rated.post_id)
+    return posts.last_summary(
+        connection, matrix_room_id=post.matrix_room_id, room_id=room_id, thread=post.thread, before=post.id
+    )
+
+
+def _summary_in_question(
+    request: Request, latest: Vote | None, *, prefer_rated: bool, ignore_asked: bool = False
+) -> Post:
+    """The summary replied to, else the last one that the asker asked for, rated or was shown."""
+    connection, room_id = request.connection, request.room.id
+    replied = request.replied_summary()
+    if (
+        replied
+        and replied.room_id == room_id
+        and (summary := _summary_behind(connection, room_id, replied, request.user))
+    ):
+        return summary
     number = request.pointed_thread()
     if number is None and request.event.message.reply_to and not request.matrix_room.peer:
         raise Refusal(UNKNOWN_MESSAGE.format(prefix=request.prefix))
-    own = posts.last_summary(connection, asker=request.user, room_id=room_id, thread=number)
-    if own and own.time > time.time() - RECENT_SECONDS:
-        return own.id, own.thread
+    asked = posts.last_summary(connection, asker=request.user, room_id=room_id, thread=number)
     public = posts.last_summary(
         connection, matrix_room_id=request.matrix_room.id, room_id=room_id, thread=number
     )
-    if seen := [post for post in (own, public) if post]:
-        post = max(seen, key=lambda post: post.id)
-        return post.id, post.thread
+    if latest and number is None and (rated := posts.get(connection, latest.post_id)):
+        rivals = [] if ignore_asked else [asked] if prefer_rated else [asked, public]
+        if all(post is None or post.id <= rated.id or post.time < latest.time for post in rivals):
+            return rated
+    if asked and asked.time > time.time() - RECENT_SECONDS:
+        return asked
+    if seen := [post for post in (asked, public) if post]:
+        return max(seen, key=lambda post: post.id)
     if number is None:
         raise Refusal(NOTHING_TO_RATE.format(prefix=request.prefix))
-    return _unsent_summary(request, number), number
+    return _unsent_summary(request, number)
 
 
-def _unsent_summary(request: Request, number: ThreadNumber) -> PostId:
+def _unsent_summary(request: Request, number: ThreadNumber) -> Post:
     """A thread that was never summarised is rated as it stands, which needs a record of its messages."""
+    connection, account, room_id = request.connection, request.services.account, request.room.id
     shown = {stored.position: False for stored in request.view(number).messages}
-    services, grouping = request.services, f"{request.room.id} {number} {list(shown)}"
-    transaction = replies.transaction_id(services.account, grouping)
-    model = room_models.version_behind(request.connection, shown)
-    known = posts.id_of(request.connection, transaction)
-    return known or posts.add(
-        request.connection,
-        transaction,
-        services.account,
-        shown,
-        room_id=request.room.id,
-        thread=number,
-        model=model,
+    transaction = replies.transaction_id(account, f"{room_id} {number} {list(shown)}")
+    model = room_models.version_behind(connection, shown)
+    post_id = posts.id_of(connection, transaction) or posts.add(
+        connection, transaction, account, shown, room_id=room_id, thread=number, model=model
     )
+    post = posts.get(connection, post_id)
+    assert post
+    return post
 
 
-COMMANDS = (Command("rate", "1-5 [reason]", "rate how well a thread is grouped; or react 1️⃣–5️⃣", _rate),)
+COMMANDS = (Command("rate", "1-5 [reason]", "rate how well a thread is grouped", _rate, amendable=True),)

@@ -2,20 +2,25 @@
 
 import hashlib
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from bot.commands.markup import Markup, Part, italic, lines, text
+from bot.commands.markup import Markup, Part, italic, paragraphs, text
 from bot.commands.request import Reply, Request
 from bot.core.json_fields import Json
 from bot.core.services import PendingSummary
+from bot.core.text import one_line
 from storage import people, posts, room_models, rooms, threads
 from storage.database import Connection
 from storage.ids import PostId
+from storage.posts import Post
 from storage.rooms import MatrixRoom, Mode
 from storage.visibility import may_be_quoted_in
 
 LARGEST = 40_000
 """Bytes of content. An event holds 65,536, and encryption adds a third."""
+OFFERS, ORIGIN = "org.unbraid.offers", "org.unbraid.origin"
+"""Keys in a waiting post's content that only the sender reads: reactions to offer, and where it was asked."""
 
 TOO_LONG = "That answer is too long for one message. Please ask for less."
 NO_DIRECT_CHAT = "I can answer that only by direct chat, which a relay bot cannot pass on."
@@ -63,13 +68,17 @@ def queue(request: Request, reply: Reply) -> Queued | None:
 
     def addressed(body: Part) -> Markup:
         elsewhere = room and not request.matrix_room.peer and not here
-        return lines(italic(f"In {room.label}:") if room and elsewhere else None, body)
+        return (
+            paragraphs(italic(f"In {one_line(room.label, 40)}:"), body) if room and elsewhere else text(body)
+        )
 
     def content(body: Part) -> Json:
-        return notice(addressed(body)) | (_relation(request) if here else {})
+        origin = {"room": request.matrix_room.id, "event": event.message.id, "root": event.message.root}
+        relation = replying_to(event.message.id, event.message.root) if here else {}
+        return notice(addressed(body)) | relation | offering(reply.offers) | {ORIGIN: origin}
 
     place = (request.matrix_room.matrix_id, event.message.root or "") if here else (request.user, str(secret))
-    digest = _digest(services.account, *place, addressed(reply.body).html)
+    digest = _digest(services.account, *place, addressed(reply.body).html, str(reply.thread))
     post_id = posts.identical_waiting(connection, digest)
     if post_id is None:
         transaction, not_before = transaction_id(services.account, request.edit or event.message.id), 0.0
@@ -97,6 +106,7 @@ def queue(request: Request, reply: Reply) -> Queued | None:
             room_id=room.id if room else None,
             thread=reply.thread,
             model=None if reply.thread is None else room_models.version_behind(connection, reply.shown),
+            has_unseen_sources=reply.has_unseen_sources or shown != reply.shown,
         )
         posts.enqueue(
             connection,
@@ -108,7 +118,7 @@ def queue(request: Request, reply: Reply) -> Queued | None:
             digest=digest,
             not_before=not_before,
         )
-    if reply.thread is not None:
+    if reply.thread is not None and reply.shown:
         note_asker(request, post_id)
     return Queued(post_id, here)
 
@@ -128,20 +138,32 @@ def _generating_seconds(request: Request) -> float:
     return llm.seconds if llm.encrypted_rooms or not is_encrypted else 0
 
 
-def announce(connection: Connection, matrix_room: MatrixRoom, cause: str, body: Part) -> None:
-    """Post something that nobody asked for, once for each cause."""
+def announce(
+    connection: Connection,
+    matrix_room: MatrixRoom,
+    cause: str,
+    body: Part,
+    *,
+    about: Post | None = None,
+    extra: Json | None = None,
+) -> None:
+    """Post something once for each cause. `about` is the summary that it concerns, if any."""
     transaction = transaction_id(matrix_room.account, f"{matrix_room.matrix_id} {cause}")
     if posts.id_of(connection, transaction) is None:
-        post_id = posts.add(connection, transaction, matrix_room.account, {}, room_id=matrix_room.room_id)
-        posts.enqueue(connection, post_id, notice(body), matrix_room_id=matrix_room.id)
+        room_id, thread = (about.room_id, about.thread) if about else (matrix_room.room_id, None)
+        post_id = posts.add(connection, transaction, matrix_room.account, {}, room_id=room_id, thread=thread)
+        posts.enqueue(connection, post_id, notice(body) | (extra or {}), matrix_room_id=matrix_room.id)
 
 
-def _relation(request: Request) -> Json:
-    message = request.event.message
-    relation: Json = {"m.in_reply_to": {"event_id": message.id}}
-    if message.root:
-        relation |= {"rel_type": "m.thread", "event_id": message.root, "is_falling_back": True}
+def replying_to(event_id: str, root: str | None = None) -> Json:
+    relation: Json = {"m.in_reply_to": {"event_id": event_id}}
+    if root:
+        relation |= {"rel_type": "m.thread", "event_id": root, "is_falling_back": True}
     return {"m.relates_to": relation}
+
+
+def offering(keys: Sequence[str]) -> Json:
+    return {OFFERS: list(keys)} if keys else {}
 
 
 def _digest(*parts: str) -> str:

@@ -21,7 +21,7 @@ from storage.messages import StoredMessage
 from storage.posts import Post
 from storage.rooms import MatrixRoom, Room
 
-NO_SUCH_THREAD = "There is no thread {number} that you can see. {prefix}threads lists the latest."
+NO_SUCH_THREAD = "There is no thread {number} that you can see. {prefix}threads lists the latest ones."
 WHICH_PERSON = "I cannot tell whom you mean. Mention them, or give an id like @name:example.org."
 BUSY = "I have read many long threads for this room just now. Please ask again in {wait}."
 MODERATORS_ONLY = "Only the room's moderators can do that."
@@ -40,11 +40,15 @@ class Reply:
     This decides who may read the reply, and which erasures withdraw it.
     """
     thread: ThreadNumber | None = None
-    """Set on a summary, which makes it something to rate."""
+    """The one thread that it is about. With `shown`, this makes it a summary, which people can rate."""
     private: bool = False
     """Send it by direct chat, whatever the room allows."""
     rewrite: "Rewrite | None" = None
     """Set on a summary that a generating model may improve."""
+    offers: tuple[str, ...] = ()
+    """Reactions that the bot adds to it if it has time, so that answering takes one tap."""
+    has_unseen_sources: bool = False
+    """It draws on messages that the reader cannot read in it, so a good rating does not vouch for them."""
     for_anyone: bool = False
     """Anyone who sent the same command in the same place would get this same reply."""
 

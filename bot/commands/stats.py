@@ -7,7 +7,7 @@ from bot.threads.statistics import DAYS, MAX_THREADS, Answers, Ratings, Statisti
 from storage import rooms
 
 STATS_USAGE = "Use {prefix}stats, {prefix}stats 7 for the last 7 days, or {prefix}stats all."
-NO_RATINGS = "No ratings. React 1️⃣–5️⃣ to a summary to give one."
+NO_RATINGS = "No ratings yet. To give one, react to a summary with 👍 or 👎."
 _MAX_DAYS = 3650
 
 
@@ -31,29 +31,32 @@ def _stats(request: Request) -> Reply:
 
 
 def _of_ratings(ratings: Ratings) -> list[str]:
-    event = [NO_RATINGS]
-    if mean := ratings.grouping:
-        interval = f"95% interval {mean.low:.1f}–{mean.high:.1f}" if mean.size > 2 else "too few to tell"
-        event = [f"Grouping: {mean.value:.1f} of 5 from {counted(mean.size, 'rating')} ({interval})"]
+    found = []
     if useful := ratings.useful:
         up = round(useful.value * useful.size)
-        event.append(f"Summaries: {up} 👍, {useful.size - up} 👎")
+        found.append(f"Summaries: {up} 👍, {useful.size - up} 👎")
+    if faults := [f"the {fault} ({count})" for fault, count in ratings.faults.items() if count]:
+        found.append(f"What was wrong: {', '.join(faults)}")
+    if mean := ratings.grouping:
+        interval = f"95% interval {mean.low:.1f}–{mean.high:.1f}" if mean.size > 2 else "too few to tell"
+        found.append(f"Grouping: {mean.value:.1f} of 5 from {counted(mean.size, 'rating')} ({interval})")
     if ratings.bad_cases:
         case, part = max(ratings.bad_cases.items(), key=lambda item: item[1].value)
-        event.append(
-            f"Commonest fault: {case.meaning} ({round(part.value * part.size)} of {part.size} named)"
-        )
-    return event
+        count = f"{round(part.value * part.size)} of {part.size} named"
+        found.append(f"Most common grouping fault: {case.meaning} ({count})")
+    return found or [NO_RATINGS]
 
 
 def _of_answers(answers: Answers) -> str:
     if answers.answered is None:
-        return "No questions."
+        return "Nobody asked a question."
     wait = "" if answers.median_wait is None else f", half of those within {duration(answers.median_wait)}"
     among = f" (in the latest {MAX_THREADS:,} threads)" if answers.cut else ""
     return f"Questions: {answers.answered.value:.0%} of {answers.answered.size:,} answered{wait}{among}"
 
 
 COMMANDS = (
-    Command("stats", "[days]", "ratings, and how many questions get answers", _stats, reads_only=True),
+    Command(
+        "stats", "[days]", "see the ratings, and how many questions get answers", _stats, reads_only=True
+    ),
 )

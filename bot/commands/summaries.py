@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from bot.commands.builder import ReplyBuilder
-from bot.commands.markup import Markup, bold, lines, text
+from bot.commands.builder import THUMBS, ReplyBuilder
+from bot.commands.markup import Markup, code, lines, paragraphs, text
 from bot.commands.request import Command, Refusal, Reply, Request, Rewrite, number_in
 from bot.threads.views import ThreadView
 from models.llm import Generated
@@ -17,12 +17,15 @@ RECENT_SECONDS = 60 * 60
 """For this long, the thread that someone last wrote in is "their" thread."""
 LISTED = 8
 _PAGE = 25
-_WHOLE_MESSAGE = 500
+_WHOLE_MESSAGE = 160
 
 THREAD_USAGE = "Use {prefix}thread, {prefix}thread 42, or {prefix}thread 42 all for every message."
-NOTHING_YET = "I have seen no messages here that you can see."
-UNKNOWN_MESSAGE = "That message is in no thread that I keep. {prefix}threads lists the latest."
-TOOK_IN = "This thread took in thread {number}, which you asked for."
+NOTHING_YET = "There are no threads here yet that you can see."
+UNKNOWN_MESSAGE = (
+    "I have not stored that message, so it is in no thread. {prefix}threads lists the latest ones."
+)
+WAS_MERGED = "Thread {number} was merged into this one."
+RATE_GROUPING = "Do these messages belong together? React from 1️⃣ (not at all) to 5️⃣ (exactly)."
 NO_SUCH_PAGE = "Thread {number} has no page {page}: the last is {pages}."
 
 
@@ -64,14 +67,20 @@ def _thread(request: Request) -> Reply:
     if "all" in words:
         reply = _every_message(request, view, (after[0] if after else 1) or 1, here)
         return replace(reply, for_anyone=for_anyone)
-    page, merged = ReplyBuilder(request), TOOK_IN.format(number=number) if number != view.number else None
+    page, merged = ReplyBuilder(request), WAS_MERGED.format(number=number) if number != view.number else None
 
     def body(summary: Summary, generated: Generated) -> Markup:
-        return lines(page.summary(replace(view, summary=summary), generated), merged)
+        return page.summary(replace(view, summary=summary), generated, merged)
 
     rewrite = Rewrite(view, body) if len(view.messages) > 1 else None
     return Reply(
-        body(view.summary, Generated()), page.shown, view.number, rewrite=rewrite, for_anyone=for_anyone
+        body(view.summary, Generated()),
+        page.shown,
+        view.number,
+        rewrite=rewrite,
+        offers=THUMBS,
+        has_unseen_sources=page.has_unseen_sources,
+        for_anyone=for_anyone,
     )
 
 
@@ -91,7 +100,12 @@ def _every_message(request: Request, view: ThreadView, number: int, here: bool) 
     if number < pages:
         more += f" Next: {request.prefix}thread {view.number} all {number + 1}"
     shown = {stored.position: False for stored in view.messages} | page.shown
-    return Reply(lines(page.heading(view), *listed, more), shown, view.number, private=not here)
+    return Reply(
+        paragraphs(page.heading(view), lines(*listed), lines(more, RATE_GROUPING)),
+        shown,
+        view.number,
+        private=not here,
+    )
 
 
 def _threads(request: Request) -> Reply:
@@ -100,11 +114,11 @@ def _threads(request: Request) -> Reply:
         raise Refusal(NOTHING_YET)
     page = ReplyBuilder(request)
     listed = page.fitting(partial(page.entry, request.view(thread.number)) for thread in latest)
-    more = text(f"{request.prefix}thread {latest[0].number} gives a summary.")
-    return Reply(lines(bold("Active threads"), *listed, more), page.shown)
+    more = text("For a summary, send ", code(f"{request.prefix}thread {latest[0].number}"), ".")
+    return Reply(paragraphs("The latest threads:", lines(*listed), more), page.shown)
 
 
 COMMANDS = (
-    Command("thread", "[N] [all]", "a thread's summary, or all its messages", _thread, reads_only=True),
-    Command("threads", "", "the active threads", _threads, reads_only=True),
+    Command("thread", "[N] [all]", "summarise a thread, or list all its messages", _thread, reads_only=True),
+    Command("threads", "", "list the latest threads", _threads, reads_only=True),
 )

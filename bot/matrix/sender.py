@@ -7,20 +7,21 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
+from bot.commands import replies
 from bot.core.faults import log_fault, pause_after, wait_for
 from bot.core.json_fields import Json, id_at
 from bot.core.services import Services
-from bot.matrix.batch import DIRECT_MARK
 from bot.matrix.crypto import Crypto
+from bot.matrix.direct_chats import DirectChats
 from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.homeserver import Homeserver
+from bot.matrix.offers import Offer, OfferQueue
 from bot.matrix.signals import Signals
 from bot.matrix.timeline import POST_MARK
 from models.errors import UnbraidError
 from storage import people, posts, rooms
 from storage.database import Connection
 from storage.ids import PostId
-from storage.people import Presence
 from storage.posts import OutboxEntry, Post
 from storage.rooms import MatrixRoom, Mode
 from storage.visibility import may_be_quoted_in
@@ -31,6 +32,7 @@ GIVE_UP_SECONDS = 6 * 3600
 """A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
 _MAX_REMEMBERED = 10_000
 _MAX_OPENINGS = 6
+_OFFER_SECONDS = 5
 _MAX_QUICK_REFUSALS = 8
 _SLOW_RETRY_SECONDS = 6 * 3600
 """A change of the bot's membership or power in the room brings the next try forward."""
@@ -48,6 +50,7 @@ class _Delivery:
     matrix_room: MatrixRoom | None
     """None where a direct chat has to be opened first."""
     readers: list[str]
+    is_invitation_open: bool = False
 
 
 class Sender:
@@ -64,36 +67,44 @@ class Sender:
         self._failures: dict[int | str, tuple[int, float]] = {}
         """For each place that fails: how often, and when to try it again."""
         self._complained: set[str] = set()
+        self._offers = OfferQueue()
+        self._direct_chats = DirectChats(services, homeserver, self._offers)
 
     async def send_next(self) -> None:
         await self._signals.synced.wait()
         self._signals.outbox.clear()
         delivery = await self._services.write(self._choose)
         if isinstance(delivery, float):
+            # A sync that was stored meanwhile may have brought a reply, which goes first.
+            if not self._signals.outbox.is_set() and (offer := self._offers.due()):
+                return await self._send_offer(offer)
             return await wait_for(self._signals.outbox, delivery)
         place, post = _place(delivery.waiting), delivery.post
         try:
             if delivery.matrix_room is None:
-                return await self._open_direct_chat(delivery.waiting)
+                return await self._direct_chats.open(delivery.waiting, delivery.content or {})
             await self._deliver(delivery, delivery.matrix_room)
         except Unreachable as error:
             self._services.metrics.failures.labels("rate limit" if error.retry_after else "send").inc()
             # The limit on sending is the account's; any other trouble may be this one place's alone.
             if error.retry_after and delivery.matrix_room:
+                self._offers.note_limited()
                 return await asyncio.sleep(error.retry_after)
             self._put_off(place, error.retry_after)
-            # Where the invitation is what fails, each try leaves an empty room behind.
             if (
                 not delivery.matrix_room
                 and not error.retry_after
                 and self._failures[place][0] >= _MAX_OPENINGS
             ):
                 self._complain(f"Cannot open a direct chat. {error}")
-                await self._services.write(partial(self._drop, post_id=post.id))
+                del self._failures[place]
+                await self._direct_chats.give_up(delivery.waiting, delivery.content or {})
         except Refused as refusal:
             if delivery.waiting.is_redaction:
                 return await self._keep_redaction(delivery, refusal)
             self._complain(f"The homeserver refuses the bot's posts to {_name(delivery)} ({refusal}).")
+            if delivery.matrix_room is None:
+                return await self._direct_chats.give_up(delivery.waiting, delivery.content or {})
             await self._services.write(partial(self._drop, post_id=post.id))
         except UnbraidError:
             raise
@@ -155,10 +166,11 @@ class Sender:
         ):
             self._drop(connection, post.id)
             return None
-        present = people.present(connection, matrix_room.id) if matrix_room and encrypted else {}
         direct = bool(matrix_room and matrix_room.peer)
+        present = people.present(connection, matrix_room.id) if matrix_room and (encrypted or direct) else {}
         readers = [user for user, presence in present.items() if direct or presence.membership == "join"]
-        return _Delivery(waiting, post, content, matrix_room, readers)
+        is_invited = direct and waiting.asker in present and present[waiting.asker].membership == "invite"
+        return _Delivery(waiting, post, content, matrix_room, readers, is_invited)
 
     async def _deliver(self, delivery: _Delivery, matrix_room: MatrixRoom) -> None:
         post, content, request = delivery.post, delivery.content, self._homeserver.request
@@ -174,7 +186,8 @@ class Sender:
             await request("PUT", *path, body={"reason": "It quoted a message that was deleted."})
             await self._services.write(partial(posts.discard, post_id=post.id))
             return self._services.metrics.posts.labels("redacted").inc()
-        kind = "m.room.message"
+        kind, whole = "m.room.message", content
+        content = {key: value for key, value in whole.items() if key not in (replies.OFFERS, replies.ORIGIN)}
         if matrix_room.encrypted:
             assert self._crypto
             kind, content = (
@@ -190,7 +203,11 @@ class Sender:
             matrix_room_id=matrix_room.id,
             event_id=event_id,
         )
+        self._offers.note_sent()
         await self._services.write(confirm, replayable=True)
+        self._offers.add(matrix_room.matrix_id, event_id, whole.get(replies.OFFERS, ()))
+        if delivery.is_invitation_open:
+            await self._direct_chats.remind(delivery.waiting.asker, whole)
         return self._services.metrics.posts.labels("sent").inc()
 
     async def _keep_redaction(self, delivery: _Delivery, refusal: Refused) -> None:
@@ -204,34 +221,22 @@ class Sender:
             log.warning(CANNOT_REDACT, post.event_id, _name(delivery), refusal)
         self._services.metrics.failures.labels("redaction").inc()
 
-    async def _open_direct_chat(self, waiting: OutboxEntry) -> None:
-        """It is encrypted only for an answer from an encrypted room: bridged people could not read it."""
-        account, peer, encrypted = self._services.account, waiting.asker, waiting.needs_encryption
-        encryption = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
-        body = {
-            "preset": "private_chat",
-            "is_direct": True,
-            "invite": [peer],
-            "creation_content": {DIRECT_MARK: peer},
-            "initial_state": [encryption] if encrypted else [],
-            # Nobody can invite a third reader.
-            "power_level_content_override": {"invite": 100},
-        }
-        matrix_id = id_at(await self._homeserver.request("POST", "createRoom", body=body), "room_id")
-
-        def register(connection: Connection) -> None:
-            """The sync may have brought the room already, or only the start of it."""
-            matrix_room = rooms.find_matrix_room(connection, matrix_id)
-            matrix_room = matrix_room or rooms.add_matrix_room(
-                connection, matrix_id, account, peer=peer, listening=True
+    async def _send_offer(self, offer: Offer) -> None:
+        """One reaction, so that a reply which arrives meanwhile waits for no more than that."""
+        relation = {"rel_type": "m.annotation", "event_id": offer.event_id, "key": offer.keys[0]}
+        transaction = replies.transaction_id(self._services.account, f"{offer.event_id} {offer.keys[0]}")
+        path = "rooms", offer.matrix_id, "send", "m.reaction", transaction
+        try:
+            await self._homeserver.request(
+                "PUT", *path, body={"m.relates_to": relation}, seconds=_OFFER_SECONDS
             )
-            rooms.change_matrix_room(connection, matrix_room.id, encrypted=encrypted)
-            expected = {account: Presence("join"), peer: Presence("invite")}
-            people.record(connection, matrix_room.id, expected | people.present(connection, matrix_room.id))
-            # Tied to this chat, so that someone who declines it at once is not invited again and again.
-            posts.change_waiting(connection, waiting.post_id, matrix_room_id=matrix_room.id)
-
-        await self._services.write(register)
+        except (Unreachable, Refused) as error:
+            if isinstance(error, Unreachable) and error.retry_after:
+                return self._offers.note_limited()
+            self._complain(f"Cannot add reactions in {offer.matrix_id} ({error}).")
+            return offer.keys.clear()
+        del offer.keys[0]
+        return self._offers.note_sent()
 
     def _put_off(self, place: int | str, seconds: float) -> None:
         count = self._failures.get(place, (0, 0))[0]

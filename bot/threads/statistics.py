@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING
 
 from bot.core.text import DAY
-from models.measures.satisfaction import BadCase, Estimate, mean_rating, share
+from models.measures.satisfaction import BadCase, Estimate, Fault, mean_rating, share
 from models.summary import State
 from storage import satisfaction
 from storage.database import Connection
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from models.measures.deviation import Deviation
 
 DAYS = 30
-FEWEST_REVIEWS = 10
+FEWEST_THREADS = 10
+"""The measures are compared with the ratings once this many rated threads have been reviewed."""
 # These bound the time that a page takes in a busy room. Each figure says what it rests on.
 MAX_REVIEWS = 100
 MAX_THREADS = 1000
@@ -44,6 +45,8 @@ class Ratings:
     low: int
     bad_cases: dict[BadCase, Estimate]
     """Shares of the low ratings that name a case. Empty if none does."""
+    faults: dict[Fault, int]
+    """How many 👎 name each part of a summary."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +62,11 @@ class Answers:
 @dataclass(frozen=True, slots=True)
 class Agreement:
     reviews: int
+    threads: int
     table: "list[Deviation]"
-    """Empty if there are too few reviews."""
+    """Empty if too few threads were reviewed."""
+    closest: list[str]
+    """The measures that track the ratings best. Empty if none does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +94,7 @@ class StatisticsPeriod:
                 counts[tally.value] += tally.size
             if tally.bad_case:
                 cases[tally.bad_case] += tally.size
+        named = sum(cases[case] for case in BadCase)
         return Ratings(
             mean_rating(values),
             {value: values[value] for value in range(1, 6)},
@@ -96,7 +103,8 @@ class StatisticsPeriod:
             list(zip(days, map(mean_rating, steps), strict=True)),
             {model: mean for model, counts in models.items() if (mean := mean_rating(counts))},
             sum(count for value, count in values.items() if value <= LOW),
-            {case: part for case in BadCase if (part := share(cases[case], cases.total()))},
+            {case: part for case in BadCase if (part := share(cases[case], named))},
+            {fault: cases[fault] for fault in Fault},
         )
 
     def answers(self) -> Answers:
@@ -122,12 +130,14 @@ class StatisticsPeriod:
 
     def agreement(self) -> Agreement:
         reviews = satisfaction.reviews(*self._of, MAX_REVIEWS)
-        if len(reviews) < FEWEST_REVIEWS:
-            return Agreement(len(reviews), [])
+        threads = len({review.thread for review in reviews})
+        if threads < FEWEST_THREADS:
+            return Agreement(len(reviews), threads, [], [])
         # SciPy takes a second and 50 MB to load, and most bots never need it.
-        from models.measures.deviation import deviations
+        from models.measures.deviation import closest, deviations
 
-        return Agreement(len(reviews), deviations(reviews))
+        table = deviations((review.value, review.rated, review.corrected) for review in reviews)
+        return Agreement(len(reviews), threads, table, closest(table, threads))
 
     @property
     def _of(self) -> tuple[Connection, RoomId, Viewer, float]:

@@ -18,8 +18,21 @@ from storage.ratings import LOW
 
 _LATEST_RATINGS = 8
 _EVERY_RATING = 2**31
-_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"']{0,500}[-=+@＝＋－＠])""")
-"""In some languages a spreadsheet splits cells at semicolons, whatever the quotes say."""
+_FORMULA = re.compile(r"""[\s"']*+[-=+@＝＋－＠]""")
+_FORMULA_AFTER_SEMICOLON = re.compile(r""";(?=[\s"']{0,500}+(?:[=＝]|[-+@＋－＠][^;]{0,500}[(|!]))""")
+_COLUMNS = (
+    "time",
+    "room",
+    "thread",
+    "summary",
+    "model",
+    "scale",
+    "value",
+    "bad_case",
+    "reason",
+    "fault",
+    "counted",
+)
 
 
 def by_room(context: RequestContext, since: float) -> dict[int, Estimate | None]:
@@ -31,14 +44,22 @@ def by_room(context: RequestContext, since: float) -> dict[int, Estimate | None]
 def ratings_csv(context: RequestContext) -> web.Response:
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(["time", "room", "thread", "summary", "model", "scale", "value", "bad_case", "reason"])
+    writer.writerow(_COLUMNS)
     for each in reversed(satisfaction.latest_ratings(*context.scope, _EVERY_RATING)):
         about = iso(each.time), context.room.label, each.thread, each.post_id, each.model
-        cells = (*about, each.scale, each.value, each.bad_case, each.reason)
-        writer.writerow(_FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell for cell in cells)
+        cells = (*about, each.scale, each.value, each.bad_case, each.reason, each.fault, int(each.counted))
+        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
     name = {"Content-Disposition": f'attachment; filename="ratings-room-{context.room.id}.csv"'}
     # Excel reads UTF-8 only after a byte order mark.
     return web.Response(text="\ufeff" + file.getvalue(), content_type="text/csv", headers=name)
+
+
+def _as_text(cell: str) -> str:
+    """The cell, made so that no spreadsheet runs any part of it as a formula."""
+    cell = re.sub(r"[\t\r\n]", " ", cell)
+    # In some languages a spreadsheet splits cells at semicolons, even within quotes. It ignores a wide one.
+    cell = _FORMULA_AFTER_SEMICOLON.sub("；", cell)
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def _rooms(context: RequestContext) -> web.Response:
@@ -56,7 +77,7 @@ def _satisfaction(context: RequestContext) -> dict[str, Any]:
     return {
         "days": period.days,
         "ratings": period.ratings(context.config.bot.timezone),
-        "latest": satisfaction.latest_ratings(*context.scope, _LATEST_RATINGS),
+        "latest": satisfaction.latest_ratings(*context.scope, _LATEST_RATINGS, only_counted=True),
         "by_room": by_room(context, period.since) if len(context.rooms) > 1 else None,
         "answers": period.answers(),
         "speakers": period.speakers(),

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from scipy import stats
 from models.measures.agreement import ratios
 
 MEASURES = ("NMI", "ARI", "Shen-F", "F1", "DLD")
+_SIGNIFICANT = 0.05
 _BYSTANDERS = 50
 """NMI and ARI compare two groupings of a chat, so they also need messages that are in neither thread."""
 
@@ -55,6 +56,18 @@ def deviations(reviews: Iterable[tuple[int, Set[int], Set[int]]]) -> list[Deviat
         Deviation._make([name, *(None if math.isnan(figure) else figure for figure in row)])
         for name, row in zip(MEASURES, figures, strict=True)
     ]
+
+
+def closest(table: Sequence[Deviation], threads: int) -> list[str]:
+    """The measures that track the ratings best, which may be none or a tie.
+
+    A measure tracks the ratings if its correlation with them is positive and significant. Ratings of one
+    thread are not independent, so the test counts threads. The lowest RMSE wins, to two decimals as shown.
+    """
+    t = stats.t.ppf(1 - _SIGNIFICANT / 2, threads - 2)
+    needed = t / math.sqrt(threads - 2 + t**2)
+    errors = {row.measure: round(row.rmse, 2) for row in table if (row.pearson or 0) > needed}
+    return [measure for measure, error in errors.items() if error == min(errors.values())]
 
 
 @lru_cache(maxsize=10_000)

@@ -113,7 +113,7 @@ REDACTION = RecordKind(
 POST = RecordKind(
     "post",
     tables.posts,
-    "id transaction_id account time room thread model chapter event_id withdrawn",
+    "id transaction_id account time room thread model chapter event_id withdrawn has_unseen_sources",
     parts=(
         RecordKind("shown", tables.post_messages, "position quoted", owner="post_id"),
         RecordKind("askers", tables.askers, "user_id", owner="post_id"),

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from bot.core.json_fields import LAST_SECOND
 from bot.core.text import storable
-from models.measures.satisfaction import BadCase
+from models.measures.satisfaction import BadCase, Fault
 from models.message import MessageKind, Move, Origin
 from models.summary import State
 from storage import accounts, corrections, people
@@ -54,7 +54,7 @@ _BY_FIELD: dict[str, Any] = {
     "move": _one_of(Move),
     "origin": _one_of(Origin),
     "scale": _one_of(Scale),
-    "bad_case": _one_of(BadCase),
+    "bad_case": _one_of([*BadCase, *Fault]),
     "value": Annotated[int, Field(ge=0, le=5)],
     "membership": _one_of(people.PRESENT),
     "correction.action": _one_of(corrections.CorrectionAction),

@@ -109,7 +109,7 @@ def test_at_the_default_rate_limit_rooms_take_turns_and_erasures_go_first(new_wo
     say(ada, quiet, "!search pelican")
     newcomer.join(quiet)
     [moved] = world.wait_for_posts(ada.accept_direct_chat(), 1, ada)
-    assert "pelican" in body(moved) and len(world.posts(quiet)) == 3
+    assert "pelican" in body(moved) and "invitation" in body(world.wait_for_posts(quiet, 4)[3])
 
 
 def test_a_full_disk_loses_nothing(new_world):

@@ -77,10 +77,34 @@ def test_personal_answers_go_to_one_direct_chat_and_to_a_new_one_if_that_is_left
     direct = ada.accept_direct_chat()
     posts = world.wait_for_posts(direct, 2, ada)
     assert all(body(post).startswith("In Ops:") and "deploy" in body(post).lower() for post in posts)
-    assert len(world.posts(room)) == 1 and ada.invitations() == []
+    assert "accept my invitation" in body(world.wait_for_posts(room, 2)[1])
+    assert len(world.posts(room)) == 2 and ada.invitations() == []
     ada.leave(direct)
     ada.say(room, "!catchup")
     world.wait_for_posts(ada.accept_direct_chat(), 1, ada)
+
+
+def test_someone_who_blocks_invitations_is_told_and_no_room_is_left_behind(world):
+    [ada] = world.people("Ada")
+    room = world.room(ada)
+    world.admin.say(room, "The deploy is done.")
+    setting = "user", ada.id, "account_data", "m.invite_permission_config"
+    ada.call("PUT", *setting, body={"default_action": "block"})
+
+    def joined():
+        return set(world.account.call("GET", "joined_rooms")["joined_rooms"])
+
+    before = joined()
+    for _ in range(3):
+        assert "could not invite you" in body(ada.ask(room, "!catchup"))
+    wait_until(lambda: joined() <= before, "the bot to leave the empty rooms")
+    ada.call("PUT", *setting, body={})
+    assert "accept my invitation" in body(ada.ask(room, "!catchup"))
+    direct = ada.accept_direct_chat()
+    [answer] = world.wait_for_posts(direct, 1, ada)
+    assert "deploy" in body(answer).lower() and "org.unbraid.origin" not in answer["content"]
+    [invitation] = [e for e in ada.events(direct) if e["content"].get("membership") == "invite"]
+    assert invitation["content"]["is_direct"] is True
 
 
 def test_in_private_mode_the_bot_says_no_word_in_the_room(world):
@@ -92,6 +116,7 @@ def test_in_private_mode_the_bot_says_no_word_in_the_room(world):
         ada.say(room, words)
     answers = world.wait_for_posts(ada.accept_direct_chat(), 4, ada)
     assert "Where are the docs?" in body(answers[1]) and len(world.posts(room)) == 2
+    wait_until(lambda: any("See my invitation" in everything(e) for e in ada.events(room)), "the reaction")
     assert "public" in body(ada.ask(room, "!mode public"))
 
 

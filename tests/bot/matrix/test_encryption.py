@@ -95,7 +95,9 @@ def test_what_a_newcomer_cannot_decrypt_goes_to_an_encrypted_direct_chat(world, 
     ada.person.say(plain, "!search codename")
     direct = ada.person.accept_direct_chat()
     assert all("bluebird" in ada.read(direct, post) for post in world.wait_for_posts(direct, 2, ada.person))
-    assert world.posts(plain, ada.person) == [] and len(world.posts(room)) == 2
+    assert world.posts(plain, ada.person) == [] and "bluebird" not in ada.read(
+        room, world.wait_for_posts(room, 3)[2]
+    )
 
 
 def test_someone_who_left_gets_no_key_for_later_posts(world, device):

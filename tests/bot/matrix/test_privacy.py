@@ -120,7 +120,7 @@ def test_a_newcomer_learns_nothing_of_hidden_history(world, history):
     count = len(world.posts(room))
     ada.say(room, "!thread 1")
     [whole] = world.wait_for_posts(ada.accept_direct_chat(), 1, ada)
-    assert "bluebird" in body(whole) and len(world.posts(room)) == count
+    assert "bluebird" in body(whole) and "invitation" in body(world.wait_for_posts(room, count + 1)[count])
 
 
 def test_opening_a_rooms_history_does_not_open_what_came_before(world):

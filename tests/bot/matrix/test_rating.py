@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.cli.demo.processes import wait_until
 from tests.bot.matrix.world import body
 
 
@@ -73,6 +74,28 @@ def test_rate_goes_to_the_thread_replied_to_else_to_the_one_shown_to_the_asker(c
     ada.ask(room, "!rate 5")
     ben.ask(room, "!rate 4", chat.summary)
     assert chat.ratings("user_id, thread, value") == [(ada.id, 1, 5), (ben.id, 1, 4), (ben.id, 2, 4)]
+
+
+def test_thumbs_are_offered_and_a_thumbs_down_is_followed_by_one_question(new_world):
+    chat = Rated(new_world().start())
+    ada, ben, room = chat.ada, chat.ben, chat.room
+
+    def offered(event_id, count):
+        relations = (
+            e["content"]["m.relates_to"]
+            for e in ada.events(room, 50)
+            if e["type"] == "m.reaction" and e["sender"] == chat.world.account.id
+        )
+        keys = [each["key"] for each in relations if each["event_id"] == event_id]
+        return len(keys) == count and keys
+
+    assert wait_until(lambda: offered(chat.summary, 2), "the thumbs") == ["👍", "👎"]
+    for person in (ada, ben):
+        person.react(room, chat.summary, "👎")
+    question = ada.answer_to(room, chat.summary)["event_id"]
+    ada.react(room, question, wait_until(lambda: offered(question, 3), "the choices")[1])
+    assert chat.ratings("user_id, value, bad_case") == [(ada.id, 0, "title"), (ben.id, 0, None)]
+    assert sum("What was wrong" in body(post) for post in chat.world.posts(room)) == 1
 
 
 def test_a_relayed_speaker_can_read_but_not_rate_or_opt_out(world, chat):

@@ -118,7 +118,7 @@ async def test_every_kind_of_request_may_fail_once_even_after_it_took_effect(new
         direct = world.admin.accept_direct_chat()
         world.wait_for_posts(direct, 1)
         world.catch_up(room)
-        assert (len(world.posts(room)), len(world.posts(direct))) == (3, 1)
+        assert (len(world.posts(room)), len(world.posts(direct))) == (4, 1)
 
     async with ClientSession() as session, serving(flaky) as proxy:
         world = new_world(matrix={"homeserver": str(proxy.make_url(""))})

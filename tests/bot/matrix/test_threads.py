@@ -41,7 +41,7 @@ def test_a_summary_quotes_the_question_and_the_answer_with_links(chat):
             f'href="https://matrix.to/#/{room}/{quote(event_id, safe="$")}?via=localhost"'
             in content["formatted_body"]
         )
-    assert "<details><summary>All 3 messages</summary>" in content["formatted_body"]
+    assert "All 3 messages: <code>!thread 1 all</code>" in content["formatted_body"]
     assert "nightly" not in everything(summary)
     assert (content["msgtype"], content["m.mentions"]) == ("m.notice", {})
 
@@ -133,7 +133,7 @@ def test_markup_in_text_and_names_stays_text(world):
     html = ada.ask(room, "!thread")["content"]["formatted_body"]
     assert "&lt;h1&gt;Ada" in html and "&lt;img" in html
     assert not any(tag in html for tag in ("<h1>", "<img", "<a href='"))
-    assert html.count("</details>") == 1
+    assert "</details>" not in html
 
 
 def test_a_long_thread_fits_in_an_event_and_comes_in_pages(world):

@@ -8,12 +8,13 @@ import time
 from collections import Counter
 
 import pytest
+from playwright.sync_api import expect
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from bot.threads.statistics import FEWEST_REVIEWS
-from models.measures.deviation import deviations, measures_of
-from models.measures.satisfaction import bad_case_in, mean_rating, share
+from bot.threads.statistics import FEWEST_THREADS
+from models.measures.deviation import closest, deviations, measures_of
+from models.measures.satisfaction import bad_case_in, fault_in, mean_rating, share
 from storage import satisfaction
 from storage.ratings import Scale
 from storage.visibility import OPERATOR
@@ -38,10 +39,36 @@ DAY = 86_400
         ("too many people", None),
         ("the answer is missing and topics are mixed", None),
         ("", None),
+        ("not mixed, just slow", None),
+        ("people keep asking this", None),
+        ("the topics aren't mixed up", None),
+        ("no replies are missing", None),
+        ("context was fine", None),
+        ("replies were slow", None),
+        ("mixed feelings", None),
+        ("no context", "context"),
+        ("slow, and two topics are mixed", "mixed"),
     ],
 )
 def test_a_reason_names_a_bad_case_in_plain_words(reason, case):
     assert bad_case_in(reason) == case
+
+
+@pytest.mark.parametrize(
+    ("reason", "fault"),
+    [
+        ("wrong answer", "answer"),
+        ("That's not the answer!", "answer"),
+        ("title", "title"),
+        ("the title is misleading", "title"),
+        ("bad grouping", "grouping"),
+        ("the answer is not wrong", None),
+        ("nice title", None),
+        ("the answer is missing", None),
+    ],
+)
+def test_a_reason_names_the_faulty_part_in_plain_words(reason, fault):
+    assert fault_in(reason) == fault
 
 
 @pytest.mark.parametrize("size", [2, 5, 30, 300])
@@ -101,7 +128,7 @@ def test_ratings_are_counted_by_day_and_model_and_thumbs_apart(room, chat, moder
     ever = moderator.get(f"{room.api}/satisfaction", days="all").json
     assert sum(step["grouping"]["size"] for step in ever["over_time"] if step["grouping"]) == 4
     page = moderator.get(f"{room.path}/satisfaction").text
-    assert "3.33" in page and "too few ratings" in page and "biased sample" in page
+    assert "3.33" in page and "too early to say" in page and "biased sample" in page
 
 
 def test_ratings_given_in_the_same_instant_survive_paging(room, chat, moderator):
@@ -117,7 +144,7 @@ def test_what_was_rated_is_compared_with_its_corrected_thread_as_it_stood_then(s
     def reviews():
         ids = {each.position: each.message.id for each in room.stored()}
         found = site.read(lambda connection: satisfaction.reviews(connection, room.id, OPERATOR, 0, 10))
-        return [(value, *({ids[at] for at in part} for part in parts)) for value, *parts in found]
+        return [(value, *({ids[at] for at in part} for part in parts)) for _, value, *parts in found]
 
     room.correct("confirm", 1)
     rated = set(room.grouping()[1])
@@ -131,16 +158,51 @@ def test_what_was_rated_is_compared_with_its_corrected_thread_as_it_stood_then(s
     assert reviews() == []
 
 
-def test_table_four_appears_with_enough_reviewed_ratings(room, chat, moderator):
-    first, second = room.summarise(1), room.summarise(2)
-    for count in range(FEWEST_REVIEWS):
-        room.rate(*((first, 2) if count % 2 else (second, 5)))
-    room.correct("split", 1, [chat.aside, chat.retort])
-    assert moderator.get(f"{room.api}/satisfaction").json["deviations"] == []
-    room.correct("confirm", 2)
-    f1 = moderator.get(f"{room.api}/satisfaction").json["deviations"][3]
-    assert (f1["measure"], f1["mae"], f1["pearson"]) == ("F1", 0.125, pytest.approx(1))
-    assert "Paired t p" in moderator.get(f"{room.path}/satisfaction").text
+def test_messages_written_after_a_summary_are_not_its_mistakes(site, room, chat):
+    post = room.summarise(1)
+    for number in range(4):
+        room.say(BEN, f"One more thing, number {number}.", chat.thanks)
+    room.rate(post, 5)
+    room.correct("confirm", 1)
+    [review] = site.read(lambda connection: satisfaction.reviews(connection, room.id, OPERATOR, 0, 10))
+    assert review.rated == review.corrected
+
+
+def test_the_closest_measure_is_named_only_if_it_follows_the_ratings():
+    same, half, little = ({1, 2}, {1, 2}), ({1, 2}, {1}), ({*range(9)}, {1})
+    assert closest(deviations([(5, *same)] * 12), 12) == []
+    assert closest(deviations([(1, *same), (5, *half)] * 6), 12) == []
+    assert closest(deviations([(5, *same), (1, *half)] * 6), 12) == ["F1"]
+    weak = deviations([(5, *same), (1, *little)] * 4 + [(1, *same), (5, *little)] * 2)
+    assert closest(weak, 12) == [] and closest(weak, 100)
+
+
+def test_the_measures_wait_for_enough_threads_and_the_page_names_the_best(new_site, open_console):
+    site = new_site()
+    room = Room(site)
+
+    def review(value):
+        aside = room.say(BEN, "Lunch is at noon.", room.say(ADA, "How do I rotate the logs?"))
+        number = room.stored()[-1].thread
+        post = room.summarise(number)
+        room.rate(post, value)
+        room.correct("confirm", number) if value == 5 else room.correct("split", number, [aside])
+        return post
+
+    post = review(5)
+    for _ in range(FEWEST_THREADS):
+        room.rate(post, 5)
+    page = open_console(site.link())
+    page.get_by_role("link", name="Satisfaction").click()
+    expect(page.locator("#verdict")).to_contain_text("this period has 1.")
+    for count in range(1, FEWEST_THREADS):
+        review(1 if count % 2 else 5)
+    room.rate(post, 0, case="title", scale=Scale.USEFUL)
+    page.reload()
+    expect(page.locator("#verdict")).to_contain_text("F1 tracks the ratings best.")
+    expect(page.locator("#agreement .best th")).to_have_text(["F1"])
+    expect(page.locator("#agreement dd")).to_have_count(8)
+    expect(page.locator("#faults .figure")).to_have_text(["0", "1", "0"])
 
 
 def test_answers_are_counted_and_timed(room, moderator):
@@ -165,7 +227,9 @@ def test_the_csv_holds_no_formula_and_no_rater(site, moderator):
     reasons = {
         "=1+1": "'=1+1",
         " @SUM(A1)": "' @SUM(A1)",
-        "a;-2": "a;'-2",
+        "good; -1 for the title; @ada agrees": "good; -1 for the title; @ada agrees",
+        "a;=1+1": "a；=1+1",
+        "a; -cmd|x!A0": "a； -cmd|x!A0",
         '"né", oui': '"né", oui',
         "＝1": "'＝1",
     }

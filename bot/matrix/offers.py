@@ -1,0 +1,56 @@
+"""Reactions that the bot adds to its own posts, so that answering a question takes one tap."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bot.commands.limits import TokenBucket
+
+_BURST, _PER_SECOND = 10, 0.2
+"""Synapse's default limit on sending. A homeserver does not tell its limit, so the bot assumes this one."""
+_KEPT_FOR_REPLIES = 4
+_LIFETIME_SECONDS = 60
+_MAX_WAITING = 100
+
+
+class Offer(NamedTuple):
+    matrix_id: str
+    event_id: str
+    keys: list[str]
+    """Those that are yet to be sent."""
+    size: int
+    deadline: float
+
+
+class OfferQueue:
+    """It is kept in memory only: an offer that is lost costs people one more tap."""
+
+    def __init__(self) -> None:
+        self._allowance = TokenBucket(_BURST, _PER_SECOND)
+        self._waiting: deque[Offer] = deque(maxlen=_MAX_WAITING)
+
+    def add(self, matrix_id: str, event_id: str, keys: Sequence[str]) -> None:
+        if keys:
+            deadline = time.monotonic() + _LIFETIME_SECONDS
+            self._waiting.append(Offer(matrix_id, event_id, list(keys), len(keys), deadline))
+
+    def due(self) -> Offer | None:
+        """A set is begun only if there is room for all of it, and is then finished: 👍 alone would bias."""
+        while self._waiting:
+            offer = self._waiting[0]
+            if offer.keys and len(offer.keys) < offer.size:
+                return offer if self._allowance.level >= 1 else None
+            if offer.keys and offer.deadline > time.monotonic():
+                return offer if self._allowance.level >= offer.size + _KEPT_FOR_REPLIES else None
+            self._waiting.popleft()
+        return None
+
+    def note_sent(self) -> None:
+        """The homeserver took an event. If the assumed limit is well overdrawn, the real one is higher."""
+        self._allowance.level -= 1
+        if self._allowance.level < -3:
+            self._allowance.level = _BURST
+
+    def note_limited(self) -> None:
+        self._allowance.level = 0
