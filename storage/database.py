@@ -1,11 +1,10 @@
 """Opens SQLite or PostgreSQL, migrates it, and hands out transactions."""
 
-import fcntl
 import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +20,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 import migrations
 from models.errors import TransientError, UnbraidError
+from storage import file_locks
 
 __all__ = [
     "AccountBusy",
@@ -37,6 +37,8 @@ __all__ = [
 T = TypeVar("T")
 
 _BUSY_SECONDS = 30
+_OLDEST_SQLITE = (3, 35)
+"""The first release with RETURNING."""
 _URL_HELP = "Write sqlite:///relative.db, sqlite:////absolute/path.db or postgresql://user@host/database."
 
 
@@ -53,9 +55,12 @@ class Database:
 
     def __init__(self, url: str, folder: Path = Path()) -> None:
         """`folder` is where a relative SQLite path starts."""
+        file_locks.require()
         self._url = _parse(url, folder)
         self.file = Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
         self.label = str(self.file or self._url.set(query={}).render_as_string(hide_password=True))
+        if self.file:
+            _require_usable_sqlite()
         self._reader = self._engine("BEGIN")
         self._writer = self._engine("BEGIN IMMEDIATE")
         self._claim: int | None = None
@@ -103,13 +108,12 @@ class Database:
         """
         if self.file:
             self._claim = os.open(f"{self.file.resolve()}.lock", os.O_CREAT | os.O_RDWR, 0o600)
-            try:
-                fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not file_locks.try_lock(self._claim):
                 raise UnbraidError(
                     f"Another Unbraid bot is using {self.label}. Stop it, or use PostgreSQL to run several."
-                ) from None
+                )
             return
+        self.refuse_transaction_pooling()
         self._writer.dispose()
         self._writer = self._engine("", pool_size=1, max_overflow=0)
 
@@ -123,6 +127,25 @@ class Database:
             if not taken:
                 connection.close()
                 raise AccountBusy(f"Another process is running {account}; this one stands by.")
+
+    def refuse_transaction_pooling(self) -> None:
+        """The bot's lock belongs to a server process, which such a pooler lends to one client after another.
+
+        Two connections take turns. Each must keep one server process, and not the other's.
+        """
+        if self.file:
+            return
+        process = select(func.pg_backend_pid())
+        with self._outages(), self._reader.connect() as first, self._reader.connect() as second:
+            seen: dict[Connection, set[int | None]] = {first: set(), second: set()}
+            for connection in (first, first, second, second, first, second):
+                with connection.begin():
+                    seen[connection].add(connection.scalar(process))
+        if len(seen[first]) > 1 or len(seen[second]) > 1 or seen[first] == seen[second]:
+            raise UnbraidError(
+                f"{self.label} is reached through a pooler in transaction mode, where two bots could both"
+                " hold the account's lock. Connect to PostgreSQL directly, or set the pooler to session mode."
+            )
 
     @contextmanager
     def sqlite_connection(self) -> Iterator[sqlite3.Connection]:
@@ -145,9 +168,17 @@ class Database:
 
     @contextmanager
     def _transaction(self, engine: Engine, replayable: bool = False) -> Iterator[Connection]:
+        with (
+            self._outages(),
+            engine.connect() as connection,
+            connection.execution_options(replayable=replayable).begin(),
+        ):
+            yield connection
+
+    @contextmanager
+    def _outages(self) -> Iterator[None]:
         try:
-            with engine.connect() as connection, connection.execution_options(replayable=replayable).begin():
-                yield connection
+            yield
         except (DBAPIError, PoolTimeout) as error:
             if is_outage(error):
                 raise Unavailable(f"Cannot use the database {self.label}: {_cause(error)}.") from None
@@ -163,6 +194,8 @@ class Database:
                 engine = create_engine(self._url, pool_pre_ping=True, connect_args=settings, **options)
             except ImportError:
                 raise UnbraidError("PostgreSQL needs an extra: install unbraid[postgres].") from None
+            # Ahead of SQLAlchemy's own first query, which fails on an SQL_ASCII database.
+            event.listen(engine, "connect", self._require_utf8, insert=True)
             event.listen(engine, "connect", _plan_for_short_queries)
             return engine
         engine = create_engine(self._url, connect_args={"timeout": _BUSY_SECONDS}, **options)
@@ -180,6 +213,14 @@ class Database:
             connection.exec_driver_sql(begin)
 
         return engine
+
+    def _require_utf8(self, connection: Any, _record: object) -> None:
+        if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+            connection.close()
+            raise UnbraidError(
+                f"{self.label} has the encoding {encoding}, which cannot hold all chat text."
+                " Use a database made with: createdb --encoding=UTF8 --template=template0 --locale=C.UTF-8"
+            )
 
     def _create_privately(self, file: Path) -> None:
         """SQLite gives its journal files the permissions of this one."""
@@ -252,6 +293,20 @@ def _plan_for_short_queries(connection: Any, _record: object) -> None:
 @cache
 def _skipping(statement: sqlite.Insert | postgresql.Insert) -> Insert:
     return statement.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+
+
+def _require_usable_sqlite() -> None:
+    advice = "Use a Python with a newer SQLite, or use PostgreSQL."
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        found, needed = (".".join(map(str, each)) for each in (sqlite3.sqlite_version_info, _OLDEST_SQLITE))
+        raise UnbraidError(f"This Python has SQLite {found}, and Unbraid needs {needed} or later. {advice}")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        try:
+            connection.execute("CREATE VIRTUAL TABLE words USING fts5 (text)")
+        except sqlite3.OperationalError:
+            raise UnbraidError(
+                f"This Python's SQLite was built without FTS5, which search needs. {advice}"
+            ) from None
 
 
 def _parse(text: str, folder: Path) -> URL:

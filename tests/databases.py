@@ -4,14 +4,15 @@ import functools
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 import pytest
 
+from bot.cli.demo.processes import free_port, wait_until
 from storage.database import Database
 
 _names = itertools.count()
@@ -25,8 +26,7 @@ class Postgres:
         self.folder = Path(tempfile.mkdtemp(prefix="unbraid-postgres-"))
         if self._user:
             shutil.chown(self.folder, self._user)
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.port = listener.getsockname()[1]
+        self.port = free_port()
         self._run("initdb", "--auth=trust", "--username=unbraid", "--encoding=UTF8", "--locale=C.UTF-8", "-N")
 
     @classmethod
@@ -53,9 +53,40 @@ class Postgres:
             connection.execute(f"CREATE SCHEMA {name}")
         return f"{url}?options=-csearch_path%3D{name}"
 
+    def new_database_with(self, encoding):
+        name, url = f"test{next(_names)}", f"postgresql://unbraid@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name} ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
+        return f"{url}/{name}"
+
+    @contextmanager
+    def pooler(self, settings):
+        """The URL of a PgBouncer in front of this server."""
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or _missing("pgbouncer")
+        port, file, log = free_port(), self.folder / "pgbouncer.ini", self.folder / "pgbouncer.log"
+        file.write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self.port} user=unbraid\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\n{settings}\n"
+        )
+        with (
+            log.open("w") as output,
+            subprocess.Popen([program, file], user=self._user, stderr=output) as pooler,
+        ):
+            try:
+                wait_until(lambda: "process up" in log.read_text(), "PgBouncer to start")
+                yield f"postgresql://unbraid@127.0.0.1:{port}/postgres"
+            finally:
+                pooler.kill()
+
     def _run(self, program, *arguments):
         command = [self._binaries / program, "-D", self.folder / "data", *arguments]
         subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+def _missing(package):
+    reason = f"A server is not installed (on Debian: apt-get install {package})"
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @functools.cache
@@ -63,8 +94,7 @@ def _server(config):
     """One for the whole run, however many folders import the fixture."""
     server = Postgres.find()
     if server is None:
-        reason = "PostgreSQL's server is not installed (on Debian: apt-get install postgresql)"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        _missing("postgresql")
     server.start()
     config.add_cleanup(server.remove)
     return server

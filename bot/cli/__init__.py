@@ -8,7 +8,10 @@ import click
 
 from models.errors import UnbraidError
 
-_NAMES = "adapt backfill backup check compare demo erase eval export import login run serve split token train"
+_NAMES = (
+    "account adapt backfill backup check compare demo erase eval export import login run serve split"
+    " token train"
+)
 
 
 class _Subcommands(click.Group):

@@ -22,7 +22,12 @@ config_option = click.option(
     envvar="UNBRAID_CONFIG",
     show_default=True,
     metavar="FILE",
-    help="See config.example.toml.",
+    help="The config file, which `unbraid init` writes.",
+)
+login_method_option = click.option(
+    "--method",
+    type=click.Choice(["oauth", "sso", "password"]),
+    help="How the account logs in. By default the homeserver is asked.",
 )
 
 

@@ -16,7 +16,6 @@ def command(config_file: Path) -> None:
     from bot.core.config import load_config
 
     config = load_config(config_file)
-    config.matrix.require_login()
 
     import asyncio
 

@@ -112,11 +112,6 @@ class Matrix(_Section):
     def server_name(self) -> str:
         return self.user_id.partition(":")[2]
 
-    def require_login(self) -> None:
-        """Only the bot logs in, so the other subcommands run without the secret."""
-        if not self.access_token and not self.password:
-            raise UnbraidError("Set matrix.access_token or matrix.password, or UNBRAID_ACCESS_TOKEN.")
-
 
 class Storage(_Section):
     url: str = Field(default="sqlite:///unbraid.db", repr=False)

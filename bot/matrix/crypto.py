@@ -1,28 +1,39 @@
 """End-to-end encryption, by matrix-nio's Olm machine. It needs the extra `e2e`."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Collection
 from pathlib import Path
 
-import aiohttp
 import nio
+from cachetools import TTLCache
 from nio.crypto import ENCRYPTION_ENABLED
 
 from bot.core.config import Config
 from bot.core.faults import log
-from bot.core.json_fields import Json, list_at, object_at, text_at, value_at
+from bot.core.json_fields import Json, id_at, list_at, object_at, text_at, value_at
+from bot.core.text import printable_line
 from bot.ingest.events import MESSAGE_TYPES
-from bot.matrix.errors import Unreachable
+from bot.matrix import device_keys
+from bot.matrix.device_keys import ONE_TIME_KEY, PublishedKeys
+from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.homeserver import Homeserver
-from models.errors import UnbraidError
+from bot.matrix.room_keys import RoomKeys
 from storage.database import Database
 
 NOT_INSTALLED = "Encrypted rooms cannot be read without the extra: install unbraid[e2e]."
+NO_DEVICE = "Encrypted rooms cannot be read: this access token has no device. Use one from a normal login."
 FOREIGN_KEYS = (
     "Encrypted rooms cannot be read: the device {device} has keys that are not in {folder}."
-    " Restore that folder, or use a password or a token that no other client has used."
+    " Restore that folder, or give the bot a device of its own with a password or `unbraid account login`."
 )
+_WITHHELD_ADVICE = {
+    "m.unverified": "It shares keys only with verified devices. Run `unbraid check` to see whether the bot's"
+    " device is cross-signed. If it is, they must allow devices that they have not verified themselves.",
+    "m.blacklisted": "They have blocked the bot's device, and only they can unblock it.",
+    "m.no_olm": "It could not start a session with the bot's device. Run `unbraid check`, and ask them to"
+    " type /discardsession in the room.",
+}
+_MAY_BE_ENCRYPTED = (*MESSAGE_TYPES, "m.reaction")
+"""Not redactions: the homeserver cannot check who may send one that it cannot read."""
 
 
 def key_folder(config: Config, database: Database) -> Path:
@@ -31,87 +42,65 @@ def key_folder(config: Config, database: Database) -> Path:
     )
 
 
-def has_keys(folder: Path, user: str, device: str) -> bool:
-    return (folder / _file_name(user, device)).exists()
+def is_installed() -> bool:
+    return bool(ENCRYPTION_ENABLED)
 
 
-async def published_key(homeserver: Homeserver) -> str:
-    """The fingerprint that the homeserver has for this device, if it has one."""
-    user, device = homeserver.client.user_id, homeserver.client.device_id
-    known = await homeserver.request("POST", "keys", "query", body={"device_keys": {user: [device]}})
-    return text_at(known, "device_keys", user, device, "keys", f"ed25519:{device}")
-
-
-async def obstacle(homeserver: Homeserver, folder: Path) -> str | None:
-    """Why this login cannot use encryption, if so. New keys on a used device would break it for good."""
-    if not ENCRYPTION_ENABLED:
-        return NOT_INSTALLED
-    user, device = homeserver.client.user_id, homeserver.client.device_id
-    if not device:
-        return "Encrypted rooms cannot be read: this access token has no device. Use one from a normal login."
-    if not has_keys(folder, user, device) and await published_key(homeserver):
-        return FOREIGN_KEYS.format(device=device, folder=folder)
-    return None
+def has_foreign_keys(published: PublishedKeys, stored: Json) -> bool:
+    """Whether the device has published other keys than the folder's. Clients never accept new ones."""
+    return bool(published.device) and published.device.get("keys") != stored.get("keys")
 
 
 class Crypto:
-    def __init__(self, homeserver: Homeserver, folder: Path) -> None:
-        from nio.store import SqliteStore
+    def __init__(self, homeserver: Homeserver, folder: Path, previous_device: str | None = None) -> None:
+        from nio.crypto import Olm
 
-        self._client = client = homeserver.client
-        name = _file_name(client.user_id, client.device_id)
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (folder / name).touch(0o600)
-        except OSError as error:
-            raise UnbraidError(f"Cannot keep keys in {folder}: {error.strerror}. Set storage.keys.") from None
-        client.store_path = str(folder)
-        client.config = replace(client.config, encryption_enabled=True, store=SqliteStore, store_name=name)
-        client.load_store()
+        self._homeserver = homeserver
+        user, device = homeserver.user_id, homeserver.device_id
+        store = device_keys.open_store(folder, user, device)
+        self._olm = Olm(user, device, store)
+        if previous_device and previous_device != device:
+            device_keys.copy_room_keys(folder, user, previous_device, store)
+            self._olm.inbound_group_store = store.load_inbound_group_sessions()
+        self._room_keys = RoomKeys(homeserver, self._olm)
+        self._needs_fallback_key = False
+        self._warnings: TTLCache[str, bool] = TTLCache(1000, 24 * 3600)
         self.missing_sessions: set[str] = set()
         """Sessions that are not worth another try until a key for them arrives."""
 
+    async def publish_device(self) -> None:
+        """For a device of which the homeserver has no keys: it is new, or a logout deleted them."""
+        await device_keys.upload(self._homeserver, self._olm, device=True, fallback=True)
+
     def receive(self, sync: Json) -> bool:
         """Take in a sync's keys and device changes, before its token is stored. True if a room key came."""
-        olm, sessions = self._client.olm, set()
-        for raw in list_at(sync, "to_device", "events"):
-            try:
-                event = nio.ToDeviceEvent.parse_event(raw)
-                key = olm.handle_to_device_event(event) if isinstance(event, nio.OlmEvent) else None
-            except Exception as error:
-                if type(error).__module__ in ("peewee", "sqlite3"):
-                    raise Unreachable(f"Cannot store encryption keys: {error}.") from None
-                log.warning(
-                    "Skipped a message to this device that cannot be read (%s).", type(error).__name__
-                )
-                continue
-            if isinstance(key, nio.RoomKeyEvent):
-                sessions.add(key.session_id)
+        sessions = {self._read_to_device(raw) for raw in list_at(sync, "to_device", "events")} - {""}
         # A count that is left out means none are left, which nio's own sync would miss.
         if "device_one_time_keys_count" in sync:
-            olm.uploaded_key_count = value_at(sync, "device_one_time_keys_count", "signed_curve25519") or 0
-        changed = {*list_at(sync, "device_lists", "changed"), *list_at(sync, "device_lists", "left")}
-        olm.add_changed_users(changed & olm.tracked_users)
+            self._olm.uploaded_key_count = value_at(sync, "device_one_time_keys_count", ONE_TIME_KEY) or 0
+        if isinstance(unused := sync.get("device_unused_fallback_key_types"), list):
+            self._needs_fallback_key = ONE_TIME_KEY not in unused
+        self._room_keys.receive(sync)
         self.missing_sessions -= sessions
         return bool(sessions)
 
     async def keep_up(self) -> None:
-        """Publish fresh one-time keys, and mend sessions with devices that cannot be understood."""
-        client = self._client
-        with _as_outage():
-            if client.should_upload_keys:
-                await client.keys_upload()
-            if client.should_claim_keys:
-                await client.keys_claim(client.get_users_for_key_claiming())
-            await client.send_to_device_messages()
+        """Replace the keys that others have claimed, and mend sessions that are broken."""
+        try:
+            if self._olm.should_upload_keys or self._needs_fallback_key:
+                await device_keys.upload(self._homeserver, self._olm, fallback=self._needs_fallback_key)
+                self._needs_fallback_key = False
+            await self._room_keys.mend_sessions()
+        except Refused as refusal:
+            self._warn_daily(f"The homeserver refused to exchange keys ({refusal}). Run `unbraid check`.")
 
     def decrypt(self, matrix_id: str, raw: Json) -> Json | None:
         """The event in plain text; None if it is not encrypted, or its key is missing."""
-        if raw.get("type") != "m.room.encrypted" or raw.get("sender") == self._client.user_id:
+        if raw.get("type") != "m.room.encrypted" or raw.get("sender") == self._homeserver.user_id:
             return None
         try:
             event = nio.Event.parse_event(dict(raw))
-            plain = self._client.olm.decrypt_megolm_event(event, matrix_id).source
+            plain = self._olm.decrypt_megolm_event(event, matrix_id).source
         except Exception as error:
             # Besides a missing key, nio raises all kinds of errors on a malformed event.
             log.info("Cannot decrypt an event in %s yet (%s).", matrix_id, type(error).__name__)
@@ -123,56 +112,28 @@ class Crypto:
 
     async def encrypt(self, matrix_id: str, readers: Collection[str], content: Json) -> Json:
         """The content of an `m.room.encrypted` event for these people's devices."""
-        client = self._client
-        room = client.rooms.get(matrix_id)
-        if room is None or room.users.keys() != set(readers):
-            room = client.rooms[matrix_id] = nio.MatrixRoom(matrix_id, client.user_id, encrypted=True)
-            for user in readers:
-                room.add_member(user, None, None)
-            room.members_synced = True
-            client.olm.outbound_group_sessions.pop(matrix_id, None)
-        client.olm.update_tracked_users(room)
+        return await self._room_keys.encrypt(matrix_id, readers, content)
+
+    def _read_to_device(self, raw: Json) -> str:
+        """The id of the session whose room key came in this event, or else empty."""
+        if text_at(raw, "type") in ("m.room_key.withheld", "org.matrix.room_key.withheld"):
+            if advice := _WITHHELD_ADVICE.get(text_at(raw, "content", "code")):
+                sender = printable_line(id_at(raw, "sender"))
+                self._warn_daily(
+                    f"A client of {sender} withholds its keys, so the bot cannot read it. {advice}"
+                )
+            return ""
         try:
-            with _as_outage():
-                if client.should_query_keys and isinstance(await client.keys_query(), nio.ErrorResponse):
-                    raise Unreachable("The homeserver did not list the devices to encrypt for.")
-                if client.olm.should_share_group_session(matrix_id):
-                    await self._share_session(matrix_id, readers)
-        finally:
-            # nio leaves this set when claiming keys fails, and would then refuse every later try.
-            client.sharing_session.pop(matrix_id, None)
-        encrypted: Json = client.encrypt(matrix_id, "m.room.message", content)[1]
-        return encrypted
+            event = nio.ToDeviceEvent.parse_event(raw)
+            key = self._olm.handle_to_device_event(event) if isinstance(event, nio.OlmEvent) else None
+        except Exception as error:
+            if type(error).__module__ in ("peewee", "sqlite3"):
+                raise Unreachable(f"Cannot store encryption keys: {error}.") from None
+            log.warning("Skipped a message to this device that cannot be read (%s).", type(error).__name__)
+            return ""
+        return key.session_id if isinstance(key, nio.RoomKeyEvent) else ""
 
-    async def _share_session(self, matrix_id: str, readers: Collection[str]) -> None:
-        """nio counts a session as shared even if requests failed, and nobody could then read the post."""
-        client = self._client
-        missing = client.get_missing_sessions(matrix_id)
-        if missing and isinstance(await client.keys_claim(missing), nio.ErrorResponse):
-            raise Unreachable("The homeserver did not hand out one-time keys.")
-        shared = await client.share_group_session(matrix_id, ignore_unverified_devices=True)
-        reachable = {
-            (user, device.id)
-            for user in readers
-            for device in client.device_store.active_user_devices(user)
-            if device.id != client.device_id and client.olm.session_store.get(device.curve25519)
-        }
-        if reachable - shared.users_shared_with:
-            client.olm.outbound_group_sessions.pop(matrix_id, None)
-            raise Unreachable("The homeserver did not pass on a room key.")
-
-
-_MAY_BE_ENCRYPTED = (*MESSAGE_TYPES, "m.reaction")
-"""Not redactions: the homeserver cannot check who may send one that it cannot read."""
-
-
-@contextmanager
-def _as_outage() -> Iterator[None]:
-    try:
-        yield
-    except (aiohttp.ClientError, TimeoutError):
-        raise Unreachable("Cannot reach the homeserver to exchange keys.") from None
-
-
-def _file_name(user: str, device: str) -> str:
-    return "".join(character if character.isalnum() else "_" for character in f"{user} {device}") + ".db"
+    def _warn_daily(self, line: str) -> None:
+        if line not in self._warnings:
+            self._warnings[line] = True
+            log.warning("%s", line)

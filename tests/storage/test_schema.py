@@ -1,4 +1,7 @@
+import sqlite3
 import stat
+import sys
+from contextlib import ExitStack, closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -82,6 +85,56 @@ def test_on_postgresql_one_process_writes_for_each_account(postgres):
         assert accounts.every(connection) == {"@one:x"}
     for database in (first, standby, other):
         database.close()
+
+
+def test_an_old_sqlite_is_refused_before_a_file_is_made(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(UnbraidError, match=r"has SQLite 3\.34\.1, and Unbraid needs 3\.35"):
+        Database("sqlite:///unbraid.db", tmp_path).migrate()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_system_without_file_locks_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fcntl", None)
+    with pytest.raises(UnbraidError, match="no fcntl"):
+        Database("sqlite:///unbraid.db", tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_postgresql_database_must_be_utf8(postgres, encoding):
+    with (
+        closing(Database(postgres.new_database_with(encoding))) as database,
+        pytest.raises(UnbraidError, match=f"has the encoding {encoding}"),
+    ):
+        database.migrate()
+
+
+@pytest.mark.parametrize("round_robin", [0, 1])
+@pytest.mark.parametrize("idle_servers", [1, 2, 3])
+def test_a_pooler_in_transaction_mode_is_refused(postgres, round_robin, idle_servers):
+    with (
+        postgres.pooler(f"pool_mode = transaction\nserver_round_robin = {round_robin}") as url,
+        closing(Database(url)) as database,
+    ):
+        with ExitStack() as others:
+            for _ in range(idle_servers):
+                others.enter_context(database.read()).execute(text("SELECT 1"))
+        with pytest.raises(UnbraidError, match="pooler in transaction mode"):
+            database.claim("@one:x")
+
+
+def test_a_pooler_in_session_mode_keeps_the_lock(postgres):
+    with (
+        postgres.pooler("pool_mode = session") as url,
+        closing(Database(url)) as first,
+        closing(Database(url)) as standby,
+    ):
+        first.claim("@pooled:x")
+        standby.claim("@pooled:x")
+        with first.write():
+            pass
+        with pytest.raises(AccountBusy), standby.write():
+            pass
 
 
 @pytest.mark.parametrize(

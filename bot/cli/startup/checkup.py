@@ -4,8 +4,9 @@ import errno
 import importlib.util
 import os
 import socket
+import time
 from collections.abc import Callable, Iterator
-from contextlib import aclosing, closing, contextmanager, suppress
+from contextlib import aclosing, closing, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,12 +14,24 @@ from urllib.parse import urlsplit
 from bot.core.config import ENVIRONMENT, Config
 from bot.core.services import open_database
 from bot.matrix import crypto
+from bot.matrix.cross_signing import UNSIGNED, CrossSigning, NotSigned
+from bot.matrix.device_keys import PublishedKeys, published_keys, stored_device
 from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.membership import resolve
+from bot.threads.llm import ask_llm
 from models.errors import UnbraidError
+from models.message import Message, Origin, ThreadedMessage
 from models.model import Model
+from models.summary import Analysis, Summariser
 from storage import accounts, posts, rooms
+from storage.database import Database
+
+_INVENTED_THREAD = (
+    ("ada", "How do I rotate the logs? They fill the disk."),
+    ("ben", "Add a file for them in /etc/logrotate.d."),
+    ("ada", "That worked, thanks."),
+)
 
 
 class Verdict(StrEnum):
@@ -40,9 +53,9 @@ class Checkup:
         for trial in (self._settings, self._model, self._database, self._port):
             with self._faults():
                 trial()
-        with self._faults():
-            async with aclosing(Homeserver(self._config.matrix)) as homeserver:
-                await self._matrix(homeserver)
+        for request in (self._language_model, self._matrix):
+            with self._faults():
+                await request()
 
     def _settings(self) -> None:
         matrix = self._config.matrix
@@ -66,13 +79,25 @@ class Checkup:
             )
 
     def _model(self) -> None:
-        self._report(Verdict.OK, f"Model: version {Model.load(self._config.bot.model).version}")
-        if self._config.gist.enabled and not importlib.util.find_spec("transformers"):
+        version = Model.load(self._config.bot.model).version
+        Summariser.load(self._config.bot.model)
+        self._report(Verdict.OK, f"Models: threads (version {version}) and summaries")
+        if (
+            self._config.gist.enabled
+            and not self._config.llm.url
+            and not importlib.util.find_spec("transformers")
+        ):
             raise UnbraidError("gist.enabled needs an extra: install unbraid[summaries].")
 
     def _database(self) -> None:
+        with closing(open_database(self._config)) as database:
+            self._keys = crypto.key_folder(self._config, database)
+            database.refuse_transaction_pooling()
+            self._contents(database)
+
+    def _contents(self, database: Database) -> None:
         user = self._config.matrix.user_id
-        with closing(open_database(self._config)) as database, database.write() as connection:
+        with database.write() as connection:
             account, joined = accounts.get(connection, user), rooms.joined_matrix_rooms(connection, user)
             self._report(Verdict.OK, f"Database: {database.label}, rooms: {len(rooms.every(connection))}")
             for room, event in posts.refused_redactions(connection):
@@ -82,7 +107,6 @@ class Checkup:
                     f" Have a moderator remove https://matrix.to/#/{room}/{event}",
                 )
         self._device = account.device_id if account else None
-        self._keys = crypto.key_folder(self._config, database)
         self._encrypted_rooms = sum(matrix_room.encrypted for matrix_room in joined)
 
     def _port(self) -> None:
@@ -97,27 +121,84 @@ class Checkup:
         else:
             self._report(Verdict.OK, f"Console: {self._config.web.url}")
 
-    async def _matrix(self, homeserver: Homeserver) -> None:
-        matrix = self._config.matrix
+    async def _language_model(self) -> None:
+        """Has the server summarise an invented thread, so that no chat is sent."""
+        llm = self._config.llm
+        if not llm.url:
+            return
+        messages = (Message(str(place), place, *said) for place, said in enumerate(_INVENTED_THREAD))
+        thread = [ThreadedMessage(each, 1, None, 1, Origin.MODEL, (), ()) for each in messages]
+        started = time.monotonic()
+        await ask_llm(llm, thread, Analysis(), llm.seconds)
+        seconds = time.monotonic() - started
+        self._report(Verdict.OK, f"Language model: {llm.model} summarised a short thread in {seconds:.1f} s")
+
+    async def _matrix(self) -> None:
+        matrix, keys = self._config.matrix, self._keys
+        if keys is None and not (matrix.access_token or matrix.password):
+            return self._report(
+                Verdict.NOTE, "The login was not tried, since storage.url must be mended first."
+            )
         try:
-            await homeserver.log_in(self._device)
+            async with (
+                aclosing(Homeserver(matrix, keys)) as homeserver,
+                homeserver.borrowed_login(self._device),
+            ):
+                self._report(Verdict.OK, f"Login: {matrix.user_id} at {homeserver.transport.address}")
+                for room in matrix.rooms:
+                    try:
+                        await resolve(homeserver, room)
+                    except (Refused, Unreachable):
+                        self._report(Verdict.FAULT, f"The homeserver cannot find {room}. Check matrix.rooms.")
+                if keys and (obstacle := await self._encryption(homeserver, keys)):
+                    self._report(Verdict.FAULT if self._encrypted_rooms else Verdict.NOTE, obstacle)
         except Unreachable as error:
-            advice = "Try again in a minute." if error.retry_after else "Check matrix.homeserver."
+            advice = "Try again later." if error.retry_after else "Check matrix.homeserver."
             raise UnbraidError(f"{error} {advice}") from None
-        self._report(Verdict.OK, f"Login: {matrix.user_id} at {homeserver.client.homeserver}")
-        for room in matrix.rooms:
-            try:
-                await resolve(homeserver, room)
-            except (Refused, Unreachable):
-                self._report(Verdict.FAULT, f"The homeserver cannot find {room}. Check matrix.rooms.")
-        if self._keys:
-            obstacle = await crypto.obstacle(homeserver, self._keys)
-            verdict = Verdict.OK if not obstacle else Verdict.FAULT if self._encrypted_rooms else Verdict.NOTE
-            self._report(verdict, obstacle or f"Encryption: keys in {self._keys}")
-        if not matrix.access_token and not self._device:
-            # This login made a device that the bot will never use.
-            with suppress(Refused, Unreachable):
-                await homeserver.request("POST", "logout", body={})
+
+    async def _encryption(self, homeserver: Homeserver, folder: Path) -> str | None:
+        """Returns why the bot cannot read encrypted rooms as things stand, if it cannot."""
+        if not crypto.is_installed():
+            return crypto.NOT_INSTALLED
+        if not homeserver.device_id:
+            return crypto.NO_DEVICE
+        device = (self._device or "") if homeserver.login.is_temporary else homeserver.device_id
+        try:
+            published = await published_keys(homeserver, device)
+        except Refused as refusal:
+            return f"Encrypted rooms cannot be read: the homeserver refuses to list keys ({refusal})."
+        stored, matrix = stored_device(folder, homeserver.user_id, device), self._config.matrix
+        if crypto.has_foreign_keys(published, stored):
+            if matrix.access_token or not matrix.password:
+                return crypto.FOREIGN_KEYS.format(device=device, folder=folder)
+            self._report(
+                Verdict.NOTE,
+                f"The keys of the device {device} are not in {folder}."
+                " If the bot is started here, it will log in as a new device.",
+            )
+        elif published.device:
+            self._report(Verdict.OK, f"Encryption: the keys of the device {device} are in {folder}")
+        elif stored:
+            return (
+                f"Encrypted rooms cannot be read: the homeserver has no keys of the device {device},"
+                " which happens after a logout. Restart the bot, and it will publish keys again."
+            )
+        else:
+            self._report(Verdict.OK, f"Encryption: the bot will make its keys in {folder} when it starts")
+        self._cross_signing(CrossSigning(homeserver, folder, device), published)
+        return None
+
+    def _cross_signing(self, signing: CrossSigning, published: PublishedKeys) -> None:
+        if signing.is_signed(published):
+            return self._report(Verdict.OK, "Cross-signing: the bot's device is signed")
+        try:
+            signing.own_identity(published)
+        except NotSigned as error:
+            return self._report(Verdict.NOTE, str(error))
+        if published.device:
+            advice = "Restart the bot, or run `unbraid account cross-sign`."
+            return self._report(Verdict.NOTE, f"The bot's device is not cross-signed. {UNSIGNED} {advice}")
+        return self._report(Verdict.OK, "Cross-signing: the bot will sign its device when it starts")
 
     @contextmanager
     def _faults(self) -> Iterator[None]:

@@ -7,12 +7,12 @@ from collections.abc import Awaitable
 from contextlib import aclosing, suppress
 from functools import partial
 
+from bot.cli.startup.connection import MatrixConnection
 from bot.core import housekeeping
-from bot.core.faults import Step, keep_running, retrying
+from bot.core.faults import Step, keep_running
 from bot.core.services import Services
 from bot.learning.learner import Learner
 from bot.matrix import crypto
-from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.generating import generate_next
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.membership import MembershipQueue, join_configured_rooms
@@ -58,7 +58,7 @@ async def run_bot(services: Services, started: float) -> None:
     """
     services.database.claim(services.account)
     services.problems["sync"] = "Starting."
-    async with serving(services), aclosing(_Login(services)) as login:
+    async with serving(services), aclosing(MatrixConnection(services)) as login:
         account = await _wait_for_turn(services, started)
         try:
             await login.log_in(account)
@@ -84,49 +84,6 @@ async def _wait_for_turn(services: Services, started: float) -> Account:
             if str(error) != said:
                 log.info("%s", said := str(error))
             await asyncio.sleep(1)
-
-
-class _Login:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._folder = crypto.key_folder(services.config, services.database)
-        self.homeserver = Homeserver(services.config.matrix, self._folder)
-        self.crypto: crypto.Crypto | None = None
-
-    async def log_in(self, account: Account) -> None:
-        """A bot that has run before waits out an outage. On a first run the address is more likely wrong."""
-        async for attempt in retrying():
-            with attempt:
-                try:
-                    await self._try(account)
-                except Unreachable as error:
-                    if account.device_id is None and not error.retry_after:
-                        raise UnbraidError(f"{error} Check matrix.homeserver.") from None
-                    if attempt.retry_state.attempt_number == 1:
-                        log.warning("%s Trying again; if it goes on, check matrix.homeserver.", error)
-                    raise
-
-    async def aclose(self) -> None:
-        await self.homeserver.aclose()
-
-    async def _try(self, account: Account) -> None:
-        services, user, folder = self._services, account.user_id, self._folder
-        device = await self.homeserver.log_in(account.device_id)
-        try:
-            obstacle = await crypto.obstacle(self.homeserver, folder)
-            if obstacle and obstacle != crypto.NOT_INSTALLED and not services.config.matrix.access_token:
-                log.warning(
-                    "The keys of the device %s are not in %s; logging in as a new one.", device, folder
-                )
-                device, obstacle = await self.homeserver.log_in(None), None
-        except Refused as refusal:
-            obstacle = f"Encrypted rooms cannot be read: the homeserver refuses to list keys ({refusal})."
-        await services.write(partial(accounts.set_device, user_id=user, device_id=device))
-        log.info("Logged in as %s. The console is at %s", user, services.config.web.url)
-        if obstacle:
-            log.warning("%s", obstacle)
-        else:
-            self.crypto = crypto.Crypto(self.homeserver, folder)
 
 
 async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Crypto | None) -> None:

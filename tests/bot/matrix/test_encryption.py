@@ -1,15 +1,30 @@
-"""Encrypted rooms and direct chats, with matrix-nio as the people's client."""
+"""Encrypted rooms and direct chats, with matrix-nio and matrix-js-sdk as the people's clients."""
 
 import asyncio
+import json
+import os
 import shutil
+import sqlite3
+import subprocess
+from contextlib import aclosing, closing, contextmanager
+from pathlib import Path
+from urllib.parse import quote
 
 import nio
 import pytest
 from nio.store import SqliteMemoryStore
 
+from bot.cli.demo.person import Person
 from bot.cli.demo.processes import wait_until
+from bot.core.config import load_config
+from bot.matrix.crypto import Crypto
+from bot.matrix.homeserver import Homeserver
+from bot.matrix.room_keys import Rotation
+from storage import accounts
+from tests.bot.matrix.operating import check, keys_of, run, signed_devices
 from tests.bot.matrix.world import everything
 
+HERE = Path(__file__).parent
 MEGOLM = [{"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}]
 
 
@@ -157,3 +172,183 @@ def test_with_a_password_lost_keys_mean_a_new_device(new_world, device):
     world.start()
     wait_until(lambda: ada.sync() or len(ada.client.device_store[world.account.id]) == 2, "the new device")
     assert "!thread" in ada.ask(world, room, "!help")
+    assert "unbraid account cross-sign --replace" in world.bot.log.read_text()
+
+
+@contextmanager
+def signed_only_client(world, person, room, question):
+    """matrix-js-sdk, which asks when it is given a line."""
+    if not (shutil.which("node") and (HERE / "js_sdk/node_modules").exists()):
+        reason = f"This needs Node 20 or later, and `npm install` in {HERE / 'js_sdk'}"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    login = {"baseUrl": world.synapse.url, "userId": person.id, "accessToken": person.token}
+    task = {"login": login | {"deviceId": person.device}, "room": room, "bot": world.account.id}
+    command = ["node", HERE / "js_sdk/ask.js", json.dumps(task | {"question": question})]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as client:
+        try:
+            assert client.stdout.readline() == "ready\n"
+            yield client
+        finally:
+            client.kill()
+
+
+def test_a_client_that_trusts_only_signed_devices_gets_an_answer_with_no_shield(world):
+    [ada] = world.people("Ada")
+    room = world.room(ada, encrypted=True)
+    with signed_only_client(world, ada, room, "!help") as client:
+        answer = json.loads(client.communicate("\n", 90)[0])
+    assert (answer["type"], answer["shield"]) == ("m.room.encrypted", "NONE") and "!thread" in answer["body"]
+
+
+def test_an_identity_from_elsewhere_is_replaced_only_on_request(new_world):
+    world = new_world()
+    [ada] = world.people("Ada")
+    keys = {"ed25519:" + "A" * 43: "A" * 43}
+    master = {"user_id": world.account.id, "usage": ["master"], "keys": keys}
+    world.account.call("POST", "keys", "device_signing", "upload", body={"master_key": master})
+    room = world.start().room(ada, encrypted=True)
+    with signed_only_client(world, ada, room, "!help") as client:
+        print(file=client.stdin, flush=True)
+        wait_until(lambda: f"{ada.id} withholds its keys" in world.bot.log.read_text(), "the warning")
+    config = ("--config", world.bot.config_file)
+    assert "cross-sign --replace" in check(world)["note"][-1]
+    assert "cross-sign --replace" in run("account", "cross-sign", *config).output
+    assert run("account", "cross-sign", "--replace", *config, typed="wrong\n").exit_code == 1
+    assert keys_of(world)["master_keys"][world.account.id]["keys"] == keys and not signed_devices(world)
+
+    assert run("account", "cross-sign", "--replace", *config, typed=world.account.password).exit_code == 0
+    assert signed_devices(world) == [world.account.device]
+    assert "Cross-signing: the bot's device is signed" in check(world)["ok"]
+
+
+def test_after_a_logout_of_all_devices_check_says_so_and_a_restart_mends_it(new_world, device):
+    world = new_world(password=True).start()
+    ada = device(world, "Ada")
+    room = world.room(ada.person, encrypted=True)
+    world.thread_of(ada.say(room, "before"))
+    [old], master = signed_devices(world), keys_of(world)["master_keys"]
+    world.bot.stop()
+    ada.say(room, "sent with the old device's key")
+    world.account.call("POST", "logout", "all")
+    [fault] = check(world)["fault"]
+    assert f"no keys of the device {old}" in fault
+
+    world.start()
+    [new] = signed_devices(world)
+    assert (
+        new != old
+        and keys_of(world)["master_keys"][world.account.id]["keys"] == master[world.account.id]["keys"]
+    )
+    wait_until(lambda: ada.sync() or new in ada.client.device_store[world.account.id], "the new device")
+    assert "!thread" in ada.ask(world, room, "!help") and not check(world)["fault"]
+    assert world.stored(room) == ["before", "sent with the old device's key"]
+
+
+def test_a_new_token_for_a_device_that_was_logged_out_publishes_its_keys_again(new_world, device):
+    world = new_world().start()
+    account = world.account
+    world.bot.stop()
+    account.call("POST", "logout", "all")
+    login = {"type": "m.login.password", "user": account.id, "password": account.password}
+    token = account.call("POST", "login", body=login | {"device_id": account.device})["access_token"]
+    world.bot.sections["matrix"]["access_token"] = token
+    world.bot.write_config()
+    world.start()
+    ada = device(world, "Ada")
+    assert "!thread" in ada.ask(world, world.room(ada.person, encrypted=True), "!help")
+    assert signed_devices(world) == [account.device]
+
+
+def test_people_reach_a_stopped_bot_by_its_fallback_key_which_is_then_replaced(new_world, device):
+    world = new_world().start()
+    ada = device(world, "Ada")
+    room = world.room(ada.person, encrypted=True)
+    world.bot.stop()
+
+    def fallback_key():
+        user, id = world.account.id, world.account.device
+        for _ in range(200):
+            body = {"one_time_keys": {user: {id: "signed_curve25519"}}}
+            [key] = world.admin.call("POST", "keys", "claim", body=body)["one_time_keys"][user][id].values()
+            if key.get("fallback"):
+                return key["key"]
+        pytest.fail("The one-time keys never ran out.")
+
+    first = fallback_key()
+    late = [device(world, name) for name in ("Cy", "Di")]
+    for each in late:
+        each.person.join(room)
+        each.say(room, f"from {each.person.name}")
+    world.start()
+    wait_until(lambda: world.stored(room) == ["from Cy", "from Di"], "both messages")
+    assert "!thread" in ada.ask(world, room, "!help")
+    world.bot.stop()
+    assert fallback_key() != first
+
+
+def test_a_room_key_is_replaced_as_often_as_the_room_asks(world, device):
+    ada = device(world, "Ada")
+    room = world.room(ada.person, encrypted=True)
+
+    def keys_in_posts(count):
+        assert all(ada.ask(world, room, f"!thread {number + 1}") for number in range(count))
+        return len({post["content"]["session_id"] for post in world.posts(room)[-count:]})
+
+    assert keys_in_posts(2) == 1
+    world.admin.set_state(room, "m.room.encryption", **MEGOLM[0]["content"], rotation_period_msgs=1)
+    assert keys_in_posts(2) == 2
+    world.admin.set_state(room, "m.room.encryption", **MEGOLM[0]["content"], rotation_period_ms=1)
+    assert keys_in_posts(2) == 2
+
+
+@pytest.mark.parametrize(
+    ("asked", "used"), [(7, 7), (-1, 0), (10**30, 100), ("5", 100), (True, 100), (None, 100)]
+)
+def test_a_rotation_period_is_a_number_and_never_above_the_default(asked, used):
+    assert Rotation.of({"rotation_period_msgs": asked}) == (used, 604_800_000)
+
+
+def test_one_malformed_device_keeps_nobody_else_from_reading(world, device):
+    ada, [odd] = device(world, "Ada"), world.people("Odd")
+    keys = {f"{kind}:{odd.device}": "not a key" for kind in ("ed25519", "curve25519")}
+    described = {"user_id": odd.id, "device_id": odd.device, "algorithms": [], "keys": keys}
+    signatures = {odd.id: {f"ed25519:{odd.device}": "not a signature"}}
+    odd.call("POST", "keys", "upload", body={"device_keys": described | {"signatures": signatures}})
+    room = world.room(ada.person, odd, encrypted=True)
+    # nio itself raises when it lists that device, so Ada's client only reads.
+    ada.sync = lambda: ada._run(ada.client.sync(0))
+    assert "!optout" in ada.read(room, world.posts(room)[0])
+
+
+def test_a_key_folder_of_release_0_2_opens_whole(new_world, synapse, device):
+    """The fixture is a dump of a folder that 0.2.0 wrote, with an event that it had the key for."""
+    old = json.loads((HERE / "keys-0.2.0.json").read_text())
+    account = Person(synapse, "released")
+    world = new_world(account=account, password=True)
+    login = {"type": "m.login.password", "user": account.id, "password": account.password}
+    token = account.call("POST", "login", body=login | {"device_id": old["device"]})["access_token"]
+    account.call("POST", "keys", "upload", body={"device_keys": old["device_keys"]}, token=token)
+    folder = world.bot.folder / "unbraid.db.keys"
+    folder.mkdir()
+    (folder / f"{quote(account.id, safe='')}.token").write_text(token)
+    with closing(sqlite3.connect(folder / old["store_name"])) as store:
+        store.executescript("\n".join(old["store"]))
+    world.database.migrate()
+    with world.database.write() as connection:
+        accounts.register(connection, account.id, 0)
+        accounts.set_device(connection, account.id, old["device"])
+
+    world.start()
+    ada = device(world, "Ada")
+    assert "!thread" in ada.ask(world, world.room(ada.person, encrypted=True), "!help")
+    assert signed_devices(world) == [old["device"]]
+    assert keys_of(world)["device_keys"][account.id][old["device"]]["keys"] == old["device_keys"]["keys"]
+    world.bot.stop()
+
+    async def decrypt():
+        async with aclosing(Homeserver(load_config(world.bot.config_file).matrix, folder)) as homeserver:
+            await homeserver.log_in(old["device"])
+            assert homeserver.login.session.access_token == token
+            return Crypto(homeserver, folder).decrypt(old["event"]["room_id"], old["event"])
+
+    assert asyncio.run(decrypt())["content"]["body"] == "Written before the upgrade."

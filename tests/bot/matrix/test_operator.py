@@ -5,18 +5,15 @@ import socket
 import time
 from datetime import UTC, datetime
 from itertools import islice
+from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
+import models
 from benchmarks.synthetic import chat
-from bot.cli import unbraid as cli
 from bot.cli.demo.processes import BotProcess, free_port
+from tests.bot.matrix.operating import check, run, serving
 from tests.bot.matrix.world import unbraid
-
-
-def run(*arguments):
-    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
 
 
 def records(result):
@@ -59,6 +56,26 @@ def test_check_passes_a_good_config_and_leaves_no_device_behind(new_world):
     result = run("check", "--config", world.bot.config_file)
     assert result.exit_code == 0 and "Login:" in result.output and "Encryption:" in result.output
     assert len(world.account.call("GET", "devices")["devices"]) == 1
+
+
+def test_check_tries_the_language_model_and_the_summary_model(new_world, tmp_path):
+    reply = {"state": "resolved", "question": 0, "answers": [1], "title": "Rotating logs", "summary": ""}
+
+    def answer(_path, _fields):
+        return 200, {"choices": [{"message": {"content": json.dumps(reply)}}]}
+
+    with serving(answer) as url:
+        world = new_world(llm={"url": url, "model": "small"})
+        assert any(line.startswith("Language model: small") for line in check(world)["ok"])
+    weights = tmp_path / "weights"
+    weights.mkdir()
+    for file in (Path(models.__file__).parent / "weights").iterdir():
+        copy = weights / file.name
+        copy.write_text("cut short") if file.name.startswith("summary") else copy.symlink_to(file)
+    world.bot.sections["bot"] = {"model": str(weights)}
+    world.bot.write_config()
+    summaries, server = check(world)["fault"]
+    assert "summary" in summaries.replace(str(tmp_path), "") and "Check llm.url" in server
 
 
 def test_run_stops_with_one_line_on_a_wrong_address_or_a_taken_port(new_world):

@@ -1,0 +1,135 @@
+"""The steps of `unbraid account` that need the operator: a password to type, or a page to open."""
+
+from contextlib import aclosing, closing
+from functools import partial
+from urllib.parse import parse_qs, urlencode
+
+import click
+
+from bot.core.config import Config, Matrix
+from bot.core.json_fields import Json, list_at, text_at
+from bot.core.services import open_database
+from bot.core.text import printable_line
+from bot.matrix import crypto, oauth
+from bot.matrix.cross_signing import CrossSigning
+from bot.matrix.errors import Refused
+from bot.matrix.homeserver import Homeserver
+from bot.matrix.login import new_session, password_proof, require_own
+from bot.matrix.session import Session, SessionFile
+from bot.matrix.transport import API, Transport
+from models.errors import UnbraidError
+from storage import accounts
+from storage.database import Database
+
+
+async def log_in(config: Config, method: str | None) -> None:
+    matrix = config.matrix
+    if matrix.access_token or matrix.password:
+        key = "access_token" if matrix.access_token else "password"
+        raise UnbraidError(
+            f"The bot logs in with matrix.{key}. Remove that first, or unset UNBRAID_{key.upper()}."
+        )
+    with closing(Database(config.storage.url, config.folder)) as database:
+        file = SessionFile(crypto.key_folder(config, database), matrix.user_id)
+    async with file.locked():
+        # This fails on a folder that cannot be written, before anyone has opened a browser.
+        replaced = file.load()
+    async with aclosing(Transport(matrix.homeserver)) as transport:
+        await transport.discover()
+        try:
+            session = await _new_session(transport, matrix, method)
+        except Refused as refusal:
+            raise UnbraidError(
+                f"The homeserver refused the login of {matrix.user_id} ({refusal}). Try again."
+            ) from None
+    async with file.locked():
+        file.save(session)
+    _say(f"Logged in as {matrix.user_id}, on the device {session.device_id}.")
+    if replaced and replaced.device_id:
+        _say(f"If the account still lists the earlier device {replaced.device_id}, you can remove it.")
+
+
+async def sign_device(config: Config, replace: bool) -> None:
+    if not crypto.is_installed():
+        raise UnbraidError("Cross-signing needs an extra: install unbraid[e2e].")
+    with closing(open_database(config)) as database, database.read() as connection:
+        account, folder = accounts.get(connection, config.matrix.user_id), crypto.key_folder(config, database)
+    device = account.device_id if account else None
+    async with aclosing(Homeserver(config.matrix, folder)) as homeserver, homeserver.borrowed_login(device):
+        approve = partial(_approve, config.matrix, homeserver.transport.address)
+        try:
+            is_signed = await CrossSigning(homeserver, folder, device or "").sign_device(
+                approve, replace=replace
+            )
+        except Refused as refusal:
+            raise UnbraidError(
+                f"The homeserver refuses to cross-sign the bot's device ({refusal})."
+            ) from None
+    _say(
+        f"The device {device} is cross-signed."
+        if is_signed
+        else "The bot will sign its device at its next start."
+    )
+
+
+async def _new_session(transport: Transport, config: Matrix, method: str | None) -> Session:
+    endpoints = await oauth.endpoints(transport) if method in (None, "oauth") else None
+    if endpoints:
+        session = await oauth.log_in(endpoints, partial(_show_code, config))
+        owner = await transport.send("GET", f"{API}/account/whoami", token=session.access_token)
+        await require_own(transport, config, session, owner)
+        return session
+    flows = {text_at(flow, "type") for flow in list_at(await transport.send("GET", f"{API}/login"), "flows")}
+    offered = [name for name in ("sso", "password") if f"m.login.{name}" in flows]
+    if not offered or (method and method not in offered):
+        others = f"Use --method {' or '.join(offered)}." if offered else "Set matrix.access_token."
+        raise UnbraidError(f"The homeserver offers no such login. {others}")
+    if method is None and len(offered) > 1:
+        method = click.prompt("How does the bot's account log in?", type=click.Choice(offered))
+    proof = _single_sign_on(transport, config) if (method or offered[0]) == "sso" else _password(config)
+    return await new_session(transport, config, proof)
+
+
+def _show_code(config: Matrix, address: str, code: str) -> None:
+    _say(f"Open this address in a browser, log in as {config.user_id}, and confirm the code {code}:")
+    _say(address)
+
+
+def _single_sign_on(transport: Transport, config: Matrix) -> Json:
+    """Nothing listens for the redirect, so the browser may be on any machine."""
+    _say(f"Open this address in a browser, and log in as {config.user_id}:")
+    _say(f"{transport.address}{API}/login/sso/redirect?{urlencode({'redirectUrl': oauth.CLIENT_ADDRESS})}")
+    _say(f"The browser then fails to load {oauth.CLIENT_ADDRESS}, as it should.")
+    while True:
+        pasted = click.prompt("Within two minutes, paste the whole address from its address bar")
+        if tokens := parse_qs(pasted.strip().partition("?")[2].partition("#")[0]).get("loginToken"):
+            return {"type": "m.login.token", "token": tokens[0]}
+        _say("That address has no loginToken in it.")
+
+
+def _password(config: Matrix) -> Json:
+    if config.password:
+        return password_proof(config.user_id, config.password.get_secret_value())
+    return password_proof(config.user_id, click.prompt(f"The password of {config.user_id}", hide_input=True))
+
+
+def _approve(config: Matrix, homeserver: str, challenge: Json) -> Json | None:
+    flows = [list_at(flow, "stages") for flow in list_at(challenge, "flows")]
+    if ["m.login.password"] in flows:
+        return _password(config)
+    pages = [
+        text_at(challenge, "params", stage, "url") for stage in ("m.oauth", "org.matrix.cross_signing_reset")
+    ]
+    if ["m.login.sso"] in flows:
+        query = urlencode({"session": text_at(challenge, "session")})
+        pages.append(f"{homeserver}{API}/auth/m.login.sso/fallback/web?{query}")
+    if not any(pages):
+        return None
+    _say(f"Open this address in a browser, and approve the change as {config.user_id}:")
+    _say(next(filter(None, pages)))
+    click.prompt("Press Enter when that is done", default="", show_default=False)
+    return {}
+
+
+def _say(line: str) -> None:
+    click.echo(printable_line(line))
