@@ -46,7 +46,7 @@ class Filter:
     """The person, the dates and the words must all fit the same messages."""
 
     state: State | None = None
-    person: str = ""
+    person: speakers.PersonMatch | None = None
     since: float | None = None
     until: float | None = None
     words: str = ""
@@ -86,7 +86,7 @@ def filtered(
     connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter, limit: int, cursor: Cursor | None
 ) -> Paged[Found]:
     """The thread last spoken in comes first; with words, the best match."""
-    spoken = speakers.written_by(connection, room_id, viewer, wanted.person) if wanted.person else []
+    spoken = wanted.person.conditions if wanted.person else []
     if wanted.words:
         scope = _scope(connection, room_id, wanted, spoken)
         hits = search.search(connection, room_id, wanted.words, viewer, MAX_FOUND, scope) if scope else []

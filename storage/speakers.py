@@ -22,6 +22,13 @@ class Speaker(NamedTuple):
     name: str
 
 
+class PersonMatch(NamedTuple):
+    names: list[str]
+    """The names that fit what was typed, best first."""
+    conditions: list[ColumnElement[bool]]
+    """The conditions on `messages` that the person wrote one."""
+
+
 def _each_name_once() -> ColumnElement[bool]:
     """The condition for one message of each sender and name. It steps through an index, name by name."""
     later, current = messages.alias().c, messages.alias().c
@@ -40,36 +47,12 @@ def _each_name_once() -> ColumnElement[bool]:
 _EVERY = select(_m.position, _m.sender, _m.user_id, _m.name).where(_each_name_once())
 
 
-def matching(connection: Connection, room_id: RoomId, viewer: Viewer, words: str) -> list[Speaker]:
-    """Those whose name or user name holds the words in any case, in a message that the viewer may see."""
-    key, found = _folded(words), dict[Position, Speaker]()
-    for position, sender, user, name in connection.execute(_EVERY, {"room": room_id}):
-        if key in name.casefold() or key in _user_name(sender):
-            found[position] = Speaker(sender, user, name or sender)
-    sample = messages.alias().c
-    same = _m.room_id == room_id, _m.sender == sample.sender, _m.name == sample.name
-    visible = select(sample.position).where(exists().where(*same, ~_m.erased, visible_to(viewer)))
-    best = sorted(
-        found,
-        key=lambda at: (
-            not _is_called(found[at], key),
-            not found[at].name.casefold().startswith(key),
-            found[at].name.casefold(),
-        ),
-    )[:MAX_MATCHES]
-    shown = {
-        at for some in chunks(best) for at in connection.scalars(visible.where(sample.position.in_(some)))
-    }
-    return [found[at] for at in best if at in shown]
-
-
-def written_by(
-    connection: Connection, room_id: RoomId, viewer: Viewer, person: str
-) -> list[ColumnElement[bool]]:
-    """The conditions on `messages` for a person's id, else their whole name, else a part of a name."""
+def look_up(connection: Connection, room_id: RoomId, viewer: Viewer, person: str) -> PersonMatch:
+    """Find someone by their id, else by their whole name, else by a part of a name."""
     senders = {person: "@" + person.rpartition(" via @")[2] if " via @" in person else person}
+    found: list[Speaker] = []
     if not (person.startswith("@") and ":" in person):
-        found, key = matching(connection, room_id, viewer, person), _folded(person)
+        found, key = _matching(connection, room_id, viewer, person), _folded(person)
         exact = [each for each in found if _is_called(each, key)]
         senders |= {each.sender: each.user for each in exact or found}
         if not exact:
@@ -79,7 +62,29 @@ def written_by(
             senders |= {user: user for user in connection.scalars(named)}
     accounts = _m.user_id.in_(set(senders.values()))
     relayed = any(sender != user for sender, user in senders.items())
-    return [accounts, _m.sender.in_(senders)] if relayed else [accounts]
+    names = list(dict.fromkeys(each.name for each in found))
+    return PersonMatch(names, [accounts, _m.sender.in_(senders)] if relayed else [accounts])
+
+
+def _matching(connection: Connection, room_id: RoomId, viewer: Viewer, words: str) -> list[Speaker]:
+    """Those whose name or user name holds the words in any case, in a message that the viewer may see."""
+    key, found = _folded(words), dict[Position, Speaker]()
+    for position, sender, user, name in connection.execute(_EVERY, {"room": room_id}):
+        if key in name.casefold() or key in _user_name(sender):
+            found[position] = Speaker(sender, user, name or sender)
+    sample = messages.alias().c
+    same = _m.room_id == room_id, _m.sender == sample.sender, _m.name == sample.name
+    visible = select(sample.position).where(exists().where(*same, ~_m.erased, visible_to(viewer)))
+    best = sorted(found, key=lambda position: _rank(found[position], key))[:MAX_MATCHES]
+    shown = {
+        at for some in chunks(best) for at in connection.scalars(visible.where(sample.position.in_(some)))
+    }
+    return [found[at] for at in best if at in shown]
+
+
+def _rank(speaker: Speaker, key: str) -> tuple[bool, bool, str]:
+    name = _folded(speaker.name)
+    return not _is_called(speaker, key), not name.startswith(key), name
 
 
 def _is_called(speaker: Speaker, key: str) -> bool:

@@ -34,7 +34,7 @@ def _room(context: RequestContext) -> Json:
 
 
 def _threads(context: RequestContext) -> Json:
-    found = browsing.filtered(*context.scope, context.query.filter, context.query.limit, context.query.cursor)
+    found = browsing.filtered(*context.scope, context.filter(), context.query.limit, context.query.cursor)
     return _page("threads", (records.thread(row.view) for row in rows_of(context, found.items)), found.next)
 
 

@@ -14,7 +14,8 @@ from bot.threads.corrections import NO_SUCH_THREAD
 from bot.threads.statistics import DAYS, StatisticsPeriod
 from bot.threads.views import ThreadView
 from bot.web.query import Query
-from storage import threads
+from storage import speakers, threads
+from storage.browsing import Filter
 from storage.credentials import Credential, CredentialKind
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
@@ -93,6 +94,11 @@ class RequestContext:
         if view := self.view(ThreadNumber(self.path_number("thread"))):
             return view
         raise HttpError(404, NO_SUCH_THREAD.format(number=self.path_number("thread")))
+
+    def filter(self) -> Filter:
+        query = self.query
+        person = speakers.look_up(*self.scope, query.person) if query.person else None
+        return Filter(query.state, person, query.since, query.until, query.q)
 
     def period(self, default: int | None = DAYS) -> StatisticsPeriod:
         days = self.query.days

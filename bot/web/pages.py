@@ -14,7 +14,7 @@ from bot.threads.views import ThreadView
 from bot.web import braid
 from bot.web.context import ROOM, THREAD, RequestContext, Route, redirect
 from bot.web.rendering import fingerprint, room_page
-from storage import browsing, corrections, rooms, satisfaction, search, speakers, threads
+from storage import browsing, corrections, rooms, satisfaction, search, threads
 from storage.browsing import Found, ReviewReason
 from storage.ids import NO_POSITION, Position, ThreadNumber
 from storage.messages import StoredMessage
@@ -43,15 +43,14 @@ def rows_of(context: RequestContext, listed: Sequence[Found | ReviewReason]) -> 
 
 
 def _threads(context: RequestContext) -> Values:
-    wanted = context.query.filter
+    wanted = context.filter()
     found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.query.cursor)
-    named = speakers.matching(*context.scope, wanted.person) if wanted.person else []
     number = wanted.words.removeprefix("#")
     return {
         "rows": rows_of(context, found.items),
         "next": found.next,
         "wanted": wanted,
-        "names": list(dict.fromkeys(each.name for each in named))[:_SUGGESTED_NAMES],
+        "names": wanted.person.names[:_SUGGESTED_NAMES] if wanted.person else [],
         "words": search.words_of(wanted.words),
         "numbered": context.view(ThreadNumber(int(number))) if number.isdecimal() else None,
     }

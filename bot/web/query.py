@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainVal
 
 from bot.core.text import storable
 from models.summary import State
-from storage.browsing import Cursor, Filter, ReviewCause
+from storage.browsing import Cursor, ReviewCause
 from storage.ids import Position, ThreadNumber
 from storage.threads import LARGEST_NUMBER
 
@@ -58,10 +58,6 @@ class Query(BaseModel, frozen=True):
     after: Number | None = None
     done: Number | None = None
     """The correction that the page reports as just made."""
-
-    @property
-    def filter(self) -> Filter:
-        return Filter(self.state, self.person, self.since, self.until, self.q)
 
     @property
     def key(self) -> int | None:

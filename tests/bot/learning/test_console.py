@@ -1,11 +1,14 @@
 """The page of a room's model, and its API. tests/bot/web/test_permissions.py walks these routes too."""
 
+import signal
 import time
 
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect
 from sqlalchemy import update
 
+from bot.cli import unbraid
 from bot.core.config import Learning
 from bot.learning import training
 from storage import attempts, credentials, erasure, tables
@@ -131,3 +134,13 @@ def test_a_model_that_fails_to_load_is_neither_named_nor_offered(site, room, mod
     assert moderator.get(f"{room.api}/model").json["in_use"] == model.version
     assert "cannot be loaded" in moderator.get(f"{room.path}/model").text
     assert moderator.post(f"{room.api}/model/use", model=made.version).status == 404
+
+
+@pytest.mark.parametrize("site", ["sqlite"], indirect=True)
+def test_a_terminated_command_records_its_attempt_as_stopped(site, room, moderator, tmp_path, monkeypatch):
+    config = tmp_path / "config.toml"
+    matrix = 'homeserver = "http://127.0.0.1"\nuser_id = "@unbraid:test"'
+    config.write_text(f'[matrix]\n{matrix}\n[storage]\nurl = "{site.config.storage.url}"\n')
+    monkeypatch.setattr(training.TrainingSet, "learn", lambda _: signal.raise_signal(signal.SIGTERM))
+    assert CliRunner().invoke(unbraid, ["adapt", "--config", str(config), "--room", str(room.id)]).exit_code
+    assert [each["outcome"] for each in moderator.get(f"{room.api}/model").json["attempts"]] == ["stopped"]

@@ -253,7 +253,7 @@ def test_an_erasure_reaches_a_title_that_went_along_with_a_merge(room, chat):
 
 
 def test_a_partly_hidden_thread_cannot_be_renamed(site):
-    room, newcomer = Room(site, history="joined"), "@newcomer:test"
+    room, newcomer = Room(site, history="joined"), "@latecomer:test"
     question = room.say(ADA, "Which port is it?")
     room.join(newcomer)
     room.set_moderators(newcomer)

@@ -167,7 +167,7 @@ def test_a_member_cannot_take_a_badly_rated_thread_out_of_review(room, chat, que
 
 
 def test_a_person_is_found_by_any_name_that_the_viewer_may_see(site):
-    room, newcomer = Room(site, history="joined"), "@newcomer:test"
+    room, newcomer = Room(site, history="joined"), "@latecomer:test"
     room.say(ADA, "Which port is it?", name="Countess")
     room.join(newcomer)
     room.set_moderators(MOD, newcomer)
