@@ -13,7 +13,7 @@ from storage import corrections, messages, rooms, search, speakers
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
-from storage.ratings import LOW, Scale, showing_any
+from storage.ratings import LOW, Scale, counts, showing_any
 from storage.tables import links, posts, ratings, threads, votes
 from storage.tables import messages as message_rows
 from storage.threads import IS_STALE, seen_by
@@ -236,6 +236,7 @@ def _rated_low(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
             ratings.c.value <= LOW,
             posts.c.room_id == room_id,
             showing_any(viewer),
+            counts([room_id]),
         )
         .where(*(~corrections.inspected(room_id, each, since=ratings.c.time) for each in (thread, now)))
         .where(exists().where(_t.room_id == room_id, _t.number == now, _t.size > 0))

@@ -112,6 +112,7 @@ def statistics(period: StatisticsPeriod, zone: tzinfo) -> Json:
             {"from": day.isoformat(), "grouping": _estimate(mean)} for day, mean in ratings.over_time
         ],
         "by_model": {model: _estimate(mean) for model, mean in ratings.by_model.items()},
+        "faults": {fault.value: count for fault, count in ratings.faults.items()},
         "low_ratings": ratings.low,
         "bad_cases": {case.value: _estimate(part) for case, part in ratings.bad_cases.items()},
         "answered": _estimate(answers.answered),
@@ -127,6 +128,8 @@ def statistics(period: StatisticsPeriod, zone: tzinfo) -> Json:
             for sender, name, counts in period.speakers()
         ],
         "reviews": agreement.reviews,
+        "reviewed_threads": agreement.threads,
+        "closest": agreement.closest,
         "deviations": [row._asdict() for row in agreement.table],
     }
 

@@ -185,9 +185,10 @@ class Room:
 
         return self.site.write(post)
 
-    def rate(self, post, value, reason="", case=None, *, scale=ratings.Scale.GROUPING, at=None):
-        voter, given = f"@rater{next(_numbers)}:test", (value, at or time.time(), reason, case)
-        self.site.write(lambda c: ratings.vote(c, f"$vote{voter}", post, voter, scale, *given))
+    def rate(self, post, value, reason="", case=None, *, scale=ratings.Scale.GROUPING, at=None, by=None):
+        number = next(_numbers)
+        voter, given = by or f"@rater{number}:test", (value, at or time.time(), reason, case)
+        self.site.write(lambda c: ratings.vote(c, f"$vote{number}", post, voter, scale, *given))
 
     def correct(self, action, *arguments, by=MOD, seen=None):
         def run(connection):

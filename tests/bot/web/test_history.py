@@ -16,6 +16,7 @@ from bot.web.guard import LARGEST_BODY
 from models.summary import Analysis, State
 from storage import browsing, rooms, search, tables
 from storage.database import Unavailable
+from storage.ratings import Scale
 from tests.bot.web.site import ADA, BEN, CY, MOD, Chat, Room
 
 
@@ -158,6 +159,23 @@ def test_what_reaches_a_thread_after_its_review_brings_it_back(room, chat, doubt
     assert queue() == []
     room.rate(summary, 2)
     assert queue() == [1]
+
+
+def test_a_low_rating_that_its_author_replaced_asks_for_no_review(room, chat, queue):
+    room.rate(room.summarise(1), 1, by=ADA)
+    assert queue() == [1]
+    room.rate(room.summarise(1), 5, by=ADA)
+    assert queue() == []
+
+
+def test_a_thumbs_down_tells_what_was_wrong(room, chat, moderator):
+    room.rate(room.summarise(1), 0, case="title", scale=Scale.USEFUL)
+    assert "The title is wrong" in moderator.get(f"{room.path}/threads/1").text
+    assert moderator.get(f"{room.api}/satisfaction").json["faults"] == {
+        "answer": 0,
+        "title": 1,
+        "grouping": 0,
+    }
 
 
 def test_a_member_cannot_take_a_badly_rated_thread_out_of_review(room, chat, queue):
