@@ -1,6 +1,6 @@
 """What learning a room gains on its second half, for labels of each kind, and what it costs.
 
-python -m benchmarks.adapting LABELLED_LOG [--replies LOG]
+python -m benchmarks.adapting LABELLED... [--replies LOG] [--seeds 5]
 """
 
 import argparse
@@ -100,10 +100,13 @@ def on_replies(base, messages):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("labelled")
+    parser.add_argument("labelled", nargs="+", help="labelled logs, or folders of them")
     parser.add_argument("--replies", help="a log with real replies")
     parser.add_argument("--seeds", type=int, default=5, help="draws of each random kind; the worst is shown")
     arguments = parser.parse_args()
-    on_labelled(Model.load(), read_labelled(arguments.labelled)[0], arguments.seeds)
+    for path in arguments.labelled:
+        for log in read_labelled(path):
+            print(f"\n{log.name}, learned from {len(log.messages) // 2:,} messages\n")
+            on_labelled(Model.load(), log, arguments.seeds)
     if arguments.replies:
         on_replies(Model.load(), read_log(arguments.replies))

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from models.adapt.evidence import FEWEST_PEOPLE, Evidence, Label, Source, fair_weights
-from models.adapt.objective import Lesson, labelling_habits, lessons_of, losses
+from models.adapt.objective import Example, examples_of, label_bias, losses
 from models.adapt.replay import Hit, Replay
+from models.adapt.significance import SIGNIFICANCE, p_value
 from models.adapt.tuning import tuned
 from models.link.network import Network
 from models.link.window import WINDOW
@@ -18,9 +19,9 @@ from models.model import Model
 MOST_MESSAGES = 12_000
 FEWEST_LABELS = 100
 _HELD_OUT = 0.2
-_BEYOND_GUESSING = 0.9
-_SURE = 1.65
-"""A gain must be this many times its standard error: one chance in twenty."""
+_MAX_ERROR_RATIO = 0.9
+_STANDARD_ERRORS = 1.65
+"""The loss must fall by this many times its standard error: one chance in twenty."""
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,20 @@ def adapt(
     replay = Replay(base, evidence)
     choices = list(replay.choices())
     older = [choice for choice in choices if choice.place < cut]
-    habits = labelling_habits(older, evidence)
-    lessons, trial = lessons_of(older, evidence, habits), lessons_of(choices[len(older) :], evidence, habits)
-    if not all(any(lesson.weight for lesson in part) for part in (lessons, trial)):
+    offsets = label_bias(older, evidence)
+    examples, trial = (
+        examples_of(older, evidence, offsets),
+        examples_of(choices[len(older) :], evidence, offsets),
+    )
+    if not all(any(example.weight for example in part) for part in (examples, trial)):
         return replace(kept, reason="Too few people labelled links within the model's reach.")
 
-    layers = tuned(base.network, lessons)
+    layers = tuned(base.network, examples)
     new = base.network.with_layers(layers)
     rivals = [base.network] if current is None else [base.network, base.network.with_layers(current)]
     right = replay.placed_right(new, cut)
-    shares = [_share(replay.placed_right(rival, cut), evidence) for rival in rivals]
+    rivals_right = [replay.placed_right(rival, cut) for rival in rivals]
+    shares = [_share(each, evidence) for each in rivals_right]
     after = _share(right, evidence)
     kept = replace(kept, held_out=len(right), before=shares[-1], after=after)
     if after <= max(shares):
@@ -81,7 +86,9 @@ def adapt(
     if _is_guessing(right, evidence):
         reason = "The new model misses too many labels: a blind guess, the message before, would nearly do."
         return replace(kept, reason=reason)
-    if not all(_surely_gains(new, rival, trial, evidence) for rival in rivals):
+    # Both are needed. The loss also falls when a network only grows less sure of the same placements.
+    places_better = all(p_value(_gains(right, each, evidence)) <= SIGNIFICANCE for each in rivals_right)
+    if not (places_better and all(_loss_falls(new, rival, trial, evidence) for rival in rivals)):
         return replace(kept, reason="The gain on the newest labels may be chance, or one person's alone.")
     return replace(kept, network=layers, reason="The new model is better on the newest labels.")
 
@@ -103,6 +110,12 @@ def _share(right: Mapping[int, Hit], evidence: Evidence) -> float:
     return float(np.average([hit.network for hit in right.values()], weights=weights))
 
 
+def _gains(new: Mapping[int, Hit], old: Mapping[int, Hit], evidence: Evidence) -> list[float]:
+    """For each label its weight where only the new network is right, and minus that where only the old is."""
+    weights = fair_weights([evidence.labels[place].by for place in new])
+    return [weight * (new[at].network - old[at].network) for at, weight in zip(new, weights, strict=True)]
+
+
 def _is_guessing(right: Mapping[int, Hit], evidence: Evidence) -> bool:
     """Anything can beat the base on nonsense, so the network must also beat a blind guess.
 
@@ -110,17 +123,17 @@ def _is_guessing(right: Mapping[int, Hit], evidence: Evidence) -> bool:
     """
     ordinary = [hit for place, hit in right.items() if evidence.labels[place].source is not Source.CORRECTION]
     missed, missed_blind = sum(not hit.network for hit in ordinary), sum(not hit.guess for hit in ordinary)
-    return missed > min(len(ordinary) / 2, _BEYOND_GUESSING * missed_blind)
+    return missed > min(len(ordinary) / 2, _MAX_ERROR_RATIO * missed_blind)
 
 
-def _surely_gains(new: Network, old: Network, trial: Sequence[Lesson], evidence: Evidence) -> bool:
+def _loss_falls(new: Network, old: Network, trial: Sequence[Example], evidence: Evidence) -> bool:
     """Whether the loss falls by more than chance, and still falls without any one person's labels.
 
     The loss also counts every change on unlabelled messages as harm.
     """
     gains = losses(old, trial) - losses(new, trial)
     by_person: dict[str, float] = defaultdict(float)
-    for lesson, gain in zip(trial, gains, strict=True):
-        if lesson.weight:
-            by_person[evidence.labels[lesson.choice.place].by] += gain
-    return bool(gains.sum() > max(_SURE * gains.std() * len(gains) ** 0.5, *by_person.values()))
+    for example, gain in zip(trial, gains, strict=True):
+        if example.weight:
+            by_person[evidence.labels[example.choice.place].by] += gain
+    return bool(gains.sum() > max(_STANDARD_ERRORS * gains.std() * len(gains) ** 0.5, *by_person.values()))

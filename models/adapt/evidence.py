@@ -114,8 +114,8 @@ def fair_weights(people: Sequence[str]) -> list[float]:
         return [0.0] * len(people)
     ranked = sorted(counts.values(), reverse=True)
     # If the busiest `capped` people each hold a full part, the others hold the remaining parts.
-    most = min(sum(ranked[capped:]) / (FEWEST_PEOPLE - capped) for capped in range(FEWEST_PEOPLE))
-    return [min(1.0, most / counts[person]) for person in people]
+    limit = min(sum(ranked[capped:]) / (FEWEST_PEOPLE - capped) for capped in range(FEWEST_PEOPLE))
+    return [min(1.0, limit / counts[person]) for person in people]
 
 
 def _mostly(labelled: Sequence[bool]) -> list[bool]:

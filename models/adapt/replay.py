@@ -54,17 +54,17 @@ class Replay:
         self._base, self._evidence = base, evidence
         reader = Linker(base.encoder, base.network)
         # Tuning leaves the text's arrays alone, so one reading serves every network.
-        self._arrivals = [
+        self._encoded = [
             reader.receive(message, base.negotiator.read(message.text).probabilities)
             for message in evidence.hidden()
         ]
 
     def choices(self) -> Iterator[Choice]:
         """As the base network meets them, among the threads that it made itself."""
-        network, evidence, arrivals = self._base.network, self._evidence, self._arrivals
-        projections = np.array([arrival.projection for arrival in arrivals])
-        senders = np.array([hash(arrival.message.sender) for arrival in arrivals])
-        threads = list(range(len(arrivals)))
+        network, evidence, encoded = self._base.network, self._evidence, self._encoded
+        projections = np.array([each.projection for each in encoded])
+        senders = np.array([hash(each.message.sender) for each in encoded])
+        threads = list(range(len(encoded)))
         for place, _, features in self._steps(network, 0, threads):
             if features is None or len(features.rows) == 1:
                 continue
@@ -79,7 +79,7 @@ class Replay:
 
     def placed_right(self, network: Network, start: int) -> dict[int, Hit]:
         """For each labelled message from `start` on, among the threads that this network makes."""
-        evidence, threads = self._evidence, list(range(len(self._arrivals)))
+        evidence, threads = self._evidence, list(range(len(self._encoded)))
         return {
             place: Hit(evidence.agrees(place, parent, threads), evidence.agrees(place, place - 1, threads))
             for place, parent, _ in self._steps(network, max(0, start - 2 * WINDOW), threads)
@@ -89,11 +89,11 @@ class Replay:
     def _steps(self, network: Network, start: int, threads: list[int]) -> Iterator[_Step]:
         """Fills in `threads` as it goes. A thread is named by the place of its first message."""
         linker = Linker(self._base.encoder, network)
-        for place, arrival in enumerate(self._arrivals[start:], start):
+        for place, incoming in enumerate(self._encoded[start:], start):
             features = None
-            if (link := linker.burst(arrival)) is None:
-                features = linker.features(arrival)
+            if (link := linker.burst(incoming)) is None:
+                features = linker.features(incoming)
                 link = linker.choose(features)
             threads[place] = place if link.thread is None else link.thread
-            linker.append(arrival, threads[place], link.parent)
+            linker.append(incoming, threads[place], link.parent)
             yield _Step(place, None if link.parent is None else self._evidence.places[link.parent], features)

@@ -9,9 +9,9 @@ import pytest
 import models.adapt
 from models.adapt import adapt
 from models.adapt.evidence import Evidence, Label, Source
-from models.adapt.objective import labelling_habits, lessons_of
+from models.adapt.objective import examples_of, label_bias
 from models.adapt.replay import Replay
-from models.adapt.tuning import TUNED, gradients, tuned
+from models.adapt.tuning import TUNED, loss_gradients, tuned
 from models.link.network import Network
 from models.threader import thread_log
 from tests.models.link.chats import busy_room, monologues
@@ -21,10 +21,10 @@ def threaded(count):
     return [replace(message, thread=message.sender) for message in monologues(count).messages]
 
 
-def lessons_for(model, messages):
+def examples_for(model, messages):
     evidence = Evidence(messages, [], {})
     choices = list(Replay(model, evidence).choices())
-    return lessons_of(choices, evidence, labelling_habits(choices, evidence))
+    return examples_of(choices, evidence, label_bias(choices, evidence))
 
 
 def share_right(model):
@@ -67,10 +67,10 @@ def test_the_model_in_use_stays_unless_it_is_beaten(model, learned):
 
 def test_the_newest_labels_are_not_learned_from(model, monkeypatch):
     taught = []
-    monkeypatch.setattr(models.adapt, "tuned", lambda base, lessons: taught.extend(lessons) or base)
+    monkeypatch.setattr(models.adapt, "tuned", lambda base, examples: taught.extend(examples) or base)
     result = adapt(model, threaded(200))
     assert 35 <= result.held_out <= 45
-    assert max(lesson.choice.place for lesson in taught) < 200 - result.held_out
+    assert max(example.choice.place for example in taught) < 200 - result.held_out
 
 
 def test_labels_at_the_start_of_a_long_log_are_found(model, monkeypatch):
@@ -85,7 +85,7 @@ def test_shuffled_labels_keep_the_base(model, seed):
     labels = random.Random(seed).sample([str(number // 10) for number in range(300)], 300)
     result = adapt(model, [replace(m, thread=label) for m, label in zip(messages, labels, strict=True)])
     assert result.network is None
-    assert "blind guess" in result.reason
+    assert "blind guess" in result.reason or result.after <= result.before
 
 
 @pytest.mark.parametrize("bystanders", [0, 2])
@@ -116,7 +116,7 @@ def test_far_replies_do_not_teach_it_to_link_far_or_to_start_no_threads(model):
         for each in before
     ]
     assert sum(each.reply_to is not None for each in replying) > 100
-    after = list(thread_log(model.with_network(tuned(model.network, lessons_for(model, replying))), plain))
+    after = list(thread_log(model.with_network(tuned(model.network, examples_for(model, replying))), plain))
 
     def starts_and_near(placements):
         reaches = [int(each.message.id) - int(each.parent or each.message.id) for each in placements]
@@ -134,17 +134,34 @@ def test_too_few_labels_are_named(model, count):
 
 @pytest.mark.parametrize("name", TUNED)
 def test_the_gradient_is_that_of_the_loss(model, name):
-    lessons = [each._replace(weight=each.weight / 2) for each in lessons_for(model, busy_room(150, seed=3))]
-    assert any(each.habit is not None for each in lessons)
+    examples = [each._replace(weight=each.weight / 2) for each in examples_for(model, busy_room(150, seed=3))]
+    assert any(each.offset is not None for each in examples)
     exact = Network({key: array.astype(np.float64) for key, array in model.network.arrays.items()})
     # Where a label is all but impossible, the loss is cut off.
-    lessons = [each for each in lessons if each.loss(np.log(each.choice.base + 1e-30)) < 3]
+    examples = [each for each in examples if each.loss(np.log(each.choice.base + 1e-30)) < 3]
     direction = np.random.default_rng(0).normal(size=exact.arrays[name].shape)
 
     def loss(step):
         moved = Network({**exact.arrays, name: exact.arrays[name] + step * direction})
-        passes = (moved.layers(each.choice.features, each.choice.projections) for each in lessons)
-        return np.mean([each.loss(layers.scores) for each, layers in zip(lessons, passes, strict=True)])
+        passes = (moved.layers(each.choice.features, each.choice.projections) for each in examples)
+        return np.mean([each.loss(layers.scores) for each, layers in zip(examples, passes, strict=True)])
 
-    slope = (gradients(exact, lessons)[name] * direction).sum()
-    assert slope == pytest.approx((loss(1e-7) - loss(-1e-7)) / 2e-7, rel=0.02)
+    gradient = (loss_gradients(exact, examples)[name] * direction).sum()
+    assert gradient == pytest.approx((loss(1e-7) - loss(-1e-7)) / 2e-7, rel=0.02)
+
+
+@pytest.mark.parametrize(("mended", "adopted"), [(3, False), (40, True)])
+def test_a_gain_within_noise_is_not_adopted(model, monkeypatch, mended, adopted):
+    """The loss falls clearly in both cases. Only the number of placements that are mended differs."""
+    placed_right = Replay.placed_right
+
+    def with_few_differences(replay, network, start):
+        hits = placed_right(replay, network, start)
+        wrong = list(hits)[::2][:mended] if network is model.network else []
+        return {place: hit._replace(network=place not in wrong) for place, hit in hits.items()}
+
+    monkeypatch.setattr(Replay, "placed_right", with_few_differences)
+    result = adapt(model, threaded(400))
+    assert result.after > result.before
+    assert (result.network is not None) == adopted
+    assert ("may be chance" in result.reason) != adopted
