@@ -2,7 +2,7 @@
 
 python -m benchmarks.ablation DATA
 
-The word vectors, the moves and the lessons are shared by all runs; only the network is fitted again.
+The word vectors, the moves and the examples are shared by all runs; only the network is fitted again.
 """
 
 import os
@@ -23,7 +23,7 @@ from models.measures.report import without_unlabelled_end
 from models.measures.scores import Scores, decisions
 from models.model import Model
 from models.threader import thread_log
-from models.training import LABELS
+from models.training import LABELS, synthetic_rooms
 from models.training.link_fitting import Settings
 from models.training.links import learn, prepare_lessons
 from models.training.progress import silently
@@ -33,7 +33,8 @@ WITHOUT = {
     "interaction patterns": replace(WHOLE, without=r"pattern\.|gives|asks|acknowledges|opens_asking"),
     "contextual similarity": replace(WHOLE, without="cosine|alike", widths=(1, *WHOLE.widths[1:])),
     "topic change": replace(
-        WHOLE, without=r"(thread\w*|my_last|peak)\.(alike|cosine|\w*overlap|thanks|acknowledges)|to_anyone"
+        WHOLE,
+        without=r"(thread\w*|_last|peak)\.(alike|cosine|\w*overlap|thanks|acknowledges)|to_anyone|_thanks",
     ),
     "relationships": replace(WHOLE, without="partner|exchange|answers_me|i_answered|^by_speaker.names"),
 }
@@ -90,10 +91,10 @@ def main(data):
     sets["held out"] = read_pointer_labels(LABELS / "threads-held-out.jsonl", data)
     sets = {name: [without_unlabelled_end(log) for log in logs] for name, logs in sets.items()}
     cases = {log.name: cases_of(log, model.encoder) for logs in sets.values() for log in logs}
-    lessons = prepare_lessons(corpora, model.encoder, model.negotiator, 0, silently)
+    training_sets = prepare_lessons(corpora, model.encoder, model.negotiator, 0, silently)
 
     def retrained(settings=WHOLE, left_out=()):
-        kept = [lesson for lesson in lessons if lesson.name not in left_out]
+        kept = [each for each in training_sets if each.name not in left_out]
         return replace(model, network=learn(kept, settings, 0, silently))
 
     rooms = []
@@ -106,7 +107,7 @@ def main(data):
     report("The shipped model:", [measured(model, sets, cases)])
     for remedy, settings in WITHOUT.items():
         report(f"Without {remedy}:", [measured(retrained(settings), sets, cases)])
-    report("Without rebraided rooms:", [measured(retrained(left_out={"slow room"}), sets, cases)])
+    report("Without synthetic rooms:", [measured(retrained(left_out={synthetic_rooms.NAME}), sets, cases)])
 
 
 if __name__ == "__main__":

@@ -30,3 +30,5 @@ class Corpora:
     """Long stretches of several rooms, with threads."""
     sampled: Sequence[LabelledLog]
     """Short samples of further rooms, with threads."""
+    topics: Sequence[LabelledLog] = ()
+    """Slow modern rooms, whose posters put each message under a topic themselves."""

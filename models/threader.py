@@ -6,10 +6,10 @@ from itertools import islice
 from typing import NamedTuple, Protocol
 
 from models.link.linker import Linker
-from models.link.window import WINDOW, Arrival
+from models.link.window import WINDOW, EncodedMessage
 from models.message import Message, Origin, ThreadedMessage
 from models.model import Model
-from models.negotiation.reading import Reading
+from models.negotiation.cues import ScoredText
 
 HISTORY = WINDOW
 """A threader that is given this many of a room's latest messages goes on as if it had never stopped."""
@@ -54,8 +54,8 @@ class Threader:
     def recall(self, placed: ThreadedMessage) -> None:
         """Take in the room's next message, which was placed before."""
         moves = self._negotiator.read(placed.message.text).probabilities
-        arrival = self._linker.receive(placed.message, moves, placed.addressees)
-        self._linker.append(arrival, placed.thread, placed.parent)
+        incoming = self._linker.receive(placed.message, moves, placed.addressees)
+        self._linker.append(incoming, placed.thread, placed.parent)
         self._recent.append(placed)
 
     def place(self, message: Message, past: Past) -> ThreadedMessage:
@@ -64,14 +64,14 @@ class Threader:
 
     def place_all(self, messages: Sequence[Message], past: Past) -> list[ThreadedMessage]:
         """The same as placing them one by one, but quicker: each stage's code stays in the CPU's cache."""
-        readings = [self._negotiator.read(message.text) for message in messages]
-        arrivals = [
-            self._linker.receive(message, reading.probabilities)
-            for message, reading in zip(messages, readings, strict=True)
+        scored_texts = [self._negotiator.read(message.text) for message in messages]
+        batch = [
+            self._linker.receive(message, scored.probabilities)
+            for message, scored in zip(messages, scored_texts, strict=True)
         ]
         so_far = LogPast(past)
-        links = [self._link(arrival, so_far) for arrival in arrivals]
-        return list(map(self._negotiate, arrivals, readings, links))
+        links = [self._link(incoming, so_far) for incoming in batch]
+        return list(map(self._negotiate, batch, scored_texts, links))
 
     def replace(self, placed: ThreadedMessage) -> None:
         """Take in a message's new text, thread or sentences, as a rebuilt threader would see them."""
@@ -81,28 +81,28 @@ class Threader:
                 self._linker.replace(placed, self._negotiator.read(placed.message.text).probabilities)
                 return
 
-    def _link(self, arrival: Arrival, past: "LogPast") -> _Linked:
-        if given := _given_link(arrival.message, past):
+    def _link(self, incoming: EncodedMessage, past: "LogPast") -> _Linked:
+        if given := _given_link(incoming.message, past):
             origin, parent, thread = given
             confidence = 1.0
         else:
             origin = Origin.MODEL
             linker = self._linker
-            parent, thread, confidence = linker.burst(arrival) or linker.choose(linker.features(arrival))
+            parent, thread, confidence = linker.burst(incoming) or linker.choose(linker.features(incoming))
         if thread is None:
             thread = self.next_thread
             self.next_thread += 1
-        self._linker.append(arrival, thread, parent)
-        past.add(arrival.message, thread)
+        self._linker.append(incoming, thread, parent)
+        past.add(incoming.message, thread)
         return _Linked(thread, parent, confidence, origin)
 
-    def _negotiate(self, arrival: Arrival, reading: Reading, link: _Linked) -> ThreadedMessage:
+    def _negotiate(self, incoming: EncodedMessage, scored: ScoredText, link: _Linked) -> ThreadedMessage:
         thread = link.thread
         in_thread = (placed for placed in reversed(self._recent) if placed.thread == thread)
         earlier = list(islice(in_thread, self._negotiator.context))[::-1]
-        sentences = self._negotiator.decide(arrival.message, reading, earlier, self.next_sequence)
+        sentences = self._negotiator.decide(incoming.message, scored, earlier, self.next_sequence)
         self.next_sequence += sum(sentence.opens for sentence in sentences)
-        placed = ThreadedMessage(arrival.message, *link, arrival.addressees, sentences)
+        placed = ThreadedMessage(incoming.message, *link, incoming.addressees, sentences)
         self._recent.append(placed)
         return placed
 

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 
 Floats = NDArray[np.float32]
 
-MOST_WORDS = 48
+MAX_WORDS = 48
 """Telling words kept for one message."""
 WORD_CODES = 1 << 16
 FREQUENT = 800
@@ -21,7 +21,7 @@ FREQUENT = 800
 _SECOND, _EARLY, _LATER, _LAST, _PAIRS = (FREQUENT * block for block in range(1, 6))
 _PAIR_CODES = 4093
 CUE_CODES = _PAIRS + _PAIR_CODES
-MOST_CUES = 48
+MAX_CUES = 48
 
 _HEAD, _TAIL = 900, 300
 _COMMON = 4.2
@@ -66,7 +66,7 @@ def cues_of(ranks: list[int]) -> list[int]:
         *[_EARLY + rank for rank in early[2:]],
         *[_PAIRS + (first * FREQUENT + second) % _PAIR_CODES for first, second in pairwise(early)],
         *[_LATER + rank for rank in dict.fromkeys(ranks[9:])],
-    ][:MOST_CUES]
+    ][:MAX_CUES]
 
 
 class Encoder:
@@ -103,7 +103,7 @@ class Encoder:
         for word_pieces, code, rarity, rank in map(self.word, words):
             ranks.append(rank)
             pieces += word_pieces
-            if code and len(rarities) < MOST_WORDS:
+            if code and len(rarities) < MAX_WORDS:
                 rarities[code] = rarity
         if not pieces:
             return Encoded(np.zeros(self.width, np.float32), [0], rarities)

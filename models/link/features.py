@@ -1,6 +1,7 @@
 """The candidates of a message and their features: the one definition, for serving and training.
 
 A feature is a signal read at an anchor ("thread_last.age"), or summed over a scope ("in_thread.mine").
+Weights name their features, so one may be added anywhere, but none may be renamed or removed.
 """
 
 from functools import lru_cache
@@ -14,7 +15,7 @@ from models.link.encoder import Floats, cues_of
 from models.link.signals import DISTANCES, SIGNAL_NAMES, log_of_one_plus, relate
 from models.link.slots import SLOTS
 from models.link.traits import Traits
-from models.link.window import WINDOW, Arrival, Window
+from models.link.window import WINDOW, EncodedMessage, Window
 
 CANDIDATES = 32
 """At most this many, the message itself among them."""
@@ -23,10 +24,12 @@ Rows = NDArray[np.intp]
 
 _ANCHORS = {
     "candidate": " ".join(name for name in SIGNAL_NAMES if not name.endswith(("_near", "_fresh", "earlier"))),
-    "thread_first": "distance age starts mine by_addressee cosine rare_overlap length asks",
-    "thread_last": "distance age mine by_addressee names_me cosine length gives asks acknowledges thanks",
-    "my_last_in_thread": "itself replies distance age cosine gives asks thanks",
+    "thread_first": "distance age starts mine by_addressee cosine rare_overlap length asks question_mark",
+    "thread_last": "distance age mine by_addressee names_me cosine length gives asks acknowledges thanks"
+    " starts ends_asking",
+    "my_last_in_thread": "itself replies distance age cosine gives asks thanks acknowledges starts length",
     "speaker_last": "distance age names_me addressed replies",
+    "starter_last": "distance age starts cosine asks acknowledges thanks",
 }
 _SCOPES = {
     "in_thread": "earlier near fresh today mine mine_near mine_fresh by_addressee by_addressee_near names_me "
@@ -36,14 +39,20 @@ _SCOPES = {
     "in_thread_since": "earlier mine by_addressee names_me gives",
     "by_speaker_since": "earlier names_me addressed",
 }
-_PATTERNS = ("direct_answer", "clarifying_question", "further_detail", "follow_up_question")
+_PATTERNS = (
+    "direct_answer",
+    "clarifying_question",
+    "further_detail",
+    "follow_up_question",
+    "asks_after_thanks",
+)
 _ROOM_MEANS = "age addressed length asks cosine"
 _MY_MEANS = "starts addressed length asks link cosine"
 _START_MEANS = "length asks"
 _TOTALS = "earlier fresh today mine mine_near mine_fresh names_me names_me_near by_addressee exchange_near"
 _PEAKS = "cosine overlap rare_overlap"
 _PREVIOUS = "age mine names_me length asks thanks"
-_MY_LAST = "itself replies distance age starts cosine addressed asks thanks"
+_MY_LAST = "itself replies distance age starts cosine addressed asks thanks acknowledges length"
 _ROOM = ("gap", "gap_lately", "same_minute", "crowd", "threads")
 
 
@@ -104,9 +113,9 @@ class Features(NamedTuple):
     cues: list[int]
 
 
-def features_of(window: Window, arrival: Arrival) -> Features:
+def features_of(window: Window, incoming: EncodedMessage) -> Features:
     """The features of the message that was written into the window's last row."""
-    signals = relate(window, arrival)
+    signals = relate(window, incoming)
     size = signals.shape[1]
     rows = _ROW_NUMBERS[:size]
     threads = window.threads[window.start : window.end + 1]
@@ -129,20 +138,23 @@ def features_of(window: Window, arrival: Arrival) -> Features:
 
     my_rows = by_speaker[-1, :-1].nonzero()[0]
     speaker_last = _last_rows(speakers[:-1], rows, size).take(their_speakers)
+    thread_starts = _last_rows(thread_slots[::-1], rows[::-1], size).take(thread_slots)
+    by_starter = (speakers == speakers.take(thread_starts)).nonzero()[0]
     anchors = (
         chosen,
-        in_thread.argmax(1),
+        thread_starts.take(chosen),
         thread_ends.take(chosen),
         _last_rows(thread_slots.take(my_rows), my_rows, size).take(their_threads),
         speaker_last,
+        _last_rows(thread_slots.take(by_starter), by_starter, size).take(their_threads),
     )
     indices = np.concatenate(anchors).reshape(len(_ANCHORS), -1).take(_ANCHOR_OF, 0)
     indices += _anchored_offsets(size)
     signals.take(indices, out=pairs[: len(_ANCHORED)], mode="wrap")
 
-    _write_patterns(pairs, arrival.traits)
+    _write_patterns(pairs, incoming.traits)
     context = _context(window, signals, int(speaker_last[-1]))
-    return Features(chosen + window.start, pairs, context, cues_of(arrival.text.ranks))
+    return Features(chosen + window.start, pairs, context, cues_of(incoming.text.ranks))
 
 
 @lru_cache(maxsize=WINDOW + 1)
@@ -183,6 +195,9 @@ def _write_patterns(pairs: Floats, message: Traits) -> None:
     np.multiply(said_to_me * asks, i_give, out=pairs[_PAIR["pattern.further_detail"]])
     told = said_to_me * pairs[_PAIR["candidate.gives"]]
     np.multiply(told, i_ask, out=pairs[_PAIR["pattern.follow_up_question"]])
+    np.multiply(
+        pairs[_PAIR["my_last_in_thread.thanks"]], i_ask, out=pairs[_PAIR["pattern.asks_after_thanks"]]
+    )
 
 
 def _context(window: Window, signals: Floats, my_last: int) -> Floats:

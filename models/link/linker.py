@@ -9,20 +9,22 @@ from models.link.encoder import Encoder, Floats
 from models.link.features import Features, features_of
 from models.link.names import Names
 from models.link.network import Network
+from models.link.new_questions import start_odds
 from models.link.slots import NO_SLOT
-from models.link.traits import describe
-from models.link.window import WINDOW, Arrival, Entry, Window
+from models.link.traits import Traits, describe
+from models.link.window import WINDOW, EncodedMessage, Entry, Window
 from models.message import Addressee, Message, ThreadedMessage
 
 _BURST_SECONDS = 60
 _BURST_CONFIDENCE = 0.97
 """The network's mean confidence in such messages."""
-_TEMPER = 0.7
+_THANKS = Traits._fields.index("thanks")
+_CALIBRATION_POWER = 0.7
 """The network is too sure of itself in rooms unlike those it learned from. This power softens its odds."""
 
 
-def _tempered(probability: float) -> float:
-    right, wrong = math.pow(probability, _TEMPER), math.pow(1 - probability, _TEMPER)
+def _calibrated(probability: float) -> float:
+    right, wrong = math.pow(probability, _CALIBRATION_POWER), math.pow(1 - probability, _CALIBRATION_POWER)
     return right / (right + wrong)
 
 
@@ -42,12 +44,12 @@ class Linker:
         self._network = network
         self._names = Names(encoder)
         self._received = 0
-        self._written: Arrival | None = None
+        self._written: EncodedMessage | None = None
         self.window = Window(encoder.width, network.projection_width)
 
     def receive(
         self, message: Message, moves: Floats, addressees: tuple[Addressee, ...] | None = None
-    ) -> Arrival:
+    ) -> EncodedMessage:
         """Read a message. One that was placed before brings its addressees along."""
         position = self._received
         if addressees is None:
@@ -56,43 +58,50 @@ class Linker:
         if position % WINDOW == 0:
             self._names.forget_before(position - WINDOW)
         self._received += 1
-        return self._arrival(message, moves, addressees)
+        return self._encode(message, moves, addressees)
 
-    def burst(self, arrival: Arrival) -> Link | None:
+    def burst(self, incoming: EncodedMessage) -> Link | None:
         """A quick afterthought to one's own message goes with it, which spares the network.
 
         Equal times are no burst: they come from logs that count in minutes.
         """
         if not self.window.entries:
             return None
-        (previous, thread), message, traits = self.window.entries[-1], arrival.message, arrival.traits
+        (previous, thread), message, traits = self.window.entries[-1], incoming.message, incoming.traits
         follows = previous.sender == message.sender and 0 < message.time - previous.time < _BURST_SECONDS
         turns_away = (
             traits.addressed or traits.quote or traits.question_mark or traits.to_anyone or traits.greets
         )
-        return Link(previous.id, thread, _BURST_CONFIDENCE) if follows and not turns_away else None
+        if not follows or turns_away:
+            return None
+        # After thanks, the speaker's next line may well be a new request, with or without a question mark.
+        thanked = self.window.traits[self.window.end - 1, _THANKS]
+        return None if thanked else Link(previous.id, thread, _BURST_CONFIDENCE)
 
-    def features(self, arrival: Arrival) -> Features:
-        self._write(arrival)
-        return features_of(self.window, arrival)
+    def features(self, incoming: EncodedMessage) -> Features:
+        self._write(incoming)
+        return features_of(self.window, incoming)
 
     def choose(self, features: Features) -> Link:
         """The thread whose candidates are likeliest together, and the likeliest of them."""
         window, rows = self.window, features.rows
         probabilities = self._network.probabilities(features, window.projections.take(rows, 0))
+        if (odds := start_odds(features, probabilities)) != 1:
+            probabilities[-1] *= odds
+            probabilities /= probabilities.sum()
         threads = window.threads.take(rows)
         together = np.bincount(threads, probabilities)
         best = int(together.argmax())
-        confidence = _tempered(min(float(together[best]), 1.0))
+        confidence = _calibrated(min(float(together[best]), 1.0))
         if best == NO_SLOT:
             return Link(None, None, confidence)
         probabilities[threads != best] = 0
         parent = window.entries[rows[probabilities.argmax()]]
         return Link(parent.message.id, parent.thread, confidence)
 
-    def append(self, arrival: Arrival, thread: int, parent: str | None) -> None:
-        self._write(arrival)
-        self.window.append(Entry(arrival.message, thread), parent)
+    def append(self, incoming: EncodedMessage, thread: int, parent: str | None) -> None:
+        self._write(incoming)
+        self.window.append(Entry(incoming.message, thread), parent)
         self._written = None
 
     def replace(self, placed: ThreadedMessage, moves: Floats) -> None:
@@ -102,17 +111,17 @@ class Linker:
         if row is None:
             return
         before = window.entries[row].message
-        window.rewrite(row, self._arrival(message, moves, placed.addressees), placed.thread, placed.parent)
+        window.rewrite(row, self._encode(message, moves, placed.addressees), placed.thread, placed.parent)
         if (before.sender, before.name) != (message.sender, message.name):
             self._names = Names(self._encoder)
             for position, entry in enumerate(window.entries, window.dropped):
                 self._names.note(entry.message, position)
 
-    def _arrival(self, message: Message, moves: Floats, addressees: tuple[Addressee, ...]) -> Arrival:
+    def _encode(self, message: Message, moves: Floats, addressees: tuple[Addressee, ...]) -> EncodedMessage:
         traits, text = describe(self._encoder, message.text, addressees, moves)
-        return Arrival(message, addressees, traits, text, self._network.project(text))
+        return EncodedMessage(message, addressees, traits, text, self._network.project(text))
 
-    def _write(self, arrival: Arrival) -> None:
-        if self._written is not arrival:
-            self.window.write(self.window.end, arrival)
-            self._written = arrival
+    def _write(self, incoming: EncodedMessage) -> None:
+        if self._written is not incoming:
+            self.window.write(self.window.end, incoming)
+            self._written = incoming

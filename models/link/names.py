@@ -8,7 +8,7 @@ from typing import NamedTuple
 from models.link.encoder import Encoder
 from models.message import Addressee, Message
 
-MOST_ADDRESSEES = 4
+MAX_ADDRESSEES = 4
 _SEARCHED = 600
 _EVERYDAY = 8.0
 """A name that is a less rare word than this counts only where it stands as an address."""
@@ -66,7 +66,7 @@ class Names:
         for sender in message.mentions:
             if sender != message.sender:
                 found.setdefault(sender, Addressee(sender))
-        return tuple(found.values())[:MOST_ADDRESSEES]
+        return tuple(found.values())[:MAX_ADDRESSEES]
 
     def _named(self, text: str, start: int, end: int, word: str, first: bool, since: int) -> Addressee | None:
         """Whom the word at this span names, if anyone."""

@@ -1,20 +1,24 @@
 """The feed-forward scorer's arithmetic in NumPy. Its torch twin is `models.training.link_network`."""
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from models.errors import UnbraidError
-from models.link.encoder import MOST_CUES, Encoded, Floats
+from models.link.encoder import MAX_CUES, Encoded, Floats
 from models.link.features import CANDIDATES, CONTEXT_NAMES, PAIR_NAMES, Features
 
-_ONES = np.ones(max(MOST_CUES, CANDIDATES), np.float32)
+_ONES = np.ones(max(MAX_CUES, CANDIDATES), np.float32)
 _ZEROS = np.zeros(CANDIDATES * 1024, np.float32)
-_METADATA = {"format": "unbraid-link-1", "features": " ".join(PAIR_NAMES + CONTEXT_NAMES)}
+_HEADER = "{{'format': 'unbraid-link-1', 'features': '{}'}}"
+"""The file's metadata, which names the features that its weights are for."""
+_FEATURES_IN_HEADER = re.compile(r"\{'format': 'unbraid-link-1', 'features': '([^']*)'\}")
 
 
 class Layers(NamedTuple):
@@ -30,26 +34,31 @@ class Layers(NamedTuple):
 class Network:
     """Scores each candidate from its features, both messages' projected text, and their product."""
 
-    def __init__(self, arrays: Mapping[str, Floats]) -> None:
+    def __init__(self, arrays: Mapping[str, Floats], stored: bytes | None = None) -> None:
         self.arrays = arrays
+        self._stored = stored
         self.projection_width = len(arrays["projections"])
 
     @classmethod
     def load(cls, path: Path) -> "Network":
-        with safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call,unused-ignore]
-            if file.metadata() != {"unbraid": str(_METADATA)}:
-                raise UnbraidError(f"{path} was trained on other features. Run `unbraid train` again.")
-            return cls({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+        try:
+            return cls.from_bytes(path.read_bytes())
+        except UnbraidError as error:
+            raise UnbraidError(f"Cannot use {path}. {error} Run `unbraid train` again.") from error
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Network":
+        """Weights from an earlier version work as they did: a feature that they do not name weighs zero."""
         try:
-            return cls(load(data))
-        except (SafetensorError, KeyError) as error:
+            arrays = load(data)
+            return cls(arrays | _widened(arrays, _feature_names(data)), data)
+        except (SafetensorError, KeyError, ValueError) as error:
             raise UnbraidError(f"These are not the weights of a link network ({error}).") from error
 
     def to_bytes(self) -> bytes:
-        return save(dict(self.arrays), {"unbraid": str(_METADATA)})
+        """A network that was loaded gives the same bytes back, since a model's version is their digest."""
+        header = _HEADER.format(" ".join(PAIR_NAMES + CONTEXT_NAMES))
+        return self._stored or save(dict(self.arrays), {"unbraid": header})
 
     def save(self, path: Path) -> None:
         path.write_bytes(self.to_bytes())
@@ -84,6 +93,29 @@ class Network:
         second = _rectified(first).dot(weights["layer_2"])
         second += weights["bias_2"]
         return Layers(shared, first, second, _rectified(second).dot(weights["score"]))
+
+
+def _feature_names(data: bytes) -> list[str]:
+    """From a safetensors file's header. The library reads metadata only from a file on disk."""
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    found = _FEATURES_IN_HEADER.fullmatch(header.get("__metadata__", {}).get("unbraid", ""))
+    if found is None or not set(found[1].split()) <= {*PAIR_NAMES, *CONTEXT_NAMES}:
+        raise UnbraidError("This link network was trained on other features.")
+    return found[1].split()
+
+
+def _widened(arrays: Mapping[str, Floats], names: Sequence[str]) -> dict[str, Floats]:
+    """The first layer's weights with a row for each of today's features, in today's order."""
+    widened = {}
+    for key in arrays.keys() & {"pairs", "context"}:
+        today = PAIR_NAMES if key == "pairs" else CONTEXT_NAMES
+        places = [today.index(name) for name in names if name in today]
+        stored = arrays[key]
+        weights = np.zeros((len(today), stored.shape[1]), stored.dtype)
+        weights[places] = stored[: len(places)]
+        # In the context's weights, the rows for the message's text follow those for its features.
+        widened[key] = np.concatenate((weights, stored[len(places) :]))
+    return widened
 
 
 def softmax(scores: Floats) -> Floats:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.link.encoder import MOST_WORDS, WORD_CODES, Floats
+from models.link.encoder import MAX_WORDS, WORD_CODES, Floats
 from models.link.traits import Traits
-from models.link.window import NOBODY, WINDOW, Arrival, Window
+from models.link.window import NOBODY, WINDOW, EncodedMessage, Window
 
 Flags = NDArray[np.bool_]
 
@@ -61,8 +61,8 @@ _EARLIER = 1 - _ITSELF
 _NEAR = _EARLIER * 8 / (DISTANCES + 3)
 _FRESH, _TODAY = _EARLIER * 24, _EARLIER * 720
 _NONE = np.zeros(WINDOW + 1, bool)
-_ORDINALS = np.arange(1, MOST_WORDS + 1, dtype=np.uint8)
-_ROW_OF_WORD = np.arange(WINDOW).repeat(MOST_WORDS)
+_ORDINALS = np.arange(1, MAX_WORDS + 1, dtype=np.uint8)
+_ROW_OF_WORD = np.arange(WINDOW).repeat(MAX_WORDS)
 _ZERO, _TENTH, _ONE, _THREE, _TWO_MINUTES, _TWO_HOURS, _YEAR = (
     np.array(value, np.float32) for value in (0, 0.1, 1, 3, 12, 720, 3e6)
 )
@@ -77,21 +77,21 @@ def log_of_one_plus(values: Floats, out: Floats | None = None) -> Floats:
     return logs
 
 
-def relate(window: Window, arrival: Arrival) -> Floats:
+def relate(window: Window, incoming: EncodedMessage) -> Floats:
     rows, size = slice(window.start, window.end + 1), window.end + 1 - window.start
     last = slice(-size, None)
     matrix = np.empty((len(SIGNAL_NAMES), size), np.float32)
-    matrix[:_TIES] = np.concatenate(_ties(window, arrival, rows)).reshape(_TIES, size)
+    matrix[:_TIES] = np.concatenate(_ties(window, incoming, rows)).reshape(_TIES, size)
     ties = Ties(*matrix[:_TIES])
     earlier, near = _EARLIER[last], _NEAR[last]
-    waited = (arrival.message.time - window.times[rows]).astype(np.float32)
+    waited = (incoming.message.time - window.times[rows]).astype(np.float32)
     waited = np.minimum(np.maximum(waited * _TENTH, _ZERO), _YEAR)
     fresh = _FRESH[last] / (waited + _TWO_MINUTES)
-    cosine = window.vectors[rows].dot(arrival.text.vector)
+    cosine = window.vectors[rows].dot(incoming.text.vector)
     cosine[-1] = 0
     # Against the room's own level, since everything in a room about one product looks alike.
     alike = np.maximum(cosine - cosine.dot(earlier) / size, _ZERO) * _THREE
-    overlap, rare_overlap = _shared_words(window, arrival, size)
+    overlap, rare_overlap = _shared_words(window, incoming, size)
     amounts = Amounts(
         itself=_ITSELF[last],
         earlier=earlier,
@@ -117,14 +117,14 @@ def relate(window: Window, arrival: Arrival) -> Floats:
     return matrix
 
 
-def _ties(window: Window, arrival: Arrival, rows: slice) -> Ties:
+def _ties(window: Window, incoming: EncodedMessage, rows: slice) -> Ties:
     people, first_named = window.people[rows], window.first_named[rows]
     me = people[-1:]
     mine = people == me
     mine[-1] = False
     names_me = (first_named == me) | (window.last_named[rows] == me)
     by_addressee = names_addressee = by_partner = names_partner = _NONE[: len(mine)]
-    for named in arrival.addressees:
+    for named in incoming.addressees:
         by_addressee = by_addressee | (people == hash(named.sender))
         names_addressee = names_addressee | (first_named == hash(named.sender))
     my_rows = mine.nonzero()[0]
@@ -154,9 +154,9 @@ def _ties(window: Window, arrival: Arrival, rows: slice) -> Ties:
     )
 
 
-def _shared_words(window: Window, arrival: Arrival, size: int) -> tuple[Floats, Floats]:
+def _shared_words(window: Window, incoming: EncodedMessage, size: int) -> tuple[Floats, Floats]:
     """Words in common, weighed by their rarity in chat at large, and by their rarity in this room."""
-    rarities = arrival.text.rarities
+    rarities = incoming.text.rarities
     if not rarities:
         return (np.zeros(size, np.float32),) * 2
     ordinal_of = np.zeros(WORD_CODES, np.uint8)

@@ -48,7 +48,7 @@ def describe(
     body = text
     for named in reversed(addressees):
         body = body[: named.start] + body[named.end :]
-    body = shortened(body).strip(" \t\n:,")
+    body = shortened(body).strip(" \t\n:,").replace("？", "?")
     words = words_of(body)
     encoded = encoder.encode(words)
     said = set(words)
@@ -57,8 +57,8 @@ def describe(
     traits = Traits(
         length=math.log1p(len(body)),
         substance=math.log1p(sum(encoded.rarities.values())),
-        question_mark="?" in said or "？" in body,
-        ends_asking=body.endswith(("?", "？")),
+        question_mark="?" in said,
+        ends_asking=body.endswith("?"),
         ends_open=text.endswith((":", ",", "..", "…")),
         capital=body[:1].isupper(),
         link="://" in body,

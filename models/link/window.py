@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.link.encoder import MOST_WORDS, Encoded, Floats
+from models.link.encoder import MAX_WORDS, Encoded, Floats
 from models.link.slots import NO_SLOT, Slots
 from models.link.traits import Traits
 from models.message import Addressee, Message
@@ -16,8 +16,8 @@ NOBODY = -1
 _CAPACITY = WINDOW + 24
 
 
-class Arrival(NamedTuple):
-    """A message that has been read but not placed yet."""
+class EncodedMessage(NamedTuple):
+    """A message whose text has been encoded, but which is not placed yet."""
 
     message: Message
     addressees: tuple[Addressee, ...]
@@ -57,40 +57,40 @@ class Window:
         self.starts = np.zeros(_CAPACITY, np.float32)
         self.replies = np.zeros(_CAPACITY, np.float32)
         self.traits = np.zeros((_CAPACITY, len(Traits._fields)), np.float32)
-        self.words = np.zeros((_CAPACITY, MOST_WORDS), np.uint16)
+        self.words = np.zeros((_CAPACITY, MAX_WORDS), np.uint16)
         self.vectors = np.zeros((_CAPACITY, vector_width), np.float32)
         self.projections = np.zeros((_CAPACITY, projection_width), np.float32)
 
-    def write(self, row: int, arrival: Arrival) -> None:
+    def write(self, row: int, incoming: EncodedMessage) -> None:
         """Fill a row with what is known before the message is placed."""
-        named = arrival.addressees
-        self.times[row] = arrival.message.time
-        self.speakers[row] = self._speaker_slots.of(arrival.message.sender)
-        self.people[row] = hash(arrival.message.sender)
+        named = incoming.addressees
+        self.times[row] = incoming.message.time
+        self.speakers[row] = self._speaker_slots.of(incoming.message.sender)
+        self.people[row] = hash(incoming.message.sender)
         self.first_named[row] = hash(named[0].sender) if named else NOBODY
         self.last_named[row] = hash(named[-1].sender) if named else NOBODY
         self.threads[row], self.parents[row] = NO_SLOT, NOBODY
         self.starts[row] = self.replies[row] = 0
-        self.traits[row] = arrival.traits
+        self.traits[row] = incoming.traits
         self.words[row] = 0
-        self.words[row, : len(arrival.text.rarities)] = list(arrival.text.rarities)
-        self.vectors[row] = arrival.text.vector
-        self.projections[row] = arrival.projection
+        self.words[row, : len(incoming.text.rarities)] = list(incoming.text.rarities)
+        self.vectors[row] = incoming.text.vector
+        self.projections[row] = incoming.projection
 
     def append(self, entry: Entry, parent: str | None) -> None:
         """Add the placement to the row that was written last, and move on."""
         self.entries.append(entry)
-        self._settle(self.end, parent)
+        self._link_row(self.end, parent)
         self._positions[entry.message.id] = self.end + self.dropped
         self.end += 1
         self.start = max(0, self.end - WINDOW)
         if self.end == _CAPACITY:
             self._shift()
 
-    def rewrite(self, row: int, arrival: Arrival, thread: int, parent: str | None) -> None:
-        self.write(row, arrival)
-        self.entries[row] = Entry(arrival.message, thread)
-        self._settle(row, parent)
+    def rewrite(self, row: int, incoming: EncodedMessage, thread: int, parent: str | None) -> None:
+        self.write(row, incoming)
+        self.entries[row] = Entry(incoming.message, thread)
+        self._link_row(row, parent)
         self._speaker_slots, self._thread_slots = Slots(), Slots()
         rows, kept = slice(self.start, self.end), self.entries[self.start :]
         self.speakers[rows] = [self._speaker_slots.of(entry.message.sender) for entry in kept]
@@ -102,7 +102,7 @@ class Window:
         row = self._positions.get(message_id, NOBODY) - self.dropped
         return row if row >= self.start else None
 
-    def _settle(self, row: int, parent: str | None) -> None:
+    def _link_row(self, row: int, parent: str | None) -> None:
         self.threads[row] = self._thread_slots.of(self.entries[row].thread)
         if parent is None:
             self.starts[row] = 1

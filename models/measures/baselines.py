@@ -68,11 +68,11 @@ def tune(baseline: Baseline, logs: Sequence[LabelledLog]) -> Tuned:
     def decide(setting: int) -> list[Decisions]:
         return [baseline.decide(log.messages, setting) for log in logs]
 
-    def merit(setting: int) -> float:
+    def score(setting: int) -> float:
         scores = Scores(logs, decide(setting))
         return scores.values["dld" if scores.by_sample else "one_to_one"]
 
     if not baseline.unit:
         return Tuned(baseline.name, decide(baseline.settings[0]), baseline.settings[0])
-    best = max(baseline.settings, key=merit)
+    best = max(baseline.settings, key=score)
     return Tuned(f"{baseline.name} ({best} {baseline.unit})", decide(best), best)

@@ -1,4 +1,4 @@
-"""Stretches of chat whose sentences are coded by docs/coding-guide.md."""
+"""Stretches of chat whose sentences are coded by the coding guide in docs/threading.md."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -10,6 +10,8 @@ from models.errors import UnbraidError
 from models.message import Message, Move, Origin, Sentence, ThreadedMessage
 
 LABELS = training.LABELS / "negotiation.jsonl"
+MOVES_ONLY = "moves"
+"""The part in which only a stretch's last message is coded, and only for its moves."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Stretch:
 
     file: str
     part: str
-    """train, dev or test."""
+    """train, dev, test or `MOVES_ONLY`."""
     placed: Sequence[ThreadedMessage]
 
 
@@ -39,7 +41,7 @@ def read_coded(
         placed, opened = [], set()
         for message_id, thread, *coded in row["messages"]:
             message = logs[file].get(message_id)
-            if message is None or len(message.text.rstrip()) != coded[-1][1]:
+            if message is None or (coded and len(message.text.rstrip()) != coded[-1][1]):
                 raise UnbraidError(
                     f"Message {message_id} of {data / file} is not the one that was labelled. "
                     "Use the corpus as it was published."

@@ -10,7 +10,7 @@ from models.negotiation.linear import Feature
 
 CONTEXT = 10
 """How many earlier messages are looked at. A sequence that began before them is closed."""
-MOST_OPEN = 4
+MAX_OPEN = 4
 _GAPS = (10, 30, 90, 300, 1800)
 """Seconds: buckets of log time, as in Elsner and Charniak 2010."""
 _HEAD = 80
@@ -38,7 +38,7 @@ def names(message: Message, other: Message) -> bool:
     )
 
 
-def survey(message: Message, earlier: Sequence[ThreadedMessage], horizon: float) -> Context:
+def context_of(message: Message, earlier: Sequence[ThreadedMessage], horizon: float) -> Context:
     """Sequences that have been silent for longer than `horizon` seconds are closed."""
     speaker = message.sender
     said = [placed for placed in earlier[-CONTEXT:] if placed.sentences]
@@ -69,7 +69,7 @@ def survey(message: Message, earlier: Sequence[ThreadedMessage], horizon: float)
     pairs: list[Feature] = []
     for number, (state, first_move, last_move, at) in reversed(known.items()):
         last = said[at].message
-        if (seconds := message.time - last.time) > horizon or len(sequences) == MOST_OPEN:
+        if (seconds := message.time - last.time) > horizon or len(sequences) == MAX_OPEN:
             break
         own = last.sender == speaker
         back = min(len(said) - at, 4)
@@ -83,7 +83,7 @@ def survey(message: Message, earlier: Sequence[ThreadedMessage], horizon: float)
             ("Back", back, own, last_move),
             ("Since", *since, own, last_move),
             ("Addressed", addressed, own, not own and names(last, message)),
-            ("Asks", "?" in last.text[-_HEAD:], own, last_move),
+            ("Asks", "?" in last.text[-_HEAD:] or "？" in last.text[-_HEAD:], own, last_move),
             "Bias",
         )
         sequences.append(number)
@@ -101,6 +101,7 @@ def survey(message: Message, earlier: Sequence[ThreadedMessage], horizon: float)
         ("Own", said[own_at].sentences[-1].move if own_at >= 0 else "", own),
         ("Named", bool(named), own),
         ("Latest", states[0] if states else -1, own),
+        ("Asked", "?" in previous.message.text or "？" in previous.message.text, own),
         ("Before", states[1] if len(states) > 1 else -1),
     ]
     return Context(features, sequences, tuple(states), pairs)

@@ -13,7 +13,7 @@ from models.negotiation.linear import Feature, Floats, Linear, sigmoid
 from models.negotiation.sentences import Span
 from models.negotiation.wording import tokens_of
 
-MOST_THREADS = 12
+MAX_THREADS = 12
 """How many of the latest threads a unit may join."""
 _RECENT = 8
 """How many of a thread's latest messages say who is in it."""
@@ -112,7 +112,7 @@ class Threads:
     def add(self, number: int, unit: Unit) -> None:
         thread = self.latest[number] = self.latest.pop(number, Unit())
         thread.add(unit.placed, unit.centroid)
-        if len(self.latest) > MOST_THREADS:
+        if len(self.latest) > MAX_THREADS:
             del self.latest[next(iter(self.latest))]
 
 

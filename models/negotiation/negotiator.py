@@ -11,13 +11,13 @@ from safetensors.numpy import load_file, save
 
 from models.message import Message, Sentence, ThreadedMessage
 from models.negotiation.context import CONTEXT
+from models.negotiation.cues import CUES, ScoredText, score_spans
 from models.negotiation.grouper import Grouper
 from models.negotiation.linear import Linear
-from models.negotiation.reading import Reading, read_spans
 from models.negotiation.sentences import split_sentences
 from models.negotiation.sequencer import Decoder, Sequencer, constrained
 
-__all__ = ["Negotiator", "Reading"]
+__all__ = ["Negotiator", "ScoredText"]
 
 FILE = "negotiation.safetensors"
 FORMAT = 1
@@ -39,15 +39,15 @@ class Negotiator:
     context: ClassVar[int] = CONTEXT
     """How many of a thread's latest messages `decide` looks at."""
 
-    def read(self, text: str) -> Reading:
+    def read(self, text: str) -> ScoredText:
         """The sentences of a text, and the probabilities of their moves from the wording alone."""
-        return read_spans(self.wording, text, split_sentences(text))
+        return score_spans(self.wording, text, split_sentences(text))
 
     def decide(
-        self, message: Message, reading: Reading, earlier: Sequence[ThreadedMessage], next_sequence: int
+        self, message: Message, scored: ScoredText, earlier: Sequence[ThreadedMessage], next_sequence: int
     ) -> tuple[Sentence, ...]:
         """A move and a sequence for each sentence. `earlier` is of the same thread, oldest first."""
-        return self.in_thread.decide(message, reading, earlier, next_sequence, self.decode)
+        return self.in_thread.decide(message, scored, earlier, next_sequence, self.decode)
 
     def resequence(
         self, thread: Sequence[ThreadedMessage], start: int, next_sequence: int
@@ -55,8 +55,8 @@ class Negotiator:
         """`thread[start:]`, decided again after an edit or a correction."""
         decided = list(thread[:start])
         for placed in thread[start:]:
-            reading = self.read(placed.message.text)
-            sentences = self.decide(placed.message, reading, decided[-CONTEXT:], next_sequence)
+            scored = self.read(placed.message.text)
+            sentences = self.decide(placed.message, scored, decided[-CONTEXT:], next_sequence)
             next_sequence += sum(sentence.opens for sentence in sentences)
             decided.append(replace(placed, sentences=sentences))
         return decided[start:]
@@ -78,6 +78,13 @@ class Negotiator:
             raise ValueError(f"{FILE} is of a format that this version does not know")
 
         def sequencer(name: str) -> Sequencer:
+            # Older weights know fewer cues, and give the later ones no weight.
+            weights = tensors[f"{name}.sentence.weights"]
+            if weights.shape[1] > CUES:
+                raise ValueError(f"{FILE} needs cues that this version does not know")
+            tensors[f"{name}.sentence.weights"] = np.pad(
+                weights, ((0, 0), (0, CUES - weights.shape[1]), (0, 0))
+            )
             sentence, pair = (Linear.from_tensors(tensors, f"{name}.{part}") for part in ("sentence", "pair"))
             return Sequencer(sentence, pair, *tensors[f"{name}.settings"].tolist())
 

@@ -4,12 +4,12 @@ from heapq import heappop, heappush
 
 from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, Choice, Problem
 
-MOST_STEPS = 60
+MAX_STEPS = 60
 """A millisecond or so. What takes longer is left to the solver."""
 
 
-def search(problem: Problem, most_steps: int = MOST_STEPS) -> list[Choice] | None:
-    """The best choices, or None if they were not found within `most_steps`.
+def search(problem: Problem, max_steps: int = MAX_STEPS) -> list[Choice] | None:
+    """The best choices, or None if they were not found within `max_steps`.
 
     This is A*: a partial answer's regret is how far it falls short of choosing the likeliest move and
     sequence everywhere. Regret never shrinks, so the first whole answer is the best.
@@ -19,7 +19,7 @@ def search(problem: Problem, most_steps: int = MOST_STEPS) -> list[Choice] | Non
     regret, current, states = 0.0, problem.current, problem.states + (EMPTY,) * count
     chosen: list[Choice] = []
     seen: set[object] = set()
-    while len(seen) < most_steps:
+    while len(seen) < max_steps:
         at = len(chosen)
         # Of the sequences opened in this message, only the current one can still be added to.
         situation = (at, current, states[:known], current is None or states[current])

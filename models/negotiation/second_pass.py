@@ -25,8 +25,8 @@ def first_pass(negotiator: Negotiator, messages: Iterable[Message]) -> list[Thre
     for message in messages:
         earlier = timelines[message.native_thread]
         sequencer = negotiator.in_room if message.native_thread is None else negotiator.in_thread
-        reading = negotiator.read(message.text)
-        sentences = sequencer.decide(message, reading, earlier, next_sequence, negotiator.decode)
+        scored = negotiator.read(message.text)
+        sentences = sequencer.decide(message, scored, earlier, next_sequence, negotiator.decode)
         next_sequence += sum(sentence.opens for sentence in sentences)
         room.append(ThreadedMessage(message, 0, None, 1.0, Origin.MODEL, (), sentences))
         earlier.append(room[-1])

@@ -22,7 +22,7 @@ class Span(NamedTuple):
     kind: Kind = Kind.PROSE
 
 
-MOST_SENTENCES = 500
+MAX_SENTENCES = 500
 """The last of these holds the rest of a longer message."""
 
 _FENCE = re.compile(r"(`{3,9}|^~{3,9}(?=\w{0,20}\r?$)).*?(?:\1[`~]*|\Z)", re.DOTALL | re.MULTILINE)
@@ -76,8 +76,8 @@ def split_sentences(text: str) -> list[Span]:
                 spans.append(Span(fence.start(), fence.start() + len(fence[0].rstrip()), Kind.CODE))
                 start = fence.end()
         _add_lines(spans, text, start, len(text))
-    if len(spans) > MOST_SENTENCES:
-        spans[MOST_SENTENCES - 1 :] = [spans[MOST_SENTENCES - 1]._replace(end=spans[-1].end)]
+    if len(spans) > MAX_SENTENCES:
+        spans[MAX_SENTENCES - 1 :] = [spans[MAX_SENTENCES - 1]._replace(end=spans[-1].end)]
     return spans
 
 
@@ -101,7 +101,7 @@ def _add_lines(spans: list[Span], text: str, start: int, end: int) -> None:
 
 
 def _kind_of(indent: str, words: str, previous: Kind | None) -> Kind:
-    if _CODE_START.match(words) and not words.endswith("?"):
+    if _CODE_START.match(words) and not words.endswith(("?", "？")):
         return Kind.CODE
     if words[0] == ">":
         return Kind.QUOTE

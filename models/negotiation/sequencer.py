@@ -7,14 +7,14 @@ import numpy as np
 
 from models.message import Message, Sentence, ThreadedMessage
 from models.negotiation.constraints import EMPTY, MOVES, NEXT, Choice, Problem
-from models.negotiation.context import Context, survey
+from models.negotiation.context import Context, context_of
+from models.negotiation.cues import ScoredText
 from models.negotiation.linear import Floats, Linear, sigmoid, softmax
-from models.negotiation.reading import Reading
 from models.negotiation.search import search
 
 BLOCK = 12
 """How many sentences are decided together."""
-MOST_JOINT = 3 * BLOCK
+MAX_JOINT = 3 * BLOCK
 """Sentences after these are decided one by one, so that no message needs more than three solves."""
 
 _FIRST = [0.0] * 4
@@ -46,8 +46,8 @@ class Sequencer:
     """The paper's λ."""
     horizon: float
 
-    def problem(self, reading: Reading, context: Context) -> Problem:
-        scores = reading.cues.dot(self.sentence.total(context.features)).tolist()
+    def problem(self, scored: ScoredText, context: Context) -> Problem:
+        scores = scored.cues.dot(self.sentence.total(context.features)).tolist()
         moves = [softmax(*score[:4]) for score in scores]
         joins: list[list[float]] = [[]] * len(moves)
         if count := len(context.sequences):
@@ -60,19 +60,19 @@ class Sequencer:
     def decide(
         self,
         message: Message,
-        reading: Reading,
+        scored: ScoredText,
         earlier: Sequence[ThreadedMessage],
         next_sequence: int,
         decode: Decoder = constrained,
     ) -> tuple[Sentence, ...]:
-        if not reading.spans:
+        if not scored.spans:
             return ()
-        context = survey(message, earlier, self.horizon)
-        problem = self.problem(reading, context)
-        chosen = decode(problem) if len(reading.spans) <= BLOCK else _decode_in_blocks(problem, decode)
+        context = context_of(message, earlier, self.horizon)
+        problem = self.problem(scored, context)
+        chosen = decode(problem) if len(scored.spans) <= BLOCK else _decode_in_blocks(problem, decode)
         numbers = dict(enumerate(context.sequences))
         sentences = []
-        for (start, end), (column, sequence) in zip(reading.spans, chosen, strict=True):
+        for (start, end), (column, sequence) in zip(scored.spans, chosen, strict=True):
             if opens := sequence not in numbers:
                 numbers[sequence] = next_sequence
                 next_sequence += 1
@@ -86,7 +86,7 @@ def _decode_in_blocks(whole: Problem, decode: Decoder) -> list[Choice]:
     states = [*whole.states, *[EMPTY] * count]
     chosen: list[Choice] = []
     while (start := len(chosen)) < count:
-        block = slice(start, min(count, start + (BLOCK if start < MOST_JOINT else 1)))
+        block = slice(start, min(count, start + (BLOCK if start < MAX_JOINT else 1)))
         numbers, current = list(range(known)), None
         if chosen:
             current = min(chosen[-1][1], known)

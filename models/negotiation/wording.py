@@ -1,14 +1,14 @@
 """What the classifiers see of a sentence's own words."""
 
 import re
-from itertools import pairwise, repeat
+from itertools import pairwise, product, repeat
 
 from models.negotiation.linear import Feature
 from models.negotiation.sentences import Span
 
 _TOKEN = re.compile(r"[\w']+|\S")
 _UNWORDED = re.compile(r"(https?://\S+|\[<-link->\])|(`[^`]+`|\[<-code->\])|@[\w.:-]*\w")
-_MOST_CHARACTERS = 400
+_MAX_CHARACTERS = 400
 _CLASSES = {
     "WH": "what how why where which when who whats what's how's where's как что почему где кто",
     "AUX": "is are was were am do does did can could would should will have has had may might shall",
@@ -26,8 +26,9 @@ _CLASSES = {
     "fails failed failing fail crashes stuck wrong broken help",
     "STILL": "still same again anymore",
     "WANT": "want need trying tried wondering looking wanna wonder",
-    "OK": "ok okay k alright oh ah yep right cool nice great good awesome sweet wow hmm hm lol haha hehe np",
-    "YES": "yes yeah yea yup nope sure да",
+    "OK": "ok okay k kk alright oh ohh ah ahh aha yep right true indeed agreed exactly perfect "
+    "cool nice great good awesome sweet wow hmm hm lol haha hehe np",
+    "YES": "yes yeah yea yah yeh ya yup nope sure да",
     "THANKS": "thanks thank thx ty thanx tnx cheers спасибо",
     "HI": "hi hello hey morning bye привет",
     **{mark: mark for mark in "?!,.:*@"},
@@ -36,6 +37,7 @@ _CLASSES = {
 }
 _CLASS_OF = {word: name for name, words in _CLASSES.items() for word in words.split()}
 """Closed word classes stand in for the paper's part-of-speech tags."""
+_ASSENT = frozenset(word for word, name in _CLASS_OF.items() if name in {"OK", "YES", "THANKS"})
 _OTHER_WORD = repeat("W")
 _LENGTH = [0, 1, 2, 3, 4, 4, 5, 5, 5, 6, 6, 6, 6, 6, 7, 7, 7, 7, 7, 7, 7, 8]
 
@@ -50,14 +52,26 @@ def tokens_of(text: str, span: Span) -> list[str]:
     if kind != "prose":
         return [f"_{kind}"]
     sentence = text[start:end]
-    if end - start > _MOST_CHARACTERS:
-        sentence = f"{sentence[: _MOST_CHARACTERS // 2]} {sentence[-_MOST_CHARACTERS // 2 :]}"
+    if end - start > _MAX_CHARACTERS:
+        sentence = f"{sentence[: _MAX_CHARACTERS // 2]} {sentence[-_MAX_CHARACTERS // 2 :]}"
     sentence = sentence.lower()
     if not sentence.isascii():
         sentence = sentence.replace("’", "'").replace("？", "?").replace("؟", "?")
     if "@" in sentence or "`" in sentence or "://" in sentence or "[<" in sentence:
         sentence = _UNWORDED.sub(_placeholder, sentence)
     return _TOKEN.findall(sentence) or ["_"]
+
+
+def assents(tokens: list[str]) -> bool:
+    """Whether a sentence starts with a word of assent or thanks, perhaps after a name."""
+    return not _ASSENT.isdisjoint(tokens[:3])
+
+
+def opens_a_question(tokens: list[str]) -> bool:
+    """Whether a sentence starts as "how ..." or "do you ..." does, perhaps after a name."""
+    classes = [*map(_CLASS_OF.get, tokens[:5])]
+    inverted = any(pair in pairwise(classes) for pair in product(["AUX"], ("YOU", "I", "IT", "ANY")))
+    return inverted or "WH" in classes[:3]
 
 
 def wording_features(tokens: list[str]) -> list[Feature]:
@@ -71,7 +85,9 @@ def wording_features(tokens: list[str]) -> list[Feature]:
         *tokens,
         *pairwise(body),
         *classes,
+        *pairwise(classes),
         "Bias",
+        ("Lead", _CLASS_OF.get(tokens[0], "W") if skip else "", classes[0]),
         ("First", body[0]),
         ("Last", body[-1]),
         ("Start", *classes[:2]),

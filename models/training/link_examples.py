@@ -1,5 +1,6 @@
 """Turns labelled logs into training examples, by threading them as the bot would."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
@@ -9,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.labelled import LabelledLog
-from models.link.encoder import MOST_CUES, Encoder
+from models.link.encoder import MAX_CUES, Encoder
 from models.link.features import CANDIDATES, CONTEXT_NAMES, PAIR_NAMES
 from models.link.linker import Link, Linker
 from models.link.network import Network
-from models.link.window import WINDOW, Arrival, Window
-from models.negotiation.reading import Reading
+from models.link.window import WINDOW, EncodedMessage, Window
+from models.negotiation.cues import ScoredText
 
 
 class Truth(IntEnum):
@@ -38,6 +39,8 @@ class Examples:
     """For each candidate, its row in `vectors` and `openers`."""
     vectors: NDArray[np.float16]
     openers: NDArray[np.int64]
+    depths: NDArray[np.int32]
+    """Each message's place in its true thread, from 1."""
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -50,7 +53,7 @@ class Examples:
 
 
 def examples_of(
-    log: LabelledLog, encoder: Encoder, read: Callable[[str], Reading], network: Network, trained: bool
+    log: LabelledLog, encoder: Encoder, read: Callable[[str], ScoredText], network: Network, trained: bool
 ) -> Examples:
     """Thread features come from the network's own placements, so that they hold realistic mistakes.
 
@@ -61,26 +64,41 @@ def examples_of(
     ids = [message.id for message in messages]
     pairs = np.zeros((len(labelled), CANDIDATES, len(PAIR_NAMES)), np.float16)
     context = np.zeros((len(labelled), len(CONTEXT_NAMES)), np.float16)
-    cues = np.full((len(labelled), MOST_CUES), -1, np.int32)
+    cues = np.full((len(labelled), MAX_CUES), -1, np.int32)
     truths = np.zeros((len(labelled), CANDIDATES), np.int8)
     positions = np.zeros((len(labelled), CANDIDATES), np.int64)
     vectors, openers = np.zeros((len(ids), encoder.width), np.float16), np.zeros(len(ids), np.int64)
+    depths = np.zeros(len(labelled), np.int32)
+    sizes: Counter[str | None] = Counter()
     linker, count = Linker(encoder, network), 0
     for position, message in enumerate(messages):
-        arrival = linker.receive(message, read(message.text).probabilities)
-        vectors[position], openers[position] = arrival.text.vector, arrival.text.ranks[0]
-        features = linker.features(arrival)
+        incoming = linker.receive(message, read(message.text).probabilities)
+        vectors[position], openers[position] = incoming.text.vector, incoming.text.ranks[0]
+        sizes[log.threads.get(message.id)] += 1
+        if burst := linker.burst(incoming):
+            # The network is never asked about these.
+            linker.append(incoming, linker.window.entries[-1].thread, burst.parent)
+            continue
+        features = linker.features(incoming)
         candidates = features.rows + linker.window.dropped
         if truth := truths_of(log, [ids[candidate] for candidate in candidates.tolist()]):
             filled = slice(-len(truth), None)
             pairs[count, filled], context[count] = features.pairs.T, features.context
             truths[count, filled], positions[count, filled] = truth, candidates
             cues[count, : len(features.cues)] = features.cues
+            depths[count] = sizes[log.threads[message.id]]
             count += 1
-        link = linker.choose(features) if trained else _rule_of_thumb(linker.window, arrival)
-        linker.append(arrival, position if link.thread is None else link.thread, link.parent)
+        link = linker.choose(features) if trained else _rule_of_thumb(linker.window, incoming)
+        linker.append(incoming, position if link.thread is None else link.thread, link.parent)
     return Examples(
-        pairs[:count], context[:count], cues[:count], truths[:count], positions[:count], vectors, openers
+        pairs[:count],
+        context[:count],
+        cues[:count],
+        truths[:count],
+        positions[:count],
+        vectors,
+        openers,
+        depths[:count],
     )
 
 
@@ -111,11 +129,11 @@ def truths_of(log: LabelledLog, candidates: list[str]) -> list[Truth] | None:
     return [*truths, Truth.OTHER_THREAD]
 
 
-def _rule_of_thumb(window: Window, arrival: Arrival) -> Link:
+def _rule_of_thumb(window: Window, incoming: EncodedMessage) -> Link:
     """Follow the addressee, else oneself or whoever spoke last, unless it is a new question."""
-    message, recent = arrival.message, window.entries[:-30:-1]
-    wanted = arrival.addressees[0].sender if arrival.addressees else message.sender
+    message, recent = incoming.message, window.entries[:-30:-1]
+    wanted = incoming.addressees[0].sender if incoming.addressees else message.sender
     parent = next((entry for entry in recent if entry.message.sender == wanted), None)
-    if not arrival.addressees and (parent is None or message.time - parent.message.time > 900):
-        parent = recent[0] if recent and arrival.traits.asks < 0.5 else None
+    if not incoming.addressees and (parent is None or message.time - parent.message.time > 900):
+        parent = recent[0] if recent and incoming.traits.asks < 0.5 else None
     return Link(None, None, 1) if parent is None else Link(parent.message.id, parent.thread, 1)

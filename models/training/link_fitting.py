@@ -18,12 +18,12 @@ _IMPOSSIBLE = -1e4
 
 @dataclass(frozen=True)
 class Settings:
-    widths: tuple[int, int, int] = (32, 128, 64)
+    widths: tuple[int, int, int] = (32, 192, 64)
     """Of the projection and the two hidden layers."""
     rate: float = 3e-3
-    decay: float = 0.5
+    decay: float = 0.7
     batch: int = 128
-    text_dropout: float = 0.2
+    text_dropout: float = 0.15
     link_weight: float = 2.0
     """Of the parent's loss against the thread's."""
     without: str = "$^"
@@ -46,7 +46,9 @@ def fit(
     network: LinkNetwork, examples: Examples, order: NDArray[np.int64], settings: Settings, track: Track
 ) -> None:
     """One cycle of AdamW over the examples at `order`."""
-    pairs, context, cues, truths, messages, vectors, openers = map(torch.from_numpy, vars(examples).values())
+    pairs, context, cues, truths, messages, vectors, openers, _ = map(
+        torch.from_numpy, vars(examples).values()
+    )
     batches = torch.split(torch.from_numpy(order), settings.batch)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.rate, len(batches) + 1, pct_start=0.1)

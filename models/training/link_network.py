@@ -42,7 +42,7 @@ class LinkNetwork(nn.Module):
         nn.init.zeros_(self.openers.weight)
         self.cues = nn.EmbeddingBag(CUE_CODES, _WORDING, mode="sum")
         nn.init.normal_(self.cues.weight, std=0.01)
-        self.text_dropout, self.cue_dropout = text_dropout, 0.6
+        self.text_dropout, self.cue_dropout = text_dropout, 0.5
         self.pairs = nn.Linear(len(PAIR_NAMES), first, bias=False)
         self.projections = nn.Linear(2 * projection, first, bias=False)
         self.context = nn.Linear(len(CONTEXT_NAMES) + projection + _WORDING, first)

@@ -2,11 +2,14 @@
 
 import copy
 import random
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from models.labelled import Corpora, LabelledLog
 from models.link.encoder import Encoder
@@ -17,82 +20,128 @@ from models.training.link_fitting import Settings, fit, untrained
 from models.training.link_network import LinkNetwork, blank
 from models.training.progress import Track
 from models.training.seeding import seed_torch
-from models.training.slow_rooms import Kind, conversations_of, slow_room
+from models.training.synthetic_rooms import Conversation, RoomStyle, conversations_of, synthetic_room
 
-# How many messages of each kind of rebraided room are made for each real one.
-_FROM_LINKED = {Kind(600): 1.2, Kind(20, lively=True): 0.2}
+# How many messages of each style of synthetic room are made for each real one.
+_FROM_LINKED = {RoomStyle(600): 0.6, RoomStyle(20, lively=True): 0.2}
 _FROM_THREADED = {
-    Kind(600): 1.2,
-    Kind(20, lively=True): 0.2,
-    Kind(300, remarks=True): 0.2,
-    Kind(20, lively=True, remarks=True): 0.35,
+    RoomStyle(600): 0.6,
+    RoomStyle(20, lively=True): 0.2,
+    RoomStyle(300, remarks=True): 0.2,
+    RoomStyle(20, lively=True, remarks=True): 0.35,
 }
+_FROM_TOPICS = {RoomStyle(600): 0.25, RoomStyle(20, lively=True): 0.05}
+_DRAFT_SETTINGS = Settings(widths=(32, 128, 64), decay=0.5, link_weight=2.0)
+_DRAFT_MESSAGES = 5000
+"""The first network sees this many messages of each room with topics."""
+
+
+class Sampling(NamedTuple):
+    """How often training shows an example."""
+
+    epochs: float
+    depth: float = inf
+    """A thread's later messages are shown less often: message `2 * depth` half as often, and so on.
+
+    Most labelled messages lie deep in long threads that drift from subject to subject. At full weight
+    they teach the network that no conversation ever ends.
+    """
+
+
+_LINKED = Sampling(16, depth=25)
+_THREADED = Sampling(8, depth=4)
+_SAMPLED = Sampling(12, depth=12)
+_TOPICS = Sampling(10, depth=15)
+_SYNTHETIC = Sampling(2.4, depth=15)
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """The examples of one log, and how many times they are shown."""
+class TrainingSet:
+    """The examples of one log."""
 
     name: str
     examples: Examples
-    epochs: int
+    sampling: Sampling
 
 
 def prepare_lessons(
     corpora: Corpora, encoder: Encoder, negotiator: Negotiator, seed: int, track: Track
-) -> list[Lesson]:
-    """A quick first network learns from rule-made threads, and then makes the threads of the real lessons."""
+) -> list[TrainingSet]:
+    """A quick first network learns from rule-made threads, and then threads the logs for the real one."""
     read = cache(negotiator.read)
 
-    def lessons(logs: Sequence[tuple[LabelledLog, int]], network: Network | None, stage: str) -> list[Lesson]:
-        trained = network is not None
+    def threaded(
+        groups: Iterable[tuple[Sequence[LabelledLog], Sampling]], network: Network | None, stage: str
+    ) -> list[TrainingSet]:
         placer = network or blank(encoder.width)
+        logs = [(log, sampling) for group, sampling in groups for log in group]
         return [
-            Lesson(log.name, examples_of(log, encoder, read, placer, trained), epochs)
-            for log, epochs in track(logs, stage)
+            TrainingSet(log.name, examples_of(log, encoder, read, placer, network is not None), sampling)
+            for log, sampling in track(logs, stage)
         ]
 
-    slow = list(_slow_rooms(corpora, encoder, random.Random(seed)))
-    draft = _shown(corpora.linked[::2], 2) + _shown(corpora.threaded[::2], 1) + _shown(slow[::8], 1)
-    first = learn(lessons(draft, None, "Threading by rule"), Settings(), seed, track)
-    logs = (
-        _shown(corpora.linked, 5) + _shown(corpora.threaded, 2) + _shown(corpora.sampled, 4) + _shown(slow, 1)
+    synthetic = list(_synthetic_rooms(corpora, encoder, random.Random(seed)))
+    draft = (
+        (corpora.linked, Sampling(3)),
+        (corpora.threaded[::2], Sampling(2, depth=12)),
+        ([_beginning(log) for log in corpora.topics], Sampling(3, depth=12)),
+        (synthetic[::8], Sampling(1)),
     )
-    return lessons(logs, first, "Threading with a first network")
+    first = learn(threaded(draft, None, "Threading by rule"), _DRAFT_SETTINGS, seed, track)
+    whole = (
+        (corpora.linked, _LINKED),
+        (corpora.threaded, _THREADED),
+        (corpora.sampled, _SAMPLED),
+        (corpora.topics, _TOPICS),
+        (synthetic, _SYNTHETIC),
+    )
+    return threaded(whole, first, "Threading with a first network")
 
 
-def learn(lessons: Sequence[Lesson], settings: Settings, seed: int, track: Track) -> Network:
-    return fitted(lessons, settings, seed, track).served()
+def learn(sets: Sequence[TrainingSet], settings: Settings, seed: int, track: Track) -> Network:
+    return fitted(sets, settings, seed, track).served()
 
 
 def fitted(
-    lessons: Sequence[Lesson], settings: Settings, seed: int, track: Track, start: LinkNetwork | None = None
+    sets: Sequence[TrainingSet], settings: Settings, seed: int, track: Track, start: LinkNetwork | None = None
 ) -> LinkNetwork:
     """A new network, or a fine-tuned copy of `start`."""
     seed_torch(seed)
-    chance = np.random.default_rng(seed)
-    examples = Examples.joined([lesson.examples for lesson in lessons])
-    epochs = np.concatenate([np.full(len(lesson.examples.pairs), lesson.epochs) for lesson in lessons])
-    # Each showing of an example falls in its own share of the run.
-    shown = np.repeat(np.arange(len(epochs)), epochs)
-    showing = np.arange(len(shown)) - np.repeat(epochs.cumsum() - epochs, epochs)
-    order = shown[((showing + chance.random(len(shown))) / epochs[shown]).argsort()]
+    examples = Examples.joined([each.examples for each in sets])
     network = untrained(examples, settings) if start is None else copy.deepcopy(start)
-    fit(network, examples, order, settings, track)
+    fit(network, examples, training_order(sets, seed), settings, track)
     return network
 
 
-def _shown(logs: Iterable[LabelledLog], epochs: int) -> list[tuple[LabelledLog, int]]:
-    return [(log, epochs) for log in logs]
+def training_order(sets: Sequence[TrainingSet], seed: int) -> NDArray[np.int64]:
+    """Places among the sets' joined examples. An example's repeats are spread evenly over the run."""
+    chance = np.random.default_rng(seed)
+    wanted = np.concatenate(
+        [each.sampling.epochs * np.minimum(1, each.sampling.depth / each.examples.depths) for each in sets]
+    )
+    repeats = (wanted + chance.random(len(wanted))).astype(np.int64)
+    shown = np.repeat(np.arange(len(repeats)), repeats)
+    repeat = np.arange(len(shown)) - np.repeat(repeats.cumsum() - repeats, repeats)
+    order: NDArray[np.int64] = shown[((repeat + chance.random(len(shown))) / repeats[shown]).argsort()]
+    return order
 
 
-def _slow_rooms(corpora: Corpora, encoder: Encoder, chance: random.Random) -> Iterable[LabelledLog]:
+def _beginning(log: LabelledLog) -> LabelledLog:
+    return replace(log, messages=log.messages[:_DRAFT_MESSAGES])
+
+
+def _synthetic_rooms(corpora: Corpora, encoder: Encoder, chance: random.Random) -> Iterator[LabelledLog]:
+    def rooms(
+        conversations: Sequence[Conversation], shares: Mapping[RoomStyle, float], strangers: bool = False
+    ) -> Iterator[LabelledLog]:
+        for style, share in shares.items():
+            for _ in range(round(share * sum(map(len, conversations)) / style.size)):
+                if (room := synthetic_room(conversations, style, chance, strangers)).messages:
+                    yield room
+
     # The linked logs lie months apart, so their threads are pooled and given a common cast.
     pooled = [conversation for log in corpora.linked for conversation in conversations_of(log, encoder)]
-    sources = [(pooled, True)] + [(conversations_of(log, encoder), False) for log in corpora.threaded]
-    for conversations, strangers in sources:
-        for kind, share in (_FROM_LINKED if strangers else _FROM_THREADED).items():
-            for _ in range(round(share * sum(map(len, conversations)) / kind.size)):
-                room = slow_room(conversations, kind, chance, strangers)
-                if room.messages:
-                    yield room
+    yield from rooms(pooled, _FROM_LINKED, strangers=True)
+    for logs, shares in ((corpora.threaded, _FROM_THREADED), (corpora.topics, _FROM_TOPICS)):
+        for log in logs:
+            yield from rooms(conversations_of(log, encoder), shares)

@@ -11,7 +11,8 @@ from models.training import LABELS
 def read_corpora(data: Path) -> Corpora:
     linked = read_labelled(data / "ubuntu" / "train")
     threaded = read_pointer_labels(LABELS / "threads-gitter-archive.jsonl", data)
-    return Corpora(linked, [_in_stretches(log) for log in threaded], read_labelled(data / "gitter"))
+    sampled, topics = read_labelled(data / "gitter"), read_labelled(data / "slow" / "train")
+    return Corpora(linked, [_in_stretches(log) for log in threaded], sampled, topics)
 
 
 def _in_stretches(log: LabelledLog) -> LabelledLog:

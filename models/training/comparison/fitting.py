@@ -33,9 +33,9 @@ class Examples(NamedTuple):
 
 
 def examples_for(rival: Rival, logs: Sequence[LabelledLog], track: Track) -> Examples:
-    width, most = rival.reach + 1, sum(len(log.threads) for log in logs)
-    candidates, truths = np.zeros((most, width), np.int64), np.zeros((most, width), np.int8)
-    features = np.zeros((most, width, rival.feature_count), np.float16)
+    width, limit = rival.reach + 1, sum(len(log.threads) for log in logs)
+    candidates, truths = np.zeros((limit, width), np.int64), np.zeros((limit, width), np.int8)
+    features = np.zeros((limit, width, rival.feature_count), np.float16)
     pieces: list[list[int]] = []
     threads: list[int] = []
     count = 0

@@ -24,7 +24,7 @@ from models.training.comparison.study import Study
 from models.training.link_examples import examples_of
 from models.training.link_fitting import Settings
 from models.training.link_network import LinkNetwork
-from models.training.links import Lesson, fitted, prepare_lessons
+from models.training.links import Sampling, TrainingSet, fitted, prepare_lessons
 from models.training.negotiation import train_negotiation
 from models.training.progress import Track, silently
 from models.training.seeding import seed_torch
@@ -60,8 +60,8 @@ def trained(name: str, study: Study, setup: Setup, track: Track) -> Trained:
         if len(unscored := study.unscored(setup.coded)) < len(setup.coded):
             with TemporaryDirectory() as folder:
                 model = replace(model, negotiator=train_negotiation(unscored, Path(folder), track))
-        lessons = prepare_lessons(Corpora(logs, [], []), model.encoder, model.negotiator, seed, track)
-        return _OurDesign.around(model, fitted(lessons, Settings(), seed, track), seed)
+        sets = prepare_lessons(Corpora(logs, [], []), model.encoder, model.negotiator, seed, track)
+        return _OurDesign.around(model, fitted(sets, Settings(), seed, track), seed)
     make = partial(untrained_rival, name, model.encoder, setup.bert)
     rival = make()
     fit(rival, examples_for(rival, logs, track), rival.training_schedule, track)
@@ -116,10 +116,11 @@ class _OurDesign:
     def retrained(self, rooms: Sequence[LabelledLog], track: Track) -> Trained:
         model = self.model
         examples = partial(examples_of, encoder=model.encoder, read=model.negotiator.read, trained=True)
-        lessons = [
-            Lesson(room.name, examples(room, network=model.network), _FINE_TUNING_EPOCHS) for room in rooms
+        sets = [
+            TrainingSet(room.name, examples(room, network=model.network), Sampling(_FINE_TUNING_EPOCHS))
+            for room in rooms
         ]
-        return self.around(model, fitted(lessons, _FINE_TUNING, self.seed, track, self.network), self.seed)
+        return self.around(model, fitted(sets, _FINE_TUNING, self.seed, track, self.network), self.seed)
 
 
 @dataclass(frozen=True)

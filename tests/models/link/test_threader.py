@@ -155,13 +155,14 @@ def test_any_messages_get_well_formed_threads(model, rows):
         (10, "ana", "dmitri: use the manual", False),
     ],
 )
-def test_only_a_quick_afterthought_skips_the_network(model, gap, sender, text, is_burst):
+@pytest.mark.parametrize("before", ["my build fails", "thanks, that worked"])
+def test_only_a_quick_afterthought_skips_the_network(model, before, gap, sender, text, is_burst):
     linker = Linker(model.encoder, model.network)
 
     def receive(message):
         return linker.receive(message, model.negotiator.read(message.text).probabilities)
 
     linker.append(receive(Message("1", 0, "dmitri", "where are the docs?")), 1, None)
-    linker.append(receive(Message("2", 100, "ana", "my build fails")), 2, None)
+    linker.append(receive(Message("2", 100, "ana", before)), 2, None)
     link = linker.burst(receive(Message("3", 100 + gap, sender, text)))
-    assert (link and link[:2]) == (("2", 2) if is_burst else None)
+    assert (link and link[:2]) == (("2", 2) if is_burst and "thanks" not in before else None)

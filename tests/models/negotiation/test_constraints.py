@@ -69,7 +69,7 @@ def test_the_search_and_the_solver_agree(case):
     solved = solve(problem)
     assert len(solved) == len(problem.moves)
     assert worth(earlier, problem, solved) is not None
-    assert search(problem, most_steps=10**6) == solved == constrained(problem)
+    assert search(problem, max_steps=10**6) == solved == constrained(problem)
 
 
 @settings(max_examples=40)
@@ -95,5 +95,5 @@ def test_the_search_hands_a_hard_case_to_the_solver():
     problem = Problem(moves, [0.9] * 12, [[0.3, 0.2, 0.25]] * 12, [0.1] * 12, (answered,) * 3)
     earlier = [[("other", Move.K2)]] * 3
     assert search(problem) is None
-    best = worth(earlier, problem, search(problem, most_steps=10**6))
+    best = worth(earlier, problem, search(problem, max_steps=10**6))
     assert worth(earlier, problem, constrained(problem)) == pytest.approx(best)

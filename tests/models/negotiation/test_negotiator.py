@@ -28,6 +28,47 @@ def test_a_question_its_answer_and_thanks_are_one_sequence(model, lines):
     assert coded(sequenced(model.negotiator, chat(*lines))) == [[("K2", 1)], [("K1", 1)], [("f", 1)]]
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "ah, that explains it",
+        "ok, I will try that",
+        "yeah, that makes sense to me",
+        "ben: good point, I had not thought of that",
+        "Oh nice, that is exactly what I was looking for",
+    ],
+)
+def test_an_acknowledgement_in_many_words_is_feedback(model, reply):
+    messages = chat(
+        "ana: why is my disk full?", "ben: docker keeps old images, so prune them", f"ana: {reply}"
+    )
+    assert coded(sequenced(model.negotiator, messages))[-1] == [("f", 1)]
+
+
+@pytest.mark.parametrize("reply", ["yes", "yeah, I rebooted twice", "yep, version 12"])
+def test_assent_that_answers_a_question_is_information(model, reply):
+    messages = chat("ana: why is my disk full?", "ben: did you upgrade and reboot?", f"ana: {reply}")
+    assert coded(sequenced(model.negotiator, messages))[-1] == [("K1", 2)]
+
+
+@pytest.mark.parametrize(
+    "question", ["which version do you have", "can you paste the log", "你用的是哪个版本？"]
+)
+def test_a_question_needs_no_ascii_question_mark(model, question):
+    messages = chat("ana: why does my build fail?", f"ben: {question}")
+    assert coded(sequenced(model.negotiator, messages))[-1] == [("K2", 2)]
+
+
+@settings(max_examples=30)
+@given(chats())
+def test_a_full_width_question_mark_changes_no_thread_and_no_move(model, messages):
+    def ending_in(mark):
+        log = [replace(each, text=each.text.partition("?")[0].strip() + f" now{mark}") for each in messages]
+        return [(each.thread, each.confidence, each.sentences) for each in thread_log(model, log)]
+
+    assert ending_in("？") == ending_in("?")
+
+
 def test_context_and_code_are_part_of_the_request(model):
     asked = chat("ana: Hi all. I upgraded and now pip is broken.\n```\nImportError\n```\nAny ideas?")
     assert coded(sequenced(model.negotiator, asked)) == [[("o", 1), ("K2", 1), ("K2", 1), ("K2", 1)]]
@@ -56,11 +97,11 @@ def test_a_sequence_closes_after_the_horizon(model):
 
 
 @pytest.mark.parametrize("text", ["", " \n", "Why?", "One. Two? Three!"])
-def test_a_reading_has_a_distribution_for_each_sentence(model, text):
-    reading = model.negotiator.read(text)
-    assert reading.probabilities.shape == (len(text.split()), 4)
-    assert reading.probabilities.dtype == np.float32
-    assert np.allclose(reading.probabilities.sum(1), 1)
+def test_a_scored_text_has_a_distribution_for_each_sentence(model, text):
+    scored = model.negotiator.read(text)
+    assert scored.probabilities.shape == (len(text.split()), 4)
+    assert scored.probabilities.dtype == np.float32
+    assert np.allclose(scored.probabilities.sum(1), 1)
 
 
 @settings(max_examples=60)

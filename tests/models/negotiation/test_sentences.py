@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.negotiation.sentences import MOST_SENTENCES, Kind, split_sentences
+from models.negotiation.sentences import MAX_SENTENCES, Kind, split_sentences
 
 
 def pieces(text):
@@ -87,9 +87,9 @@ def test_sentences_hold_all_the_text_once(text):
 
 
 def test_the_rest_of_a_huge_message_is_one_sentence():
-    text = " ".join(["It fails."] * 3 * MOST_SENTENCES)
+    text = " ".join(["It fails."] * 3 * MAX_SENTENCES)
     spans = split_sentences(text)
-    assert (len(spans), spans[-1].end) == (MOST_SENTENCES, len(text))
+    assert (len(spans), spans[-1].end) == (MAX_SENTENCES, len(text))
 
 
 @pytest.mark.parametrize("unit", ["`", "``a", ".. ", "! ", "(", "“", "@a\n", " ", "if (", "~~~\n"])

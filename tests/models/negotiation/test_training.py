@@ -8,7 +8,7 @@ import pytest
 from bot.history.readers import read_log
 from models.errors import UnbraidError
 from models.message import Move
-from models.negotiation.coded import LABELS, read_coded
+from models.negotiation.coded import LABELS, MOVES_ONLY, read_coded
 from models.negotiation.evaluation import aligned, group_figures, move_figures, sequences, table_two
 from models.negotiation.negotiator import FILE, Negotiator
 from models.training.negotiation import train_negotiation
@@ -59,6 +59,27 @@ def test_the_weights_do_not_depend_on_the_run_or_the_test_part(stretches, tmp_pa
     assert (tmp_path / FILE).read_bytes() == first
 
 
+def test_messages_that_are_coded_only_for_moves_teach_them(labels, tmp_path):
+    rows = []
+    for number in range(12):
+        said = [("a", "blick frob"), ("b", "wug dax"), ("a", "gostak doshes")]
+        log = [
+            {"id": str(at), "time": f"2024-01-01T00:00:{at}0Z", "sender": who, "text": text}
+            for at, (who, text) in enumerate(said)
+        ]
+        (tmp_path / f"single{number}.jsonl").write_text("\n".join(map(json.dumps, log)))
+        messages = [["0", 1], ["1", 1], ["2", 1, [0, 13, "K2", 1]]]
+        rows.append(json.dumps({"part": "moves", "file": f"single{number}.jsonl", "messages": messages}))
+
+    def move_of_the_third():
+        negotiator = train_negotiation(read_coded(tmp_path, read_log, labels), tmp_path)
+        return coded(sequenced(negotiator, chat("x: blick frob", "y: wug dax", "x: gostak doshes")))[2][0][0]
+
+    assert move_of_the_third() != "K2"
+    labels.write_text("\n".join([labels.read_text(), *rows]))
+    assert move_of_the_third() == "K2"
+
+
 def test_training_needs_a_dev_part(stretches, tmp_path):
     with pytest.raises(UnbraidError, match="dev part"):
         train_negotiation(stretches[:3], tmp_path)
@@ -107,7 +128,8 @@ def test_no_log_of_the_test_part_is_trained_on():
 def test_the_labels_keep_the_constraints_and_the_shipped_model_its_figures(model):
     stretches = read_coded(Path(os.environ["UNBRAID_DATA"]), read_log)
     for stretch in stretches:
-        assert_well_formed(replace(placed, thread=0) for placed in stretch.placed)
+        if stretch.part != MOVES_ONLY:
+            assert_well_formed(replace(placed, thread=0) for placed in stretch.placed)
     moves, in_sequences, _ = table_two(model, [stretch for stretch in stretches if stretch.part == "test"])
     shen_f = {name.split(" (")[0]: row["MAF (Shen-F)"] for name, row in in_sequences.rows.items()}
     assert moves.rows["Links, constrained"]["κ"] >= 0.70

@@ -16,13 +16,13 @@ from models.model import Model
 from models.threader import thread_log
 from models.training.link_examples import Truth, examples_of
 from models.training.progress import silently
-from models.training.slow_rooms import Kind, conversations_of, slow_room
+from models.training.synthetic_rooms import RoomStyle, conversations_of, synthetic_room
 from tests.models.link.chats import monologues
 
 torch = pytest.importorskip("torch")
 
 from models.training.link_fitting import Settings, untrained  # noqa: E402
-from models.training.links import learn, prepare_lessons  # noqa: E402
+from models.training.links import Sampling, TrainingSet, learn, prepare_lessons, training_order  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -64,8 +64,8 @@ def test_examples_mark_the_true_parent_and_thread(examples):
 
 def test_training_learns_a_rooms_custom_and_survives_saving(model, tmp_path):
     corpora = Corpora([monologues(300)], [], [])
-    lessons = prepare_lessons(corpora, model.encoder, model.negotiator, 0, silently)
-    first, second = (learn(lessons, Settings(batch=16), 0, silently) for _ in range(2))
+    sets = prepare_lessons(corpora, model.encoder, model.negotiator, 0, silently)
+    first, second = (learn(sets, Settings(batch=16), 0, silently) for _ in range(2))
     assert all(np.array_equal(first.arrays[name], second.arrays[name]) for name in first.arrays)
     first.save(tmp_path / "link")
     trained = Model(model.encoder, Network.load(tmp_path / "link"), model.negotiator, "trained")
@@ -79,6 +79,13 @@ def test_training_learns_a_rooms_custom_and_survives_saving(model, tmp_path):
     assert right(trained) >= 90
 
 
+def test_messages_deep_in_a_thread_are_shown_less_often(examples):
+    shown = np.bincount(training_order([TrainingSet("log", examples, Sampling(8, depth=4))], 0))
+    assert set(shown[examples.depths <= 4]) == {8}
+    assert set(shown[examples.depths == 8]) == {4}
+    assert set(shown[examples.depths == 16]) == {2}
+
+
 def test_weights_for_other_features_are_refused(model, tmp_path):
     save_file(dict(model.network.arrays), tmp_path / "link", {"unbraid": "other features"})
     with pytest.raises(UnbraidError, match="trained on other features"):
@@ -86,11 +93,13 @@ def test_weights_for_other_features_are_refused(model, tmp_path):
 
 
 @settings(max_examples=25)
-@given(st.integers(0, 10_000), st.booleans(), st.builds(Kind, st.just(100), st.booleans(), st.booleans()))
-def test_a_slow_room_keeps_each_threads_own_order(model, seed, strangers, kind):
+@given(
+    st.integers(0, 10_000), st.booleans(), st.builds(RoomStyle, st.just(100), st.booleans(), st.booleans())
+)
+def test_a_synthetic_room_keeps_each_threads_own_order(model, seed, strangers, style):
     log = monologues(120)
     pairs = LabelledLog("pairs", log.messages, {m.id: str(int(m.id) // 12) for m in log.messages})
-    room = slow_room(conversations_of(pairs, model.encoder), kind, random.Random(seed), strangers)
+    room = synthetic_room(conversations_of(pairs, model.encoder), style, random.Random(seed), strangers)
     times = [message.time for message in room.messages]
     assert times
     assert times == sorted(times)

@@ -1,4 +1,4 @@
-"""Makes slow rooms out of labelled fast ones: the same threads, braided again with other habits.
+"""Makes synthetic rooms for training: labelled threads, interleaved again with other timings and habits.
 
 Labelled chat is mostly busy, terse and full of names. Matrix rooms have gaps of hours, long
 messages and few names. A room that the bot has just joined also has no history, so there are many
@@ -19,6 +19,8 @@ from models.link.encoder import Encoder
 from models.link.names import Names
 from models.message import Addressee, Message
 
+NAME = "synthetic room"
+
 # Another alphabet makes a language that no part of the model knows. Names and paths keep theirs.
 _PROSE_WORD = re.compile(r"(?<!\S)[A-Za-z']+(?![\w/:-])")
 _LONG_WORD = re.compile(r"\w{5,}")
@@ -31,16 +33,16 @@ _CYRILLIC = "абцдефгхижклмнопщрстувшчыз"
 _OTHER_SCRIPT = str.maketrans(string.ascii_letters, _CYRILLIC + _CYRILLIC.upper())
 
 
-class Turn(NamedTuple):
+class SourceMessage(NamedTuple):
     message: Message
     addressees: tuple[Addressee, ...]
     parents: frozenset[str]
 
 
-Conversation = list[Turn]
+Conversation = list[SourceMessage]
 
 
-class Kind(NamedTuple):
+class RoomStyle(NamedTuple):
     size: int
     """About this many messages."""
     lively: bool = False
@@ -90,16 +92,18 @@ def conversations_of(log: LabelledLog, encoder: Encoder) -> list[Conversation]:
     for position, message in enumerate(log.messages):
         if message.id in log.threads:
             parents = log.links.get(message.id, frozenset())
-            threads[log.threads[message.id]].append(Turn(message, names.addressees(message, 0), parents))
+            threads[log.threads[message.id]].append(
+                SourceMessage(message, names.addressees(message, 0), parents)
+            )
         names.note(message, position)
     return [turns for turns in threads.values() if turns[0].parents <= {turns[0].message.id}]
 
 
-def slow_room(
-    conversations: Sequence[Conversation], kind: Kind, chance: random.Random, strangers: bool
+def synthetic_room(
+    conversations: Sequence[Conversation], style: RoomStyle, chance: random.Random, strangers: bool
 ) -> LabelledLog:
     """`strangers` says that the conversations share no people, so some are cast."""
-    habits = Habits.drawn(chance, kind.lively)
+    habits = Habits.drawn(chance, style.lively)
     first = chance.randrange(len(conversations))
     messages: list[Message] = []
     threads: dict[str, str] = {}
@@ -107,11 +111,11 @@ def slow_room(
     askers: list[str] = []
     visits: dict[str, list[float]] = defaultdict(list)
     # Taken in their own order, so that neighbours share people and subjects much as they really did.
-    in_order = [*conversations[first:], *conversations[:first]][:: 3 if kind.remarks else 1]
+    in_order = [*conversations[first:], *conversations[:first]][:: 3 if style.remarks else 1]
     for number, turns in enumerate(in_order):
-        if len(messages) >= kind.size:
+        if len(messages) >= style.size:
             break
-        if kind.remarks and chance.random() < 0.6:
+        if style.remarks and chance.random() < 0.6:
             turns = _from_a_remark(turns)
         opening = " ".join(
             turn.message.text for turn in turns[:3] if turn.message.sender == turns[0].message.sender
@@ -121,7 +125,7 @@ def slow_room(
         cast = _cast(turns, askers, habits, chance) if strangers else {}
         start += chance.expovariate(1 / habits.start_seconds) * chance.lognormvariate(0, 0.8)
         for message in _retold(
-            turns[: chance.choice((4, 8, 15) if kind.lively else (8, 15, 30, 60))],
+            turns[: chance.choice((4, 8, 15) if style.lively else (8, 15, 30, 60))],
             start,
             cast,
             visits,
@@ -132,7 +136,7 @@ def slow_room(
             threads[messages[-1].id] = str(number)
             visits[message.sender].append(message.time)
     messages.sort(key=lambda message: message.time)
-    return LabelledLog("slow room", messages, {message.id: threads[message.id] for message in messages})
+    return LabelledLog(NAME, messages, {message.id: threads[message.id] for message in messages})
 
 
 def _from_a_remark(turns: Conversation) -> Conversation:
