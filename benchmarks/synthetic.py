@@ -11,10 +11,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 from sqlalchemy import text
 
 from bot.core.analyser import Analyser
 from models.message import Message, Move, Origin, Sentence, ThreadedMessage
+from models.search.encoder import WIDTH, SearchEncoder, Vector
+from models.search.indexing import entries_of
 from models.summary import Analysis, Standing, State, Summariser
 from models.summary.analysis import Span
 from storage import analyses, messages, people, rooms, threads
@@ -22,6 +25,7 @@ from storage.analyses import Refreshed, StoredAnalysis
 from storage.database import Connection, Database, chunks
 from storage.messages import StoredMessage
 from storage.people import Presence
+from storage.search import Audience, IndexedThread
 from storage.visibility import OPERATOR
 
 BOT = "@unbraid:localhost"
@@ -93,9 +97,19 @@ def fill(database: Database, count: int = 1_000_000) -> int:
     return room.id
 
 
+class _InventingEncoder(SearchEncoder):
+    """Random vectors. A search takes as long with them as with real ones."""
+
+    def __init__(self) -> None:
+        self._chance = np.random.default_rng(1)
+
+    def encode(self, text: str) -> Vector:
+        return self._chance.integers(-127, 128, WIDTH, np.int8)
+
+
 def _analyse(connection: Connection, room_id: int) -> None:
-    """Store an invented analysis for each thread, since the model would take an hour."""
-    analyser = Analyser(Summariser.load())
+    """Store an invented analysis and invented vectors for each thread, since the models would take hours."""
+    analyser, encoder = Analyser(Summariser.load()), _InventingEncoder()
     for some in chunks(threads.numbers(connection, room_id)):
         held, results = messages.of_threads(connection, room_id, some, OPERATOR), []
         for row in threads.numbered(connection, room_id, some):
@@ -109,7 +123,9 @@ def _analyse(connection: Connection, room_id: int) -> None:
                 analysis = replace(analysis, state=state, answers=((last.id,),), answer_confidence=0.9)
             stored = StoredAnalysis(analyser.version, analyser.digest(thread), analysis.to_json())
             standing = Standing(analysis.state, first.time, last.time if analysis.answers else None)
-            results.append(Refreshed(row, stored, standing))
+            entries = entries_of(thread, None, encoder)
+            audience = Audience(held[row.number][0].matrix_room_id, "shared")
+            results.append(Refreshed(row, stored, standing, IndexedThread(audience, entries)))
         analyses.save(connection, room_id, results)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, delete, insert, literal, select, tuple_, update
 
 from models.summary.values import Standing
-from storage import rooms
+from storage import rooms, search
 from storage.database import Connection, chunks
 from storage.ids import RoomId, ThreadNumber
 from storage.tables import analyses, threads
@@ -27,6 +27,8 @@ class Refreshed(NamedTuple):
     thread: Thread
     analysis: StoredAnalysis
     standing: Standing | None
+    indexed: search.IndexedThread | None = None
+    """Without it, the thread is left to be indexed later."""
 
 
 _a, _t = analyses.c, threads.c
@@ -49,6 +51,12 @@ def stale(connection: Connection, limit: int, live_in: RoomId | None = None) -> 
     if live_in is not None:
         query = query.where(_t.room_id == live_in, _t.last_position >= rooms.first_live_position(live_in))
     return [Thread(*row) for row in connection.execute(query)]
+
+
+def stale_sizes(connection: Connection) -> list[tuple[RoomId, ThreadNumber, int]]:
+    """The room, number and size of every stale thread, room by room."""
+    query = select(_t.room_id, _t.number, _t.size).where(IS_STALE).order_by(_t.room_id, _t.last_position)
+    return [(row.room_id, row.number, row.size) for row in connection.execute(query)]
 
 
 def outdated(connection: Connection, model: str, before: Thread | None, limit: int) -> list[Thread]:
@@ -75,13 +83,15 @@ def save(connection: Connection, room_id: RoomId, results: Sequence[Refreshed]) 
         return
     forget(connection, room_id, [each.thread.number for each in current])
     states, rows = [], []
-    for thread, analysis, standing in current:
+    for thread, analysis, standing, _ in current:
         values = standing or (thread.state, thread.asked_at, thread.answered_at)
         key = {"room": room_id, "thread": thread.number}
-        states.append({**key, "stale": False, **dict(zip(Standing._fields, values, strict=True))})
+        state = dict(zip(Standing._fields, values, strict=True))
+        states.append({**key, **state, "stale": False, "index_stamp": None})
         rows.append({"room_id": room_id, "thread": thread.number, **analysis._asdict()})
     connection.execute(_SET_STATE, states)
     connection.execute(insert(analyses), rows)
+    search.save(connection, room_id, {each.thread.number: each.indexed for each in current if each.indexed})
 
 
 def forget(connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber]) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Select, exists, func, literal, literal_col
 
 from models.message import Origin
 from models.summary.values import State
-from storage import corrections, messages, rooms, search, speakers
+from storage import corrections, messages, rooms, speakers
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
@@ -27,12 +27,8 @@ DOUBTFUL = 0.5
 """A link below this confidence is more likely wrong than right."""
 LATEST_LINKS = 5000
 """Doubtful links are looked for among this many of a room's latest messages."""
-MAX_FOUND = 1000
 _FEW = 2000
 """Up to this many rows are quicker to list than to look for among the others."""
-_SHORT_SPAN = 30_000
-_LATEST_IN_STATE = 150
-"""Fewer matches of each word count in one state, since many are read for each that is kept."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +39,7 @@ class Paged(Generic[T]):
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    """The person, the dates and the words must all fit the same messages."""
+    """The person and the dates must fit the same message."""
 
     state: State | None = None
     person: speakers.PersonMatch | None = None
@@ -61,8 +57,6 @@ class Filter:
 
 class Found(NamedTuple):
     thread: ThreadNumber
-    position: Position | None = None
-    """The message that matches the words best."""
 
 
 class ReviewCause(StrEnum):
@@ -85,12 +79,8 @@ _t, _m = threads.c, message_rows.c
 def filtered(
     connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter, limit: int, cursor: Cursor | None
 ) -> Paged[Found]:
-    """The thread last spoken in comes first; with words, the best match."""
+    """The thread last spoken in comes first. The filter's words are left to `bot.threads.search`."""
     spoken = wanted.person.conditions if wanted.person else []
-    if wanted.words:
-        scope = _scope(connection, room_id, wanted, spoken)
-        hits = search.search(connection, room_id, wanted.words, viewer, MAX_FOUND, scope) if scope else []
-        return _sliced([Found(hit.thread, hit.position) for hit in hits], limit, cursor)
     fitting = [_t.room_id == room_id, _t.size > 0, *wanted.dates(_t.last_time, _t.first_time)]
     if wanted.state:
         fitting.append(_t.state == wanted.state.value)
@@ -188,38 +178,6 @@ def fingerprint(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
     voted = connection.execute(marks.where(posts.c.room_id == room_id))
     stale = select(_t.number).where(IS_STALE, _t.room_id == room_id).limit(20)
     return *voted.one(), *connection.scalars(stale)
-
-
-def _scope(
-    connection: Connection, room_id: RoomId, wanted: Filter, spoken: Sequence[ColumnElement[bool]]
-) -> search.Scope | None:
-    """None if no message can fit. A search must not read every match of a common word to find a few."""
-    only, among = wanted.dates(unindexed(_m.time)), [rooms.within(room_id), *spoken] if spoken else []
-    span = _span(connection, room_id, wanted) if only else rooms.positions_of(room_id)
-    if not span:
-        return None
-    if not wanted.state:
-        return search.Scope(only, among, span)
-    in_state = select(_t.number).where(_t.room_id == room_id, _t.state == wanted.state.value)
-    beyond_few = in_state.with_only_columns(_t.last_position).order_by(_t.last_position).offset(3 * _FEW)
-    if not among and connection.scalar(beyond_few.limit(1)) is None:
-        return search.Scope(only, [_m.room_id == room_id, _m.thread.in_(in_state)], span)
-    only.append(in_state.where(_t.number == _m.thread).exists())
-    return search.Scope(only, among, span, _LATEST_IN_STATE)
-
-
-def _span(connection: Connection, room_id: RoomId, wanted: Filter) -> range:
-    """Positions that hold all messages of some dates. An import may have put them out of order."""
-    some = select(_m.position).where(_m.room_id == room_id, *wanted.dates(_m.time))
-    at = some.order_by(_m.time).limit(_SHORT_SPAN).subquery().c.position
-    count, first, last = connection.execute(select(func.count(), func.min(at), func.max(at))).one()
-    if count < _SHORT_SPAN:
-        return range(first, last + 1) if count else range(0)
-    reaching = select(_t.last_position).where(
-        _t.room_id == room_id, *wanted.dates(_t.last_time, _t.first_time)
-    )
-    end = connection.scalar(reaching.order_by(_t.last_position.desc()).limit(1)) or 0
-    return range(rooms.positions_of(room_id).start, end + 1)
 
 
 def _rated_low(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:

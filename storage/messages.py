@@ -239,14 +239,6 @@ def add(connection: Connection, batch: Sequence[StoredMessage], model: str) -> N
     for statement, some in zip(_INSERTS, rows, strict=True):
         if some:
             connection.execute(statement, some)
-    index_words(connection, [(stored.position, stored.message.text) for stored in batch])
-
-
-def index_words(connection: Connection, texts: Sequence[tuple[int, str]]) -> None:
-    """Make new messages searchable, by position and text. PostgreSQL does that by itself."""
-    if connection.dialect.name == "sqlite" and texts:
-        # Triggers keep the index in step with changes. One for inserts would write a segment for each row.
-        connection.exec_driver_sql("INSERT INTO message_words (rowid, text) VALUES (?, ?)", list(texts))
 
 
 def rewrite(connection: Connection, position: Position, threaded: ThreadedMessage) -> None:

@@ -70,7 +70,5 @@ def back_up(database: Database, target: Path) -> None:
 
 
 def _rewrite(connection: sqlite3.Connection) -> None:
-    # The search index keeps a deleted word until its segments are merged.
-    connection.execute("INSERT INTO message_words (message_words) VALUES ('optimize')")
     # secure_delete is not enough: rebalancing a page leaves copies of its rows in its unused space.
     connection.execute("VACUUM")

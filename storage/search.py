@@ -1,128 +1,193 @@
-"""Full-text search, ranked by thread: the words may be spread over a question and its answer."""
+"""The stored search index. `threads.index_stamp` says whether a thread's entries are up to date."""
 
-import math
-import re
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import (
-    BigInteger,
-    ColumnElement,
-    Select,
-    bindparam,
-    column,
-    func,
-    literal_column,
-    select,
-    table,
-)
+from sqlalchemy import Executable, bindparam, case, func, insert, or_, select, update
 
-from storage import rooms
-from storage.database import Connection
-from storage.ids import Position, RoomId, ThreadNumber
-from storage.tables import messages
+from models.search.entry import Entry
+from storage.browsing import Filter
+from storage.browsing import unindexed as without_index
+from storage.database import Connection, chunks, upsert
+from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
+from storage.rooms import within
+from storage.tables import memberships, messages, search_entries, search_stamps, threads
+from storage.threads import Thread, drop_search_entries, seen_by
 from storage.visibility import Viewer, visible_to
 
-MAX_WORDS = 8
-_LATEST = 400
-"""How many of its latest matches count for each word, which bounds the time of a search."""
-_FIRST_SPAN = 10_000
-_WORD = re.compile(r"[^\W_]{1,64}")
-_COMMON = re.compile(
-    "a|an|and|are|as|at|be|but|by|can|do|does|for|from|has|have|how|i|if|in|is|it|its|me|my|no|not|of|on|or"
-    "|s|so|t|that|the|this|to|was|we|what|when|where|which|who|why|will|with|you"
+
+class Audience(NamedTuple):
+    """With its position, this decides who may see a message."""
+
+    matrix_room_id: MatrixRoomKey | None
+    history: str | None
+    """None for a thread whose messages differ in either."""
+
+
+MIXED = Audience(None, None)
+
+
+class IndexedThread(NamedTuple):
+    audience: Audience
+    entries: Sequence[Entry]
+
+
+class StoredThread(NamedTuple):
+    """A thread's entries, with what a search needs to know to choose among threads."""
+
+    number: ThreadNumber
+    state: str | None
+    first_position: Position
+    last_position: Position
+    audience: Audience
+    entries: list[Entry]
+
+
+_e, _t, _m = search_entries.c, threads.c, messages.c
+_FEW_MESSAGES = 3000
+IS_UNINDEXED = _t.index_stamp.is_(None)
+_STAMPED = _t.room_id == bindparam("room"), _t.index_stamp.between(bindparam("first"), bindparam("last"))
+_ENTRIES = (
+    select(_t.number, _t.state, _t.first_position, _t.last_position, _e.matrix_room_id, _e.history)
+    .add_columns(*(_e[name] for name in Entry._fields))
+    .outerjoin_from(threads, search_entries)
 )
-_index = table("message_words", column("rowid", BigInteger), column("message_words"))
+_ANY_STAMPED = select(_t.index_stamp).where(*_STAMPED).limit(1)
+_STAMP = update(threads).where(_t.room_id == bindparam("room"), _t.number == bindparam("thread"))
 
 
-class Hit(NamedTuple):
-    thread: ThreadNumber
-    position: Position
-    """The thread's message that holds most of the words."""
-    score: int
+def save(connection: Connection, room_id: RoomId, indexed: Mapping[ThreadNumber, IndexedThread]) -> None:
+    """Replace the entries of these threads. Lock the room first, so that stamps are committed in order."""
+    if not indexed:
+        return
+    drop_search_entries(connection, room_id, indexed)
+    first = last_stamp(connection, room_id) + 1
+    stamps = [{"room": room_id, "thread": n, "index_stamp": stamp} for stamp, n in enumerate(indexed, first)]
+    connection.execute(_STAMP, stamps)
+    last = {"stamp": first + len(indexed) - 1}
+    counting = upsert(connection, search_stamps).values(room_id=room_id, **last)
+    connection.execute(counting.on_conflict_do_update(index_elements=[search_stamps.c.room_id], set_=last))
+    if rows := [
+        {"room_id": room_id, **entry._asdict(), **each.audience._asdict()}
+        for each in indexed.values()
+        for entry in each.entries
+    ]:
+        connection.execute(insert(search_entries), rows)
 
 
-class Scope(NamedTuple):
-    """Which of a room's messages count, and the hints that keep a search of them quick."""
-
-    only: Sequence[ColumnElement[bool]] = ()
-    """Conditions on `messages`, tried on each match."""
-    among: Sequence[ColumnElement[bool]] = ()
-    """Conditions whose messages an index can list."""
-    span: range | None = None
-    """No message that counts lies outside these positions."""
-    latest: int = _LATEST
+def last_stamp(connection: Connection, room_id: RoomId) -> int:
+    return connection.scalar(select(search_stamps.c.stamp).where(search_stamps.c.room_id == room_id)) or 0
 
 
-_WHOLE_ROOM = Scope()
+def stamped(connection: Connection, room_id: RoomId, first: int, last: int) -> list[StoredThread]:
+    """The threads whose stamps lie from `first` to `last`."""
+    return _load(connection, _ENTRIES.where(*_STAMPED), room=room_id, first=first, last=last)
 
 
-def words_of(query: str) -> list[str]:
-    """The words that are searched for. They hold no punctuation, so none is an operator."""
-    words = list(dict.fromkeys(_WORD.findall(query.lower())))
-    return ([word for word in words if not _COMMON.fullmatch(word)] or words)[:MAX_WORDS]
+def numbered(connection: Connection, room_id: RoomId, numbers: Sequence[ThreadNumber]) -> list[StoredThread]:
+    queries = (_ENTRIES.where(_t.room_id == room_id, _t.number.in_(some)) for some in chunks(numbers))
+    return [thread for query in queries for thread in _load(connection, query)]
 
 
-def search(
-    connection: Connection,
-    room_id: RoomId,
-    query: str,
-    viewer: Viewer,
-    limit: int,
-    scope: Scope = _WHOLE_ROOM,
-) -> list[Hit]:
-    """The best threads first: those with more of the words, and rarer ones; then the most recent."""
-    words, span = words_of(query), scope.span or rooms.positions_of(room_id)
-    room = None if connection.dialect.name == "sqlite" or scope.among else rooms.get(connection, room_id)
-    end = min(span.stop, room.next_position) if room else span.stop
+def any_stamped(connection: Connection, room_id: RoomId, last: int) -> bool:
+    return connection.scalar(_ANY_STAMPED, {"room": room_id, "first": 1, "last": last}) is not None
 
-    def matches(some: Sequence[str]) -> dict[Position, ThreadNumber]:
-        """PostgreSQL reads all of a span's matches to find the latest, so it gets spans that hold enough."""
-        matching, found = _matching(connection, some, viewer, scope), dict[Position, ThreadNumber]()
-        stop, reach = span.stop, _FIRST_SPAN if room else len(span)
-        while stop > span.start and len(found) < scope.latest:
-            start = max(end - reach, span.start)
-            part = {"first": start, "last": stop - 1, "limit": scope.latest - len(found)}
-            found |= {row.position: row.thread for row in connection.execute(matching, part).all()}
-            stop, reach = start, 2 * reach * scope.latest // len(found) if found else len(span)
-        return found
 
-    # A common word's latest matches may not reach back to the one message that has all the words.
-    complete = matches(words) if len(words) > 1 else {}
-    thread_scores: Counter[ThreadNumber] = Counter()
-    message_scores: dict[tuple[ThreadNumber, Position], float] = {}
-    for word in words:
-        found = matches([word]) | complete
-        weight = round(100 * (1 + math.log(1 + _LATEST / max(len(found), 1)) / 4))
-        thread_scores.update(dict.fromkeys(found.values(), weight))
-        for position, thread in found.items():
-            message_scores[thread, position] = message_scores.get((thread, position), 0) + weight
-    best: dict[ThreadNumber, tuple[float, int]] = {}
-    for (thread, position), score in message_scores.items():
-        best[thread] = max(best.get(thread, (0, 0)), (score, -position))
-    ranked = sorted(best, key=lambda n: (thread_scores[n], best[n][0], -best[n][1]), reverse=True)
-    enough = max(thread_scores.values(), default=0) / 2
-    return [
-        Hit(n, Position(-best[n][1]), thread_scores[n]) for n in ranked[:limit] if thread_scores[n] > enough
+def vectors_by_digest(
+    connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber]
+) -> dict[str, bytes]:
+    """A thread that has grown still begins as it did, so its vectors can be used again."""
+    query = select(_e.digest, _e.vector).where(_e.room_id == room_id, _e.thread.in_(numbers))
+    return {row.digest: row.vector for row in connection.execute(query)}
+
+
+def unindexed(connection: Connection, room_id: RoomId) -> list[ThreadNumber]:
+    return list(connection.scalars(select(_t.number).where(_t.room_id == room_id, IS_UNINDEXED)))
+
+
+def next_unindexed(connection: Connection, limit: int) -> list[Thread]:
+    """The latest threads of any room that are not indexed."""
+    query = select(threads).where(IS_UNINDEXED).order_by(_t.room_id.desc(), _t.last_position.desc())
+    return [Thread(*row) for row in connection.execute(query.limit(limit))]
+
+
+def membership_changes(connection: Connection, user: str, among: Collection[int]) -> list[int]:
+    """The positions at which the user joined, left or was invited to one of these Matrix rooms, in order."""
+    period = memberships.c
+    query = select(period.since, period.until).where(period.matrix_room_id.in_(among), period.user_id == user)
+    return sorted({at for row in connection.execute(query) for at in row if at is not None})
+
+
+def visible_among(connection: Connection, viewer: Viewer, positions: Sequence[int]) -> set[Position]:
+    queries = (
+        select(_m.position).where(_m.position.in_(some), visible_to(viewer)) for some in chunks(positions)
+    )
+    return {position for query in queries for position in connection.scalars(query)}
+
+
+def visible_shares(
+    connection: Connection, room_id: RoomId, viewer: Viewer, numbers: Sequence[ThreadNumber]
+) -> dict[ThreadNumber, float]:
+    """The share of each thread's messages that the viewer may see."""
+    counts = select(_m.thread, func.count(case((visible_to(viewer), 1))), func.count()).group_by(_m.thread)
+    queries = (
+        counts.where(_m.room_id == room_id, _m.thread.in_(some), ~_m.erased) for some in chunks(numbers)
+    )
+    return {number: seen / size for query in queries for number, seen, size in connection.execute(query)}
+
+
+class MessageFilter:
+    """Finds the threads that have a visible message by a filter's person and within its dates."""
+
+    def __init__(self, connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter) -> None:
+        self._connection, self._room_id, self._viewer = connection, room_id, viewer
+        self._by = wanted.person.conditions if wanted.person else []
+        self._dates = wanted.dates(without_index(_m.time))
+
+    def candidates(self) -> set[ThreadNumber] | None:
+        """All the threads in which the person wrote. None if there is no person, or they wrote a lot."""
+        if not self._by:
+            return None
+        query = select(_m.thread).where(within(self._room_id), *self._by).limit(_FEW_MESSAGES + 1)
+        found = self._connection.scalars(query).all()
+        return set(found) if len(found) <= _FEW_MESSAGES else None
+
+    def passing(self, numbers: Sequence[ThreadNumber]) -> set[ThreadNumber]:
+        if not (self._by or self._dates):
+            return set(numbers)
+        query = select(_t.number).where(_t.room_id == self._room_id, _t.number.in_(numbers))
+        return set(self._connection.scalars(query.where(seen_by(self._viewer, *self._by, *self._dates))))
+
+
+def threads_containing(
+    connection: Connection, room_id: RoomId, viewer: Viewer, fragments: Sequence[str]
+) -> dict[str, set[ThreadNumber]]:
+    """The threads whose visible text holds each fragment. It reads the whole room, and so needs no index."""
+    text = func.lower(_m.text)
+    # Depending on the database, `lower` may change only ASCII letters.
+    holds = [
+        or_(*(text.contains(each, autoescape=True) for each in {fragment, _capitalised(fragment)}))
+        for fragment in fragments
     ]
+    found = defaultdict(set)
+    query = select(_m.thread, *holds).where(within(room_id), or_(*holds), visible_to(viewer))
+    for number, *flags in connection.execute(query):
+        for fragment, flag in zip(fragments, flags, strict=True):
+            if flag:
+                found[fragment].add(number)
+    return found
 
 
-def _matching(connection: Connection, words: Sequence[str], viewer: Viewer, scope: Scope) -> Select[Any, Any]:
-    """The position and thread of each visible message that holds all the words, latest first."""
-    query = select(messages.c.position, messages.c.thread).where(*scope.only, visible_to(viewer))
-    if connection.dialect.name == "sqlite":
-        position = _index.c.rowid
-        found = _index.c.message_words.match(" ".join(f'"{word}"' for word in words))
-        query = query.join_from(_index, messages, messages.c.position == position)
-        if scope.among:
-            # This spares reading each match's row. Without the sum, FTS5 would search once for each position.
-            listed = select(messages.c.position).where(*scope.among).correlate(None)
-            query = query.where((position + 0).in_(listed))
-    else:
-        position = messages.c.position
-        wanted = func.plainto_tsquery(literal_column("'english'"), " ".join(words))
-        found = literal_column("message_words").bool_op("@@")(wanted)
-        query = query.where(*scope.among)
-    query = query.where(found, position.between(bindparam("first"), bindparam("last")))
-    return query.order_by(position.desc()).limit(bindparam("limit"))
+def _load(connection: Connection, query: Executable, **parameters: int) -> list[StoredThread]:
+    found: dict[int, StoredThread] = {}
+    for row in connection.execute(query, parameters):
+        if (thread := found.get(row[0])) is None:
+            thread = found[row[0]] = StoredThread(row[0], row[1], row[2], row[3], Audience(*row[4:6]), [])
+        if row[6] is not None:
+            thread.entries.append(Entry(*row[6:]))
+    return list(found.values())
+
+
+def _capitalised(fragment: str) -> str:
+    return fragment if fragment[0].isascii() else fragment.capitalize()

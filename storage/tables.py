@@ -9,6 +9,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -216,6 +217,8 @@ threads = Table(
     # Every change raises the revision, and makes the thread stale until it has been read again.
     required("revision", Integer, default=0),
     required("stale", Boolean, default=False),
+    # Null while its search entries are missing or out of date. Else it tells in which order they were made.
+    Column("index_stamp", Big),
     # With the times, a filter by date reads no row outside its dates.
     Index("threads_by_activity", "room_id", "last_position", "first_time", "last_time"),
     Index("threads_by_state", "state", "room_id", "last_position", "first_time", "last_time"),
@@ -242,6 +245,36 @@ analyses = Table(
     required("model", Text),
     required("digest", Text),
     Column("data", JSON(none_as_null=True)),
+)
+
+for _name, _order, _which in (
+    ("threads_by_stamp", threads.c.index_stamp, threads.c.index_stamp.is_not(None)),
+    ("threads_unindexed", threads.c.last_position, threads.c.index_stamp.is_(None)),
+):
+    Index(_name, threads.c.room_id, _order, sqlite_where=_which, postgresql_where=_which)
+
+# The search index: see models.search.entry. It is not exported, but made again after a restore.
+search_entries = Table(
+    "search_entries",
+    metadata,
+    required("room_id", Integer, primary_key=True, autoincrement=False),
+    required("thread", Integer, primary_key=True, autoincrement=False),
+    required("place", Integer, primary_key=True, autoincrement=False),
+    required("first_time", Double),
+    required("last_time", Double),
+    required("terms", LargeBinary),
+    required("counts", LargeBinary),
+    required("vector", LargeBinary),
+    required("digest", Text),
+    # As in all of the thread's messages. Both are null if those differ.
+    Column("matrix_room_id", Integer),
+    Column("history", Text),
+    ForeignKeyConstraint(["room_id", "thread"], ["threads.room_id", "threads.number"], ondelete="CASCADE"),
+)
+
+# The last `threads.index_stamp` that each room has given out.
+search_stamps = Table(
+    "search_stamps", metadata, part_of("room_id", "rooms.id", primary_key=True), required("stamp", Big)
 )
 
 # What the bot said or will say. It points to messages and holds no text.

@@ -13,6 +13,7 @@ from sqlalchemy import (
     bindparam,
     case,
     cast,
+    delete,
     exists,
     false,
     func,
@@ -24,11 +25,11 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from models.summary.values import State
 from storage import rooms
-from storage.database import Connection, insert_new, upsert
+from storage.database import Connection, chunks, insert_new, upsert
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
 from storage.tables import messages as message_rows
-from storage.tables import threads
+from storage.tables import search_entries, threads
 from storage.visibility import Viewer, visible_to
 
 LARGEST_NUMBER = 2**31 - 1
@@ -55,13 +56,14 @@ class Thread:
     answered_at: float | None
     revision: int
     stale: bool
+    index_stamp: int | None
 
 
 _t, _m = threads.c, message_rows.c
 _THIS = _t.room_id == bindparam("room"), _t.number == bindparam("thread")
 _GET = select(threads).where(*_THIS)
 _CHANGE = update(threads).where(*_THIS)
-_CHANGED = {"revision": _t.revision + 1, "stale": True}
+_CHANGED = {"revision": _t.revision + 1, "stale": True, "index_stamp": None}
 _NUMBERED = select(threads).where(
     _t.room_id == bindparam("room"), _t.number.in_(bindparam("numbers", expanding=True))
 )
@@ -93,6 +95,17 @@ def set_given(
 ) -> None:
     """Set one of the columns that hold what people decided."""
     connection.execute(_CHANGE.values({column: value, **_CHANGED}), {"room": room_id, "thread": number})
+    if column == "given_title":
+        drop_search_entries(connection, room_id, [number])
+
+
+def drop_search_entries(connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber]) -> None:
+    """Call this when text that the entries were made from is gone. The threads are then indexed again."""
+    entry = search_entries.c
+    for some in chunks(list(numbers)):
+        connection.execute(delete(search_entries).where(entry.room_id == room_id, entry.thread.in_(some)))
+        these = _t.room_id == room_id, _t.number.in_(some)
+        connection.execute(update(threads).where(*these).values(index_stamp=None))
 
 
 def mark_changed(connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber]) -> None:
@@ -173,6 +186,7 @@ def recount(connection: Connection, room_id: RoomId, changed: Collection[ThreadN
         insert_new(connection, threads), [{"room_id": room_id, "number": n, **empty} for n in changed]
     )
     connection.execute(_RECOUNT, [{"room": room_id, "thread": number} for number in changed])
+    drop_search_entries(connection, room_id, changed)
 
 
 @cache

@@ -9,6 +9,7 @@ from storage.corrections import TITLE, CorrectionAction
 from storage.database import Connection, chunks
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.tables import corrected_messages, corrected_settings, corrections, messages, threads
+from storage.threads import drop_search_entries
 
 _c, _m, _t = corrections.c, messages.c, threads.c
 _set = corrected_settings.c
@@ -63,7 +64,8 @@ def _by_thread(
 
 def _clear(connection: Connection, room_id: RoomId, number: ThreadNumber, title: str) -> None:
     current = update(threads).where(_t.room_id == room_id, _t.number == number, _t.given_title == title)
-    connection.execute(current.values(given_title=None, revision=_t.revision + 1))
+    if connection.execute(current.values(given_title=None, revision=_t.revision + 1)).rowcount:
+        drop_search_entries(connection, room_id, [number])
     of_room = _set.correction_id.in_(select(_c.id).where(_c.room_id == room_id))
     record = update(corrected_settings).where(of_room, _set.thread == number, _set.name == TITLE)
     for column in (_set.old, _set.new):

@@ -14,6 +14,7 @@ from models.errors import UnbraidError
 
 if TYPE_CHECKING:
     from bot.core.services import Services
+    from bot.history.importing.throttle import WriteThrottle
     from bot.history.readers import ParsedLogs, Source
     from storage.database import Connection
     from storage.rooms import Room
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 )
 @room_option("The room that all the logs go to; a new name makes an archive that only the operator sees.")
 @click.option("--strict", is_flag=True, help="Store no log if a line or a file cannot be read.")
-@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Rooms at a time.  [default: one a core]")
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes.  [default: one a core]")
 @config_option
 def command(
     logs: tuple[str, ...], room: str | None, strict: bool, jobs: int | None, config_file: Path
@@ -42,9 +43,11 @@ def command(
     from bot.core.services import Services
     from bot.core.text import printable_line
     from bot.history.exporting.restore import is_export, restore
+    from bot.history.importing import workers
     from bot.history.importing.reporting import resumable
     from bot.history.importing.throttle import WriteThrottle
     from bot.history.readers import find_sources
+    from storage import scrub
 
     config, sources = load_config(config_file), find_sources(logs)
     exports = [source for source in sources if not source.side_file and is_export(source, room)]
@@ -63,8 +66,12 @@ def command(
         with Services(config) as services:
             for export in exports:
                 click.echo("\n".join(restore(services, export)))
-            _import(services, reading, room, jobs)
-            WriteThrottle(services).finish()
+            throttle, jobs = WriteThrottle(services), jobs or workers.cores()
+            workers.lower_priority(throttle)
+            _import(services, throttle, reading, room, jobs)
+            # Text that a log has redacted leaves the disk before the long part begins.
+            scrub.scrub(services.database)
+            workers.index_all(services, throttle, jobs)
         if totals := reading.totals():
             click.echo(totals)
     if reading.refused:
@@ -85,7 +92,7 @@ def _reading(sources: Sequence["Source"], *, one_room: bool) -> Iterator["Parsed
     from bot.history.readers import Format, read_sources
 
     def watched() -> Iterator["Source"]:
-        with ProgressBar("ParsedLogs", len(sources), "files") as bar:
+        with ProgressBar("Reading", len(sources), "files") as bar:
             for done, source in enumerate(sources):
                 bar.show(done)
                 yield source
@@ -99,29 +106,27 @@ def _reading(sources: Sequence["Source"], *, one_room: bool) -> Iterator["Parsed
         yield reading
 
 
-def _import(services: "Services", reading: "ParsedLogs", name: str | None, jobs: int | None) -> None:
+def _import(
+    services: "Services", throttle: "WriteThrottle", reading: "ParsedLogs", name: str | None, jobs: int
+) -> None:
     from functools import partial
 
     from bot.core.progress import ProgressBar
     from bot.history.importing import targets, workers
     from bot.history.importing.log import ImportCounts
     from bot.history.importing.reporting import about_archives, grand_total, outcome
-    from bot.history.importing.throttle import WriteThrottle
 
-    throttle, chosen, logs = WriteThrottle(services), dict[int, "Room"](), []
+    chosen, logs = dict[int, "Room"](), []
     for found in reading.rooms:
         by_default = partial(targets.default_room, found=found, taken=chosen)
         room = throttle.write(by_default if name is None else partial(_named, name=name))
         chosen[room.id] = room
         with services.database.read() as connection:
             logs.append(targets.log_for(connection, services.config, found, room))
-    workers.lower_priority(throttle)
     archives = {log.room_id for log in logs if not log.is_live_room}
     total = ImportCounts()
     with ProgressBar("Importing", sum(len(log.events) for log in logs)) as bar:
-        for room_id, counts in workers.import_all(
-            services, throttle, logs, jobs or workers.cores(), bar.show
-        ):
+        for room_id, counts in workers.import_all(services, throttle, logs, jobs, bar.show):
             bar.clear()
             click.echo(outcome(chosen[room_id], counts))
             total += counts

@@ -9,12 +9,15 @@ from bot.commands.markup import Markup, bold, lines, paragraphs, text
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.commands.summaries import LISTED, wants_it_here
 from bot.core.text import counted
-from bot.threads.parts import Role, main_part, parts_of
+from bot.threads.findings import Finding, finding_of
+from bot.threads.parts import Role, main_part
 from bot.threads.refresh import refresh_states
+from bot.threads.search import Search
 from bot.threads.views import ThreadView
 from models.summary import State
-from storage import analyses, messages, search, threads
-from storage.ids import Position
+from storage import analyses, messages, threads
+from storage.browsing import Filter
+from storage.ids import ThreadNumber
 
 _UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 _DURATION = re.compile(
@@ -101,30 +104,28 @@ def _question(page: ReplyBuilder, view: ThreadView) -> Markup:
 
 
 def _search(request: Request) -> Reply:
-    if not search.words_of(request.arguments):
+    search = Search(request.connection, request.services, request.user, Filter(words=request.arguments))
+    if not search.query.terms:
         raise Refusal(SEARCH_USAGE.format(prefix=request.prefix))
-    hits = search.search(request.connection, request.room.id, request.arguments, request.user, 2 * _MAX_FOUND)
-    if not hits:
+    matches = search.matches(request.room.id, _MAX_FOUND)
+    if not matches:
         return Reply(NOTHING_FOUND)
-    found = [(hit, request.view(hit.thread)) for hit in hits]
-    # Of threads that match equally well, one with an answer is of more use than one that only asks.
-    found.sort(key=lambda pair: (-pair[0].score, pair[1].summary.answer is None))
-    page = ReplyBuilder(request)
-    listed = page.fitting(partial(_hit, page, view, hit.position) for hit, view in found[:_MAX_FOUND])
-    return Reply(paragraphs("The threads that match best:", *listed), page.shown)
-
-
-def _hit(page: ReplyBuilder, view: ThreadView, position: Position) -> Markup:
-    """A thread's line, the message that matched, and the answer."""
-    answer = view.summary.answer
-    matched = [
-        text("↳ ", page.message(stored, 100))
-        for stored in view.messages
-        if stored.position == position and not (answer and answer.message.id == stored.message.id)
+    found = [
+        finding_of(request.view(ThreadNumber(each.thread)), each, search.query.terms) for each in matches
     ]
-    answers = [part for part in parts_of(view.summary) if part.role is Role.ANSWER]
+    page = ReplyBuilder(request)
+    return Reply(
+        paragraphs(
+            "The threads that match best:", *page.fitting(partial(_hit, page, each) for each in found)
+        ),
+        page.shown,
+    )
+
+
+def _hit(page: ReplyBuilder, finding: Finding) -> Markup:
+    view = finding.view
     return lines(
-        page.entry(view), *matched, *(page.quote(view, each.quote, f"↳ {each.label}") for each in answers[:1])
+        page.entry(view), *(page.quote(view, each.quote, f"↳ {each.label}") for each in finding.parts)
     )
 
 

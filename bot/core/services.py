@@ -10,10 +10,12 @@ from bot.core.analyser import Analyser
 from bot.core.config import Config
 from bot.core.json_fields import Json
 from bot.core.metrics import Metrics
+from bot.core.search_index import SearchIndex
 from bot.core.threaders import Threaders
 from models.llm import Generated
 from models.message import ThreadedMessage
 from models.model import Model
+from models.search.encoder import shipped_encoder
 from models.summary import Summariser, Summary
 from storage.database import Connection, Database
 from storage.threads import Thread
@@ -46,6 +48,7 @@ class Services:
         self.config = config
         self.model = Model.load(config.bot.model)
         self.analyser = Analyser(Summariser.load(config.bot.model))
+        self.search_index = SearchIndex(shipped_encoder())
         self.database = open_database(config)
         self.threaders = Threaders(self.model, config.bot.rooms_in_memory)
         self.metrics = Metrics()

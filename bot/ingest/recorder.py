@@ -119,6 +119,9 @@ class Recorder:
         messages.add_alias(
             self._connection, position, event.message.id, event.user, event.visibility or "joined"
         )
+        # The search index notes who may see each thread.
+        aliased = [each.thread for each in messages.at(self._connection, [position])]
+        threads.mark_changed(self._connection, self.room.id, aliased)
 
     def reserve(self) -> Position:
         """Take the next position."""

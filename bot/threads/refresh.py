@@ -1,19 +1,24 @@
-"""Brings what is derived from a thread's messages up to date: its sentences, analysis and state."""
+"""Brings what is derived from a thread's messages up to date: its analysis, state and search entries."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from bot.core.analyser import Analyser
 from bot.core.faults import log_fault
 from bot.core.services import Services
 from bot.threads.views import corrected_summary
+from models.errors import UnbraidError
 from models.message import ThreadedMessage
 from models.negotiation.negotiator import Negotiator
-from storage import analyses, messages, rooms
+from models.search.encoder import SearchEncoder
+from models.search.indexing import entries_of
+from storage import analyses, messages, rooms, search
 from storage.analyses import Refreshed, StoredAnalysis
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
+from storage.messages import StoredMessage
+from storage.search import Audience, IndexedThread
 from storage.threads import Thread
 from storage.visibility import OPERATOR
 
@@ -41,8 +46,11 @@ def resequence(
 
 
 def refresh_states(connection: Connection, analyser: Analyser, threads: Sequence[Thread]) -> None:
-    """For a caller that needs the states of some threads of one room within its own transaction."""
-    _save(connection, _analyse(connection, analyser, threads))
+    """For a caller that needs the states of some threads of one room within its own transaction.
+
+    Indexing them is left to the bot's loop.
+    """
+    save_refreshed(connection, _analyse(connection, analyser, threads, None))
 
 
 def refresh_all(
@@ -51,14 +59,14 @@ def refresh_all(
     """For a command that ends, and so cannot leave it to later. `write` runs each transaction."""
     while True:
         with services.database.read() as connection:
-            results = _analyse(connection, services.analyser, analyses.stale(connection, _AT_ONCE_IN_BULK))
+            results = read_threads(connection, services, analyses.stale(connection, _AT_ONCE_IN_BULK))
         if not results:
             return
-        (write or services.transact)(partial(_save, results=results))
+        (write or services.transact)(partial(save_refreshed, results=results))
 
 
 class Refresher:
-    """The bot's loop. Changed threads come first, then those that an older model analysed."""
+    """The bot's loop. Changed threads come first, then unindexed ones, then those of an older model."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -67,20 +75,27 @@ class Refresher:
 
     async def step(self) -> float:
         """It works at most half the time, so that a busy thread is not read after every message."""
+        await self._services.read(self._services.search_index.tidy)
         until = time.monotonic() + _REST_SECONDS
         while time.monotonic() < until and (results := await self._services.read(self._analyse_next)):
-            await self._services.write(partial(_save, results=results), replayable=True)
+            await self._services.write(partial(save_refreshed, results=results), replayable=True)
         return _REST_SECONDS
 
     def _analyse_next(self, connection: Connection) -> list[Refreshed]:
-        analyser, threads = self._services.analyser, analyses.stale(connection, _AT_ONCE)
+        analyser = self._services.analyser
+        threads = analyses.stale(connection, _AT_ONCE) or search.next_unindexed(connection, _AT_ONCE)
         if not threads and time.monotonic() >= self._next_scan:
             threads = _of_one_room(
                 analyses.outdated(connection, analyser.version, self._last_outdated, _AT_ONCE)
             )
             self._last_outdated = threads[-1] if threads else None
             self._next_scan = 0 if threads else time.monotonic() + _RESCAN_SECONDS
-        return _analyse(connection, analyser, threads)
+        return read_threads(connection, self._services, threads)
+
+
+def read_threads(connection: Connection, services: Services, threads: Sequence[Thread]) -> list[Refreshed]:
+    """Analyse and index those of the threads that are in the first one's room. It writes nothing."""
+    return _analyse(connection, services.analyser, threads, services.search_index.encoder)
 
 
 def _of_one_room(threads: Sequence[Thread]) -> list[Thread]:
@@ -88,12 +103,15 @@ def _of_one_room(threads: Sequence[Thread]) -> list[Thread]:
     return [each for each in threads if each.room_id == threads[0].room_id]
 
 
-def _analyse(connection: Connection, analyser: Analyser, threads: Sequence[Thread]) -> list[Refreshed]:
+def _analyse(
+    connection: Connection, analyser: Analyser, threads: Sequence[Thread], encoder: SearchEncoder | None
+) -> list[Refreshed]:
     if not (threads := _of_one_room(threads)):
         return []
     room_id, numbers, results = threads[0].room_id, [each.number for each in threads], []
     held = messages.of_threads(connection, room_id, numbers, OPERATOR)
     stored = analyses.of_threads(connection, room_id, numbers)
+    vectors = search.vectors_by_digest(connection, room_id, numbers) if encoder else {}
     for row in threads:
         thread = [each.threaded for each in held[row.number]]
         try:
@@ -102,12 +120,26 @@ def _analyse(connection: Connection, analyser: Analyser, threads: Sequence[Threa
         except Exception as error:
             log_fault(f"Cannot summarise thread {row.number} of room {room_id}, which keeps its state", error)
             data, standing = None, None
-        results.append(
-            Refreshed(row, StoredAnalysis(analyser.version, analyser.digest(thread), data), standing)
-        )
+        indexed = _index(row, held[row.number], encoder, vectors) if encoder else None
+        read = StoredAnalysis(analyser.version, analyser.digest(thread), data)
+        results.append(Refreshed(row, read, standing, indexed))
     return results
 
 
-def _save(connection: Connection, results: Sequence[Refreshed]) -> None:
+def _index(
+    row: Thread, held: Sequence[StoredMessage], encoder: SearchEncoder, vectors: Mapping[str, bytes]
+) -> IndexedThread:
+    audiences = {Audience(each.matrix_room_id, each.history) for each in held}
+    try:
+        entries = entries_of([each.threaded for each in held], row.given_title, encoder, vectors)
+    except UnbraidError:
+        raise
+    except Exception as error:
+        log_fault(f"Cannot index thread {row.number} of room {row.room_id}, so no search finds it", error)
+        entries = []
+    return IndexedThread(audiences.pop() if len(audiences) == 1 else search.MIXED, entries)
+
+
+def save_refreshed(connection: Connection, results: Sequence[Refreshed]) -> None:
     if results:
         analyses.save(connection, results[0].thread.room_id, results)

@@ -10,6 +10,7 @@ from bot.web import editing, records
 from bot.web.context import ROOM, THREAD, RequestContext, Route
 from bot.web.pages import rows_of
 from bot.web.query import cursor_text
+from bot.web.search import finding_record, search_page
 from bot.web.statistics import ratings_csv
 from storage import browsing, corrections, rooms, satisfaction
 from storage.browsing import Cursor
@@ -34,6 +35,9 @@ def _room(context: RequestContext) -> Json:
 
 
 def _threads(context: RequestContext) -> Json:
+    if context.query.q:
+        results = search_page(context, context.filter(), context.query.limit)
+        return _page("threads", map(finding_record, results.items), results.next)
     found = browsing.filtered(*context.scope, context.filter(), context.query.limit, context.query.cursor)
     return _page("threads", (records.thread(row.view) for row in rows_of(context, found.items)), found.next)
 

@@ -14,7 +14,9 @@ from bot.threads.views import ThreadView
 from bot.web import braid
 from bot.web.context import ROOM, THREAD, RequestContext, Route, redirect
 from bot.web.rendering import fingerprint, room_page
-from storage import browsing, corrections, rooms, satisfaction, search, threads
+from bot.web.search import search_page
+from models.search.terms import query_words
+from storage import browsing, corrections, rooms, satisfaction, threads
 from storage.browsing import Found, ReviewReason
 from storage.ids import NO_POSITION, Position, ThreadNumber
 from storage.messages import StoredMessage
@@ -44,14 +46,18 @@ def rows_of(context: RequestContext, listed: Sequence[Found | ReviewReason]) -> 
 
 def _threads(context: RequestContext) -> Values:
     wanted = context.filter()
-    found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.query.cursor)
+    if wanted.words:
+        results = search_page(context, wanted, THREADS_A_PAGE)
+        listed: Values = {"findings": results.items, "rows": [], "next": results.next}
+    else:
+        found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.query.cursor)
+        listed = {"findings": [], "rows": rows_of(context, found.items), "next": found.next}
     number = wanted.words.removeprefix("#")
     return {
-        "rows": rows_of(context, found.items),
-        "next": found.next,
+        **listed,
         "wanted": wanted,
         "names": wanted.person.names[:_SUGGESTED_NAMES] if wanted.person else [],
-        "words": search.words_of(wanted.words),
+        "words": query_words(wanted.words),
         "numbered": context.view(ThreadNumber(int(number))) if number.isdecimal() else None,
     }
 

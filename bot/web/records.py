@@ -42,8 +42,8 @@ def thread(view: ThreadView) -> Json:
         "first_time": iso(view.messages[0].message.time),
         "last_time": iso(view.messages[-1].message.time),
         "people": summary.people,
-        **{part: _quote(getattr(summary, part)) for part in ("question", "answer", "outcome")},
-        **{part: [_quote(each) for each in getattr(summary, part)] for part in ("points", "links", "code")},
+        **{part: quote(getattr(summary, part)) for part in ("question", "answer", "outcome")},
+        **{part: [quote(each) for each in getattr(summary, part)] for part in ("points", "links", "code")},
         "answers": [each.message.id for each in summary.answers],
         "answer_confidence": summary.answer_confidence and round(summary.answer_confidence, 3),
     }
@@ -134,7 +134,7 @@ def statistics(period: StatisticsPeriod, zone: tzinfo) -> Json:
     }
 
 
-def _quote(quote: Quote | None) -> Json | None:
+def quote(quote: Quote | None) -> Json | None:
     return {"id": quote.message.id, "sender": quote.message.sender, "text": quote.text} if quote else None
 
 

@@ -241,8 +241,6 @@ class Writer:
             connection.execute(insert_new(connection, table), rows)
         else:
             connection.execute(insert(table), rows)
-        if kind is kinds.MESSAGE:
-            messages.index_words(connection, [(row["position"], row["text"]) for row in rows])
         return rows
 
     def _taken(self, column: Column[Any], values: Sequence[Any]) -> set[Any]:

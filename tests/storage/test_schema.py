@@ -15,11 +15,8 @@ from storage.tables import metadata
 
 
 def test_the_migrations_build_exactly_the_tables(database):
-    def is_ours(name, *_):
-        return not (name or "").startswith("message_words")
-
     with database.read() as connection:
-        context = MigrationContext.configure(connection, opts={"include_name": is_ours, "compare_type": True})
+        context = MigrationContext.configure(connection, opts={"compare_type": True})
         assert compare_metadata(context, metadata) == []
 
 

@@ -52,7 +52,8 @@ def old_database(url, revision, rows_for):
             for row in written[table.name]:
                 # A null in a JSON column must stay SQL's.
                 connection.execute(insert(table), {k: v for k, v in row.items() if v is not None})
-        messages.index_words(connection, [(row["position"], row["text"]) for row in written["messages"]])
+        if database.file:
+            connection.execute(text("INSERT INTO message_words (message_words) VALUES ('rebuild')"))
     return written
 
 

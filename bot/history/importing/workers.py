@@ -1,4 +1,4 @@
-"""Imports rooms side by side, one process for each core."""
+"""Imports rooms side by side, and then reads their threads side by side, with one process for each core."""
 
 import gc
 import multiprocessing
@@ -6,21 +6,39 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from functools import partial
+from itertools import groupby, islice
+from typing import Any, NamedTuple, TypeVar
 
+from bot.core.progress import ProgressBar
 from bot.core.services import Services
 from bot.history.importing.log import ImportCounts, Log
 from bot.history.importing.storing import Import
 from bot.history.importing.throttle import FORK, WriteThrottle
+from bot.threads.refresh import read_threads, save_refreshed
 from models.errors import UnbraidError
-from storage.ids import RoomId
+from storage import analyses, threads
+from storage.analyses import Refreshed
+from storage.database import chunks
+from storage.ids import RoomId, ThreadNumber
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 _NICENESS = 10
 _LOOK_SECONDS = 0.2
-_import_room: Callable[[RoomId], ImportCounts]
+_THREADS_AT_ONCE = 40
+_work: Callable[[Any], Any]
 """Set in each worker."""
+
+
+class _Batch(NamedTuple):
+    room_id: RoomId
+    numbers: list[ThreadNumber]
+    messages: int
 
 
 def cores() -> int:
@@ -54,31 +72,66 @@ def import_all(
                     show(done.value)
         return total
 
+    largest_first = sorted(by_room, key=lambda id: -sum(len(log.events) for log in by_room[id]))
+    room_ids = largest_first if jobs > 1 else list(by_room)
+    return _run_all(services, import_room, room_ids, jobs, lambda: show(done.get_obj().value))
+
+
+def index_all(services: Services, throttle: WriteThrottle, jobs: int) -> None:
+    """Summarise and index the stale threads. This is most of an import's work, so all cores share it."""
+    with services.database.read() as connection:
+        stale = analyses.stale_sizes(connection)
+    batches = [
+        _Batch(room_id, [number for _, number, _ in some], sum(size for _, _, size in some))
+        for room_id, of_room in groupby(stale, lambda each: each[0])
+        for some in chunks(list(of_room), _THREADS_AT_ONCE)
+    ]
+
+    def read(batch: _Batch) -> list[Refreshed]:
+        with services.database.read() as connection:
+            rows = threads.numbered(connection, batch.room_id, batch.numbers)
+            # A bot that runs beside the import may have read some already.
+            return read_threads(connection, services, [row for row in rows if row.stale])
+
+    done = 0
+    with ProgressBar("Summarising and indexing", sum(batch.messages for batch in batches)) as bar:
+        for batch, results in _run_all(services, read, batches, jobs, lambda: None):
+            throttle.write(partial(save_refreshed, results=results))
+            bar.show(done := done + batch.messages)
+
+
+def _run_all(
+    services: Services,
+    work: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    jobs: int,
+    look: Callable[[], None],
+) -> Iterator[tuple[Task, Result]]:
+    """Yields each task with its result when it is done. `look` is called now and then while workers run."""
     # The collector then leaves the model alone, which saves time and keeps its pages shared.
     gc.freeze()
     try:
-        if (jobs := min(jobs, len(by_room))) < 2:
-            yield from ((room_id, import_room(room_id)) for room_id in by_room)
+        if (jobs := min(jobs, len(tasks))) < 2:
+            yield from ((task, work(task)) for task in tasks)
         else:
             # No connection may cross a fork.
             services.database.close()
-            largest_first = sorted(by_room, key=lambda id: -sum(len(log.events) for log in by_room[id]))
-            yield from _side_by_side(import_room, largest_first, jobs, lambda: show(done.get_obj().value))
+            yield from _side_by_side(work, iter(tasks), jobs, look)
     finally:
         gc.unfreeze()
 
 
 def _side_by_side(
-    import_room: Callable[[RoomId], ImportCounts],
-    room_ids: Sequence[RoomId],
-    jobs: int,
-    look: Callable[[], None],
-) -> Iterator[tuple[RoomId, ImportCounts]]:
+    work: Callable[[Task], Result], tasks: Iterator[Task], jobs: int, look: Callable[[], None]
+) -> Iterator[tuple[Task, Result]]:
     others = multiprocessing.active_children()
-    pool = ProcessPoolExecutor(jobs, FORK, _start, (import_room,))
+    pool = ProcessPoolExecutor(jobs, FORK, _start, (work,))
+    waiting: dict[Future[Result], Task] = {}
     try:
-        waiting = {pool.submit(_work, room_id): room_id for room_id in room_ids}
-        while waiting:
+        # Only a few tasks are handed out ahead, so that results cannot pile up in memory.
+        while waiting := waiting | {
+            pool.submit(_do, each): each for each in islice(tasks, 2 * jobs - len(waiting))
+        }:
             finished = wait(waiting, _LOOK_SECONDS, FIRST_COMPLETED).done
             look()
             for future in finished:
@@ -94,9 +147,9 @@ def _side_by_side(
         pool.shutdown(cancel_futures=True)
 
 
-def _start(import_room: Callable[[RoomId], ImportCounts]) -> None:
-    global _import_room
-    _import_room = import_room
+def _start(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -108,5 +161,5 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _work(room_id: RoomId) -> ImportCounts:
-    return _import_room(room_id)
+def _do(task: Any) -> Any:
+    return _work(task)

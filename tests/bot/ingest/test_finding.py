@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from storage import search
 from tests.bot.ingest.feed import ADA, BEN, edit, member, redact, say, start, state
 
 CY = "@cy:x"
@@ -39,7 +38,6 @@ def test_search_shows_the_thread_with_its_answer(room):
         ("hp-setup", [1]),
         ("/usr/share", [1]),
         ("café", [3]),
-        ("printer", [1, 3]),
         ("zebra", []),
         ("wifi\" OR NEAR(* -x ^ :* & | ' ; --", [2]),
     ],
@@ -56,12 +54,6 @@ def test_search_follows_edits_and_redactions_and_stays_in_its_room(room):
     assert listed(room.ask(ADA, "!search buffalo")) == []
     room.new_room()
     assert listed(room.ask(ADA, "!search printer")) == []
-
-
-def test_an_old_message_with_all_the_words_beats_many_newer_ones_with_one(room, monkeypatch):
-    monkeypatch.setattr(search, "_LATEST", 3)
-    room.sync(*(start(BEN, word) for word in ["printer", "driver"] * 4))
-    assert listed(room.ask(ADA, "!search printer driver"))[0] == 1
 
 
 def test_search_finds_nothing_that_is_hidden_from_the_asker(feed):

@@ -39,8 +39,7 @@ def march(site):
 @pytest.mark.parametrize("few", [2000, 0])
 def test_threads_are_filtered_by_state_person_date_and_words(march, moderator, monkeypatch, few):
     monkeypatch.setattr(browsing, "_FEW", few)
-    monkeypatch.setattr(search, "_FIRST_SPAN", few + 1)
-    monkeypatch.setattr(browsing, "_SHORT_SPAN", few + 1)
+    monkeypatch.setattr(search, "_FEW_MESSAGES", few)
     for narrowed, expected in (
         ({}, [3, 1, 2]),
         ({"state": "Resolved"}, [1]),
@@ -55,11 +54,11 @@ def test_threads_are_filtered_by_state_person_date_and_words(march, moderator, m
         ({"since": "2025-03-02", "until": "2025-03-02"}, [2]),
         ({"until": "2025-03-02T13:00:00+02:00"}, [1]),
         ({"q": "proxy"}, [3, 1]),
-        ({"q": "proxy variables"}, [1]),
+        ({"q": "proxy variables"}, [1, 3]),
         ({"q": "proxy", "state": "unanswered"}, [3]),
         ({"q": "proxy", "person": ADA}, [1]),
         ({"q": "proxy", "until": "2025-03-03"}, [1]),
-        ({"q": "proxy", "since": "2025-03-02"}, [3]),
+        ({"q": "proxy", "since": "2025-03-04"}, [3]),
         ({"q": "proxy", "since": "2025-04-01"}, []),
         ({"q": "\"proxy* OR' \x00"}, [3, 1]),
         ({"q": "?!"}, []),

@@ -86,12 +86,13 @@ class Community:
         """Every row that an export should carry, read without the export's code."""
         matrix_ids = {row["id"]: row["matrix_id"] for row in self.rows(tables.matrix_rooms)}
         private = ("credentials", "maintenance_tasks", "restores", "backfills", "last_events", "holes")
+        private += ("search_entries", "search_stamps")
         found = {
             name: self.rows(table) for name, table in tables.metadata.tables.items() if name not in private
         }
         for name, rows in found.items():
             for row in rows:
-                for local in ("revision", "ordinal", "synced_at", "heartbeat"):
+                for local in ("revision", "ordinal", "synced_at", "heartbeat", "index_stamp"):
                     row.pop(local, None)
                 if name in ("matrix_rooms", "memberships", "votes", "model_changes"):
                     del row["id"]

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from bot.threads.search import Search
 from bot.threads.views import views_of
-from storage import inbox, messages, posts, search, tables, threads
+from storage import inbox, messages, posts, tables, threads
+from storage.browsing import Filter
 from storage.transfer import kinds
 from storage.visibility import OPERATOR
 from tests.bot.history.exporting.community import BOT, STEPS, event
@@ -28,6 +30,8 @@ NOT_EXPORTED = {
     tables.maintenance_tasks: "they concern one database's files",
     tables.last_events: "the search for missed events also ends at the last stored message",
     tables.holes: "they are gaps in one homeserver's copy of a room, which a backfill fills too",
+    tables.search_entries: "the search index is made again from the messages",
+    tables.search_stamps: "they order the changes to one database's search index",
     tables.backfills: "a backfill that was cut short starts again",
     tables.restores: "they are one database's record of the exports that it took in",
 }
@@ -48,7 +52,7 @@ def test_a_community_moves_whole_and_goes_on_the_same(new_community, engines):
     assert "Restored dev (room 1): " in new.restore(path)
     assert new.contents() == before
     assert new.export().read_bytes() == path.read_bytes()
-    assert [hit.thread for hit in new.do(lambda each: search.search(each, 1, "axolotl", OPERATOR, 5))]
+    assert new.do(lambda each: Search(each, new.services, OPERATOR, Filter(words="axolotl")).matches(1, 5))
 
     new.event_id, new._events = (lambda: next(ids)), iter(range(900, 2000))
     old.event_id, old._events = new.event_id, iter(range(900, 2000))

@@ -33,7 +33,7 @@ def test_history_is_searched_but_is_not_what_is_going_on(either_site, either_fee
     ]
     site.take(rows, "--room", feed.room)
     assert "1 May 2019" in feed.ask(BEN, "!search axolotl")
-    assert "no messages" in feed.ask(ADA, "!thread") and "no messages" in feed.ask(ADA, "!threads")
+    assert "no threads" in feed.ask(ADA, "!thread") and "no threads" in feed.ask(ADA, "!threads")
     assert "No question" in feed.ask(ADA, "!unanswered")
     assert "Nothing new in the last 24h" in feed.ask(ADA, "!catchup here")
     feed.sync(say(BEN, "tux: yes it is"))

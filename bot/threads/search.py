@@ -1,0 +1,118 @@
+"""Searches a room's threads by words and by meaning, among what one person may see."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from bot.core.services import Services
+from models.message import ThreadedMessage
+from models.search.entry import Entry
+from models.search.indexing import entries_of
+from models.search.ranking import Match, Query, Scope, rank
+from models.search.segment import Mask, Segment
+from models.search.terms import query_words, stem
+from storage import messages, search, threads
+from storage.browsing import Filter
+from storage.database import Connection, chunks
+from storage.ids import RoomId, ThreadNumber
+from storage.visibility import Viewer
+
+MAX_FOUND = 1000
+_MAX_READ_THREADS, _MAX_READ_MESSAGES = 1000, 10_000
+"""How much that is not in the index a search reads for itself."""
+_MAX_PRESELECTED = 200
+_MAX_ENCODED = 6
+_MAX_FRAGMENTS = 10
+
+
+@dataclass(frozen=True)
+class Search:
+    """One person's query."""
+
+    connection: Connection
+    services: Services
+    viewer: Viewer
+    wanted: Filter
+
+    @cached_property
+    def query(self) -> Query:
+        return Query.of(self.wanted.words, self.services.search_index.encoder)
+
+    def matches(self, room_id: RoomId, limit: int, *, without: Collection[ThreadNumber] = ()) -> list[Match]:
+        """The best first, and one for each thread."""
+        if not self.query.terms:
+            return []
+        wanted, passed = self.wanted, list[Match]()
+        message_filter = search.MessageFilter(self.connection, room_id, self.viewer, wanted)
+        among = message_filter.candidates()
+
+        def scope(segment: Segment, visible: Mask, in_state: Mask) -> Scope:
+            fits = visible & in_state & ~np.isin(segment.threads, list(without))
+            if wanted.since is not None:
+                fits &= segment.last_times >= wanted.since
+            if wanted.until is not None:
+                fits &= segment.first_times < wanted.until
+            return Scope(
+                segment, visible, fits if among is None else fits & np.isin(segment.threads, list(among))
+            )
+
+        filtered = wanted.person or wanted.since is not None or wanted.until is not None
+        with self.services.search_index.open(self.connection, room_id, self.viewer) as index:
+            scopes = [
+                scope(segment, visible, segment.states == wanted.state.encode() if wanted.state else visible)
+                for segment, visible in index.segments
+            ]
+            if index.missing:
+                read, in_state = self._read(room_id, index.missing)
+                scopes.append(scope(read, read.alive, np.isin(read.threads, in_state)))
+            ranked = rank(self.query, scopes, 5 * MAX_FOUND if filtered else limit)
+        for some in chunks(ranked, 200):
+            passing = message_filter.passing([ThreadNumber(match.thread) for match in some])
+            passed += [match for match in some if match.thread in passing]
+            if len(passed) >= limit:
+                break
+        return passed[:limit]
+
+    def _read(self, room_id: RoomId, numbers: Sequence[ThreadNumber]) -> tuple[Segment, list[ThreadNumber]]:
+        """Index the visible part of some threads for this search alone, and list those in the wanted state.
+
+        All are searched by their words. The few that match best, or else the latest, also get a vector.
+        """
+        if len(numbers) > _MAX_READ_THREADS:
+            numbers = self._preselected(room_id, numbers)
+        held, titles = dict[int, list[ThreadedMessage]](), dict[int, str | None]()
+        in_state, budget = [], _MAX_READ_MESSAGES
+        for some in chunks(numbers, 50):
+            visible = messages.of_threads(self.connection, room_id, some, self.viewer) if budget > 0 else {}
+            for row in threads.numbered(self.connection, room_id, visible):
+                if thread := [each.threaded for each in visible[row.number]]:
+                    held[row.number], budget = thread, budget - len(thread)
+                    titles[row.number] = row.given_title if len(thread) >= row.size else None
+                    in_state += [row.number] if self.wanted.state in (None, row.state) else []
+        entries: dict[int, list[Entry]] = {n: entries_of(held[n], titles[n], None) for n in held}
+        segment = Segment([entry for own in entries.values() for entry in own])
+        if self.query.vector is None:
+            return segment, in_state
+        best = rank(
+            Query(self.query.terms, None), [Scope(segment, segment.alive, segment.alive)], _MAX_ENCODED
+        )
+        likeliest = list(dict.fromkeys([*(match.thread for match in best), *held]))
+        for number, count in zip(likeliest, accumulate(len(entries[n]) for n in likeliest), strict=True):
+            if count <= _MAX_ENCODED:
+                entries[number] = entries_of(held[number], titles[number], self.services.search_index.encoder)
+        return Segment([entry for own in entries.values() for entry in own]), in_state
+
+    def _preselected(self, room_id: RoomId, numbers: Sequence[ThreadNumber]) -> list[ThreadNumber]:
+        """After an upgrade or a restore, the unindexed threads that hold the rarest of the words."""
+        words = sorted(query_words(self.wanted.words), key=len, reverse=True)[:_MAX_FRAGMENTS]
+        # A stem may end in a letter that the word lacks, and it has no accents.
+        fragments = list({word[: max(len(stem(word)) - 1, 4)] for word in words})
+        scores, unindexed = Counter[ThreadNumber](), set(numbers)
+        for found in search.threads_containing(self.connection, room_id, self.viewer, fragments).values():
+            rarity = round(100 * np.log(1 + _MAX_READ_MESSAGES / len(found)))
+            scores.update(dict.fromkeys(found & unindexed, rarity))
+        return sorted(scores, key=lambda number: (scores[number], number), reverse=True)[:_MAX_PRESELECTED]

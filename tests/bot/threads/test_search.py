@@ -1,0 +1,195 @@
+"""The search engine on both databases, before and after the threads are indexed."""
+
+from dataclasses import replace
+
+import psycopg
+import pytest
+from sqlalchemy import update
+
+from bot.core import search_index
+from bot.core.services import Services
+from bot.threads import search as engine
+from bot.threads.findings import finding_of
+from bot.threads.refresh import Refresher, refresh_all
+from bot.threads.search import Search
+from bot.threads.views import view_of
+from models.message import Move, Sentence
+from storage import erasure, messages, tables, threads
+from storage.browsing import Filter
+from storage.visibility import OPERATOR
+from tests.bot.ingest.feed import ADA, BEN, Feed, config_for, edit, member, redact, say, start, state
+
+CY = "@cy:x"
+QUESTIONS = (
+    "My laptop loses its wireless connection every few minutes. What can I do?",
+    "How do I undo the last commit without losing my changes?",
+    "Does the library have bindings for C++?",
+    "Wir treffen uns in Überlingen",
+    "Привет, как установить принтер?",
+    "请问如何安装打印机驱动？",
+    "The build stops with error E0308",
+)
+
+
+def matches(feed, words, viewer=ADA, **filters):
+    return feed.read(
+        lambda c: Search(c, feed.services, viewer, Filter(words=words, **filters)).matches(feed.room_id, 9)
+    )
+
+
+def found(feed, words, viewer=ADA, **filters):
+    return [match.thread for match in matches(feed, words, viewer, **filters)]
+
+
+def ask_all(feed):
+    asked = [start(ADA, question) for question in QUESTIONS]
+    feed.sync(*asked)
+    refresh_all(feed.services)
+    return asked
+
+
+def assert_words_are_found(feed):
+    for words, thread in (("c++", 3), ("überlingen", 4), ("ПРИВЕТ", 5), ("打印机", 6), ("E0308", 7)):
+        assert found(feed, words) == [thread], words
+
+
+def test_words_and_meaning_are_found_and_nothing_else(feed):
+    ask_all(feed)
+    assert_words_are_found(feed)
+    assert found(feed, "wifi keeps dropping") == [1]
+    assert found(feed, "revert a git commit but keep the edits") == [2]
+    assert [found(feed, words) for words in ("best pizza in town", "E0277", "Где купить хлеб", "?")] == [
+        []
+    ] * 4
+    assert [
+        matches(feed, words)[0].weak for words in ("undo last commit", "losing patience with a laptop")
+    ] == [False, True]
+
+
+def test_postgresql_with_locale_c_finds_every_script(postgres):
+    server = postgres.new_database().partition("/postgres?")[0]
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute("CREATE DATABASE plain LOCALE 'C' TEMPLATE template0")
+    with Services(config_for(f"{server}/plain")) as services:
+        ask_all(feed := Feed(services))
+        assert_words_are_found(feed)
+
+
+def test_a_thread_is_found_before_it_is_indexed(feed):
+    ask_all(feed)
+    feed.sync(start(BEN, "The screen stays black after waking from sleep"))
+    assert found(feed, "display is dark after suspend") == [8]
+
+
+@pytest.mark.parametrize("readable", [1000, 2])
+async def test_after_an_upgrade_words_are_searched_until_the_loop_has_indexed_all(
+    feed, monkeypatch, readable
+):
+    monkeypatch.setattr(engine, "_MAX_READ_THREADS", readable)
+    ask_all(feed)
+    feed.services.transact(lambda c: threads.drop_search_entries(c, feed.room_id, range(9)))
+    assert_words_are_found(feed)
+    while feed.rows("SELECT 1 FROM threads WHERE index_stamp IS NULL"):
+        await Refresher(feed.services).step()
+    assert found(feed, "wifi keeps dropping") == [1]
+
+
+def test_a_given_title_is_searched_by_those_who_see_the_whole_thread(feed):
+    feed.sync(
+        state("m.room.history_visibility", history_visibility="joined"), first := start(ADA, "It broke")
+    )
+    feed.sync(member(CY), say(BEN, "Restart the daemon", first))
+    feed.services.transact(lambda c: threads.set_given(c, feed.room_id, 1, "given_title", "Kerberos tickets"))
+    for _ in ("as it is read", "from the index"):
+        assert [found(feed, "kerberos", viewer) for viewer in (ADA, CY)] == [[1], []]
+        assert [found(feed, words, CY) for words in ("daemon", "broke")] == [[1], []]
+        refresh_all(feed.services)
+
+
+def test_hidden_words_change_neither_results_nor_scores(feed):
+    results = []
+    for hidden in ("Nothing to see", "The printer driver crashes, and the printer jams"):
+        feed.new_room()
+        feed.sync(state("m.room.history_visibility", history_visibility="joined"))
+        feed.sync(start(ADA, hidden), straddling := start(ADA, hidden), member(CY))
+        feed.sync(say(BEN, "Try another driver", straddling), start(BEN, "Which printer driver is best?"))
+        feed.sync(member(CY, "leave"), start(ADA, hidden), member(CY), start(ADA, "My printer is loud"))
+        refresh_all(feed.services)
+        results.append(matches(feed, "printer driver", CY))
+    assert results[0] == results[1] and results[0][0].thread == 3
+    assert {1, 4} <= set(found(feed, "printer driver", BEN))
+
+
+def held_in_memory(feed):
+    index = feed.services.search_index
+    feed.read(index.tidy)
+    with feed.services.database.read() as connection, index.open(connection, feed.room_id, OPERATOR) as room:
+        return {int(n) for segment, _ in room.segments for n in segment.threads[segment.vectors.any(1)]}
+
+
+@pytest.mark.parametrize("recent", [500, 0])
+def test_edits_erasure_and_retention_reach_the_index(feed, monkeypatch, recent):
+    monkeypatch.setattr(search_index, "_RECENT_THREADS", recent)
+    monkeypatch.setattr(search_index, "TIDY_SECONDS", 0)
+    wifi, commit, *_ = ask_all(feed)
+    assert held_in_memory(feed) == set(range(1, 8))
+    feed.sync(edit(ADA, wifi, "Which keyboard do you recommend?"), redact(commit))
+    assert feed.rows("SELECT min(thread) FROM search_entries") == [(3,)]
+    assert held_in_memory(feed) == set(range(3, 8))
+    for _ in ("as it is read", "from the index"):
+        assert [found(feed, words) for words in ("wireless connection", "undo commit", "keyboard")] == [
+            [],
+            [],
+            [1],
+        ]
+        refresh_all(feed.services)
+    feed.services.transact(lambda c: erasure.expire(c, feed.room_id, 2e10, 99))
+    assert (feed.rows("SELECT 1 FROM search_entries"), held_in_memory(feed)) == ([], set())
+    ask_all(feed)
+    assert len(held_in_memory(feed)) == 7
+    feed.services.transact(lambda c: erasure.erase_room(c, feed.room_id))
+    assert (feed.rows("SELECT 1 FROM search_entries"), held_in_memory(feed)) == ([], set())
+
+
+def test_a_search_in_a_transaction_that_is_rolled_back_loses_nothing(sqlite_feed):
+    ask_all(feed := sqlite_feed)
+    with pytest.raises(KeyError), feed.services.database.write() as connection:
+        connection.execute(
+            update(tables.threads).values(index_stamp=None).where(tables.threads.c.number == 3)
+        )
+        Search(connection, feed.services, ADA, Filter(words="c++")).matches(feed.room_id, 1)
+        raise KeyError
+    assert found(feed, "c++") == [3]
+
+
+def test_deep_in_a_thread_a_question_is_shown_with_its_own_answer(sqlite_feed):
+    feed, ask, give = sqlite_feed, Move.K2, Move.K1
+    chat = [
+        (ADA, "Why can the server not reach the database?", ask, 1),
+        (BEN, "Start mongod first.", give, 1),
+        *[(ADA, "I see", Move.OTHER, 1)] * 5,
+        (CY, "And how can I change the text of my last commit message?", ask, 2),
+        (BEN, "Run git commit --amend.", give, 2),
+        (BEN, "By the way, the linter prefers semicolons.", give, 3),
+    ]
+    feed.sync(first := start(*chat[0][:2]), *(say(sender, words, first) for sender, words, *_ in chat[1:]))
+    coded = {
+        stored.position: replace(stored.threaded, sentences=(Sentence(0, len(words), move, sequence, False),))
+        for stored, (_, words, move, sequence) in zip(
+            feed.read(messages.of_thread, feed.room_id, 1, ADA), chat, strict=True
+        )
+    }
+    feed.services.transact(lambda c: messages.replace_sentences(c, coded))
+    feed.services.transact(
+        lambda c: threads.set_given(c, feed.room_id, 1, "given_answer", feed.threaded()[1].message.id)
+    )
+    refresh_all(feed.services)
+
+    def shown(words):
+        view = feed.read(view_of, feed.services.analyser, feed.room_id, 1, ADA)
+        terms = Search(None, feed.services, ADA, Filter(words=words)).query.terms
+        return [part.quote.text for part in finding_of(view, matches(feed, words)[0], terms).parts]
+
+    assert shown("amend commit message") == [chat[7][1], chat[8][1]]
+    assert shown("linter semicolons") == [chat[9][1]]
+    assert shown("server cannot reach database") == [chat[0][1], chat[1][1]]
