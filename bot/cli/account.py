@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from bot.cli._options import config_option, login_method_option
+from models.errors import UnbraidError
 
 
 @click.group()
@@ -25,7 +26,16 @@ def login(method: str | None, config_file: Path) -> None:
     from bot.cli.startup.account import log_in
     from bot.core.config import load_config
 
-    asyncio.run(log_in(load_config(config_file), method))
+    config = load_config(config_file)
+    if config.matrix.access_token:
+        raise UnbraidError(
+            "The bot logs in with matrix.access_token or UNBRAID_ACCESS_TOKEN. Remove that first."
+        )
+    if config.matrix.password:
+        raise UnbraidError(
+            "The bot logs in by itself, with matrix.password or UNBRAID_PASSWORD. Remove that first."
+        )
+    asyncio.run(log_in(config, method))
     click.echo("Start the bot, or restart it, to use this login.")
 
 

@@ -26,11 +26,13 @@ ENVIRONMENT = {
     "UNBRAID_ACCESS_TOKEN": ("matrix", "access_token"),
     "UNBRAID_PASSWORD": ("matrix", "password"),
     "UNBRAID_DATABASE_URL": ("storage", "url"),
+    "UNBRAID_LISTEN": ("web", "listen"),
     "UNBRAID_LLM_URL": ("llm", "url"),
     "UNBRAID_LLM_MODEL": ("llm", "model"),
     "UNBRAID_LLM_API_KEY": ("llm", "api_key"),
 }
 _LARGEST_FILE = 1_000_000
+_SEE_EXAMPLE = "`unbraid init --example` prints every setting."
 
 
 class Address(NamedTuple):
@@ -126,7 +128,9 @@ class Web(_Section):
     @property
     def url(self) -> str:
         """Where people reach the console."""
-        return self.public_url or f"http://{self.listen}"
+        # An address that stands for every interface is not one that a browser can open.
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.listen.host, self.listen.host)
+        return self.public_url or f"http://{Address(host, self.listen.port)}"
 
 
 class Bot(_Section):
@@ -182,7 +186,8 @@ def load_config(path: Path, *, use_environment: bool = True) -> Config:
             raise UnbraidError(f"{path} is too large to be a config file.")
         values = tomllib.loads(text)
     except OSError as error:
-        raise UnbraidError(f"Cannot read {path}: {error.strerror}. Start from config.example.toml.") from None
+        advice = " Write one with `unbraid init`." if isinstance(error, FileNotFoundError) else ""
+        raise UnbraidError(f"Cannot read {path}: {error.strerror}.{advice}") from None
     except UnicodeDecodeError:
         raise UnbraidError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -203,7 +208,7 @@ def _explain(fault: Any) -> str:
     """Names the key and never its value, which may be a secret."""
     key = ".".join(part for part in fault["loc"][:2] if isinstance(part, str))
     if fault["type"] == "missing":
-        return f"{key if '.' in key else f'[{key}]'} is missing. See config.example.toml."
+        return f"{key if '.' in key else f'[{key}]'} is missing. {_SEE_EXAMPLE}"
     if fault["type"] == "extra_forbidden":
         sections = {name: field.annotation for name, field in Config.model_fields.items() if name != "folder"}
         known = [
@@ -212,9 +217,7 @@ def _explain(fault: Any) -> str:
         last = key.rpartition(".")[2].lower()
         close = [each for each in known if each.endswith(f".{last}")]
         close += difflib.get_close_matches(key.lower(), [*sections, *known], 1, 0.75)
-        return f"{key} is not a setting. " + (
-            f"Did you mean {close[0]}?" if close else "See config.example.toml."
-        )
+        return f"{key} is not a setting. " + (f"Did you mean {close[0]}?" if close else _SEE_EXAMPLE)
     if fault["type"] == "model_type":
         return f"{key} should be a section: write [{key}] on a line of its own."
     if fault["type"] == "zoneinfo_str":

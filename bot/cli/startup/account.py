@@ -24,11 +24,6 @@ from storage.database import Database
 
 async def log_in(config: Config, method: str | None) -> None:
     matrix = config.matrix
-    if matrix.access_token or matrix.password:
-        key = "access_token" if matrix.access_token else "password"
-        raise UnbraidError(
-            f"The bot logs in with matrix.{key}. Remove that first, or unset UNBRAID_{key.upper()}."
-        )
     with closing(Database(config.storage.url, config.folder)) as database:
         file = SessionFile(crypto.key_folder(config, database), matrix.user_id)
     async with file.locked():

@@ -50,6 +50,12 @@ def test_a_port_alone_stays_on_loopback(load, listen, url):
     assert load(f"{MINIMAL}[web]\nlisten = {listen}").web.url == f"http://{url}"
 
 
+def test_links_to_a_console_on_every_interface_name_loopback(load, monkeypatch):
+    monkeypatch.setenv("UNBRAID_LISTEN", "0.0.0.0:8080")
+    web = load(MINIMAL).web
+    assert (web.listen.host, web.url) == ("0.0.0.0", "http://127.0.0.1:8080")
+
+
 def test_the_environment_outranks_the_file_and_paths_start_beside_it(load, monkeypatch, tmp_path):
     monkeypatch.setenv("UNBRAID_ACCESS_TOKEN", "fresh\n")
     monkeypatch.setenv("UNBRAID_DATABASE_URL", "postgresql://db/unbraid")
@@ -100,5 +106,5 @@ def test_a_fault_gets_one_line_that_names_it_and_shows_no_secret(load, text, say
 def test_a_file_that_cannot_be_read(load, tmp_path):
     with pytest.raises(UnbraidError, match="Save it as UTF-8"):
         load(MINIMAL, "utf-16")
-    with pytest.raises(UnbraidError, match="Cannot read"):
+    with pytest.raises(UnbraidError, match=r"Cannot read .* `unbraid init`"):
         load_config(tmp_path / "missing.toml")

@@ -1,0 +1,92 @@
+"""`unbraid init`: from nothing to a config that works."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from bot.cli._options import config_option, login_method_option
+from models.errors import UnbraidError
+
+
+@click.command()
+@click.option(
+    "--user", metavar="@BOT:SERVER", help="The bot's account. With it, only the login is asked for."
+)
+@click.option("--homeserver", metavar="URL", help="By default it is found from the account's server name.")
+@click.option(
+    "--admin", "admins", multiple=True, metavar="@USER:SERVER", help="Who may invite the bot. Repeatable."
+)
+@click.option("--room", "rooms", multiple=True, metavar="#ROOM:SERVER", help="A room to join. Repeatable.")
+@click.option("--database", metavar="URL", help="By default it is a SQLite file beside the config.")
+@login_method_option
+@click.option("--example", is_flag=True, help="Only print the example config, which explains every setting.")
+@config_option
+def command(
+    user: str | None,
+    homeserver: str | None,
+    admins: tuple[str, ...],
+    rooms: tuple[str, ...],
+    database: str | None,
+    method: str | None,
+    example: bool,
+    config_file: Path,
+) -> None:
+    """Write a config file, log the bot in, and check both.
+
+    The bot's Matrix account must exist. A password is asked for, or read from UNBRAID_PASSWORD.
+    It is used once, and is not written down.
+    """
+    import asyncio
+
+    from bot.cli import check
+    from bot.cli.startup.account import log_in
+    from bot.core import example_config
+    from bot.core.config import RoomName, Url, UserId, load_config
+
+    if example:
+        return click.echo(example_config.text(), nl=False)
+    if config_file.exists():
+        raise UnbraidError(f"{config_file} exists already. Try it with `unbraid check`, or name a new file.")
+    if user is None:
+        [user] = _ask("The bot's Matrix account, such as @unbraid:example.org", UserId, single=True)
+        homeserver = homeserver or _ask("Its homeserver", Url, _home_of(user), single=True)[0]
+        admins = admins or _ask("Who may invite the bot, such as @you:example.org", UserId)
+        rooms = rooms or _ask(
+            "Rooms to join now, such as #dev:example.org (or leave this empty)", RoomName, ""
+        )
+    values = {"user_id": user, "homeserver": homeserver or _home_of(user), "admins": admins, "rooms": rooms}
+    example_config.write(config_file, {"matrix": values, "storage": {"url": database} if database else {}})
+    config, option = load_config(config_file), f"--config {shlex.quote(str(config_file))}"
+    click.echo(f"Wrote {config_file}.")
+    if config.matrix.access_token:
+        click.echo("The bot logs in with UNBRAID_ACCESS_TOKEN, so set that whenever you run it.")
+    else:
+        try:
+            asyncio.run(log_in(config, method or ("password" if config.matrix.password else None)))
+        except UnbraidError as error:
+            advice = f"Edit {config_file} if it is wrong, and go on with `unbraid account login {option}`."
+            raise UnbraidError(f"{error}\n{advice}") from None
+    click.get_current_context().invoke(check.command, config_file=config_file)
+    return click.echo(f"Now start the bot with `unbraid run {option}`, and invite {user} to a room.")
+
+
+def _home_of(user: str) -> str:
+    return f"https://{user.strip().partition(':')[2]}"
+
+
+def _ask(question: str, kind: object, default: str | None = None, *, single: bool = False) -> tuple[str, ...]:
+    """Asks until the answer is valid. Several values are separated by spaces or commas."""
+    from pydantic import TypeAdapter, ValidationError
+
+    def parse(answer: str) -> tuple[str, ...]:
+        words = [answer.strip()] if single else answer.replace(",", " ").split()
+        try:
+            return tuple(map(TypeAdapter[str](kind).validate_python, words))
+        except ValidationError as error:
+            raise click.UsageError(
+                f"That {error.errors()[0]['msg'].removeprefix('Value error, ')}."
+            ) from None
+
+    answer: tuple[str, ...] = click.prompt(question, default, value_proc=parse, show_default=bool(default))
+    return answer
