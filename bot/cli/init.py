@@ -19,6 +19,7 @@ from models.errors import UnbraidError
 )
 @click.option("--room", "rooms", multiple=True, metavar="#ROOM:SERVER", help="A room to join. Repeatable.")
 @click.option("--database", metavar="URL", help="By default it is a SQLite file beside the config.")
+@click.option("--keys", metavar="FOLDER", help="For the login and the keys. By default beside the database.")
 @login_method_option
 @click.option("--example", is_flag=True, help="Only print the example config, which explains every setting.")
 @config_option
@@ -28,6 +29,7 @@ def command(
     admins: tuple[str, ...],
     rooms: tuple[str, ...],
     database: str | None,
+    keys: str | None,
     method: str | None,
     example: bool,
     config_file: Path,
@@ -56,7 +58,8 @@ def command(
             "Rooms to join now, such as #dev:example.org (or leave this empty)", RoomName, ""
         )
     values = {"user_id": user, "homeserver": homeserver or _home_of(user), "admins": admins, "rooms": rooms}
-    example_config.write(config_file, {"matrix": values, "storage": {"url": database} if database else {}})
+    storage = {key: value for key, value in (("url", database), ("keys", keys)) if value}
+    example_config.write(config_file, {"matrix": values, "storage": storage})
     config, option = load_config(config_file), f"--config {shlex.quote(str(config_file))}"
     click.echo(f"Wrote {config_file}.")
     if config.matrix.access_token:

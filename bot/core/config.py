@@ -220,6 +220,8 @@ def _explain(fault: Any) -> str:
         return f"{key} is not a setting. " + (f"Did you mean {close[0]}?" if close else _SEE_EXAMPLE)
     if fault["type"] == "model_type":
         return f"{key} should be a section: write [{key}] on a line of its own."
+    if fault["type"] in ("int_type", "float_type") and isinstance(fault["input"], str):
+        return f"{key} should be a number, written without quotes."
     if fault["type"] == "zoneinfo_str":
         return f'{key} should look like "Europe/Berlin".'
     return f"{key} {fault['msg'].removeprefix('Value error, ').removeprefix('Input ')}."

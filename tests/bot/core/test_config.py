@@ -89,6 +89,7 @@ def test_a_password_is_taken_as_it_is_written(load):
         (MINIMAL + '[web]\nlisten = "everywhere"', "web.listen should look like"),
         (MINIMAL + "[storage]\nretention_days = 0", "storage.retention_days should be greater than 0"),
         (MINIMAL + "[storage]\nretention_days = true", "storage.retention_days should be a"),
+        (MINIMAL + '[bot]\nbackfill = "50"', "bot.backfill should be a number, written without quotes"),
         (MINIMAL + '[bot]\ntimezone = "Mars"', "bot.timezone should look like"),
         (MINIMAL + '[bot]\nprefix = ""', "bot.prefix should look like"),
         ("matrix = 3", "matrix should be a section"),
