@@ -2,6 +2,7 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -78,7 +79,7 @@ def _home_of(user: str) -> str:
     return f"https://{user.strip().partition(':')[2]}"
 
 
-def _ask(question: str, kind: object, default: str | None = None, *, single: bool = False) -> tuple[str, ...]:
+def _ask(question: str, kind: Any, default: str | None = None, *, single: bool = False) -> tuple[str, ...]:
     """Asks until the answer is valid. Several values are separated by spaces or commas."""
     from pydantic import TypeAdapter, ValidationError
 

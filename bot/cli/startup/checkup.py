@@ -23,6 +23,7 @@ from bot.threads.llm import ask_llm
 from models.errors import UnbraidError
 from models.message import Message, Origin, ThreadedMessage
 from models.model import Model
+from models.search.encoder import shipped_encoder
 from models.summary import Analysis, Summariser
 from storage import accounts, posts, rooms
 from storage.database import Database
@@ -81,7 +82,8 @@ class Checkup:
     def _model(self) -> None:
         version = Model.load(self._config.bot.model).version
         Summariser.load(self._config.bot.model)
-        self._report(Verdict.OK, f"Models: threads (version {version}) and summaries")
+        shipped_encoder()
+        self._report(Verdict.OK, f"Models: threads (version {version}), summaries and search")
         if (
             self._config.gist.enabled
             and not self._config.llm.url
