@@ -49,13 +49,15 @@ def echo(url: str, user: str, token: str) -> None:
 
 
 def round_trip(person: Person, room: str, bot: str) -> float:
-    time.sleep(0.1)
+    # Long enough for the reactions that follow a summary, which would otherwise slow the echo bot's turn.
+    time.sleep(0.3)
     since = person.call("GET", "sync", filter='{"room":{"rooms":[]}}')["next_batch"]
     start = time.perf_counter()
     person.say(room, "!thread")
     while True:
         sync = person.call("GET", "sync", since=since, timeout=30_000)
-        if any(each["sender"] == bot for each in list_at(sync, "rooms", "join", room, "timeline", "events")):
+        events = list_at(sync, "rooms", "join", room, "timeline", "events")
+        if any((each["sender"], each["type"]) == (bot, "m.room.message") for each in events):
             return 1000 * (time.perf_counter() - start)
         since = sync["next_batch"]
 
@@ -105,7 +107,7 @@ def main(rounds: int = 100) -> None:
                 times.append([round_trip(asker, *place) for place in places.values()])
             medians = [statistics.median(column) for column in zip(*times[5:], strict=True)]
             for name, median in zip(places, medians, strict=True):
-                print(f"{label:9}{name:9} median {median:5.1f} ms   {median / medians[0]:.2f}x")
+                print(f"{label:9}{name:9} median {median:5.1f} ms   {median / medians[0]:.2f}x", flush=True)
 
         measure("at rest", lambda: None)
         with closing(open_database(load_config(ready.bot.config_file))) as database:

@@ -15,7 +15,7 @@ from storage.ids import PostId, RoomId, ThreadNumber
 from storage.ratings import Scale, about_thread, counts, showing, showing_any
 from storage.tables import messages, post_messages, posts, ratings, sentences, threads
 from storage.threads import seen_by
-from storage.visibility import Viewer, visible_to
+from storage.visibility import OPERATOR, Viewer, visible_to
 
 
 class Rating(NamedTuple):
@@ -121,6 +121,8 @@ def latest_ratings(
     if rows[limit:] and (last := rows.pop()[:2]) == rows[-1][:2]:
         tied = connection.execute(query.where(_r.time == last[0], _r.post_id == last[1]))
         rows = [*(row for row in rows if row[:2] != last), *tied]
+    if viewer is OPERATOR:
+        return [Rating._make(row) for row in rows]
     # A reason may tell of any message that was rated.
     partly_hidden = select(_p.id).where(showing(~visible_to(viewer)))
     asked = (partly_hidden.where(_p.id.in_(some)) for some in chunks([r.post_id for r in rows if r.reason]))

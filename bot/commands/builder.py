@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from bot.commands.markup import (
     Markup,
     bold,
     code,
     code_block,
+    excerpt,
     italic,
     join,
     lines,
@@ -30,11 +32,23 @@ HELPFUL = "Was this summary helpful? React 👍 or 👎."
 THUMBS = ("👍", "👎")
 LONGEST_SUMMARY = 850
 """Visible characters. With the line that names the room in a direct chat, it stays within 900."""
-_QUOTE_LENGTHS = (300, 220, 170, 130, 100, 70, 40)
 _LONGEST_NAME, _LONGEST_TITLE, _LONGEST_LINK, _LONGEST_CODE, _CODE_LINES = 32, 90, 80, 160, 3
 _BUDGET = 32_000
 """Bytes for all the lines of a list, which leaves room in an event for the rest."""
 _WORDS = re.compile(r"\w+")
+
+
+class _Layout(NamedTuple):
+    quote_length: int
+    has_code: bool = False
+    has_links: bool = False
+
+
+_LAYOUTS = (
+    *(_Layout(length, has_code=True, has_links=True) for length in (300, 220)),
+    *(_Layout(length, has_code=True) for length in (220, 170, 130)),
+    *(_Layout(length) for length in (170, 130, 100, 70, 40)),
+)
 
 
 class ReplyBuilder:
@@ -50,54 +64,42 @@ class ReplyBuilder:
         return any(quoted and at not in self._readable for at, quoted in self.shown.items())
 
     def summary(self, view: ThreadView, generated: Generated, note: str | None = None) -> Markup:
-        """If it is too long, it loses its code and links, and then its quotes are cut shorter."""
+        """If it is too long, its quotes are cut shorter, and then it loses its links and its code."""
         before = self.shown | {stored.position: False for stored in view.messages}
-        for length, extras in [
-            (_QUOTE_LENGTHS[0], 2),
-            (_QUOTE_LENGTHS[0], 1),
-            *((n, 0) for n in _QUOTE_LENGTHS),
-        ]:
+        for layout in _LAYOUTS:
             self.shown, self._readable = dict(before), set()
-            made = self._summary(view, generated, note, length, extras)
+            made = self._summary(view, generated, note, layout)
             if made.visible_length <= LONGEST_SUMMARY:
                 break
         return made
 
-    def _summary(
-        self, view: ThreadView, generated: Generated, note: str | None, length: int, extras: int
-    ) -> Markup:
-        """`extras` is 1 to add links, and 2 to add code as well."""
-        summary = view.summary
+    def _summary(self, view: ThreadView, generated: Generated, note: str | None, layout: _Layout) -> Markup:
+        summary, length = view.summary, layout.quote_length
         title = text(bold(generated.title), " (generated)") if generated.title else bold(self.title(view))
-        quoted = [self.quote(view, part.quote, part.label, length) for part in parts_of(summary)]
+        parts = parts_of(summary)
+        quoted = [self.quote(view, part.quote, part.label, length) for part in parts]
         so_far = " ".join(line.plain for line in quoted)
+        for snippet in summary.code[:1] if layout.has_code else ():
+            if one_line(snippet.text, 60).rstrip("…") in so_far:
+                continue
+            block, sources = code_block(_first_lines(snippet.text)), [part.quote.message for part in parts]
+            if snippet.message in sources:
+                quoted.insert(sources.index(snippet.message) + 1, block)
+            else:
+                stored = self._use(view, snippet)
+                quoted += [text("Code from ", self.speaker(stored), ":", self._link(stored)), block]
         links = [
-            self._words(view, each, _LONGEST_LINK, "{}")
+            text(excerpt(each.text, _LONGEST_LINK), self._link(self._use(view, each)))
             for each in summary.links[:2]
-            if extras and each.text not in so_far and len(each.text) <= _LONGEST_LINK
+            if layout.has_links and each.text not in so_far
         ]
-        snippets = [
-            each
-            for each in summary.code[:1]
-            if extras > 1 and one_line(each.text, 60).rstrip("…") not in so_far
-        ]
-        everything = code(f"{self._config.bot.prefix}thread {view.number} all")
+        everything, count = code(f"{self._config.bot.prefix}thread {view.number} all"), len(view.messages)
         return paragraphs(
             lines(self.heading(view), title if title.plain else None),
             italic(f"Generated: {one_line(generated.text, length + 80)}") if generated.text else None,
             *quoted,
             text("Links: ", join(" · ", links)) if links else None,
-            *(
-                paragraphs(self._words(view, each, 1, "Code:"), code_block(_first_lines(each.text)))
-                for each in snippets
-            ),
-            lines(
-                note,
-                text(f"All {len(view.messages):,} messages: ", everything)
-                if len(view.messages) > 1
-                else None,
-                HELPFUL,
-            ),
+            lines(note, text(f"All {count:,} messages: ", everything) if count > 1 else None, HELPFUL),
         )
 
     def heading(self, view: ThreadView) -> Markup:
@@ -121,16 +123,15 @@ class ReplyBuilder:
         return one_line(title, _LONGEST_TITLE)
 
     def quote(self, view: ThreadView, quote: Quote, label: str, length: int = 140) -> Markup:
-        speaker = self.speaker(self._source(view, quote))
-        return text(f"{label} ", speaker, ": ", self._words(view, quote, length))
+        stored = self._use(view, quote)
+        words = excerpt(quote.text, length)
+        return text(f"{label} ", self.speaker(stored), ": “", words, "”", self._link(stored))
 
     def message(self, stored: StoredMessage, limit: int) -> Markup:
         """A message as one line."""
         self.shown[stored.position] = True
-        words = f": {_shortened(stored.message.text, limit)}"
-        return text(
-            f"{self.when(stored.message.time)} ", bold(self.speaker(stored)), words, self._link(stored)
-        )
+        who, words = bold(self.speaker(stored)), excerpt(stored.message.text, limit)
+        return text(f"{self.when(stored.message.time)} ", who, ": ", words, self._link(stored))
 
     def speaker(self, stored: StoredMessage) -> Markup:
         """Anyone can claim to relay for anyone, so such a name is marked."""
@@ -138,7 +139,9 @@ class ReplyBuilder:
         return text(name, " (relayed)") if " via " in stored.message.sender else name
 
     def when(self, seconds: float) -> str:
-        return _spelled(self._local(seconds), beside=datetime.now(self._config.bot.timezone))
+        """The time if it was today, and otherwise the day."""
+        moment, now = self._local(seconds), datetime.now(self._config.bot.timezone)
+        return f"{moment:%H:%M}" if moment.date() == now.date() else _day(moment, now)
 
     def fitting(self, makers: Iterable[Callable[[], Markup]], budget: int = _BUDGET) -> list[Markup]:
         """As many of these lines as fit in an event. The one that does not is not counted as shown."""
@@ -154,14 +157,12 @@ class ReplyBuilder:
             made.append(line)
         return made
 
-    def _words(self, view: ThreadView, quote: Quote, length: int, form: str = "“{}”") -> Markup:
-        stored = self._source(view, quote)
+    def _use(self, view: ThreadView, quote: Quote) -> StoredMessage:
+        """The message that a quote is from, which now counts as quoted."""
+        stored = next(stored for stored in view.messages if stored.message.id == quote.message.id)
         self.shown[stored.position] = True
         self._readable.add(stored.position)
-        return text(form.format(_shortened(quote.text, length)), self._link(stored))
-
-    def _source(self, view: ThreadView, quote: Quote) -> StoredMessage:
-        return next(stored for stored in view.messages if stored.message.id == quote.message.id)
+        return stored
 
     def _link(self, stored: StoredMessage) -> Markup:
         url = permalink(stored, self._config.matrix.server_name)
@@ -170,32 +171,25 @@ class ReplyBuilder:
     def _span(self, view: ThreadView) -> str:
         times = [stored.message.time for stored in view.messages]
         first, last = self._local(min(times)), self._local(max(times))
-        start, end = self.when(min(times)), _spelled(last, beside=first)
-        same = f"{first:%F %R}" == f"{last:%F %R}"
-        return f"{start if same else f'{start}–{end}'} {last:%Z}"
+        now = datetime.now(self._config.bot.timezone)
+        if first.date() != last.date():
+            return f"{_day(first, last)} – {_day(last, now)}"
+        clock = f"{first:%R}" if f"{first:%R}" == f"{last:%R}" else f"{first:%R}–{last:%R}"
+        return f"{'' if first.date() == now.date() else _day(first, now)} {clock} {last:%Z}".strip()
 
     def _local(self, seconds: float) -> datetime:
         return datetime.fromtimestamp(seconds, self._config.bot.timezone)
 
 
-def _shortened(words: str, length: int) -> str:
-    """One line, which ends between two words where that loses little."""
-    line = one_line(words, length)
-    if len(line) < length - 1 or not line.endswith("…") or " " not in line[-20:]:
-        return line
-    return line.rpartition(" ")[0].rstrip(",;:…") + "…"
-
-
 def _first_lines(snippet: str) -> str:
-    start = "\n".join(snippet.splitlines()[:_CODE_LINES])[:_LONGEST_CODE]
-    return start if len(start) >= len(snippet.rstrip()) else f"{start}…"
+    filled = [line for line in snippet.splitlines() if line.strip()]
+    start = "\n".join(filled[:_CODE_LINES])[:_LONGEST_CODE]
+    return start if start == "\n".join(filled) else f"{start} …"
 
 
-def _spelled(moment: datetime, beside: datetime) -> str:
-    """Without the day or the year where it is that of the time beside which it is read."""
-    if moment.date() == beside.date():
-        return f"{moment:%H:%M}"
-    return f"{moment.day} {moment:%b}{'' if moment.year == beside.year else f' {moment.year}'} {moment:%H:%M}"
+def _day(moment: datetime, beside: datetime) -> str:
+    """Without the year where it is that of the date beside which it is read."""
+    return f"{moment.day} {moment:%b}{'' if moment.year == beside.year else f' {moment.year}'}"
 
 
 def _holds(words: str, wanted: Sequence[str]) -> bool:

@@ -6,11 +6,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape, unescape
 
-from bot.core.text import isolated
+from bot.core.text import isolated, one_line
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 """With the marks that would reverse the direction of the bot's own words after a quote."""
 _TAG, _BREAK = re.compile("<[^>]*>"), re.compile("<br>|</p>|</pre>")
+_LONG_URL = re.compile(
+    r"(?<![^\s(])https?://([\w.-]+)/[^\s<>`\"]{24,300}(?<![.,;:!?)])(?=[.,;:!?)]*(?:\s|$))"
+)
+_CODE_SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
+_URL_MARK = "/…\ufffc"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +85,30 @@ def code_block(words: str) -> Markup:
 
 def link(label: str, url: str) -> Markup:
     return Markup(f"{label} {url}", f'<a href="{escape(url)}">{escape(label)}</a>')
+
+
+def excerpt(words: str, length: int) -> Markup:
+    """People's words as one line. A long URL becomes a link that shows its host, and code is set as code."""
+    urls: list[re.Match[str]] = []
+
+    def abbreviate(url: re.Match[str]) -> str:
+        urls.append(url)
+        return url[1] + _URL_MARK
+
+    whole = _LONG_URL.sub(abbreviate, _CONTROLS.sub("", words[: 16 * length]).replace("\ufffc", ""), count=2)
+    line = one_line(whole, length)
+    if len(line) < len(" ".join(whole.split())) and " " in line[-25:]:
+        line = line.rpartition(" ")[0].rstrip(",;:.… ") + "…"
+    *starts, end = line.split(_URL_MARK)
+    pieces = []
+    for start, url in zip(starts, urls, strict=False):
+        pieces += [_with_code(start.removesuffix(url[1])), Markup(url[0], link(f"{url[1]}/…", url[0]).html)]
+    return text(*pieces, _with_code(end))
+
+
+def _with_code(words: str) -> Markup:
+    pieces, tick = enumerate(_CODE_SPAN.split(words)), Markup("`", "")
+    return text(*(text(tick, code(each), tick) if at % 2 else each for at, each in pieces))
 
 
 def _tagged(tag: str, part: Part) -> Markup:

@@ -39,7 +39,7 @@ class Stage:
 
 @contextmanager
 def stage() -> Iterator[Stage]:
-    """A room with the bot and the cast in it. Leaving the block stops the servers and deletes their files."""
+    """A room with the bot and the invented people in it. Leaving the block stops the servers and deletes their files."""
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="unbraid-demo-")))
         synapse = Synapse(folder / "synapse")
@@ -79,10 +79,11 @@ class Show:
         console.rule("Asking the bot")
         self._ask("Elif", "!threads")
         summary = self._ask("Maya", "!thread")
-        people["Maya"].react(room, summary, "5️⃣")
-        self._line("Maya", "(reacts with 5)", time.time())
+        people["Maya"].react(room, summary, "👍")
+        self._line("Maya", "(reacts with 👍)", time.time())
         self._ask("Elif", "!thread", reply_to=first["tests"], note=" (as a reply to Priya's question)")
-        self._ask("Elif", "!rate 4 found it at once")
+        self._ask("Elif", "!thread all here", reply_to=first["tests"], note=" (as a reply again)")
+        self._ask("Elif", "!rate 5")
         self._ask("Tomas", "!unanswered")
         self._ask("Elif", "!search connection refused")
         self._ask("Tomas", "!stats")

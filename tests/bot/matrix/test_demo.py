@@ -33,7 +33,8 @@ def test_the_demo_shows_correct_summaries_and_leaves_nothing_behind(tmp_path):
         "Answered by Tomas: “inside a container, localhost is the container itself.",
         "Answered by Jonas: “just pass the path",
         "Noor: “Does anyone know why the Windows installer",
-        "4.5 of 5 from 2 ratings",
+        "Summaries: 1 👍, 0 👎",
+        "5.0 of 5 from 1 rating",
     ):
         assert expected in shown
     assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,73 @@
+"""Replies are short, and read well in a client that folds nothing."""
+
+import random
+import re
+from html import unescape
+from types import SimpleNamespace
+
+from bot.commands.builder import ReplyBuilder
+from bot.commands.markup import excerpt, italic, paragraphs
+from bot.commands.registry import COMMANDS
+from bot.threads.views import ThreadView
+from models.llm import Generated
+from models.message import Message, Origin, ThreadedMessage
+from models.summary import Quote, State, Summary
+from storage.messages import StoredMessage
+from tests.bot.commands.chat import Chat
+from tests.bot.ingest.feed import ADA, config_for
+
+
+def visible(html):
+    return unescape(re.sub("<[^>]+>", "", re.sub("<br>|</p>", "\n", html)))
+
+
+def test_a_summary_has_at_most_900_visible_characters_and_keeps_every_part():
+    chance, request = (
+        random.Random(10),
+        SimpleNamespace(services=SimpleNamespace(config=config_for("sqlite://"))),
+    )
+
+    def words(most):
+        size = chance.choice([most, chance.randint(1, most)])
+        return "w" + "".join(chance.choices(chance.choice(["w", "word <&>\n", "字😀"]), k=size - 1))
+
+    for _ in range(300):
+        senders = [chance.choice(["@ada:x", "nick via @relay:x"]) for _ in range(7)]
+        said = [Message(f"${n}", 1e9 + n * 1e7, who, words(900), words(255)) for n, who in enumerate(senders)]
+        stored = [
+            StoredMessage(
+                ThreadedMessage(each, 1, None, 1.0, Origin.MODEL, (), ()), at, ADA, "shared", None, "!r:x"
+            )
+            for at, each in enumerate(said)
+        ]
+        question, *answers, outcome, link, code = (Quote(each, each.text) for each in said[1:])
+        summary = Summary(
+            words(200), State.ANSWERED, question, tuple(answers), outcome, links=(link, link), code=(code,)
+        )
+        generated = chance.choice([Generated(), Generated(words(80), words(300))])
+        view = ThreadView(2_000_000, stored, summary)
+        made = ReplyBuilder(request).summary(view, generated, "Thread 1999999 was merged into this one.")
+        shown = visible(paragraphs(italic(f"In {'w' * 40}:"), made).html)
+        assert len(shown) <= 900 and shown.count("Possible answer from") == 2
+        assert "!thread 2000000 all" in shown
+
+
+def test_a_long_link_shows_its_host_and_code_stays_text():
+    url = "https://example.org/a/very/long/path/to/the/file.py?a=1&b=2#L70"
+    made = excerpt(f"See {url}. Then set `<b>` to -1, and try it all over again.", 52)
+    assert made.plain == f"See {url}. Then set `<b>` to -1, and try…"
+    link = f'<a href="{url.replace("&", "&amp;")}">example.org/…</a>'
+    assert made.html == f"See {link}. Then set <code>&lt;b&gt;</code> to -1, and try…"
+
+
+def test_each_rating_is_asked_for_where_its_subject_is_shown(sqlite_feed):
+    chat = Chat(sqlite_feed)
+    summary, listed = (chat.ask(ADA, each)["formatted_body"] for each in ("!thread 1", "!thread 1 all here"))
+    assert "👍" in summary and "5️⃣" not in summary and "<details" not in summary
+    assert "5️⃣" in listed and "👍" not in listed
+
+
+def test_help_is_short_and_every_command_is_one_step_away(sqlite_feed):
+    first, rest = (sqlite_feed.ask(ADA, each) for each in ("!help", "!help more"))
+    assert len(first) < 600 and first.count(" — ") == 5 and "👎" in first and "5️⃣" in first
+    assert all(f"!{name} " in first + rest for name in COMMANDS)
