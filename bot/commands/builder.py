@@ -80,7 +80,9 @@ class ReplyBuilder:
         quoted = [self.quote(view, part.quote, part.label, length) for part in parts]
         so_far = " ".join(line.plain for line in quoted)
         for snippet in summary.code[:1] if layout.has_code else ():
-            if one_line(snippet.text, 60).rstrip("…") in so_far:
+            # Once there is an answer, the asker's own code is not worth the space.
+            is_askers = summary.answers and summary.question and snippet.message == summary.question.message
+            if is_askers or one_line(snippet.text, 60).rstrip("…") in so_far:
                 continue
             block, sources = code_block(_first_lines(snippet.text)), [part.quote.message for part in parts]
             if snippet.message in sources:
@@ -166,7 +168,7 @@ class ReplyBuilder:
 
     def _link(self, stored: StoredMessage) -> Markup:
         url = permalink(stored, self._config.matrix.server_name)
-        return text(" ", link("↗", url)) if url else text()
+        return text(Markup(" ", "\xa0"), link("↗", url)) if url else text()
 
     def _span(self, view: ThreadView) -> str:
         times = [stored.message.time for stored in view.messages]

@@ -11,7 +11,7 @@ _ALL = ("all", "more")
 INTRODUCTION = "I sort this room's chat into threads, and summarise them when you ask."
 RATINGS = (
     "React to a summary with 👍 or 👎 to say whether it helped."
-    " React to a thread's list of messages with 1️⃣ to 5️⃣ to say how well they are grouped."
+    " React to a thread's list of messages with 1️⃣\u2003to 5️⃣\u2003to say how well they are grouped."
 )
 IN_DIRECT_CHAT = "You can also ask me in a direct chat. If we share several rooms, add the room's name."
 

@@ -14,7 +14,7 @@ _TAG, _BREAK = re.compile("<[^>]*>"), re.compile("<br>|</p>|</pre>")
 _LONG_URL = re.compile(
     r"(?<![^\s(])https?://([\w.-]+)/[^\s<>`\"]{24,300}(?<![.,;:!?)])(?=[.,;:!?)]*(?:\s|$))"
 )
-_CODE_SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
+_CODE_SPAN = re.compile(r"`+([^`]+)`+")
 _URL_MARK = "/…\ufffc"
 
 

@@ -25,7 +25,8 @@ UNKNOWN_MESSAGE = (
     "I have not stored that message, so it is in no thread. {prefix}threads lists the latest ones."
 )
 WAS_MERGED = "Thread {number} was merged into this one."
-RATE_GROUPING = "Do these messages belong together? React from 1️⃣ (not at all) to 5️⃣ (exactly)."
+# nheko draws a keycap over the next letter unless a wide space follows it.
+RATE_GROUPING = "Do these messages belong together? React from 1️⃣\u2003(not at all) to 5️⃣\u2003(exactly)."
 NO_SUCH_PAGE = "Thread {number} has no page {page}: the last is {pages}."
 
 
@@ -101,7 +102,7 @@ def _every_message(request: Request, view: ThreadView, number: int, here: bool) 
         more += f" Next: {request.prefix}thread {view.number} all {number + 1}"
     shown = {stored.position: False for stored in view.messages} | page.shown
     return Reply(
-        paragraphs(page.heading(view), lines(*listed), lines(more, RATE_GROUPING)),
+        paragraphs(page.heading(view), *listed, lines(more, RATE_GROUPING)),
         shown,
         view.number,
         private=not here,

@@ -39,7 +39,7 @@ class Stage:
 
 @contextmanager
 def stage() -> Iterator[Stage]:
-    """A room with the bot and the invented people in it. Leaving the block stops the servers and deletes their files."""
+    """A room with the bot and the invented people. Leaving the block stops the servers and deletes all."""
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="unbraid-demo-")))
         synapse = Synapse(folder / "synapse")
