@@ -30,6 +30,7 @@ from bot.threads.corrections import Conflict
 from models.adapt import MOST_MESSAGES
 from storage import messages, rooms
 from storage.database import Database
+from storage.ids import Position, RoomId
 from storage.messages import StoredMessage
 from storage.visibility import OPERATOR
 
@@ -62,19 +63,19 @@ def round_trip(person: Person, room: str, bot: str) -> float:
         since = sync["next_batch"]
 
 
-def large_room(database: Database) -> int:
+def large_room(database: Database) -> RoomId:
     """As many invented messages as an attempt reads, each in a native thread. Returns the room's id."""
     with database.write() as connection:
         room, batch = rooms.create(connection, "Large"), []
         for at, threaded in enumerate(islice(synthetic.chat(1, 0), MOST_MESSAGES), room.next_position):
             labelled = replace(threaded, message=replace(threaded.message, thread=str(threaded.thread)))
-            batch.append(StoredMessage(labelled, at, threaded.message.sender, "shared", None))
+            batch.append(StoredMessage(labelled, Position(at), threaded.message.sender, "shared", None))
         messages.add(connection, batch, "synthetic")
-        rooms.change(connection, room.id, next_position=room.next_position + len(batch))
+        rooms.change(connection, room.id, next_position=Position(room.next_position + len(batch)))
     return room.id
 
 
-def keep_learning(bot: BotProcess, database: Database, room_id: int) -> None:
+def keep_learning(bot: BotProcess, database: Database, room_id: RoomId) -> None:
     def is_learning() -> bool:
         return "\nunbraid_learning 1" in bot.get("/metrics")[1]
 
