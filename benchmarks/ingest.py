@@ -2,6 +2,7 @@
 
 python -m benchmarks.ingest speed [EVENTS.jsonl]   # recorded Matrix events, or else invented ones
 python -m benchmarks.ingest memory
+python -m benchmarks.ingest redactions             # a wave of spam is stored, and then redacted
 """
 
 import asyncio
@@ -11,7 +12,7 @@ import resource
 import sys
 import time
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,6 +28,8 @@ from bot.matrix.signals import Signals
 from bot.threads.refresh import refresh_all
 from models.threader import HISTORY, thread_log
 from storage import accounts, messages, rooms, threads
+from storage.database import chunks
+from storage.ids import RoomId
 from storage.messages import StoredMessage
 
 ROOMS, EVENTS_EACH = 200, 100
@@ -124,6 +127,36 @@ async def speed(folder: str, recording: str | None = None) -> None:
         )
 
 
+async def redactions(folder: str) -> None:
+    for count, each in product((100, 300, 900), (100, 1)):
+        with offline(f"sqlite:///{folder}/spam-{count}-{each}.db") as services:
+            receiver, wave = receiver_for(services), spam(count)
+            await receiver.store(json.loads(response({"!0": opening()})))
+            costs = []
+            for events in (wave, [redaction_of(raw) for raw in wave]):
+                start = time.process_time()
+                for some in chunks(events, each):
+                    await receiver.store(json.loads(response({"!0": list(some)})))
+                costs.append(1000 * (time.process_time() - start) / count)
+            with services.database.read() as connection:
+                assert sum(stored.erased for stored in messages.every(connection, RoomId(1))) == count
+        print(
+            f"{count} messages, {each:3} in each sync: {costs[0]:.2f} ms of CPU to store one,"
+            f" {costs[1]:.2f} ms to redact it ({costs[1] / costs[0]:.1f}x)"
+        )
+
+
+def spam(count: int) -> list[Json]:
+    """Messages of one thread."""
+    thread = {"m.relates_to": {"rel_type": "m.thread", "event_id": "$root"}}
+    contents = ({"msgtype": "m.text", "body": f"Buy cheap coins now, offer {n}!"} for n in range(count))
+    return [event(USERS[1], "m.room.message", content | thread) for content in contents]
+
+
+def redaction_of(raw: Json) -> Json:
+    return event(USERS[0], "m.room.redaction", {"redacts": raw["event_id"]})
+
+
 async def memory(folder: str, active: int = 1000) -> None:
     import bot.cli.startup.runner  # noqa: F401 - all that a running bot has loaded
 
@@ -161,4 +194,5 @@ def _megabytes() -> float:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        asyncio.run(speed(scratch, *sys.argv[2:]) if sys.argv[1] == "speed" else memory(scratch))
+        others = {"memory": memory, "redactions": redactions}
+        asyncio.run(speed(scratch, *sys.argv[2:]) if sys.argv[1] == "speed" else others[sys.argv[1]](scratch))

@@ -49,12 +49,12 @@ def echo(url: str, user: str, token: str) -> None:
     asyncio.run(run())
 
 
-def round_trip(person: Person, room: str, bot: str) -> float:
+def round_trip(person: Person, room: str, bot: str, command: str = "!thread") -> float:
     # Long enough for the reactions that follow a summary, which would otherwise slow the echo bot's turn.
     time.sleep(0.3)
     since = person.call("GET", "sync", filter='{"room":{"rooms":[]}}')["next_batch"]
     start = time.perf_counter()
-    person.say(room, "!thread")
+    person.say(room, command)
     while True:
         sync = person.call("GET", "sync", since=since, timeout=30_000)
         events = list_at(sync, "rooms", "join", room, "timeline", "events")

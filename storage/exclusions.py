@@ -1,16 +1,18 @@
 """What must stay out of a room however it arrives: single events, and all that was sent during a pause."""
 
 import math
+import time
 from collections.abc import Collection
 from enum import StrEnum
+from statistics import median_low
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, case, func, select, update
 
 from storage import rooms
 from storage.database import Connection, chunks, insert_new, upsert
 from storage.ids import RoomId
 from storage.rooms import Mode
-from storage.tables import excluded_events, pauses
+from storage.tables import accounts, excluded_events, messages, pauses
 
 
 class Exclusion(StrEnum):
@@ -51,8 +53,20 @@ def add_pause(connection: Connection, room_id: RoomId, began: float, ended: floa
 
 
 def set_mode(connection: Connection, room_id: RoomId, mode: Mode, moment: float) -> None:
-    """Change a room's mode, and record the pause that this begins or ends."""
+    """Change a room's mode, and record the pause that this begins or ends.
+
+    `moment` is by a moderator's clock. If that is behind, a pause must not cover the room's whole history.
+    """
     rooms.change(connection, room_id, mode=mode.value)
-    connection.execute(update(pauses).where(_p.room_id == room_id, _p.ended.is_(None)).values(ended=moment))
+    ended = case((_p.began <= moment, moment), else_=time.time())
+    connection.execute(update(pauses).where(_p.room_id == room_id, _p.ended.is_(None)).values(ended=ended))
     if mode is Mode.PAUSED:
-        add_pause(connection, room_id, moment)
+        add_pause(connection, room_id, max(moment, _known_to_have_passed(connection, room_id)))
+
+
+def _known_to_have_passed(connection: Connection, room_id: RoomId) -> float:
+    """A time that is over by the bot's own clock, or by that of most of the room's latest messages."""
+    live, m = rooms.live_positions(room_id), messages.c
+    latest = select(m.time).where(m.position.between(live[0], live[-1])).order_by(m.position.desc()).limit(5)
+    first_run = connection.scalar(select(func.min(accounts.c.first_run))) or 0
+    return float(max(first_run, median_low(connection.scalars(latest).all() or [0])))

@@ -13,6 +13,7 @@ from storage.tables import aliases, backfills, edits, messages
 
 _RESERVE = 2**27
 """The last positions before the live ones, where a database at schema 0001 may hold dense history."""
+_NEIGHBOURS = 50
 
 
 class StoredText(NamedTuple):
@@ -68,10 +69,19 @@ def next_taken(connection: Connection, first: int, stop: int) -> int:
 
 
 def position_by(connection: Connection, room_id: RoomId, time: float) -> Position | None:
-    """The position of the last message that was sent by this time."""
-    query = select(_m.position).where(_m.room_id == room_id, _m.time <= time)
-    position: Position | None = connection.scalar(query.order_by(_m.time.desc(), _m.position.desc()).limit(1))
-    return position
+    """The position of the last message that was sent by this time.
+
+    A message does not count if the other senders just before it wrote later: then its clock is wrong.
+    """
+    by_time = select(_m.position, _m.sender).where(_m.room_id == room_id, _m.time <= time)
+    candidates = connection.execute(by_time.order_by(_m.time.desc(), _m.position.desc()).limit(_NEIGHBOURS))
+    for position, sender in candidates.all():
+        before = select(_m.sender, _m.time).where(rooms.within(room_id), _m.position < position)
+        rows = connection.execute(before.order_by(_m.position.desc()).limit(_NEIGHBOURS)).all()
+        others = [sent for other, sent in rows if other != sender][:2]
+        if min(others, default=time) <= time:
+            return Position(position)
+    return None
 
 
 def with_ids(connection: Connection, room_id: RoomId, ids: Collection[str]) -> dict[str, StoredText]:

@@ -35,10 +35,6 @@ def holding(connection: Connection) -> set[MatrixRoomKey]:
     return set(connection.scalars(_HOLDING))
 
 
-def count(connection: Connection, matrix_room_id: MatrixRoomKey) -> int:
-    return connection.scalar(select(func.count()).where(inbox.c.matrix_room_id == matrix_room_id)) or 0
-
-
 def behind(connection: Connection, account: str) -> list[MatrixRoom]:
     """The Matrix rooms that have history to fetch or events to read."""
     return [MatrixRoom(*row) for row in connection.execute(_BEHIND, {"account": account})]
@@ -58,6 +54,12 @@ def put(
     ]
     if rows:
         connection.execute(insert(inbox), rows)
+
+
+def peek(connection: Connection, matrix_room_id: MatrixRoomKey, limit: int | None = None) -> list[Any]:
+    """The first items, or all of them."""
+    query = select(inbox.c.item).where(inbox.c.matrix_room_id == matrix_room_id)
+    return list(connection.scalars(query.order_by(inbox.c.place).limit(limit)))
 
 
 def take(connection: Connection, matrix_room_id: MatrixRoomKey, limit: int) -> list[Any]:

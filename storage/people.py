@@ -109,6 +109,16 @@ def record(
             connection.execute(statement, rows)
 
 
+def exclude_from(
+    connection: Connection, matrix_room_id: MatrixRoomKey, users: Collection[str], position: Position
+) -> None:
+    """These members came after the message at `position` was sent, though it is stored only now."""
+    for user, presence in present(connection, matrix_room_id, users).items():
+        connection.execute(_END_PERIOD, {"matrix_room": matrix_room_id, "user": user, "until": position})
+        period = {"user_id": user, "membership": presence.membership, "since": position + 1}
+        connection.execute(insert(memberships), {"matrix_room_id": matrix_room_id, **period})
+
+
 def any_recorded(connection: Connection, matrix_room_id: MatrixRoomKey) -> bool:
     """Whether the bot has ever read this room."""
     return bool(connection.scalar(select(exists().where(memberships.c.matrix_room_id == matrix_room_id))))

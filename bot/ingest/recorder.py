@@ -11,7 +11,7 @@ from bot.ingest.duplicates import MINUTE, closest, words_of
 from bot.ingest.events import Edit, MessageEvent
 from bot.threads.refresh import resequence
 from models.threader import HISTORY, Threader
-from storage import erasure, exclusions, history, messages, rooms, threads
+from storage import erasure, exclusions, gaps, history, messages, rooms, threads
 from storage.database import Connection
 from storage.exclusions import Exclusion
 from storage.ids import MatrixRoomKey, Position, RoomId
@@ -28,6 +28,7 @@ class WriteBuffer:
         self.messages: dict[str, list[StoredMessage]] = {}
         """By the version of the model that placed them."""
         self.rooms: dict[RoomId, Room] = {}
+        self.last_events: dict[MatrixRoomKey, str] = {}
 
     def write(self) -> None:
         for version, stored in self.messages.items():
@@ -35,7 +36,8 @@ class WriteBuffer:
             threads.grow(self._connection, stored)
         if self.rooms:
             rooms.save_counters(self._connection, self.rooms.values())
-        self.messages, self.rooms = {}, {}
+        gaps.save_last_events(self._connection, self.last_events)
+        self.messages, self.rooms, self.last_events = {}, {}, {}
 
 
 class Recorder:

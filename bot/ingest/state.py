@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot.core.json_fields import Json, id_at, list_at, name_at, object_at, text_at, value_at
-from bot.ingest.events import StateEvent
+from bot.ingest.events import Redaction, StateEvent, read_event
 from storage.room_values import VISIBILITIES, MatrixRoomValues, RoomValues
 
 
@@ -65,6 +65,10 @@ def wound_back(state: Sequence[Json], history: Sequence[Json]) -> list[Json]:
     return list(before.values())
 
 
+def redacted_by(events: Sequence[Json]) -> list[str]:
+    return [event.target for event in map(read_event, events) if isinstance(event, Redaction)]
+
+
 def is_space(raw: Json) -> bool:
     """A space only lists other rooms, and nobody chats in it."""
     return is_create(raw) and text_at(raw, "content", "type") == "m.space"
@@ -77,6 +81,11 @@ def is_create(raw: Json) -> bool:
 def is_join(raw: Json, user: str) -> bool:
     """Not a change of name, which is a join too."""
     return _joined(raw, user) == (False, True)
+
+
+def is_joined(raw: Json, user: str) -> bool:
+    """Whether the event shows the user as joined, newly or not."""
+    return _joined(raw, user) in ((False, True), (True, True))
 
 
 def is_departure(raw: Json, user: str) -> bool:

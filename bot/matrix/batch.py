@@ -1,9 +1,11 @@
 """Stores one sync in one transaction: its events, the replies that they call for, and its token."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 
 from bot.core.faults import log_fault
 from bot.core.json_fields import Json, id_at, object_at, text_at
@@ -11,10 +13,13 @@ from bot.core.services import Services
 from bot.ingest import state
 from bot.ingest.events import Event, MemberEvent, StateEvent, read_event
 from bot.ingest.recorder import WriteBuffer
+from bot.matrix.gaps import SEARCH_AGAIN_SECONDS, Gap, HoleSearch
+from bot.matrix.homeserver import PAGE
 from bot.matrix.timeline import LEFT, Item, Timeline
-from storage import accounts, inbox, rooms, scrub
+from storage import accounts, gaps, inbox, rooms, scrub
 from storage.accounts import MembershipAction
 from storage.database import Connection, is_outage
+from storage.gaps import Hole
 from storage.ids import MatrixRoomKey, RoomId
 from storage.inbox import Undecrypted
 from storage.room_values import MatrixRoomValues
@@ -27,6 +32,8 @@ TURN = 100
 _SPACE = "%s is a space, which has no chat to thread. Invite the bot to the rooms in it."
 DIRECT_MARK = "org.unbraid.direct"
 """A key in the create event of a direct chat that the bot opened: the other person."""
+JOINED_EARLIER = "joined earlier"
+"""An item in the inbox of a new room: the bot joined it before the first event that the sync shows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +41,6 @@ class RoomUpdate:
     """What one sync says of a room that the bot is in or has just left."""
 
     matrix_id: str
-    gap: list[Json]
     state: list[Json]
     timeline: list[Json]
     prev_batch: str
@@ -46,10 +52,14 @@ class RoomUpdate:
         """A join brings all of a room's state, and its latest events whether they are new or not."""
         return any(map(state.is_create, (*self.state, *self.timeline)))
 
-    def skip(self, count: int) -> None:
+    @property
+    def items(self) -> list[Item]:
+        return [*([self.state] if self.state else []), *self.timeline, *([LEFT] if self.left else [])]
+
+    def skipping(self, count: int) -> "RoomUpdate":
         """Leave the timeline's first events unread, but for what they did to the room's state."""
-        self.state.extend(raw for raw in self.timeline[:count] if "state_key" in raw)
-        del self.timeline[:count]
+        changes = [raw for raw in self.timeline[:count] if "state_key" in raw]
+        return replace(self, state=[*self.state, *changes], timeline=self.timeline[count:])
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +68,8 @@ class SyncBatch:
     token: str
     updates: list[RoomUpdate]
     invitations: dict[str, list[Json]]
+    read_until: float = 0
+    """When the sync before this one was stored."""
 
 
 class SyncProcessor:
@@ -93,17 +105,19 @@ class SyncProcessor:
         for update in sorted(batch.updates, key=rank):
             matrix_room = known.get(update.matrix_id)
             if matrix_room and matrix_room.joined and matrix_room.account == self._account:
-                self._receive(matrix_room, update)
+                self._receive(matrix_room, update, self._gap_before(matrix_room, update, batch))
             else:
                 # Also a room that it has left since: after a restore, that may hold an opt-out.
-                self._attempt(partial(self._enter, matrix_room, update), update.matrix_id)
+                self._attempt(partial(self._enter, matrix_room, update, batch.since), update.matrix_id)
         for matrix_id, events in batch.invitations.items():
             self._attempt(partial(self._invited, matrix_id, events), matrix_id)
 
     def take_turn(self, matrix_room_id: MatrixRoomKey) -> None:
-        """Read the next few events in a room's inbox."""
+        """Read the next few events in a room's inbox, up to a gap."""
         matrix_room = rooms.get_matrix_room(self._connection, matrix_room_id)
-        self._read(matrix_room, inbox.take(self._connection, matrix_room_id, TURN))
+        front = inbox.peek(self._connection, matrix_room_id, TURN)
+        count = len(list(takewhile(lambda item: not Gap.from_item(item), front)))
+        self._read(matrix_room, inbox.take(self._connection, matrix_room_id, count))
         if self._left_words_out:
             # They lay in the inbox meanwhile.
             scrub.request(self._connection)
@@ -121,6 +135,41 @@ class SyncProcessor:
             in_front=True,
         )
 
+    def add_missed(self, matrix_room_id: MatrixRoomKey, gap: Gap, token: str, events: list[Json]) -> None:
+        """Put a page of a gap in front of the rest of it, which starts at `token`."""
+        rest = [replace(gap, since=token).to_item()] if token else []
+        self._replace_gap(matrix_room_id, gap, [*events, *rest])
+
+    def add_searched(
+        self, matrix_room_id: MatrixRoomKey, gap: Gap, search: HoleSearch, events: list[Json]
+    ) -> None:
+        """Put what a search has found behind the gap, since its next page is older."""
+        rest = replace(gap, search=None if search.is_over else search)
+        items: list[Item] = [rest.to_item(), *events] if rest.search or rest.until else [*events]
+        is_last = search.searches >= len(SEARCH_AGAIN_SECONDS)
+        if (
+            self._replace_gap(matrix_room_id, gap, items)
+            and search.is_over
+            and search.is_likely
+            and not is_last
+        ):
+            due = time.time() + SEARCH_AGAIN_SECONDS[search.searches]
+            gaps.add_hole(self._connection, Hole(matrix_room_id, search.anchor, search.searches + 1, due))
+
+    def search_again(self, hole: Hole) -> None:
+        """Queue another search for a hole, from where the bot has read to by then."""
+        gaps.remove_hole(self._connection, hole)
+        account = accounts.get(self._connection, self._account)
+        if (
+            account
+            and account.sync_token
+            and rooms.get_matrix_room(self._connection, hole.matrix_room_id).joined
+        ):
+            search = HoleSearch(account.sync_token, hole.event_id, True, hole.searches, overlaps=True)
+            gap = Gap(account.sync_token, "", account.synced_at or 0, search)
+            inbox.put(self._connection, hole.matrix_room_id, [gap.to_item()])
+            self.made_work = True
+
     def read_late(self, waiting: Undecrypted, raw: Json) -> None:
         def read() -> None:
             matrix_room = rooms.get_matrix_room(self._connection, waiting.matrix_room_id)
@@ -131,10 +180,37 @@ class SyncProcessor:
         if inbox.drop_undecrypted(self._connection, waiting.matrix_room_id, waiting.event_id):
             self._attempt(read, waiting.event_id)
 
-    def _receive(self, matrix_room: MatrixRoom, update: RoomUpdate) -> None:
-        items: list[Item] = [*update.gap, *([update.state] if update.state else []), *update.timeline]
-        items += [LEFT] if update.left else []
-        if len(items) > 2 * TURN or matrix_room.backfill_from or matrix_room.id in self._behind:
+    def _replace_gap(self, matrix_room_id: MatrixRoomKey, gap: Gap, items: Sequence[Item]) -> bool:
+        """False if the gap has moved on: then this page was stored already."""
+        if list(map(Gap.from_item, inbox.peek(self._connection, matrix_room_id, 1))) != [gap]:
+            return False
+        inbox.take(self._connection, matrix_room_id, 1)
+        inbox.put(self._connection, matrix_room_id, items, in_front=True)
+        return True
+
+    def _gap_before(self, matrix_room: MatrixRoom, update: RoomUpdate, batch: SyncBatch) -> Gap | None:
+        """What the sync left out of a room that the bot was in already."""
+        if batch.since is None:
+            return None
+        if update.is_whole_room:
+            # The bot left and came back since the last sync, so the timeline repeats what it has read.
+            return Gap(batch.since, batch.token, batch.read_until)
+        if not update.prev_batch:
+            return None
+        # A timeline that is limited without being full was cut off at a hole.
+        is_cut, server = len(update.timeline) < PAGE, self._account.partition(":")[2]
+        senders = {id_at(raw, "sender").partition(":")[2] for raw in (*update.state, *update.timeline)}
+        if not (is_cut or senders - {server} or gaps.is_federated(self._connection, matrix_room)):
+            return Gap(batch.since, update.prev_batch, batch.read_until)
+        anchor = id_at(next(iter(update.timeline), None), "event_id")
+        search = HoleSearch(batch.token, anchor, is_cut, passed_anchor=not anchor)
+        return Gap(batch.since, update.prev_batch, batch.read_until, search)
+
+    def _receive(self, matrix_room: MatrixRoom, update: RoomUpdate, gap: Gap | None = None) -> None:
+        if gap and update.is_whole_room:
+            update = update.skipping(len(update.timeline))
+        items = [gap.to_item(), *update.items] if gap else update.items
+        if gap or len(items) > 2 * TURN or matrix_room.backfill_from or matrix_room.id in self._behind:
             inbox.put(self._connection, matrix_room.id, items)
             self.made_work = True
         else:
@@ -152,15 +228,14 @@ class SyncProcessor:
             for item in _singly(items):
                 self._attempt(partial(read, [item]), id_at(item, "event_id"))
 
-    def _enter(self, matrix_room: MatrixRoom | None, update: RoomUpdate) -> None:
+    def _enter(self, matrix_room: MatrixRoom | None, update: RoomUpdate, since: str | None) -> None:
         """The bot has joined a room, which brings the whole of its state, with the create event."""
         connection, account, matrix_id = self._connection, self._account, update.matrix_id
         events = [read_event(raw) for raw in (*update.state, *update.timeline) if "state_key" in raw]
         create = next((e for e in events if isinstance(e, StateEvent) and e.type == "m.room.create"), None)
         is_served = matrix_room is not None and matrix_room.joined
-        if create is None or (
-            update.left and (is_served or not any(state.is_join(raw, account) for raw in update.timeline))
-        ):
+        was_joined = any(state.is_joined(raw, account) for raw in (*update.state, *update.timeline))
+        if create is None or (update.left and (is_served or not was_joined)):
             return None
         self.made_work = True
         task = accounts.take_task(connection, account, matrix_id)
@@ -179,8 +254,11 @@ class SyncProcessor:
         else:
             direct = any(isinstance(e, MemberEvent) and e.user == account and e.direct for e in events)
             peer = create.user if direct else None
-        has_room = self._limit_history(update, was_here=matrix_room is not None)
-        backfill = update.prev_batch if has_room and update.prev_batch and not (peer or update.left) else None
+        skipped = self._count_unwanted(update, was_here=matrix_room is not None)
+        joined_earlier = since is not None and not any(state.is_join(raw, account) for raw in update.timeline)
+        wants_history = self._services.config.bot.backfill > 0 and not (skipped or peer or update.left)
+        backfill = update.prev_batch if update.prev_batch and (joined_earlier or wants_history) else None
+        update = update.skipping(skipped)
         values: MatrixRoomValues = {"peer": peer, "backfill_from": backfill}
         values["room_id"] = (
             None if peer else (matrix_room and matrix_room.room_id) or self._room_for(matrix_id)
@@ -195,7 +273,8 @@ class SyncProcessor:
             matrix_room = rooms.change_matrix_room(connection, matrix_room.id, **values)
         log.info("Joined %s%s.", matrix_id, " (a direct chat)" if peer else "")
         if backfill:
-            return inbox.put(connection, matrix_room.id, [update.state, *update.timeline])
+            markers = [JOINED_EARLIER] * joined_earlier + [LEFT] * update.left
+            return inbox.put(connection, matrix_room.id, [update.state, *update.timeline, *markers])
         return self._receive(matrix_room, update)
 
     def _was_replaced(self, events: Sequence[Event | None]) -> bool:
@@ -207,19 +286,15 @@ class SyncProcessor:
             for matrix_room in rooms.find_matrix_rooms(self._connection, successors).values()
         )
 
-    def _limit_history(self, update: RoomUpdate, *, was_here: bool) -> bool:
-        """Skip what was read before or lies past the backfill limit. True if there is room for more."""
+    def _count_unwanted(self, update: RoomUpdate, *, was_here: bool) -> int:
+        """How many of the timeline's first events were read before, or lie past the backfill limit."""
 
-        def last(is_it: Callable[[Json, str], bool]) -> int:
-            return max(
-                (at for at, raw in enumerate(update.timeline) if is_it(raw, self._account)), default=-1
-            )
+        def last(is_it: Callable[[Json, str], bool], events: Sequence[Json]) -> int:
+            return max((at for at, raw in enumerate(events) if is_it(raw, self._account)), default=-1)
 
-        limit = self._services.config.bot.backfill
-        read_before = last(state.is_departure) + 1 if was_here else 0
-        skipped = max(read_before, last(state.is_join) - limit, 0)
-        update.skip(skipped)
-        return limit > 0 and not skipped
+        join = max(last(state.is_join, update.timeline), 0)
+        read_before = last(state.is_departure, update.timeline[:join]) + 1 if was_here else 0
+        return max(read_before, join - self._services.config.bot.backfill)
 
     def _room_for(self, matrix_id: str) -> RoomId:
         predecessor = rooms.predecessor_of(self._connection, matrix_id)

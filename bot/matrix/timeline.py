@@ -8,7 +8,7 @@ from typing import Unpack
 from bot.commands import dispatch, rating, replies
 from bot.commands.privacy import greeting
 from bot.commands.registry import COMMANDS
-from bot.core.json_fields import Json, id_at, value_at
+from bot.core.json_fields import Json, id_at, list_at, text_at, value_at
 from bot.core.services import Services
 from bot.ingest import state
 from bot.ingest.addressing import CommandParser, Invocation
@@ -33,17 +33,19 @@ from storage.database import Connection
 from storage.exclusions import Exclusion
 from storage.ids import NO_POSITION, Position
 from storage.people import Presence
-from storage.room_values import MatrixRoomValues
+from storage.room_values import MatrixRoomValues, strictest
 from storage.rooms import MatrixRoom, Mode
 
 log = logging.getLogger("unbraid")
 
 LEFT = "left"
 Item = Json | list[Json] | str
-"""An event, a block of state events, or `LEFT`. The inbox stores them as they are."""
+"""An event, a block of state events, or a marker such as `LEFT` or a gap. The inbox stores these."""
 
 SENT_AT = "org.unbraid.sent_at"
 """A key that is set on each event as it is received: when it was sent, by this machine's clock."""
+RECOVERED = "org.unbraid.recovered"
+"""A key on an event that was found among those that the bot has read. It says who may see the event."""
 POST_MARK = "org.unbraid.post"
 """A key in the content of the bot's posts: the transaction id, by which any device knows them again."""
 
@@ -73,6 +75,8 @@ class Timeline:
         self._speakers: set[str] = set()
         self._is_late = False
         self._reserved: Position | None = None
+        self._recovered: Json | None = None
+        """Set while an event is read that was found among those that were read before."""
         self.left_words_out = False
         """Whether a pause or an opt-out kept any text from being stored."""
 
@@ -84,8 +88,11 @@ class Timeline:
             if raw == LEFT:
                 self._leave()
             elif event and isinstance(raw, dict):
-                self._read(raw, event)
+                self._read_recovered(raw, event) if RECOVERED in raw else self._read(raw, event)
         self._write_members()
+        in_order = (item for item in reversed(items) if isinstance(item, dict) and RECOVERED not in item)
+        if not self._is_late and (last := id_at(next(in_order, None), "event_id")):
+            self._buffer.last_events[self._matrix_room.id] = last
         if self._recorder:
             self._recorder.close()
         self._services.metrics.events.inc(len(raws))
@@ -94,6 +101,19 @@ class Timeline:
         """An event whose key came after it. A message takes the position that was kept for it."""
         self._is_late, self._reserved = True, position
         self.read([raw])
+
+    def _read_recovered(self, raw: Json, event: Event) -> None:
+        """It takes the next position, but is for those who could see it when it was sent."""
+        self._write_members()
+        position, self._recovered = self._next_position(), raw[RECOVERED]
+        if isinstance(event, MessageEvent):
+            visibility = strictest(self._matrix_room.history, text_at(self._recovered, "visibility"))
+            event = replace(event, visibility=visibility)
+        self._read(raw, event)
+        if self._next_position() > position:
+            newcomers = list_at(self._recovered, "newcomers")
+            people.exclude_from(self._connection, self._matrix_room.id, newcomers, position)
+        self._recovered = None
 
     def _read(self, raw: Json, event: Event) -> None:
         if isinstance(event, MemberEvent):
@@ -125,10 +145,10 @@ class Timeline:
             dispatch.hint(self._connection, self._services, self._matrix_room, sent)
 
     def _store(self, recorder: Recorder, event: MessageEvent) -> None:
-        message, reason = (
-            event.message,
-            self._load_policy().skip_reason(event, live=self._matrix_room.listening),
-        )
+        message, policy = event.message, self._load_policy()
+        reason = policy.skip_reason(event, live=self._matrix_room.listening)
+        if self._recovered:
+            reason = reason or policy.skip_reason(event)
         if self._is_late and not self._reserved:
             reason = SkipReason.PAUSED
         if reason:
@@ -176,6 +196,9 @@ class Timeline:
     def _command(self, event: MessageEvent, call: Invocation, sent: float, edit: str | None = None) -> None:
         """A command sees all that came before it, and what follows sees all that it changed."""
         if not (self._matrix_room.listening and self._matrix_room.joined):
+            return
+        # Out of order, `!optin` or `!mode` could undo what was said after it. An opt-out always holds.
+        if self._recovered and COMMANDS[call.name].always and call.name != "optout":
             return
         if self._recorder:
             self._recorder.close()
@@ -230,8 +253,7 @@ class Timeline:
         if not self._changes:
             return
         matrix_room, changes, self._changes = self._matrix_room, self._changes, {}
-        position = self._recorder.room.next_position if self._recorder else NO_POSITION
-        people.record(self._connection, matrix_room.id, changes, position)
+        people.record(self._connection, matrix_room.id, changes, self._next_position())
         if matrix_room.peer and any(
             (presence.membership in people.PRESENT) != (user == matrix_room.peer)
             for user, presence in changes.items()
@@ -272,8 +294,7 @@ class Timeline:
         """The bot no longer learns who comes and goes, so nobody counts as a member."""
         self._changes = {}
         everyone = dict.fromkeys(people.present(self._connection, self._matrix_room.id), Presence("leave"))
-        position = self._recorder.room.next_position if self._recorder else NO_POSITION
-        people.record(self._connection, self._matrix_room.id, everyone, position)
+        people.record(self._connection, self._matrix_room.id, everyone, self._next_position())
         self._change(joined=False, listening=False)
         log.info("Left %s.", self._matrix_room.matrix_id)
 
@@ -309,6 +330,9 @@ class Timeline:
             self._bots,
         )
         return self._policy
+
+    def _next_position(self) -> Position:
+        return self._recorder.room.next_position if self._recorder else NO_POSITION
 
     def _open(self) -> Recorder | None:
         room_id = self._matrix_room.room_id

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 
 from bot.core.json_fields import Json, id_at, list_at, object_at
@@ -139,7 +139,7 @@ class Backfill:
         # The last of the marks is the oldest. Once they are all listed, `_LISTED` follows it.
         if not marks or marks[-1] != _LISTED:
             await self._list(matrix_room, marks, label)
-        counts, total = ImportCounts(), len(marks) - 2
+        counts, total, awaited = ImportCounts(), len(marks) - 2, await self._awaited(matrix_room)
         upcoming = self._fetch(matrix_room, marks[-2], marks[-3])
         try:
             with ProgressBar(f"Importing {label}", total, "pages") as bar:
@@ -148,7 +148,7 @@ class Backfill:
                     del marks[-2]
                     if done < total:
                         upcoming = self._fetch(matrix_room, marks[-2], marks[-3])
-                    counts += await self._services.on_worker(partial(self._store, matrix_room, page))
+                    counts += await self._services.on_worker(partial(self._store, matrix_room, page, awaited))
                     self._save(matrix_room, marks if done < total else [])
                     bar.show(done)
         finally:
@@ -169,6 +169,12 @@ class Backfill:
         marks.append(_LISTED)
         self._save(matrix_room, marks)
 
+    async def _awaited(self, matrix_room: MatrixRoom) -> set[str]:
+        """The events that the bot has yet to read, by the order in which the homeserver received them."""
+        pending = await self._services.read(partial(targets.unread, matrix_room=matrix_room))
+        later = await paging.ids_after(self._homeserver, matrix_room.matrix_id, pending.token)
+        return pending.ids | later
+
     def _fetch(self, matrix_room: MatrixRoom, older: Checkpoint, newer: Checkpoint) -> asyncio.Task[Page]:
         reading = paging.read_page(self._homeserver, matrix_room.matrix_id, older, newer, self._account)
         return asyncio.create_task(reading)
@@ -178,10 +184,8 @@ class Backfill:
             partial(history.save_backfill_progress, matrix_room_id=matrix_room.id, progress=marks)
         )
 
-    def _store(self, matrix_room: MatrixRoom, page: Page) -> ImportCounts:
+    def _store(self, matrix_room: MatrixRoom, page: Page, awaited: Container[str] = ()) -> ImportCounts:
         assert matrix_room.room_id
-        with self._services.database.read() as connection:
-            awaited = targets.awaited(connection, matrix_room)
         times = [event.message.time for event in page.events] or [0]
         log = Log(
             matrix_room.room_id,

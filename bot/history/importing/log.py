@@ -1,7 +1,7 @@
 """One room's history as an import takes it, wherever it came from."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -31,8 +31,8 @@ class Log:
     is_live_room: bool
     has_commands: bool
     """Where the bot never was, a `!help` is meant for some other bot."""
-    awaited: Callable[[MessageEvent], bool] = lambda _: False
-    """Whether the bot has yet to read a message, which it will then store as a live one."""
+    awaited: Container[str] = ()
+    """The ids of messages that the bot has yet to read, and will then store as live ones."""
     numbered_by_line: bool = False
     """Then an id may pass to another message when the file changes."""
     deleted: Sequence[MessageEvent] = ()

@@ -91,20 +91,45 @@ async def step_back(
     return text_at(answer, "start"), Checkpoint(None if end in ("", mark.token) else end, before)
 
 
+async def ids_after(homeserver: Homeserver, room: str, token: str | None) -> set[str]:
+    """The events that the homeserver has received since a sync token."""
+    ids: set[str] = set()
+    while token:
+        query = {"dir": "f", "from": token, "limit": PAGE}
+        answer = await request_with_retries(homeserver, "GET", "rooms", room, "messages", query=query)
+        ids.update(id_at(raw, "event_id") for raw in _events(answer, "chunk"))
+        token = None if (end := text_at(answer, "end")) == token else end
+    return ids
+
+
 async def read_page(
     homeserver: Homeserver, room: str, older: Checkpoint, newer: Checkpoint, account: str
 ) -> Page:
-    events, members, token = list[Json](), list[Json](), newer.token
-    while token and token != older.token:
-        query = {"dir": "b", "from": token, "to": older.token, "limit": PAGE, "filter": _WITH_NAMES}
-        answer = await request_with_retries(homeserver, "GET", "rooms", room, "messages", query=query)
-        events += _events(answer, "chunk")
-        members += _events(answer, "state")
-        token = None if (end := text_at(answer, "end")) == token else end
+    """For each request a server fetches only a part of a hole, so this asks until no more events appear."""
+    count = -1
+    while True:
+        events, members = await _between(homeserver, room, older.token, newer.token)
+        if len(events) <= count:
+            break
+        count = len(events)
     events.reverse()
     others = (raw for raw in state.wound_back(members, events) if raw.get("state_key") not in ("", account))
     # Wound back from the newer mark, since the oldest state that the bot is shown may not be the first.
     return _read([*state.wound_back(newer.state, events), *others, *events])
+
+
+async def _between(
+    homeserver: Homeserver, room: str, stop: str | None, token: str | None
+) -> tuple[list[Json], list[Json]]:
+    """The events back from one token to another, and the memberships of their senders."""
+    events, members = list[Json](), list[Json]()
+    while token and token != stop:
+        query = {"dir": "b", "from": token, "to": stop, "limit": PAGE, "filter": _WITH_NAMES}
+        answer = await request_with_retries(homeserver, "GET", "rooms", room, "messages", query=query)
+        events += _events(answer, "chunk")
+        members += _events(answer, "state")
+        token = None if (end := text_at(answer, "end")) == token else end
+    return events, members
 
 
 def _read(raws: Iterable[Json]) -> Page:

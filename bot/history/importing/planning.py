@@ -1,6 +1,6 @@
 """Threads imported messages outside any transaction, so that nobody waits for the model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from storage.ids import Position, RoomId
 from storage.rooms import Room
 
 _AT_ONCE = 256
+LOOKAHEAD = 50
+"""How many later messages can show that a message's time is wrong."""
 
 
 class Run(NamedTuple):
@@ -72,19 +74,29 @@ class ImportPlanner:
             for step in steps
         ]
 
-    def plan(self, connection: Connection, cursor: int | None, steps: Sequence[Message | int]) -> ImportPlan:
-        """`steps` are new messages, and the positions of stored ones. `cursor` is where the last step lay."""
+    def plan(
+        self,
+        connection: Connection,
+        cursor: int | None,
+        steps: Sequence[Message | int],
+        times: Iterable[float],
+    ) -> ImportPlan:
+        """`steps` are new messages, and the positions of stored ones. `cursor` is where the last step lay.
+
+        `times` are the `placing_times` of the new messages.
+        """
         allowed, positions, runs = self._allowed, list[Position](), list[Run]()
         last = self._threaded_to if self._threader else allowed.start - 1
-        taken = -1
+        taken, times = -1, iter(times)
         for step in self._with_stored_ids(connection, steps):
             if isinstance(step, int):
                 cursor = max(cursor or 0, step) if step in allowed else cursor
                 continue
+            moment = next(times)
             if cursor is None:
-                anchor = history.position_by(connection, self._room_id, step.time)
+                anchor = history.position_by(connection, self._room_id, moment)
                 cursor = anchor if anchor is not None and anchor in allowed else 0
-            cursor = max(cursor + 1, history.earliest_position(self._room_id, step.time))
+            cursor = max(cursor + 1, history.earliest_position(self._room_id, moment))
             passed = []
             if cursor >= taken:
                 while (taken := history.next_taken(connection, cursor, allowed.stop)) == cursor:
@@ -125,6 +137,25 @@ class ImportPlanner:
         live = self._allowed != rooms.positions_of(self._room_id)
         stop = rooms.first_live_position(self._room_id) if live else self._allowed.stop
         return _Fetched({id: each.thread for id, each in known.items() if each.position < stop}, latest)
+
+
+def placing_times(in_order: Sequence[Message]) -> list[float]:
+    """The times by which a log's messages take their places, so that one wrong clock misplaces no others.
+
+    A message that is dated after those of the next two other senders is placed by theirs.
+    """
+    times = [message.time for message in in_order]
+    if times == sorted(times):
+        return times
+    for at, message in enumerate(in_order):
+        others: dict[str, float] = {}
+        for later in in_order[at + 1 : at + 1 + LOOKAHEAD]:
+            if later.sender != message.sender:
+                others.setdefault(later.sender, later.time)
+            if len(others) == 2:
+                break
+        times[at] = min(message.time, max(others.values(), default=message.time))
+    return times
 
 
 def renumbered(threaded: ThreadedMessage, then: Room, now: Room) -> ThreadedMessage:

@@ -11,7 +11,7 @@ from bot.core.json_fields import LAST_SECOND
 from bot.core.services import Services
 from bot.history.importing.log import ImportCounts, Log
 from bot.history.importing.matching import Matcher
-from bot.history.importing.planning import ImportPlanner, renumbered
+from bot.history.importing.planning import LOOKAHEAD, ImportPlanner, placing_times, renumbered
 from bot.history.importing.throttle import WriteThrottle
 from bot.ingest.events import Edit, MessageEvent
 from bot.ingest.policy import IngestPolicy, SkipReason
@@ -51,15 +51,17 @@ class Import:
         """Yields what became of each batch's messages, once it is committed."""
         self._redact()
         size = min(BATCH, _BATCH_BESIDE_A_BOT) if self._throttle.beside_a_bot else BATCH
-        for some in chunks(self._log.events, size):
-            while (counts := self._attempt(some)) is None:
+        for start in range(0, len(self._log.events), size):
+            ahead = self._log.events[start : start + size + LOOKAHEAD]
+            times = placing_times([event.message for event in ahead])
+            while (counts := self._attempt(ahead[:size], times)) is None:
                 self._planner.forget()
             yield counts
         self._edit()
         for some_gone in chunks(self._log.deleted, _AMENDED_AT_ONCE):
             self._throttle.write(partial(self._erase_copies, deleted=some_gone))
 
-    def _attempt(self, some: Sequence[MessageEvent]) -> ImportCounts | None:
+    def _attempt(self, some: Sequence[MessageEvent], times: Sequence[float]) -> ImportCounts | None:
         """The model runs outside any transaction. Returns None if the room changed meanwhile."""
         log, planner = self._log, self._planner
         skipped, new, steps = Counter[SkipReason](), list[MessageEvent](), list[Message | int]()
@@ -75,18 +77,20 @@ class Import:
                 [event.message for event in current],
                 {event.message.id: event.message.text for event in some},
             )
-            for original, event, match in zip(some, current, matches, strict=True):
+            new_times = []
+            for original, event, match, moment in zip(some, current, matches, times, strict=False):
                 if match.position is not None:
                     skipped[SkipReason.DUPLICATE] += 1
                     steps.append(match.position)
                 elif reason := policy.skip_reason(event, self._commands):
                     skipped[reason] += 1
-                elif log.awaited(event):
+                elif event.message.id in log.awaited:
                     skipped[SkipReason.AWAITED] += 1
                 else:
                     new.append(original)
+                    new_times.append(moment)
                     steps.append(self._as_in_room(event.message, match.id))
-            plan = planner.plan(connection, self._cursor, steps)
+            plan = planner.plan(connection, self._cursor, steps, new_times)
         self._revision = room.revision
         if aliased := [
             (event, m.position)

@@ -1,21 +1,25 @@
 """Which room a log goes to, and who may see it there."""
 
+import math
 import re
 from collections.abc import Callable, Container, Sequence
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from bot.core.config import Config
+from bot.core.json_fields import id_at
 from bot.core.text import storable
 from bot.history import readers
 from bot.history.importing.log import Audience, Log
 from bot.history.readers import Format
 from bot.ingest.events import MessageEvent
 from bot.ingest.policy import names_of_bots
-from storage import accounts, history, inbox, messages, rooms
+from bot.matrix.gaps import Gap
+from storage import accounts, history, inbox, rooms
 from storage.database import Connection
 from storage.room_values import strictest
 from storage.rooms import MatrixRoom, Room
-from storage.visibility import OPERATOR
 
 _PLATFORM_ID = re.compile(r"!\S+|[0-9a-f]{24}")
 """Matrix's and Gitter's room ids. An archive keeps one as its alias, since two rooms can share a name."""
@@ -59,21 +63,40 @@ def log_for(connection: Connection, config: Config, found: readers.LoggedRoom, r
         _audience(connection, found, matrix_rooms, own[-1] if own else None),
         is_live_room=bool(matrix_rooms),
         has_commands=bool(matrix_rooms) or any(who in bots or who.lower() in bots for who in found.senders),
-        awaited=awaited(connection, own[-1]) if own else lambda _: False,
+        awaited=_awaited(connection, own[-1], found.events) if own else (),
         numbered_by_line=found.format is Format.IRC,
     )
 
 
-def awaited(connection: Connection, matrix_room: MatrixRoom) -> Callable[[MessageEvent], bool]:
-    """The bot must read new events itself, since a command among them may pause the room."""
+class Unread(NamedTuple):
+    """What the bot has yet to read. It must do so itself, since a command there may pause the room."""
+
+    ids: set[str]
+    """The events in its inbox."""
+    token: str | None
+    """All that the homeserver received after this token."""
+    time: float
+    """When the bot got that token, by its own clock."""
+
+
+def unread(connection: Connection, matrix_room: MatrixRoom) -> Unread:
     account = accounts.get(connection, matrix_room.account)
-    if not (account and matrix_room.joined and matrix_room.room_id):
-        return lambda _: False
-    read_until = account.synced_at or account.first_run
-    if inbox.count(connection, matrix_room.id):
-        latest = messages.latest_message(connection, matrix_room.room_id, OPERATOR, live=True)
-        read_until = min(read_until, latest.message.time if latest else account.first_run)
-    return lambda event: event.message.time > read_until
+    if not (account and matrix_room.joined):
+        return Unread(set(), None, math.inf)
+    items = inbox.peek(connection, matrix_room.id)
+    ids = {id_at(item, "event_id") for item in items}
+    if gap := next(filter(None, map(Gap.from_item, items)), None):
+        return Unread(ids, gap.since, gap.read_until)
+    return Unread(ids, account.sync_token, account.synced_at or account.first_run)
+
+
+def _awaited(connection: Connection, matrix_room: MatrixRoom, events: Sequence[MessageEvent]) -> set[str]:
+    """A log has no tokens. Only its end can be new to the bot, whatever times earlier messages claim."""
+    pending = unread(connection, matrix_room)
+    newest_first = (events[at].message for at in reversed(range(len(events))))
+    return pending.ids.union(
+        each.id for each in takewhile(lambda each: each.time > pending.time, newest_first)
+    )
 
 
 def _audience(

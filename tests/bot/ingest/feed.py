@@ -7,6 +7,7 @@ from sqlalchemy import text
 
 from bot.core.config import Config
 from bot.matrix.batch import RoomUpdate, SyncBatch, process
+from bot.matrix.gaps import Gap
 from bot.matrix.timeline import SENT_AT
 from storage import accounts, inbox, messages, rooms
 from storage.tables import outbox
@@ -69,11 +70,15 @@ class Feed:
         self.replies()
 
     def sync(self, *events):
-        batch = SyncBatch(
-            self.token, f"s{next(_numbers)}", [RoomUpdate(self.room, [], [], list(events), "")], {}
-        )
+        batch = SyncBatch(self.token, f"s{next(_numbers)}", [RoomUpdate(self.room, [], list(events), "")], {})
         process(self.services, lambda processor: processor.store(batch))
         self.token = batch.token
+        for behind in self.read(inbox.behind, BOT):
+            # A second create event looks like a new join, for which the bot asks the homeserver again.
+            if gap := Gap.from_item(*self.read(inbox.peek, behind.id, 1)):
+                process(
+                    self.services, lambda each, key=behind.id, gap=gap: each.add_missed(key, gap, "", events)
+                )
         while behind := self.read(inbox.behind, BOT):
             process(self.services, lambda processor: processor.take_turn(behind[0].id))
         return batch

@@ -64,7 +64,7 @@ def test_the_whole_visible_history_comes_in_and_the_bot_goes_on(late, tmp_path):
     (tmp_path / "old.jsonl").write_text(as_lines([said(1, 1_556_700_000, "tux", "Does an axolotl sleep?")]))
     run("import", tmp_path / "old.jsonl", "--room", room, "--config", late.bot.config_file)
     found = body(ada.ask(room, "!search axolotl"))
-    assert "Give it worms." in found and "1 May 2019" in found
+    assert "feed an axolotl" in found and "1 May 2019" in found
     assert "Thread 1 " in body(late.admin.ask(room, "!thread"))
     assert keys and keys == {file: file.read_bytes() for file in keys}
     assert len(late.account.call("GET", "devices")["devices"]) == 2
