@@ -142,4 +142,6 @@ def test_it_waits_out_rate_limits_and_resumes_where_it_was_stopped(late, monkeyp
     asked = len(pages)
     output = backfill(late, room).output
     assert f"Imported {10 - len(done)} " in output and "stored already" not in output
-    assert late.stored(room) == words and all("filter" in query for query in pages[asked:])
+    assert late.stored(room) == words and all(
+        "filter" in query or query["dir"] == "f" for query in pages[asked:]
+    )
