@@ -181,7 +181,7 @@ def test_malformed_events_stop_nothing(world):
         ada.send(room, {"msgtype": "m.text", **content})
     for kind in ("m.reaction", "m.sticker", "m.room.encrypted"):
         world.admin.send(room, {"ciphertext": 3, "session_id": "s"}, kind)
-    assert "Active threads" in body(ada.ask(room, "!threads"))
+    assert "latest threads" in body(ada.ask(room, "!threads"))
     assert len(world.stored(room)) == len(kept)
 
 

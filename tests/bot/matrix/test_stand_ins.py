@@ -80,7 +80,7 @@ async def test_one_rooms_slow_history_holds_up_no_other_room(new_world, synapse)
         world.admin.ask(other, "!help")
         assert world.stored(room) == []
         released.set()
-        assert "Active threads" in body(world.admin.answer_to(room, command))
+        assert "latest threads" in body(world.admin.answer_to(room, command))
         assert len(world.stored(room)) == PAGE + 5
 
     async with ClientSession() as session, serving(slow) as proxy:
