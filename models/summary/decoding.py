@@ -16,8 +16,10 @@ _MAX_ANSWER_MESSAGES = 3
 _MAX_PAUSE = 900
 """Seconds between the messages of one answer."""
 _MAX_POINTS = 3
+_UNANSWERED_WEIGHT = 1.5
+"""To call an open question answered hides it from helpers, which is worse than the reverse."""
 # Each of these is the least log odds with which a message is shown in that role.
-_SECOND_ANSWER, _CONFIRMATION, _FURTHER_POINT = -2.0, -1.5, -1.0
+_SECOND_ANSWER, _CONFIRMATION, _ENDING, _FURTHER_POINT = -3.0, -1.5, -1.5, -1.0
 
 Thread = Sequence[TokenisedMessage]
 
@@ -31,6 +33,7 @@ def decode(
         return tuple(thread[position].message.id for position in positions)
 
     roles, chances = scores.roles, calibration.categories(scores.categories)
+    chances[Category.UNANSWERED] *= _UNANSWERED_WEIGHT
     question = int(roles[:, Role.QUESTION].argmax())
     answers = _answers(thread, roles, question)
     possible = State if answers else (State.UNANSWERED, State.DISCUSSION)
@@ -40,7 +43,9 @@ def decode(
     )
     points = _points(roles, announcement)
     if state is State.DISCUSSION:
-        ending = [] if announcement else _best(roles, Role.OUTCOME, range(points[0] + 1, len(thread)), 0)
+        ending = (
+            [] if announcement else _best(roles, Role.OUTCOME, range(points[0] + 1, len(thread)), _ENDING)
+        )
         points = [point for point in points if point not in ending]
         return Analysis(state, announcement, outcome=next(iter(ids(ending)), None), points=ids(points)), None
 

@@ -19,7 +19,7 @@ MAX_TITLE_WORDS = 12
 _MAX_CANDIDATE_WORDS = 160
 _QUICK, _LATE = 120, 3600
 """Seconds after the message before."""
-_TERM = re.compile(r"\w+")
+_STEM = re.compile(r"([^\W_]{1,5})[^\W_]*")
 
 
 class TitleWords(NamedTuple):
@@ -117,15 +117,24 @@ def pair_features(thread: Sequence[TokenisedMessage]) -> Floats:
     return np.stack(np.broadcast_arrays(*features.values()), -1).astype(np.float32)
 
 
-def title_words(thread: Sequence[TokenisedMessage]) -> TitleWords:
-    opener = thread[0].message.sender
-    by_opener = Counter(term for each in thread if each.message.sender == opener for term in each.terms)
-    by_others = Counter(term for each in thread if each.message.sender != opener for term in each.terms)
+def title_words(thread: Sequence[TokenisedMessage], first_messages: int = TITLE_MESSAGES) -> TitleWords:
+    opening, *replies = thread
+    in_prose: Counter[str] = Counter()
+    in_code: Counter[str] = Counter()
+    for start, end, kind in opening.parsed.parts:
+        (in_code if kind is Kind.CODE else in_prose).update(_stems(opening.parsed.masked[start:end]))
+    by_opener: Counter[str] = Counter()
+    by_others: Counter[str] = Counter()
+    first_reply: set[str] = set()
+    for each in replies:
+        stems, own = set(_stems(each.parsed.masked[:2000])), each.message.sender == opening.message.sender
+        (by_opener if own else by_others).update(stems)
+        first_reply = first_reply if own else first_reply or stems
     words: list[Word] = []
     messages, tokens, rows, spans = [], [], [], []
     seen: set[str] = set()
-    offset = 0
-    for position, each in enumerate(thread[:TITLE_MESSAGES]):
+    offset = sentences = 0
+    for position, each in enumerate(thread[:first_messages]):
         phrase_start = len(words)
         for number, word in enumerate(each.words[: _MAX_CANDIDATE_WORDS - len(words)]):
             starts = not number or each.words[number - 1].phrase != word.phrase
@@ -134,7 +143,9 @@ def title_words(thread: Sequence[TokenisedMessage]) -> TitleWords:
             if word.phrase is not None:
                 earliest = max(phrase_start, len(words) + 1 - MAX_TITLE_WORDS)
                 spans += [(first, len(words)) for first in range(earliest, len(words) + 1)]
-            term = max(_TERM.findall(word.text.lower()), key=len, default="")
+            stem = max(_stems(word.text), key=len, default="")
+            first_token, last_token = each.word_tokens[number]
+            sentences += starts
             row = {
                 "marker": word.phrase is None,
                 "starts_sentence": starts,
@@ -146,14 +157,23 @@ def title_words(thread: Sequence[TokenisedMessage]) -> TitleWords:
                 "only_letters": word.text.isalpha(),
                 "ends_clause": word.text[-1] in ",;:，；：",
                 "words_before": log1p(len(words)) / 3,
-                "said_before": term in seen,
-                "openers_uses": log1p(min(by_opener[term], 6)),
-                "others_uses": log1p(min(by_others[term], 6)),
+                "said_before": stem in seen,
+                "sentences_before": log1p(sentences),
+                "tokens": log1p(last_token - first_token),
+                # The vocabulary is sorted by frequency.
+                "rarity": log1p(max(each.tokens[first_token : last_token + 1])) - 8,
+                "messages": log1p(min(len(thread), 20)) / 2,
+                "uses_in_opening": log1p(min(in_prose[stem], 8)),
+                "uses_in_opening_code": log1p(min(in_code[stem], 8)),
+                "in_first_reply": stem in first_reply,
+                "share_of_replies": by_others[stem] / len(thread),
+                "openers_uses": log1p(min(by_opener[stem], 6)),
+                "others_uses": log1p(min(by_others[stem], 6)),
             }
-            seen.add(term)
+            seen.add(stem)
             words.append(word)
             messages.append(position)
-            tokens.append([offset + token for token in each.word_tokens[number]])
+            tokens.append([offset + first_token, offset + last_token])
             rows.append(list(row.values()))
         offset += len(each.tokens)
     return TitleWords(
@@ -163,3 +183,8 @@ def title_words(thread: Sequence[TokenisedMessage]) -> TitleWords:
         np.array(rows, np.float32),
         np.array(spans, np.int64).reshape(-1, 2),
     )
+
+
+def _stems(text: str) -> list[str]:
+    """The first five letters of each word."""
+    return _STEM.findall(text.lower())

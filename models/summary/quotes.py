@@ -17,7 +17,7 @@ _CODE_LINES, _CODE_LENGTH = 12, 600
 _SHORT_CODE = 100
 _WORTH_CUTTING = 60
 """With this much room left, the start of the next sentence is worth having."""
-_GAP = " … "
+_GAP, _NEXT_MESSAGE = " … ", " · "
 _FENCE = re.compile(r"\A[`~]{3,}(?:[\w+#-]{0,20}[ \t]*\r?\n)?|(?<![`~])[`~]{3,}\Z")
 _GREETING = re.compile(
     r"(?:hi+|hello|hey|heya|hiya|howdy|greetings|good (?:morning|afternoon|evening))"
@@ -66,7 +66,6 @@ class _Sentence(NamedTuple):
     leads: bool
     asks: bool
     space: str
-    """What follows it. Chinese and Japanese have no space between sentences."""
 
 
 def shorten(text: str, length: int) -> str:
@@ -116,7 +115,7 @@ def quote(sources: Sequence[Source], length: int, lead: int | None = None, *, as
     line = ""
     for number in sorted(chosen):
         gap = number + 1 < len(sentences) and number + 1 not in chosen and not chosen[number].endswith("…")
-        line += chosen[number] + (_GAP if gap else sentences[number].space)
+        line += chosen[number] + (_GAP if gap else sentences[number].space if number + 1 in chosen else " ")
     return Quote(sources[0].message, line.strip() or "…")
 
 
@@ -133,8 +132,15 @@ def _sentences(source: Source, lead: int | None) -> Iterator[_Sentence]:
                 kind is Kind.PROSE or (kind is Kind.CODE and len(line) <= _SHORT_CODE),
                 lead is not None and start <= lead < end,
                 kind is Kind.PROSE and QUESTION_MARK.search(text) is not None,
-                "" if kind is Kind.PROSE and parsed.masked[end : end + 1].isalpha() else " ",
+                _space_after(line, parsed.masked[end : end + 1] if kind is Kind.PROSE else " "),
             )
+
+
+def _space_after(sentence: str, following: str) -> str:
+    """Chinese has no space between sentences. A message that ends on a word would run into the next."""
+    if not following:
+        return _NEXT_MESSAGE if sentence[-1].isalnum() else " "
+    return "" if following.isalpha() else " "
 
 
 def key_links(sources: Iterable[Source]) -> tuple[Quote, ...]:

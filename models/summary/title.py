@@ -11,14 +11,22 @@ from models.summary.features import TitleWords
 from models.summary.markup import HIDDEN, ParsedText
 from models.summary.network import TitleTag
 from models.summary.quotes import shorten
-from models.summary.tokens import TokenisedMessage
+from models.summary.tokens import TokenisedMessage, Word
 
 MAX_LENGTH = 80
 _CANDIDATES = 20
 """Only this many of the likeliest phrases are considered."""
-_OVERLAP_WEIGHT = 10.0
+_OVERLAP_WEIGHT = 30.0
 """How much the expected overlap with a poster's own title counts beside a phrase's log probability."""
-_USUAL_WORDS = 5
+_USUAL_WORDS = 6
+"""The length of a poster's title. A greater weight raises the overlap further, but picks more fragments."""
+_BROKEN, _MID_CLAUSE = 8.0, 2.0
+"""What it costs a phrase to be surely a fragment, and to end before its clause does."""
+_DANGLING = re.compile(
+    r"(?:an?|the|my|and|or|but|so|of|to|in|on|at|for|with|from|by|as|into|that|which|whose|when|if|is|are)",
+    re.IGNORECASE,
+)
+_NEGATED = re.compile(r"(?:\b(?:not|no|never|cannot|cant|unable to|fail\w* to)|n['’]t) \Z", re.IGNORECASE)
 _LEADING, _TRAILING = f"{HIDDEN} •-–—,.:;", f"{HIDDEN} ,.;:!?…-–—，。；：！？、؟"
 _PAIRS = ("()", "[]", "“”", "（）", '""', "``")
 _TERM = re.compile(r"\w+")
@@ -36,10 +44,19 @@ def choose_title(thread: Sequence[TokenisedMessage], title: TitleWords, tags: Fl
         span = _whole_phrase(each.parsed, title.words[words[0]].start, title.words[words[-1]].end)
         chances = {term: posted[n] for n in words for term in _TERM.findall(title.words[n].text.lower())}
         overlap = 2 * sum(chances.values()) / (len(chances) + _USUAL_WORDS)
-        merit = scores[candidate] + _OVERLAP_WEIGHT * overlap
+        merit = scores[candidate] + _OVERLAP_WEIGHT * overlap - _cut_cost(title.words, words)
         if span and chances and merit > best_merit:
             best, best_merit = Span(each.message.id, *span), merit
     return best
+
+
+def _cut_cost(words: Sequence[Word], phrase: range) -> float:
+    """A phrase must not end on a word that needs another, or leave out the "not" before it."""
+    first, last = words[phrase[0]], words[phrase[-1]]
+    before = "".join(f"{word.text} " for word in words[: phrase[0]][-2:] if word.phrase == first.phrase)
+    goes_on = any(word.phrase == last.phrase for word in words[phrase.stop : phrase.stop + 1])
+    broken = _NEGATED.search(before) or _DANGLING.fullmatch(last.text.rstrip(":"))
+    return _BROKEN * bool(broken) + _MID_CLAUSE * (goes_on and last.text[-1] not in _TRAILING)
 
 
 def _whole_phrase(parsed: ParsedText, start: int, end: int) -> tuple[int, int] | None:

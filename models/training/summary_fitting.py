@@ -16,7 +16,7 @@ from models.message import Message
 from models.summary.features import message_features, pair_features, title_words
 from models.summary.labelled import LabelledThread
 from models.summary.network import ENCODER_FILE, TAGGER_FILE
-from models.summary.tokens import TokenisedMessage, tokenise_thread
+from models.summary.tokens import tokenise_thread
 from models.training.progress import Track, silently
 from models.training.seeding import seed_torch
 from models.training.summary_calibration import calibrate
@@ -24,10 +24,11 @@ from models.training.summary_losses import Example, batch_loss
 from models.training.summary_network import Encoder, Tagger, export_encoder, export_tagger
 from models.training.summary_variants import earlier_stage, other_alphabet, other_ending
 
-_VARIANT_WEIGHT = 0.35
-_OTHER_ENDING_SHARE, _OTHER_ALPHABET_SHARE = 0.3, 0.02
+_VARIANT_WEIGHT = 0.4
+_OTHER_ENDING_SHARE, _OTHER_ALPHABET_SHARE = 0.6, 0.02
 _PARTIAL_LABELS_WEIGHT = 0.6
-_TITLE_ONLY_MESSAGES = 4
+_TITLE_ONLY_MESSAGES = 2
+"""Of a thread that has only its poster's title, so few are encoded."""
 _WARM_UP = 0.05
 _PLACEHOLDERS = {"[<-CODE->]": "\n```\ncode\n```\n", "[<-LINK->]": "https://example.org", "[<-ISSUE->]": "#1"}
 """The Gitter corpus has these in place of what people wrote."""
@@ -42,7 +43,7 @@ class Settings:
     encoder_rate: float = 1.5e-4
     layer_decay: float = 0.85
     """Each layer learns at this share of the rate of the one above it."""
-    frozen_layers: int = 1
+    frozen_layers: int = 2
     tagger_rate: float = 1e-3
 
 
@@ -101,10 +102,6 @@ def trained_networks(
     tokenizer, encoder, tagger = networks = _untrained_networks(settings.base, seed)
     random = Random(seed)
     threads = [_without_placeholders(thread) for thread in threads]
-    labelled = [thread for thread in threads if thread.labellings]
-    # Threads with only a poster's title teach less, so each is shown once.
-    titled = [thread for thread in threads if not thread.labellings]
-    random.shuffle(titled)
 
     encoder.requires_grad_(False)
     groups = [{"params": list(tagger.parameters()), "lr": settings.tagger_rate}]
@@ -120,8 +117,7 @@ def trained_networks(
     ]
 
     for epoch in range(settings.epochs):
-        shown = labelled + titled[epoch :: settings.epochs]
-        random.shuffle(shown)
+        shown = random.sample(threads, len(threads))
         for start in track(range(0, len(shown), settings.batch), f"Summaries, epoch {epoch + 1}"):
             batch = [
                 example
@@ -148,24 +144,27 @@ def trained_networks(
 
 def _examples(thread: LabelledThread, tokenizer: Tokenizer, random: Random) -> Iterator[Example]:
     """The thread and its variants. They share most messages, which a batch encodes only once."""
-
-    def tokenised(messages: Sequence[Message]) -> list[TokenisedMessage]:
-        return tokenise_thread(messages, tokenizer)
-
-    if not thread.labellings:
-        yield Example(tokenised(thread.messages[:_TITLE_ONLY_MESSAGES]), None, 1, True, thread.posted_title)
-        return
-    if random.random() < _OTHER_ALPHABET_SHARE:
+    if thread.labellings and random.random() < _OTHER_ALPHABET_SHARE:
         thread = other_alphabet(thread, random)
-    labels, whole = thread.labellings[0], tokenised(thread.messages)
+    whole = tokenise_thread(thread.messages, tokenizer)
+    if not whole:
+        return
+    if not thread.labellings:
+        start = whole[:_TITLE_ONLY_MESSAGES]
+        yield Example(start, None, 1, title_words(whole, len(start)), thread.posted_title)
+        return
+    labels = thread.labellings[0]
     weight = 1 if labels.category else _PARTIAL_LABELS_WEIGHT
-    yield Example(whole, labels, weight, bool(labels.title or thread.posted_title), thread.posted_title)
+    title = title_words(whole) if labels.title or thread.posted_title else None
+    yield Example(whole, labels, weight, title, thread.posted_title)
     if stage := earlier_stage(thread, random):
         ids = {message.id for message in stage.messages}
         start = [each for each in whole if each.message.id in ids]
         yield Example(start, stage.labellings[0], weight * _VARIANT_WEIGHT)
     if random.random() < _OTHER_ENDING_SHARE and (ending := other_ending(thread, random)):
-        yield Example(tokenised(ending.messages), ending.labellings[0], weight * _VARIANT_WEIGHT)
+        yield Example(
+            tokenise_thread(ending.messages, tokenizer), ending.labellings[0], weight * _VARIANT_WEIGHT
+        )
 
 
 def _without_placeholders(thread: LabelledThread) -> LabelledThread:

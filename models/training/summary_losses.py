@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from models.summary.features import TitleWords, message_features, pair_features, title_words
+from models.summary.features import TitleWords, message_features, pair_features
 from models.summary.labelled import Category, Labels
 from models.summary.network import Role, TitleTag
 from models.summary.tokens import TokenisedMessage
@@ -19,7 +19,7 @@ from models.training.summary_network import Encoder, Tagger
 
 _CHUNK_TOKENS = 640
 """Messages of like length are encoded together, so that little is spent on padding."""
-_TITLE_WEIGHT, _POSTED_WEIGHT = 0.3, 0.04
+_TITLE_WEIGHT, _POSTED_WEIGHT = 0.3, 0.08
 _WORD = re.compile(r"\w+")
 
 
@@ -28,7 +28,8 @@ class Example:
     thread: Sequence[TokenisedMessage]
     labels: Labels | None
     weight: float = 1.0
-    teaches_title: bool = False
+    title: TitleWords | None = None
+    """None where the example teaches no title."""
     posted_title: str = ""
 
 
@@ -71,8 +72,7 @@ def batch_loss(encoder: Encoder, tagger: Tagger, batch: Sequence[Example]) -> Te
             ids = [each.message.id for each in example.thread]
             loss = _thread_loss(its_categories, its_roles[: len(ids)], ids, example.labels)
             total = total + example.weight * loss
-        if example.teaches_title:
-            title = title_words(example.thread)
+        if title := example.title:
             tokens = torch.cat([vectors[each.tokens] for each in example.thread[: title.messages[-1] + 1]])
             tags = tagger.tag_words(
                 tokens[title.tokens].mean(1), torch.from_numpy(title.features), its_context[title.messages]
@@ -138,7 +138,9 @@ def _title_loss(tags: Tensor, title: TitleWords, example: Example) -> Tensor:
     if posted := set(_WORD.findall(example.posted_title.lower())):
         terms = [_WORD.findall(word.text.lower()) for word in title.words]
         shares = torch.tensor([sum(term in posted for term in each) / max(len(each), 1) for each in terms])
+        # A word of a short title adds more to the overlap than a word of a long one.
+        worth = torch.tensor(11 / (len(posted) + 6))
         loss = loss + _POSTED_WEIGHT * functional.binary_cross_entropy_with_logits(
-            tags[:, TitleTag.POSTED], shares, reduction="sum"
+            tags[:, TitleTag.POSTED], shares, reduction="sum", pos_weight=worth
         )
     return loss

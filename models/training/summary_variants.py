@@ -65,7 +65,7 @@ def earlier_stage(thread: LabelledThread, random: Random) -> LabelledThread | No
 
 
 def other_ending(thread: LabelledThread, random: Random) -> LabelledThread | None:
-    """A real question, perhaps with its real answer, and then an invented reply of a known kind."""
+    """A real question, perhaps with its real answer, and invented replies of known kinds."""
     labels = thread.labellings[0]
     by_id = {message.id: message for message in thread.messages}
     if labels.unsure or labels.question[:1] != (thread.messages[0].id,):
@@ -73,37 +73,56 @@ def other_ending(thread: LabelledThread, random: Random) -> LabelledThread | Non
     question = thread.messages[0]
     answer = by_id[labels.answer[0]] if labels.answer else question
 
-    def said(kind: str, sender: str) -> Message:
-        text = random.choice(_replies()[kind])
-        text = random.choice([text, text.lower(), text.rstrip(".!")])
-        return Message(kind, answer.time + random.choice([30, 600, 9000]), sender, text)
-
     asker, other = question.sender, "someone"
-    right: tuple[str, ...] = ()
-    outcome: tuple[str, ...] = ()
-    if answer.sender == asker or random.random() < 0.3:
-        state = State.UNANSWERED
-        rest = random.choice(
-            [
-                [said("no answer", other)],
-                [said("no answer", other)],
-                [said("no answer", other), said("thanks", asker)],
-                [said("reminder", asker)],
-            ]
+    messages = [question]
+
+    def reply(kind: str, sender: str) -> str:
+        text = random.choice(_replies()[kind])
+        if kind == "failure" and random.random() < 0.5:
+            text = f"{random.choice(_replies()['before a failure'])} {text[0].lower()}{text[1:]}"
+        text = random.choice([text, text.lower(), text.rstrip(".!")])
+        if messages[-1].sender != sender and random.random() < 0.15:
+            text = f"@{messages[-1].speaker} {text}"
+        time = messages[-1].time + random.choice([30, 600, 9000])
+        messages.append(Message(f"invented {len(messages)}", time, sender, text))
+        return messages[-1].id
+
+    def labelled(state: State, right: tuple[str, ...] = (), outcome: tuple[str, ...] = ()) -> LabelledThread:
+        return LabelledThread(
+            thread.file, messages, (Labels(state, (question.id,), right, outcome, Category(state)),)
         )
-    else:
-        kind = random.choice(["success", "success", "thanks", "failure", "failure", "undecided", "bystander"])
-        rest = [answer, said("success", other) if kind == "bystander" else said(kind, asker)]
-        if kind == "failure" and random.random() < 0.2:
-            rest.insert(1, said("thanks", asker))
+
+    if answer.sender == asker or random.random() < 0.25:
         if random.random() < 0.2:
-            rest.insert(0, said("no answer", other))
-        states = {"success": State.RESOLVED, "thanks": State.RESOLVED, "failure": State.UNANSWERED}
-        state = states.get(kind, State.ANSWERED)
-        right = () if kind == "failure" else (answer.id,)
-        outcome = (kind,) if kind in states else ()
-    labels = Labels(state, (question.id,), right, outcome, Category(state))
-    return LabelledThread(thread.file, [question, *rest], (labels,))
+            reply("reminder", asker)
+        else:
+            reply("no answer", other)
+            if random.random() < 0.3:
+                reply("thanks", asker)
+        return labelled(State.UNANSWERED)
+    if random.random() < 0.15:
+        reply("no answer", other)
+    ending = random.choice(
+        ["success", "success", "failure", "failure", "undecided", "bystander", "second try"]
+    )
+    if ending == "second try" and random.random() < 0.5:
+        reply("advice", other)
+        reply("failure", asker)
+    messages.append(answer)
+    if ending == "failure":
+        if random.random() < 0.2:
+            reply("thanks", asker)
+        return labelled(State.UNANSWERED, outcome=(reply("failure", asker),))
+    if ending in ("undecided", "bystander"):
+        reply(*(("success", other) if ending == "bystander" else ("undecided", asker)))
+        return labelled(State.ANSWERED, (answer.id,))
+    right = answer.id
+    if ending == "second try" and len(messages) == 2:
+        reply("failure", asker)
+        right = reply("advice", other)
+    return labelled(
+        State.RESOLVED, (right,), (reply(random.choice(["success", "success", "thanks"]), asker),)
+    )
 
 
 def other_alphabet(thread: LabelledThread, random: Random) -> LabelledThread:

@@ -36,6 +36,11 @@ def test_a_confident_summary_quotes_one_answer_of_several_messages(chat):
     assert summary.standing == (State.RESOLVED, 0, 30)
 
 
+def test_messages_without_a_full_stop_do_not_run_together(chat):
+    thread = chat(LINES[0], "bo: use logrotate", "bo: it runs daily")
+    assert summarise(thread, RESOLVED).answer.text == "use logrotate · it runs daily"
+
+
 @pytest.mark.parametrize(("confidence", "shown"), [(0.8, 1), (0.799, 2), (None, 2)])
 def test_an_unsure_summary_shows_two_answers(chat, confidence, shown):
     summary = summarise(chat(*LINES), replace(RESOLVED, answer_confidence=confidence))
