@@ -50,13 +50,15 @@ class IngestPolicy:
         event_ids: Collection[str] = (),
         speakers: Collection[str] | None = None,
         bots: Collection[str] = (),
+        *,
+        with_pauses: bool = True,
     ) -> "IngestPolicy":
         """It can judge the events with these ids. Naming their speakers, and the bots, saves time."""
         return cls(
             bots or names_of_bots(connection, config),
             people.opted_out_until(connection, speakers),
             exclusions.among(connection, room_id, event_ids) if room_id else {},
-            exclusions.pauses_of(connection, room_id) if room_id else [],
+            exclusions.pauses_of(connection, room_id) if room_id and with_pauses else [],
             (config.storage.retention_days or math.inf) * DAY,
         )
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from bot.core.threaders import Threaders
 from bot.ingest.content import kind_of
@@ -18,6 +19,9 @@ from storage.ids import MatrixRoomKey, Position, RoomId
 from storage.messages import StoredMessage
 from storage.rooms import Room
 from storage.visibility import OPERATOR
+
+_HAS_IMPORTED: WeakKeyDictionary[Threader, bool] = WeakKeyDictionary()
+"""An import replaces the room's threader, so the answer holds for as long as that is kept."""
 
 
 class WriteBuffer:
@@ -174,8 +178,13 @@ class Recorder:
 
     @cached_property
     def _has_imported(self) -> bool:
+        if self._threader and self._threader in _HAS_IMPORTED:
+            return _HAS_IMPORTED[self._threader]
         live = rooms.first_live_position(self.room.id)
-        return history.next_taken(self._connection, rooms.positions_of(self.room.id).start, live) < live
+        found = history.next_taken(self._connection, rooms.positions_of(self.room.id).start, live) < live
+        if self._threader:
+            _HAS_IMPORTED[self._threader] = found
+        return found
 
     def _threader_at(self, position: Position) -> Threader:
         """A threader that has seen the live messages before the position. No import changes those."""

@@ -74,6 +74,7 @@ class Timeline:
         self._ids: set[str] = set()
         self._speakers: set[str] = set()
         self._is_late = False
+        self._all_live = False
         self._reserved: Position | None = None
         self._recovered: Json | None = None
         """Set while an event is read that was found among those that were read before."""
@@ -84,6 +85,10 @@ class Timeline:
         raws = [raw for item in items for raw in (state.in_order(item) if isinstance(item, list) else [item])]
         events = [read_event(raw) for raw in raws]
         self._look_up([event for event in events if isinstance(event, MessageEvent | Edit)], events)
+        self._all_live = self._matrix_room.listening and not any(
+            isinstance(event, MemberEvent) or raw == LEFT or RECOVERED in raw
+            for raw, event in zip(raws, events, strict=True)
+        )
         for raw, event in zip(raws, events, strict=True):
             if raw == LEFT:
                 self._leave()
@@ -321,6 +326,8 @@ class Timeline:
             self._recorder.look_up({id for each in new for id in (each.id, each.reply_to, each.root) if id})
 
     def _load_policy(self) -> IngestPolicy:
+        # Past pauses say nothing about live messages, which saves a query in most syncs.
+        is_paused = self._recorder is not None and self._recorder.room.mode == Mode.PAUSED
         self._policy = self._policy or IngestPolicy.load(
             self._connection,
             self._services.config,
@@ -328,6 +335,7 @@ class Timeline:
             self._ids,
             self._speakers,
             self._bots,
+            with_pauses=is_paused or not self._all_live,
         )
         return self._policy
 
