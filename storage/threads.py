@@ -124,6 +124,15 @@ def seen_by(viewer: Viewer, *conditions: ColumnElement[bool]) -> ColumnElement[b
     return exists().where(*its_own, visible_to(viewer), *conditions).correlate(threads)
 
 
+def wholly_visible(
+    connection: Connection, room_id: RoomId, viewer: Viewer, numbers: Collection[ThreadNumber]
+) -> list[Thread]:
+    """Those of these threads of which the viewer may see every message."""
+    hidden = exists().where(_m.room_id == _t.room_id, _m.thread == _t.number, ~_m.erased, ~visible_to(viewer))
+    query = _NUMBERED.where(~hidden.correlate(threads))
+    return [Thread(*row) for row in connection.execute(query, {"room": room_id, "numbers": list(numbers)})]
+
+
 def latest(
     connection: Connection,
     room_id: RoomId,

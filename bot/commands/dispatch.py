@@ -5,7 +5,7 @@ import time
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from bot.commands import rating, replies
+from bot.commands import paging, rating, replies
 from bot.commands.limits import limiter_of
 from bot.commands.registry import COMMANDS
 from bot.commands.request import Command, Refusal, Reply, Request
@@ -27,7 +27,7 @@ _MAX_ROOMS_LISTED = 20
 NO_SHARED_ROOM = "We share no room that I read, so I have nothing to show you."
 WHICH_ROOM = "Which room? Add its name, as in: {example}\nWe are both in: {rooms}"
 PAUSED = "I am paused in this room. A moderator can end the pause with {prefix}mode public."
-HINT = "I know only commands, such as {prefix}catchup or {prefix}search WORDS. {prefix}help lists them."
+HINT = "Ask me a question, and I look for earlier answers. I also know commands, and {prefix}help lists them."
 RAN_ALREADY = "That command has run already, so editing it changes nothing. {prefix}undo takes it back."
 JUST_ANSWERED = "I answered the same command a moment ago, and nothing has changed since."
 IN_ROOMS_ONLY = "Use {command} in the room itself."
@@ -77,7 +77,9 @@ def run(
     silent = stale or posts.count_waiting(connection, event.user) >= MAX_WAITING
     if silent and command.reads_only:
         return services.metrics.commands.labels(command.name, "stale" if stale else "flood").inc()
-    request = Request(connection, services, matrix_room, event, call.arguments, room, edit)
+    request = Request(
+        connection, services, matrix_room, event, call.arguments, room, edit, is_implied=call.is_implied
+    )
     had_effect = bool(past and past.had_effect)
     with services.metrics.command_seconds.time():
         try:
@@ -92,7 +94,15 @@ def run(
         except Refusal as refusal:
             reply, outcome = Reply(str(refusal)), "refused"
         queued = replies.queue(request, reply) if reply and not silent else None
-        if reply and queued and request.long_threads and (post := posts.get(connection, queued.post_id)):
+        if reply and queued:
+            paging.remember(request, reply)
+        if (
+            reply
+            and queued
+            and request.long_threads
+            and command is not paging.MORE
+            and (post := posts.get(connection, queued.post_id))
+        ):
             asker = None if reply.for_anyone and queued.here else request.user
             limiter_of(services).recent_replies[_key(request, command, asker)] = post
     commands.record(connection, message, had_effect=had_effect)
@@ -127,7 +137,7 @@ def _key(request: Request, command: Command, asker: str | None) -> Hashable:
     """It is equal for commands that get the same reply. Every change to the room's messages changes it."""
     message, words = request.event.message, hash(request.arguments.casefold())
     place = request.matrix_room.id, message.root, message.reply_to, request.event.relayed
-    return command.name, words, asker, place, request.about
+    return command.name, words, asker, place, tuple(request.rooms)
 
 
 def _checked(request: Request, command: Command) -> Request:
@@ -146,10 +156,14 @@ def _checked(request: Request, command: Command) -> Request:
     if command.in_rooms_only:
         raise Refusal(IN_ROOMS_ONLY.format(command=typed))
     connection, arguments = request.connection, request.arguments
+    if command is paging.MORE:
+        return _spanning(request, paging.rooms_of_last_list(request))
     shared = rooms.shared_with(connection, request.user, request.services.account)
     if not shared:
         raise Refusal(NO_SHARED_ROOM)
-    room, arguments = _named_room(connection, shared, arguments)
+    room, arguments = _named_room(connection, shared, arguments, bare=not request.is_implied)
+    if room is None and command.across_rooms and len(shared) > 1:
+        return _spanning(request, [each for each in shared if each.mode != Mode.PAUSED])
     if room is None and len(shared) == 1:
         room = shared[0]
     elif room is None:
@@ -166,13 +180,24 @@ def _checked(request: Request, command: Command) -> Request:
     return replace(request, arguments=arguments, about=room)
 
 
+def _spanning(request: Request, some: Sequence[Room]) -> Request:
+    if not some:
+        raise Refusal(NO_SHARED_ROOM)
+    return replace(request, about=some[0]) if len(some) == 1 else replace(request, several=some)
+
+
 def _takes_back(request: Request, command: Command) -> bool:
     """A pause stores nothing new, and never stops anyone from withdrawing something."""
     return (command.name, request.arguments.lower()) == ("rate", "undo")
 
 
-def _named_room(connection: Connection, shared: Sequence[Room], arguments: str) -> tuple[Room | None, str]:
-    """The room whose name starts or ends the arguments, and the rest of them. Two of a name are neither."""
+def _named_room(
+    connection: Connection, shared: Sequence[Room], arguments: str, *, bare: bool
+) -> tuple[Room | None, str]:
+    """The room whose name starts or ends the arguments, and the rest of them. Two of a name are neither.
+
+    Without `bare`, a name needs # or "in" before it.
+    """
     found: dict[int, list[tuple[Room, str]]] = {}
     for room in shared:
         ids = [
@@ -182,7 +207,7 @@ def _named_room(connection: Connection, shared: Sequence[Room], arguments: str) 
         ]
         names = [room.name, room.alias[1:].partition(":")[0]]
         # With one room there is nothing to choose, and its name is more likely a word to search for.
-        marked = "#?" if len(shared) > 1 else "(?:#|in )"
+        marked = "#?" if bare and len(shared) > 1 else "(?:#|in )"
         spellings = [re.escape(each) for each in ids if each] + [
             marked + re.escape(each) for each in names if each
         ]

@@ -13,7 +13,10 @@ RATINGS = (
     "React to a summary with 👍 or 👎 to say whether it helped."
     " React to a thread's list of messages with 1️⃣\u2003to 5️⃣\u2003to say how well they are grouped."
 )
-IN_DIRECT_CHAT = "You can also ask me in a direct chat. If we share several rooms, add the room's name."
+IN_DIRECT_CHAT = (
+    "You can also ask me in a direct chat, where any question is a search of all the rooms that we share."
+    " Add a room's name to choose one."
+)
 
 
 def help_reply(request: Request, commands: Mapping[str, Command]) -> Reply:

@@ -1,6 +1,18 @@
 """Every chat command, in the order in which `!help` lists them."""
 
-from bot.commands import correcting, finding, ignoring, login, privacy, rating, stats, summaries
+from bot.commands import (
+    catchup,
+    correcting,
+    ignoring,
+    login,
+    paging,
+    privacy,
+    rating,
+    search,
+    stats,
+    summaries,
+    unanswered,
+)
 from bot.commands.help import help_reply
 from bot.commands.request import Command, Reply, Request
 
@@ -13,7 +25,10 @@ COMMANDS = {
     command.name: command
     for command in (
         *summaries.COMMANDS,
-        *finding.COMMANDS,
+        *catchup.COMMANDS,
+        *unanswered.COMMANDS,
+        *search.COMMANDS,
+        paging.MORE,
         *rating.COMMANDS,
         *correcting.COMMANDS,
         *stats.COMMANDS,

@@ -55,7 +55,8 @@ def queue(request: Request, reply: Reply) -> Queued | None:
     room = rooms.get(connection, request.about.id) if request.about else None
     if text(reply.body).size > LARGEST:
         reply = Reply(TOO_LONG, private=reply.private)
-    secret = bool(room and reply.shown and rooms.matrix_rooms_of(connection, room.id)[-1].encrypted)
+    sources = set(map(rooms.room_at, reply.shown))
+    secret = any(rooms.matrix_rooms_of(connection, each)[-1].encrypted for each in sources)
     if request.matrix_room.peer:
         here = request.matrix_room.encrypted or not secret
     else:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -51,6 +51,8 @@ class Reply:
     """It draws on messages that the reader cannot read in it, so a good rating does not vouch for them."""
     for_anyone: bool = False
     """Anyone who sent the same command in the same place would get this same reply."""
+    more: "Callable[[Request], Reply] | None" = None
+    """Set on a list: it makes the reply to `!more`. It is kept for hours, so it must hold no message text."""
 
 
 class Rewrite(NamedTuple):
@@ -74,6 +76,10 @@ class Request:
     """The id of the edit that made it run. The event keeps the id of the message that was edited."""
     long_threads: set[ThreadNumber] = field(default_factory=set)
     """The long threads that it has read so far."""
+    several: Sequence[Room] = ()
+    """The rooms that it spans, if it is about no single one."""
+    is_implied: bool = False
+    """It is a search that was typed as a question, and not as a command."""
 
     @property
     def user(self) -> str:
@@ -83,6 +89,11 @@ class Request:
     def room(self) -> Room:
         assert self.about, "only a command with needs_room has one"
         return self.about
+
+    @property
+    def rooms(self) -> Sequence[Room]:
+        """For a command with `across_rooms`. Use `replace(request, about=room)` to work in one of them."""
+        return [self.about] if self.about else self.several
 
     @property
     def prefix(self) -> str:
@@ -138,6 +149,16 @@ class Request:
 
     def view(self, number: ThreadNumber) -> ThreadView:
         """A thread as the asker may see it. One that is hidden is refused like one that does not exist."""
+        if view := self._view(number):
+            return view
+        raise Refusal(NO_SUCH_THREAD.format(number=number, prefix=self.prefix))
+
+    def listed_view(self, number: ThreadNumber) -> ThreadView | None:
+        """None for a thread that was merged away, erased or hidden since it was put on a list."""
+        view = self._view(number)
+        return view if view and view.number == number else None
+
+    def _view(self, number: ThreadNumber) -> ThreadView | None:
         thread = threads.get(self.connection, self.room.id, number)
         allowance = limiter_of(self.services).allowance(self.room.id)
         # A command that has begun to read long threads may finish, or its work would be wasted.
@@ -145,9 +166,7 @@ class Request:
             seconds = 10 * math.ceil(allowance.seconds_until(1) / 10)
             raise Refusal(BUSY.format(wait=counted(seconds, "second")))
         view = view_of(self.connection, self.services.analyser, self.room.id, number, self.user)
-        if view is None:
-            raise Refusal(NO_SUCH_THREAD.format(number=number, prefix=self.prefix))
-        if len(view.messages) > LONG_THREAD:
+        if view and len(view.messages) > LONG_THREAD:
             allowance.level -= len(view.messages)
             self.long_threads.add(view.number)
         return view
@@ -169,6 +188,8 @@ class Command:
     """Editing it runs it again, even if it has changed something before."""
     in_rooms_only: bool = False
     """It is refused in a direct chat."""
+    across_rooms: bool = False
+    """In a direct chat it covers all shared rooms, unless one is named. See `Request.rooms`."""
 
 
 def number_in(word: str) -> int | None:

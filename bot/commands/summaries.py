@@ -6,6 +6,7 @@ from functools import partial
 
 from bot.commands.builder import THUMBS, ReplyBuilder
 from bot.commands.markup import Markup, code, lines, paragraphs, text
+from bot.commands.paging import END_OF_LIST, Listing
 from bot.commands.request import Command, Refusal, Reply, Request, Rewrite, number_in
 from bot.threads.views import ThreadView
 from models.llm import Generated
@@ -16,6 +17,8 @@ from storage.ids import ThreadNumber
 RECENT_SECONDS = 60 * 60
 """For this long, the thread that someone last wrote in is "their" thread."""
 LISTED = 8
+MAX_LISTED = 200
+"""How far `!more` leads through the latest threads."""
 _PAGE = 25
 _WHOLE_MESSAGE = 160
 
@@ -106,17 +109,31 @@ def _every_message(request: Request, view: ThreadView, number: int, here: bool) 
         shown,
         view.number,
         private=not here,
+        more=partial(_next_page, thread=view.number, number=number + 1, here=here),
     )
 
 
 def _threads(request: Request) -> Reply:
-    latest = threads.latest(request.connection, request.room.id, request.user, LISTED)
+    latest = threads.latest(request.connection, request.room.id, request.user, MAX_LISTED)
     if not latest:
         raise Refusal(NOTHING_YET)
-    page = ReplyBuilder(request)
-    listed = page.fitting(partial(page.entry, request.view(thread.number)) for thread in latest)
-    more = text("For a summary, send ", code(f"{request.prefix}thread {latest[0].number}"), ".")
-    return Reply(paragraphs("The latest threads:", lines(*listed), more), page.shown)
+    hint = text("For a summary, send ", code(f"{request.prefix}thread {latest[0].number}"), ".")
+    listing = Listing(
+        [(each.room_id, each.number) for each in latest], _entry, LISTED, footer=hint, compact=True
+    )
+    return listing.page(request, "The latest threads:")
+
+
+def _entry(request: Request, page: ReplyBuilder, number: ThreadNumber) -> Markup | None:
+    view = request.listed_view(number)
+    return page.entry(view) if view else None
+
+
+def _next_page(request: Request, thread: ThreadNumber, number: int, here: bool) -> Reply:
+    view = request.view(thread)
+    if (number - 1) * _PAGE >= len(view.messages):
+        return Reply(END_OF_LIST, private=not here)
+    return _every_message(request, view, number, here)
 
 
 COMMANDS = (

@@ -1,4 +1,4 @@
-"""Tells a command to the bot from chat."""
+"""Tells a command or a question to the bot from chat."""
 
 import re
 from collections.abc import Container
@@ -10,11 +10,28 @@ from bot.ingest.events import MessageEvent
 from models.message import MessageKind
 
 _MAX_ARGUMENTS = 1000
+_MANY_WORDS = 4
+_TAKE_PROSE = ("search", "title")
+_WORD = re.compile(r"([a-z]+)[?!.]?(?!\S)", re.I)
+_QUESTION_MARK = re.compile(r"[?？؟](?!\w)|？")
+_ASKS = re.compile(
+    r"^(?:how|what|why|where|when|which|who|is there|are there|can (?:i|you|we)"
+    r"|does|do (?:i|you|we)|any(?:one|body))\b"
+    r"|\b(?:errors?|fail(?:s|ed|ing)|crash(?:es)?|cannot|(?:can|won|doesn|isn)['’]?t|looking for|i need)\b",
+    re.I,
+)
+_PLEASANTRY = re.compile(
+    r"(?:\W*+(?:hi+|hello|hey|yo|bot|there|good (?:morning|evening)|thanks?|you|a lot|thx|ty|ok(?:ay)?"
+    r"|yes|no|cool|great|nice|bye|how are you|who are you|what can you do)\b)*+\W*",
+    re.I,
+)
 
 
 class Invocation(NamedTuple):
     name: str
     arguments: str
+    is_implied: bool = False
+    """It is a search for a question that was typed without any command."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +54,45 @@ class CommandParser:
             user, label = event.opening_pill
             text = f"{user} {text.lstrip().removeprefix(label)}"
         mentioned = self.account in message.mentions
-        found = _pattern(self.prefix, self.account, self.display_name, self.direct, mentioned).match(text)
-        if not found or found["name"].lower() not in self.names:
+        opening, closing = _patterns(self.prefix, self.account, self.display_name, mentioned)
+        start = opening.match(text)
+        assert start, "all its parts are optional"
+        rest = text[start.end() :][:_MAX_ARGUMENTS]
+        if start["prefix"] or start["address"] or self.direct:
+            if (word := _WORD.match(rest)) and word[1].lower() in self.names:
+                call = Invocation(word[1].lower(), " ".join(rest[word.end() :].split()))
+                if start["prefix"] or not _is_prose(call):
+                    return call
+        elif not (end := closing.search(text[-_MAX_ARGUMENTS:])):
             return None
-        return Invocation(found["name"].lower(), " ".join(text[found.end() :][:_MAX_ARGUMENTS].split()))
+        else:
+            rest = rest.removesuffix(end[0]) + end["mark"]
+        if start["prefix"] or _PLEASANTRY.fullmatch(rest) or message.kind is MessageKind.COMMAND:
+            return None
+        # In a room, a remark to the bot that asks nothing stays chat.
+        if self.direct or _QUESTION_MARK.search(rest) or _ASKS.search(rest):
+            return Invocation("search", " ".join(rest.split()), is_implied=True)
+        return None
+
+
+def _is_prose(call: Invocation) -> bool:
+    """Without the prefix, "undo a git commit?" and "login fails with an error" only begin like commands."""
+    words = call.arguments.split()
+    if call.name in _TAKE_PROSE or len(words) < 2 or words[0].lstrip("#")[:1].isdecimal():
+        return False
+    names_something = (
+        words[0].lower() in ("in", "yes", "no") or "@" in call.arguments or "#" in call.arguments
+    )
+    asks = _QUESTION_MARK.search(call.arguments) or _ASKS.search(f"{call.name} {call.arguments}")
+    is_long = len(words) >= _MANY_WORDS and not any(map(str.isdecimal, call.arguments))
+    return not names_something and bool(asks or is_long)
 
 
 @lru_cache(maxsize=256)
-def _pattern(prefix: str, account: str, display_name: str, direct: bool, mentioned: bool) -> re.Pattern[str]:
+def _patterns(
+    prefix: str, account: str, display_name: str, mentioned: bool
+) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """For the bot's name and the prefix at the start of a message, and for its name at the end."""
     names = "|".join(
         re.escape(name) for name in (account, display_name, account[1:].partition(":")[0]) if name
     )
@@ -52,7 +100,7 @@ def _pattern(prefix: str, account: str, display_name: str, direct: bool, mention
     start = f"{re.escape(prefix)} ?"
     # A bare name is an address only with a mark, so that "unbraid search is slow" stays chat.
     gap = r"[\s:,]+" if mentioned else rf"(?:\s*+[:,]\s*|\s+(?={start}))"
-    addressed = rf"(?:(?:{re.escape(account)}|@(?:{names}))[\s:,]+|(?:{names}){gap})(?:{start})?"
-    return re.compile(
-        rf"\s*+(?:{start}|{addressed}{'|' if direct else ''})(?P<name>[a-z]+)[?!.]?(?!\S)", re.I
-    )
+    marked = rf"{re.escape(account)}|@(?:{names})"
+    opening = rf"\s*+(?P<address>(?:{marked})[\s:,]+|(?:{names}){gap})?(?P<prefix>{start})?"
+    closing = rf"(?:(?<=[?？؟])|,) (?:{marked}{f'|{names}' if mentioned else ''}) ?(?P<mark>\??)\Z"
+    return re.compile(opening, re.I), re.compile(closing, re.I)

@@ -108,6 +108,16 @@ def test_state_is_wound_back_to_before_a_stretch_of_history():
         ("Thread Bot: help", ("help", "")),
         ("unbraid !help", ("help", "")),
         ("unbraid search is slow", None),
+        ("unbraid: how do I log in?", ("search", "how do I log in?")),
+        ("@unbraid the build fails on arm", ("search", "the build fails on arm")),
+        ("unbraid: undo a git commit?", ("search", "undo a git commit?")),
+        ("how do I log in, @unbraid?", ("search", "how do I log in?")),
+        ("unbraid: rate 2 why is this mixed?", ("rate", "2 why is this mixed?")),
+        ("unbraid: thanks!", None),
+        ("unbraid: that was useful", None),
+        ("unbraid: !weather today?", None),
+        ("has anyone tried @unbraid?", None),
+        ("how do I log in?", None),
         ("!threading is hard", None),
         ("!thread-local", None),
         ("thread 4", None),
@@ -124,6 +134,27 @@ def test_the_prefix_can_be_changed_and_a_direct_chat_needs_none():
     assert parse(message(body="$$thread"), "$$", BOT, "", direct=False)
     assert not parse(message(body="!thread"), "$$", BOT, "", direct=False)
     assert parse(message(body="thread 4"), "$$", BOT, "", direct=True)
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("proxy timeout", "search"),
+        ("如何安装", "search"),
+        ("login fails with an error", "search"),
+        ("help me set up the proxy", "search"),
+        ("thread safety in rust?", "search"),
+        ("thread 4 all in web team", "thread"),
+        ("catchup in the web team room", "catchup"),
+        ("more?", "more"),
+        ("Hi there!", None),
+        ("👍", None),
+        ("!serach proxy", None),
+    ],
+)
+def test_in_a_direct_chat_whatever_is_no_command_or_greeting_is_a_search(typed, name):
+    found = parse(message(body=typed), "!", BOT, "", direct=True)
+    assert (found and found.name) == name
 
 
 def parse(event, prefix, account, name, *, direct):

@@ -1,0 +1,105 @@
+"""Lists that come a page at a time, from one room or several, and `!more` for the next page."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+from cachetools import TTLCache
+
+from bot.commands.builder import ReplyBuilder
+from bot.commands.markup import Markup, Part, code, italic, lines, paragraphs, text
+from bot.commands.request import Command, Refusal, Reply, Request
+from bot.core.services import Services
+from bot.core.text import one_line
+from storage import rooms
+from storage.ids import RoomId
+from storage.rooms import Mode, Room
+
+T = TypeVar("T")
+
+KEPT_SECONDS = 6 * 3600
+_MAX_KEPT = 2000
+_MAX_BYTES = 24_000
+"""A page of wide characters ends early, so that it still fits in an event with one more item."""
+
+NO_LIST = "I have no list of yours to continue. Ask for one, as with {prefix}search or {prefix}threads."
+END_OF_LIST = "That was the end of the list."
+NEXT_PAGE = "The list goes on:"
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    """The items must hold no message text, since they are kept for hours. Each is read when it is shown."""
+
+    items: Sequence[tuple[RoomId, T]]
+    show: Callable[[Request, ReplyBuilder, T], Markup | None]
+    """It gets a request about the item's room, and returns None for an item that no longer belongs."""
+    page_size: int
+    private: bool = False
+    footer: Part | None = None
+    compact: bool = False
+    """Each item is a single line, which needs no space around it."""
+
+    def page(self, request: Request, heading: Part = NEXT_PAGE, empty: str = END_OF_LIST) -> Reply:
+        builder, listed, used = ReplyBuilder(request), list[Markup](), 0
+        in_scope, latest_room = {room.id: room for room in request.rooms}, None
+        while used < len(self.items) and len(listed) < self.page_size and lines(*listed).size < _MAX_BYTES:
+            room_id, item = self.items[used]
+            used += 1
+            room = in_scope.get(room_id)
+            if room and (shown := self.show(replace(request, about=room), builder, item)):
+                is_labelled = request.about is None and room is not latest_room
+                listed.append(lines(_label(room) if is_labelled else None, shown))
+                latest_room = room
+        rest = replace(self, items=self.items[used:])
+        if not listed:
+            return Reply(empty, private=self.private, more=rest.page)
+        more = text(code(f"{request.prefix}more"), " shows the next ones.") if rest.items else None
+        body = paragraphs(heading, *([lines(*listed)] if self.compact else listed), lines(more, self.footer))
+        return Reply(body, builder.shown, private=self.private, more=rest.page)
+
+
+class _Kept(NamedTuple):
+    room_ids: list[RoomId]
+    more: Callable[[Request], Reply]
+
+
+_KEPT: WeakKeyDictionary[Services, TTLCache[tuple[str, RoomId | None], _Kept]] = WeakKeyDictionary()
+
+
+def remember(request: Request, reply: Reply) -> None:
+    """Keep the rest of a list for `!more`, in its room and in the asker's direct chat."""
+    if reply.more:
+        kept, sender = _Kept([room.id for room in request.rooms], reply.more), request.event.message.sender
+        for place in {None, request.about.id if request.about else None}:
+            _kept_by(request.services)[sender, place] = kept
+
+
+def rooms_of_last_list(request: Request) -> list[Room]:
+    """In a direct chat: those of its rooms that the asker is still in, and that are not paused."""
+    kept = _last_list(request)
+    shared = rooms.shared_with(request.connection, request.user, request.services.account)
+    return [room for room in shared if room.id in kept.room_ids and room.mode != Mode.PAUSED]
+
+
+def _last_list(request: Request) -> _Kept:
+    kept = _kept_by(request.services).get((request.event.message.sender, request.matrix_room.room_id))
+    if kept is None:
+        raise Refusal(NO_LIST.format(prefix=request.prefix))
+    return kept
+
+
+def _kept_by(services: Services) -> TTLCache[tuple[str, RoomId | None], _Kept]:
+    return _KEPT.setdefault(services, TTLCache(_MAX_KEPT, KEPT_SECONDS))
+
+
+def _label(room: Room) -> Markup:
+    return italic(f"In {one_line(room.label, 40)}:")
+
+
+def _more(request: Request) -> Reply:
+    return _last_list(request).more(request)
+
+
+MORE = Command("more", "", "show the next page of your last list", _more, reads_only=True)
