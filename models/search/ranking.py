@@ -12,16 +12,16 @@ from models.search.terms import query_words, term_of
 from models.sentence_encoder import Floats
 
 _K1, _B = 2.0, 0.75
-_WORDS_WEIGHT = 0.6
+_WORDS_WEIGHT = 0.55
 _LATER_QUESTION_WEIGHT = 0.85
 _CANDIDATES = 1000
 """In each segment, this many of the best by words and this many by meaning are scored in full."""
 _LEAST_COVERAGE = 0.55
 """An exchange with this share of the query's words is found, whatever its score."""
-_LEAST_SCORE, _LEAST_WITHOUT_WORDS, _LEAST_FOR_ONE_WORD = 0.38, 0.45, 0.6
+_LEAST_SCORE, _LEAST_WITHOUT_WORDS, _LEAST_FOR_ONE_WORD = 0.35, 0.42, 0.6
 """The score needed with some of the words, with none, and with none of a query that is a single word."""
-_STRONG_SCORE, _STRONG_COVERAGE = 0.66, 0.9
-_SHARE_OF_BEST = 0.6
+_STRONG_SCORE, _STRONG_COVERAGE = 0.64, 0.9
+_SHARE_OF_BEST = 0.55
 
 
 @dataclass(frozen=True, slots=True)
