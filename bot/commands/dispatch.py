@@ -162,8 +162,6 @@ def _checked(request: Request, command: Command) -> Request:
     if not shared:
         raise Refusal(NO_SHARED_ROOM)
     room, arguments = _named_room(connection, shared, arguments, bare=not request.is_implied)
-    if room is None and command.across_rooms and len(shared) > 1:
-        return _spanning(request, [each for each in shared if each.mode != Mode.PAUSED])
     if room is None and len(shared) == 1:
         room = shared[0]
     elif room is None:
@@ -173,6 +171,8 @@ def _checked(request: Request, command: Command) -> Request:
         if post is None and command.name == "rate":
             post = posts.last_summary(connection, asker=request.user)
         room = next((each for each in shared if post and each.id == post.room_id), None)
+    if room is None and command.across_rooms:
+        return _spanning(request, [each for each in shared if each.mode != Mode.PAUSED])
     if room is None:
         labels = [_label(connection, each, shared) for each in shared[:_MAX_ROOMS_LISTED]]
         example = " ".join(filter(None, (typed, one_line(arguments, 60), "in", labels[0])))

@@ -13,10 +13,7 @@ RATINGS = (
     "React to a summary with 👍 or 👎 to say whether it helped."
     " React to a thread's list of messages with 1️⃣\u2003to 5️⃣\u2003to say how well they are grouped."
 )
-IN_DIRECT_CHAT = (
-    "You can also ask me in a direct chat, where any question is a search of all the rooms that we share."
-    " Add a room's name to choose one."
-)
+IN_DIRECT_CHAT = "You can also ask me in a direct chat. Add a room's name to choose one."
 
 
 def help_reply(request: Request, commands: Mapping[str, Command]) -> Reply:
@@ -27,7 +24,7 @@ def help_reply(request: Request, commands: Mapping[str, Command]) -> Reply:
     def line(command: Command) -> Markup:
         return text(code(f"{prefix}{command.name} {command.usage}".strip()), f" — {command.purpose}")
 
-    if wanted in commands:
+    if wanted in commands and wanted not in _ALL:
         return Reply(line(commands[wanted]))
     if wanted in _ALL:
         others = (line(command) for name, command in commands.items() if name not in (*_MAIN, "help"))
