@@ -56,7 +56,11 @@ class Listing(Generic[T]):
         if not listed:
             return Reply(empty, private=self.private, more=rest.page)
         more = text(code(f"{request.prefix}more"), " shows the next ones.") if rest.items else None
-        body = paragraphs(heading, *([lines(*listed)] if self.compact else listed), lines(more, self.footer))
+        body = paragraphs(
+            heading,
+            *([lines(*listed)] if self.compact else listed),
+            lines(more, self.footer) if more or self.footer else None,
+        )
         return Reply(body, builder.shown, private=self.private, more=rest.page)
 
 
