@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from bot.cli._methods import method_option, model_option, threading_by
+from bot.cli._options import config_option
 from models.errors import UnbraidError
+
+if TYPE_CHECKING:
+    from models.message import ThreadedMessage
+    from models.summary import Analysis
 
 _PATH = click.Path(path_type=Path)
 _OWN_LABELS = {"negotiation": "negotiation.jsonl", "summaries": "summaries-test.jsonl"}
@@ -22,6 +28,8 @@ _OWN_LABELS = {"negotiation": "negotiation.jsonl", "summaries": "summaries-test.
     help="Anything but threads takes the data folder as PATH, and the project's own labels by default.",
 )
 @click.option("--labels", type=_PATH, metavar="FILE", help="Pointer labels into the data folder PATH.")
+@click.option("--llm", is_flag=True, help="With --what summaries: measure the language model of the config.")
+@config_option
 @method_option
 @model_option
 @click.option("--baselines/--no-baselines", default=True, help="Tune and report the simple rules too.")
@@ -36,6 +44,8 @@ def command(
     sets: tuple[Path, ...],
     what: str,
     labels: Path | None,
+    llm: bool,
+    config_file: Path,
     method: str,
     folder: Path | None,
     baselines: bool,
@@ -51,10 +61,12 @@ def command(
 
     if labels is None and what in _OWN_LABELS:
         labels = LABELS / _OWN_LABELS[what]
+    if llm and what != "summaries":
+        raise click.UsageError("--llm goes with --what summaries.")
     if labels and len(sets) > 1:
         raise click.UsageError("Give one PATH: the data folder that the labels point into.")
     if labels and what == "summaries":
-        terminal.write(_summaries(sets[0], labels, folder, form))
+        terminal.write(_summaries(sets[0], labels, folder, config_file if llm else None, form))
     elif labels and what == "negotiation":
         terminal.write(_negotiation(sets[0], labels, folder, form))
     else:
@@ -103,7 +115,9 @@ def _negotiation(data: Path, labels: Path, folder: Path | None, form: str) -> It
     return scores.sections_as_json(sections) if form == "json" else scores.sections_as_text(sections)
 
 
-def _summaries(data: Path, labels: Path, folder: Path | None, form: str) -> Iterator[str]:
+def _summaries(
+    data: Path, labels: Path, folder: Path | None, config_file: Path | None, form: str
+) -> Iterator[str]:
     from bot.cli.printing import scores
     from bot.history.readers.summary_labels import read_summary_labels
     from models.measures.summaries import summary_scores
@@ -112,7 +126,38 @@ def _summaries(data: Path, labels: Path, folder: Path | None, form: str) -> Iter
 
     threads = read_summary_labels(labels, data)
     summariser = Summariser.load(folder)
-    given = (as_one_thread(thread.messages) for thread in threads)
-    summaries = [summarise(thread, summariser.analyse(thread)) for thread in given]
+    given = [as_one_thread(thread.messages) for thread in threads]
+    analyses = [summariser.analyse(thread) for thread in given]
+    if config_file:
+        analyses = _by_llm(config_file, given, analyses)
+    summaries = list(map(summarise, given, analyses))
     show = scores.summaries_as_json if form == "json" else scores.summaries_as_text
     return show(labels.name, summary_scores(threads, summaries))
+
+
+def _by_llm(
+    config_file: Path, threads: Sequence[Sequence["ThreadedMessage"]], built_in: Sequence["Analysis"]
+) -> list["Analysis"]:
+    """As in the bot, the built-in analysis stands in wherever the language model fails."""
+    import asyncio
+    from collections import Counter
+
+    from bot.core.config import load_config
+    from bot.core.progress import ProgressBar
+    from bot.threads.llm import LlmFailed, ask_llm
+
+    config, analyses, failures = load_config(config_file).llm, list(built_in), Counter[str]()
+    if not config.url:
+        raise UnbraidError(f"--llm needs an [llm] section with a url and a model in {config_file}.")
+    with ProgressBar("Asking the language model", len(threads), "threads") as bar:
+        for place, thread in enumerate(threads):
+            try:
+                analyses[place] = asyncio.run(ask_llm(config, thread, built_in[place], config.seconds))[0]
+            except LlmFailed as error:
+                failures[str(error)] += 1
+            bar.show(place + 1)
+    if failures and failures.total() == len(threads):
+        raise UnbraidError(f"Nothing was measured. {failures.most_common(1)[0][0]}")
+    for cause, count in failures.most_common():
+        click.echo(f"The built-in summary stands in for {count} of {len(threads)} threads. {cause}", err=True)
+    return analyses

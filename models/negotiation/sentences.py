@@ -52,7 +52,8 @@ _END = re.compile(
 _ABBREVIATION = re.compile(
     r"(?:\b(?:e\.?g|i\.e|ie|vs|cf|mrs?|dr|approx|incl|\w\.[^\W\d])|\s|^(?:\d\d?|[a-d]))\Z", re.I
 )
-_SMILEYS = re.compile(r"(?:\s++(?::[\w+-]{1,30}:|[:;=xX8]-?[DPpOoSs3]|[^\w\s]++)(?!\S)){0,8}+\s*")
+_SMILEYS = re.compile(r"(?:\s++(?::[\w+-]{1,30}:|[:;=xX8]-?[DPpOoSs3]|[^\w\s]++)(?!\S)){0,8}\s*")
+"""Not possessive as a whole: Python before 3.11.5 then keeps part of a repetition that failed."""
 _NAMES_ALONE = re.compile(r"(?:@[\w.:-]++[\s,:]*+)++")
 _TRAILER = re.compile(r"<?https?://\S+|\W+")
 """A line that belongs to the sentence above it: a link, a rule or a smiley."""

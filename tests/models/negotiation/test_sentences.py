@@ -98,3 +98,7 @@ def test_repetitive_text_is_split_like_any_other(unit):
     text = f"x! {unit * (300_000 // len(unit))} x"
     spans = split_sentences(text)
     assert (spans[0].start, spans[-1].end) == (0, len(text))
+
+
+def test_a_bracket_after_a_stop_is_no_smiley():
+    assert pieces("It is fine. (Or at least it builds.)") == ["It is fine.", "(Or at least it builds.)"]
