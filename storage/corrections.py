@@ -74,6 +74,7 @@ class Correction:
     horizon: Position
     undone_at: float | None
     undone_by: str | None
+    reaction: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -299,6 +300,8 @@ def drop_reopened(connection: Connection, room_id: RoomId, positions: Collection
 
 
 def mask_person(connection: Connection, person: str, mask: str) -> None:
+    # Anyone in the room can look up who sent a reaction.
+    connection.execute(update(corrections).where(_c.user_id == person).values(reaction=None))
     for column in (_c.user_id, _c.undone_by):
         connection.execute(update(corrections).where(column == person).values({column: mask}))
 

@@ -124,17 +124,15 @@ def any_recorded(connection: Connection, matrix_room_id: MatrixRoomKey) -> bool:
     return bool(connection.scalar(select(exists().where(memberships.c.matrix_room_id == matrix_room_id))))
 
 
+def is_member(connection: Connection, room_id: RoomId, user: str) -> bool:
+    """Whether the user is in the room now, as far as a bot that is there knows."""
+    return _joined_room(connection, room_id, user) is not None
+
+
 def is_moderator(connection: Connection, room_id: RoomId, user: str) -> bool:
-    """Whether the user is in the room and holds moderator power now, as far as a bot that is there knows."""
-    for matrix_room in rooms.matrix_rooms_of(connection, room_id)[-1:]:
-        here = present(connection, matrix_room.id, [user]).get(user)
-        return (
-            matrix_room.joined
-            and here is not None
-            and here.membership == "join"
-            and matrix_room.empowers(user)
-        )
-    return False
+    """Whether the user is a member and holds moderator power now."""
+    matrix_room = _joined_room(connection, room_id, user)
+    return matrix_room is not None and matrix_room.empowers(user)
 
 
 def opted_out(connection: Connection, users: Collection[str]) -> set[str]:
@@ -194,3 +192,12 @@ def opt_in(connection: Connection, user: str, moment: float) -> None:
 
 def _own_servers(connection: Connection) -> set[str]:
     return {account.partition(":")[2] for account in accounts.every(connection)}
+
+
+def _joined_room(connection: Connection, room_id: RoomId, user: str) -> rooms.MatrixRoom | None:
+    """The room's latest Matrix room, if both the user and the bot are in it."""
+    for matrix_room in rooms.matrix_rooms_of(connection, room_id)[-1:]:
+        here = present(connection, matrix_room.id, [user]).get(user)
+        if matrix_room.joined and here is not None and here.membership == "join":
+            return matrix_room
+    return None

@@ -463,6 +463,9 @@ corrections = Table(
     required("horizon", Big),
     Column("undone_at", Double),
     Column("undone_by", Text),
+    # The event id of the ✅ that made it. Removing that reaction undoes it.
+    Column("reaction", Text),
+    Index("corrections_by_reaction", "reaction"),
     Index("corrections_of_room", "room_id", "id"),
     Index("corrections_of_thread", "room_id", "thread"),
     Index("corrections_of_target", "room_id", "target"),
@@ -611,6 +614,14 @@ ignored = Table(
     metadata,
     part_of("room_id", "rooms.id", primary_key=True),
     Column("sender", Text, primary_key=True),
+)
+
+# Members whom a moderator lets correct the room's threads.
+helpers = Table(
+    "helpers",
+    metadata,
+    part_of("room_id", "rooms.id", primary_key=True),
+    Column("user_id", Text, primary_key=True),
 )
 
 # The Matrix event of a message that was first stored from another record, such as a Gitter archive.

@@ -73,6 +73,7 @@ REDACTED = RecordKind("redacted", tables.excluded_events, "room event_id")
 EXCLUDED = RecordKind("excluded", tables.excluded_events, "room event_id reason")
 PAUSE = RecordKind("pause", tables.pauses, "room began ended")
 IGNORED = RecordKind("ignored", tables.ignored, "room sender")
+HELPER = RecordKind("helper", tables.helpers, "room user_id")
 ROOM = RecordKind("room", tables.rooms, "id name alias mode next_position next_thread next_sequence")
 MATRIX_ROOM = RecordKind("chapter", tables.matrix_rooms, _MATRIX_ROOM)
 EARLIER = RecordKind("earlier_chapter", tables.matrix_rooms, _MATRIX_ROOM)
@@ -100,7 +101,8 @@ ANALYSIS = RecordKind("analysis", tables.analyses, "room thread model digest dat
 CORRECTION = RecordKind(
     "correction",
     tables.corrections,
-    "id room position time user_id by_moderator via action thread target horizon undone_at undone_by",
+    "id room position time user_id by_moderator via action thread target horizon undone_at undone_by"
+    " reaction",
     parts=(
         RecordKind("moved", tables.corrected_messages, "position", owner="correction_id"),
         RecordKind("settings", tables.corrected_settings, "thread name old new", owner="correction_id"),
@@ -143,7 +145,7 @@ ACCOUNT = RecordKind("account", tables.accounts, "user_id first_run device_id sy
 
 KINDS = (
     *(ROOM, EARLIER, MATRIX_ROOM, OPTOUT, OPTIN, MEMBER, MEMBERSHIP, REDACTED, EXCLUDED, PAUSE, IGNORED),
-    *(THREAD, MESSAGE, STALE_THREAD, ANALYSIS, CORRECTION, POST),
+    *(HELPER, THREAD, MESSAGE, STALE_THREAD, ANALYSIS, CORRECTION, POST),
     *(ATTEMPT, BASE_MODEL, MODEL_CHANGE, COMMAND, INBOX, UNDECRYPTED, MEMBERSHIP_TASK, ACCOUNT),
 )
 """In the order of an export: no record points to a later one."""

@@ -59,7 +59,10 @@ class OptOutFilter:
                 }
                 return record | nothing | {"user_id": mask, "sender": mask}
             case kinds.CORRECTION | kinds.MODEL_CHANGE:
-                return record | {key: mask for key in _ACTORS if (mask := mask_of(record.get(key), record))}
+                masks = {key: mask for key in _ACTORS if (mask := mask_of(record.get(key), record))}
+                if "user_id" in masks:
+                    record = {key: value for key, value in record.items() if key != "reaction"}
+                return record | masks
             case kinds.POST:
                 return record | {
                     part: [

@@ -256,6 +256,7 @@ class Community:
         exclusions.add(connection, dev.room_id, ["$unheard"], exclusions.Exclusion.PAUSED)
         exclusions.add_pause(connection, dev.room_id, 1.5e9, 1.6e9)
         connection.execute(insert(tables.ignored).values(room_id=dev.room_id, sender="@ci:x"))
+        connection.execute(insert(tables.helpers).values(room_id=dev.room_id, user_id="@ada:x"))
         start = rooms.first_live_position(dev.room_id)
         connection.execute(insert(tables.aliases).values(position=start, event_id="$alias"))
         read = range(start, start + 3)
