@@ -23,6 +23,8 @@ class Scale(StrEnum):
     """1 to 5: are the right messages grouped? `bad_case` may hold a `BadCase`."""
     USEFUL = "useful"
     """0 or 1: did the summary help? `bad_case` may hold a `Fault`."""
+    SUGGESTION = "suggestion"
+    """0 or 1: did a suggested answer help? It rates no summary, so `!rate` never touches it."""
 
 
 class Vote(NamedTuple):
@@ -35,6 +37,7 @@ class Vote(NamedTuple):
 
 
 _v, _p, _t = votes.c, posts.c, threads.c
+_OF_SUMMARY = _v.scale != Scale.SUGGESTION.value
 _VOTES = select(*(_v[name] for name in Vote._fields)).join(posts).order_by(_v.time.desc(), _v.id.desc())
 
 
@@ -126,7 +129,7 @@ def latest_vote(
     connection: Connection, room_id: RoomId, user: str, thread: ThreadNumber | None = None
 ) -> Vote | None:
     about = _p.room_id == room_id if thread is None else about_thread(room_id, thread)
-    row = connection.execute(_VOTES.where(about, _v.user_id == user).limit(1)).first()
+    row = connection.execute(_VOTES.where(about, _OF_SUMMARY, _v.user_id == user).limit(1)).first()
     return Vote(*row) if row else None
 
 
@@ -156,7 +159,11 @@ def take_back(connection: Connection, room_id: RoomId, number: ThreadNumber, use
 
     It is the scale of their latest `!rate`, or if they only reacted, of their latest reaction.
     """
-    theirs = select(_v.id, _v.scale).join(posts).where(about_thread(room_id, number), _v.user_id == user)
+    theirs = (
+        select(_v.id, _v.scale)
+        .join(posts)
+        .where(about_thread(room_id, number), _v.user_id == user, _OF_SUMMARY)
+    )
     rows = connection.execute(theirs.order_by(_was_typed().desc(), _v.time.desc(), _v.id.desc())).all()
     if not rows:
         return None

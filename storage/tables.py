@@ -314,6 +314,20 @@ post_messages = Table(
     sqlite_with_rowid=False,
 )
 
+# The rooms that have said `!suggest on`, and the position from which new threads get suggestions.
+suggesting_rooms = Table(
+    "suggesting_rooms", metadata, part_of("room_id", "rooms.id", primary_key=True), required("since", Big)
+)
+
+# A post that offered an earlier answer to a new question, with the event ids of both.
+suggestions = Table(
+    "suggestions",
+    metadata,
+    part_of("post_id", "posts.id", primary_key=True),
+    required("question", Text),
+    required("answer", Text),
+)
+
 askers = Table(
     "askers",
     metadata,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -100,6 +101,7 @@ class ReplyBuilder:
             lines(self.heading(view), title if title.plain else None),
             italic(f"Generated: {one_line(generated.text, length + 80)}") if generated.text else None,
             *quoted,
+            self.earlier_answer(view, length),
             text("Links: ", join(" · ", links)) if links else None,
             lines(note, text(f"All {count:,} messages: ", everything) if count > 1 else None, HELPFUL),
         )
@@ -128,6 +130,14 @@ class ReplyBuilder:
         stored = self._use(view, quote)
         words = excerpt(quote.text, length)
         return text(f"{label} ", self.speaker(stored), ": “", words, "”", self._link(stored))
+
+    def earlier_answer(self, view: ThreadView, length: int) -> Markup | None:
+        if not view.earlier_answer:
+            return None
+        stored, quote = view.earlier_answer
+        return self.quote(
+            replace(view, messages=[stored]), quote, f"Answered in thread {stored.thread} by", length
+        )
 
     def message(self, stored: StoredMessage, limit: int) -> Markup:
         """A message as one line."""

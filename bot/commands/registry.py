@@ -10,6 +10,7 @@ from bot.commands import (
     rating,
     search,
     stats,
+    suggesting,
     summaries,
     unanswered,
 )
@@ -32,6 +33,7 @@ COMMANDS = {
         *rating.COMMANDS,
         *correcting.COMMANDS,
         *stats.COMMANDS,
+        *suggesting.COMMANDS,
         *ignoring.COMMANDS,
         *login.COMMANDS,
         *privacy.COMMANDS,

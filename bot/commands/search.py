@@ -146,7 +146,9 @@ def _show(request: Request, page: ReplyBuilder, found: _Found) -> Markup | None:
             and _is_title(part.quote.text, view.summary.title)
         )
     ]
-    if not finding.shows_its_message and not finding.part(Role.ANSWER):
+    if finding.is_main and (earlier := page.earlier_answer(view, _ANSWER_LENGTH)):
+        quotes.append(text("↳ ", earlier))
+    elif not finding.shows_its_message and not finding.part(Role.ANSWER):
         quotes.append(text("↳ ", page.message(finding.message, _QUESTION_LENGTH)))
     return lines(text(_heading(page, finding), " · weak match" if found.is_marked else ""), *quotes)
 

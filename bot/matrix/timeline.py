@@ -1,11 +1,12 @@
 """Reads one Matrix room's events in order: state, messages, edits, redactions, ratings and commands."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Unpack
 
-from bot.commands import dispatch, rating, replies
+from bot.commands import dispatch, rating, replies, suggesting
 from bot.commands.privacy import greeting
 from bot.commands.registry import COMMANDS
 from bot.core.json_fields import Json, id_at, list_at, text_at, value_at
@@ -134,7 +135,7 @@ class Timeline:
         elif isinstance(event, MessageEvent):
             self._message(event, value_at(raw, SENT_AT) or 0)
         elif isinstance(event, Reaction):
-            rating.react(self._connection, self._matrix_room, event)
+            self._reaction(event)
         elif isinstance(event, Encrypted):
             self._keep_for_its_key(raw, event)
         else:
@@ -148,6 +149,12 @@ class Timeline:
             self._store(self._recorder, event)
         elif self._matrix_room.listening and event.message.kind is not MessageKind.NOTICE:
             dispatch.hint(self._connection, self._services, self._matrix_room, sent)
+
+    def _reaction(self, reaction: Reaction) -> None:
+        rating.react(self._connection, self._matrix_room, reaction)
+        if suggested := suggesting.reacted_to(self._connection, self._matrix_room, reaction):
+            with self._outside_the_recorder():
+                suggesting.react(self._connection, self._services, self._matrix_room, suggested, reaction)
 
     def _store(self, recorder: Recorder, event: MessageEvent) -> None:
         message, policy = event.message, self._load_policy()
@@ -199,16 +206,17 @@ class Timeline:
         return CommandParser(COMMANDS, prefix, account, name, direct).parse(event)
 
     def _command(self, event: MessageEvent, call: Invocation, sent: float, edit: str | None = None) -> None:
-        """A command sees all that came before it, and what follows sees all that it changed."""
-        if not (self._matrix_room.listening and self._matrix_room.joined):
-            return
-        # Out of order, `!optin` or `!mode` could undo what was said after it. An opt-out always holds.
-        if self._recovered and COMMANDS[call.name].always and call.name != "optout":
-            return
+        if self._matrix_room.listening and self._matrix_room.joined:
+            with self._outside_the_recorder():
+                dispatch.run(self._connection, self._services, self._matrix_room, event, call, sent, edit)
+
+    @contextmanager
+    def _outside_the_recorder(self) -> Iterator[None]:
+        """The block sees all that came before it, and what follows sees all that it changed."""
         if self._recorder:
             self._recorder.close()
         self._buffer.write()
-        dispatch.run(self._connection, self._services, self._matrix_room, event, call, sent, edit)
+        yield
         self._recorder, self._policy = self._open(), None
 
     def _summarised_by(self, event_id: str) -> str | None:

@@ -36,7 +36,8 @@ class ViewCache:
         if missing := keys.keys() - found.keys():
             made = views_of(connection, self._analyser, room_id, missing, viewer)
             with self._lock:
-                self._views.update((keys[number], view) for number, view in made.items())
+                # An answer in another thread can change while this thread's revision stays the same.
+                self._views.update((keys[n], view) for n, view in made.items() if not view.earlier_answer)
             found |= made
         return {number: found[number] for number in keys if number in found}
 

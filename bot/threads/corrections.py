@@ -152,6 +152,14 @@ class Corrector:
             raise Rejected(ALREADY_ANSWER.format(number=view.number))
         return self._set(CorrectionAction.ANSWER, number, view, {STATE: None, ANSWER: message_id})
 
+    def accept(self, number: ThreadNumber, message_id: str) -> Correction:
+        """Resolve a thread with a suggested answer, which lies in another thread."""
+        view = self._own_question(number)
+        if self._row(view).given_answer == message_id:
+            raise Rejected(ALREADY_ANSWER.format(number=view.number))
+        values: dict[str, str | None] = {STATE: State.RESOLVED.value, ANSWER: message_id}
+        return self._set(CorrectionAction.RESOLVE, number, view, values)
+
     def undo(self, correction_id: int) -> Correction:
         connection, room_id = self._connection, self._room_id
         correction = corrections.get(connection, room_id, correction_id, self._user)

@@ -38,6 +38,8 @@ class Ratings:
     """How often each of 1 to 5 was given."""
     useful: Estimate | None
     """The share of 👍 among 👍 and 👎."""
+    suggestions: Estimate | None
+    """The same for suggested answers."""
     step_days: int
     over_time: list[tuple[date, Estimate | None]]
     by_model: dict[str, Estimate]
@@ -86,11 +88,12 @@ class StatisticsPeriod:
         first = self.since or satisfaction.first_rated(self.connection, self.room_id, self.viewer)
         step_days, days = _steps(first or time.time(), zone)
         borders = [datetime(day.year, day.month, day.day, tzinfo=zone).timestamp() for day in days[1:]]
-        values, thumbs, cases = Counter[int](), Counter[int](), Counter[str]()
+        values, thumbs, suggested, cases = Counter[int](), Counter[int](), Counter[int](), Counter[str]()
         steps, models = [Counter[int]() for _ in days], defaultdict[str, Counter[int]](Counter)
         for tally in satisfaction.tallies(*self._of, borders):
             is_grouping = tally.scale == Scale.GROUPING
-            for counts in (values, steps[tally.step], models[tally.model]) if is_grouping else (thumbs,):
+            own = suggested if tally.scale == Scale.SUGGESTION else thumbs
+            for counts in (values, steps[tally.step], models[tally.model]) if is_grouping else (own,):
                 counts[tally.value] += tally.size
             if tally.bad_case:
                 cases[tally.bad_case] += tally.size
@@ -99,6 +102,7 @@ class StatisticsPeriod:
             mean_rating(values),
             {value: values[value] for value in range(1, 6)},
             share(thumbs[1], thumbs.total()),
+            share(suggested[1], suggested.total()),
             step_days,
             list(zip(days, map(mean_rating, steps), strict=True)),
             {model: mean for model, counts in models.items() if (mean := mean_rating(counts))},

@@ -2,17 +2,26 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 from urllib.parse import quote
 
 from bot.core.analyser import Analyser
 from models.message import ThreadedMessage
-from models.summary import Analysis, State, Summary, summarise
+from models.summary import Analysis, Quote, State, Summary, quotes, summarise
+from models.summary.markup import has_words
 from storage import analyses, messages, threads
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.messages import StoredMessage
 from storage.threads import Thread
 from storage.visibility import Viewer
+
+_ANSWER_LENGTH = 300
+
+
+class EarlierAnswer(NamedTuple):
+    stored: StoredMessage
+    quote: Quote
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +30,8 @@ class ThreadView:
     messages: list[StoredMessage]
     """Oldest first, none of them erased, and at least one."""
     summary: Summary
+    earlier_answer: EarlierAnswer | None = None
+    """A suggested answer that the asker accepted. It lies in another thread, so it is not in the summary."""
 
 
 def view_of(
@@ -75,5 +86,13 @@ def _views(
     for row in rows:
         if thread := [each.threaded for each in visible[row.number]]:
             summary = corrected_summary(row, thread, analyser.analyse(thread, stored.get(row.number)))
-            views[row.number] = ThreadView(row.number, visible[row.number], summary)
+            earlier = _earlier_answer(connection, row, viewer)
+            views[row.number] = ThreadView(row.number, visible[row.number], summary, earlier)
     return views
+
+
+def _earlier_answer(connection: Connection, row: Thread, viewer: Viewer) -> EarlierAnswer | None:
+    stored = messages.find(connection, row.room_id, row.given_answer, viewer) if row.given_answer else None
+    if stored is None or stored.thread == row.number or not has_words(stored.message):
+        return None
+    return EarlierAnswer(stored, quotes.quote([quotes.Source.of(stored.threaded)], _ANSWER_LENGTH))

@@ -13,13 +13,21 @@ from bot.core.faults import log
 from bot.core.services import Services
 from bot.threads import cache
 from bot.threads.cache import ViewCache
-from bot.web import account, api, assets, editing, guard, learning, pages, statistics
+from bot.web import account, api, assets, editing, faq, guard, learning, pages, statistics
 from bot.web.context import SERVICES, VIEW_CACHE, base_path
 from models.errors import UnbraidError
 from storage import accounts
 from storage.database import Unavailable
 
-ROUTES = (*account.ROUTES, *pages.ROUTES, *statistics.ROUTES, *editing.ROUTES, *learning.ROUTES, *api.ROUTES)
+ROUTES = (
+    *account.ROUTES,
+    *pages.ROUTES,
+    *statistics.ROUTES,
+    *editing.ROUTES,
+    *learning.ROUTES,
+    *api.ROUTES,
+    *faq.ROUTES,
+)
 """All that needs a login or a token. The rest is open, and tells nothing of any room."""
 
 

@@ -14,7 +14,7 @@ from bot.threads.views import ThreadView
 from bot.web import braid
 from bot.web.context import ROOM, THREAD, RequestContext, Route, redirect
 from bot.web.rendering import fingerprint, room_page
-from bot.web.search import search_page
+from bot.web.search import related_views, search_page
 from models.search.terms import query_words
 from storage import browsing, corrections, rooms, satisfaction, threads
 from storage.browsing import Found, ReviewReason
@@ -108,6 +108,7 @@ def _thread(context: RequestContext) -> Values:
         "moved": corrections.moved_into(context.connection, context.room.id, view.number),
         "record": corrections.entries(*context.scope, _IN_SIDEBAR, thread=view.number),
         "ratings": satisfaction.latest_ratings(*context.scope, _IN_SIDEBAR, thread=view.number),
+        "related": related_views(context, view),
         "nearby": _nearby(context, shown),
         "doubtful": browsing.DOUBTFUL,
         "longest_title": LONGEST_TITLE,

@@ -33,7 +33,7 @@ def room(room: Room, matrix_rooms: Sequence[MatrixRoom]) -> Json:
 
 
 def thread(view: ThreadView) -> Json:
-    summary = view.summary
+    summary, earlier = view.summary, view.earlier_answer
     return {
         "thread": view.number,
         "title": summary.title,
@@ -45,6 +45,7 @@ def thread(view: ThreadView) -> Json:
         **{part: quote(getattr(summary, part)) for part in ("question", "answer", "outcome")},
         **{part: [quote(each) for each in getattr(summary, part)] for part in ("points", "links", "code")},
         "answers": [each.message.id for each in summary.answers],
+        "earlier_answer": earlier and {"thread": earlier.stored.thread, **(quote(earlier.quote) or {})},
         "answer_confidence": summary.answer_confidence and round(summary.answer_confidence, 3),
     }
 
@@ -108,6 +109,7 @@ def statistics(period: StatisticsPeriod, zone: tzinfo) -> Json:
         "grouping": _estimate(ratings.grouping),
         "values": ratings.values,
         "useful": _estimate(ratings.useful),
+        "suggestions": _estimate(ratings.suggestions),
         "over_time": [
             {"from": day.isoformat(), "grouping": _estimate(mean)} for day, mean in ratings.over_time
         ],

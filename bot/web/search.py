@@ -2,13 +2,17 @@
 
 from typing import Any
 
+from bot.threads.faq import related
 from bot.threads.findings import Finding, finding_of
 from bot.threads.parts import Role
 from bot.threads.search import MAX_FOUND, Search
+from bot.threads.views import ThreadView
 from bot.web import records
 from bot.web.context import RequestContext
 from storage.browsing import Filter, Paged
 from storage.ids import ThreadNumber
+
+_RELATED = 5
 
 
 def search_page(context: RequestContext, wanted: Filter, limit: int) -> Paged[Finding]:
@@ -23,6 +27,11 @@ def search_page(context: RequestContext, wanted: Filter, limit: int) -> Paged[Fi
         if (view := views.get(ThreadNumber(match.thread)))
     ]
     return Paged(found, (0, start + limit) if len(matches) > limit else None)
+
+
+def related_views(context: RequestContext, view: ThreadView) -> list[ThreadView]:
+    numbers = related(context.connection, context.services, context.room.id, context.viewer, view, _RELATED)
+    return list(context.views(numbers).values())
 
 
 def finding_record(finding: Finding) -> dict[str, Any]:

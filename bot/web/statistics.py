@@ -13,7 +13,7 @@ from bot.threads import statistics as limits
 from bot.web import rendering
 from bot.web.context import ROOM, RequestContext, Route
 from models.measures.satisfaction import Estimate, mean_rating
-from storage import messages, rooms, satisfaction
+from storage import messages, rooms, satisfaction, suggestions
 from storage.ratings import LOW
 
 _LATEST_RATINGS = 8
@@ -79,6 +79,7 @@ def _satisfaction(context: RequestContext) -> dict[str, Any]:
         "ratings": period.ratings(context.config.bot.timezone),
         "latest": satisfaction.latest_ratings(*context.scope, _LATEST_RATINGS, only_counted=True),
         "by_room": by_room(context, period.since) if len(context.rooms) > 1 else None,
+        "suggested": suggestions.count_made(*context.scope, period.since),
         "answers": period.answers(),
         "speakers": period.speakers(),
         "agreement": period.agreement(),

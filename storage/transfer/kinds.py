@@ -74,6 +74,7 @@ EXCLUDED = RecordKind("excluded", tables.excluded_events, "room event_id reason"
 PAUSE = RecordKind("pause", tables.pauses, "room began ended")
 IGNORED = RecordKind("ignored", tables.ignored, "room sender")
 HELPER = RecordKind("helper", tables.helpers, "room user_id")
+SUGGESTING = RecordKind("suggesting", tables.suggesting_rooms, "room since")
 ROOM = RecordKind("room", tables.rooms, "id name alias mode next_position next_thread next_sequence")
 MATRIX_ROOM = RecordKind("chapter", tables.matrix_rooms, _MATRIX_ROOM)
 EARLIER = RecordKind("earlier_chapter", tables.matrix_rooms, _MATRIX_ROOM)
@@ -121,6 +122,7 @@ POST = RecordKind(
         RecordKind("askers", tables.askers, "user_id", owner="post_id"),
         RecordKind("votes", tables.votes, f"event_id {_RATING}", owner="post_id"),
         RecordKind("ratings", tables.ratings, _RATING, owner="post_id"),
+        RecordKind("suggestion", tables.suggestions, "question answer", owner="post_id", single=True),
         REDACTION,
     ),
 )
@@ -145,7 +147,7 @@ ACCOUNT = RecordKind("account", tables.accounts, "user_id first_run device_id sy
 
 KINDS = (
     *(ROOM, EARLIER, MATRIX_ROOM, OPTOUT, OPTIN, MEMBER, MEMBERSHIP, REDACTED, EXCLUDED, PAUSE, IGNORED),
-    *(HELPER, THREAD, MESSAGE, STALE_THREAD, ANALYSIS, CORRECTION, POST),
+    *(HELPER, THREAD, MESSAGE, STALE_THREAD, ANALYSIS, SUGGESTING, CORRECTION, POST),
     *(ATTEMPT, BASE_MODEL, MODEL_CHANGE, COMMAND, INBOX, UNDECRYPTED, MEMBERSHIP_TASK, ACCOUNT),
 )
 """In the order of an export: no record points to a later one."""

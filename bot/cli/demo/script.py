@@ -49,3 +49,5 @@ CHAT = (
     Line(30, "Noor", "the installer log only says that a custom action returned 3", "installer"),
     Line(25, "Maya", "Tomas: that was it, it connects now. Thank you!", "database"),
 )
+ASKED_AGAIN = "How can I run just one test file with pytest, and not the whole suite?"
+"""Elif asks this once suggestions are on."""

@@ -16,9 +16,9 @@ from rich.text import Text
 
 from bot.cli.demo.person import Person
 from bot.cli.demo.processes import SERVER_NAME, BotProcess, Synapse, wait_until
-from bot.cli.demo.script import CHAT, PEOPLE, ROOM_NAME
+from bot.cli.demo.script import ASKED_AGAIN, CHAT, PEOPLE, ROOM_NAME
 from bot.core.config import load_config
-from bot.core.json_fields import text_at
+from bot.core.json_fields import Json, text_at
 from bot.core.services import open_database
 from bot.threads.access import login_link
 
@@ -85,8 +85,14 @@ class Show:
         self._ask("Elif", "!thread all here", reply_to=first["tests"], note=" (as a reply again)")
         self._ask("Elif", "!rate 5")
         self._ask("Tomas", "!unanswered")
-        self._ask("Elif", "!search connection refused")
+        self._ask("Elif", "Unbraid: why can't my Docker app reach the database?")
         self._ask("Tomas", "!stats")
+        console.rule("A moderator has said !suggest on, and a question comes up again")
+        self._stage.visitor.ask(room, "!suggest on")
+        suggestion = self._ask("Elif", ASKED_AGAIN)
+        people["Elif"].react(room, suggestion, "✅")
+        self._line("Elif", "(reacts with ✅)", time.time())
+        self._show(people["Elif"].answer_to(room, suggestion))
 
     def invite(self) -> None:
         stage, details = self._stage, Table.grid(padding=(0, 2))
@@ -109,7 +115,9 @@ class Show:
 
     def _ask(self, speaker: str, command: str, reply_to: str | None = None, note: str = "") -> str:
         self._line(speaker, command + note, time.time())
-        answer = self._stage.people[speaker].ask(self._stage.room, command, reply_to)
+        return self._show(self._stage.people[speaker].ask(self._stage.room, command, reply_to))
+
+    def _show(self, answer: Json) -> str:
         words = Text(_PERMALINK.sub(" ↗", text_at(answer, "content", "body")).replace("\ufe0f\u20e3", ""))
         self._console.print(
             Padding(Panel(words, title="Unbraid", title_align="left", expand=False), (0, 0, 0, 6))

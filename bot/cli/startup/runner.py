@@ -19,6 +19,7 @@ from bot.matrix.membership import MembershipQueue, join_configured_rooms
 from bot.matrix.receiver import Receiver
 from bot.matrix.sender import Sender
 from bot.matrix.signals import Signals
+from bot.matrix.suggesting import Suggester
 from bot.threads.refresh import Refresher
 from bot.web.app import serving
 from models.errors import UnbraidError
@@ -95,6 +96,7 @@ async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Cr
         "outbox": Sender(services, homeserver, keys, signals).send_next,
         "membership_tasks": MembershipQueue(services, homeserver, signals).run_due,
         "states": Refresher(services).step,
+        "suggestions": Suggester(services, signals).step,
         "scrub": partial(housekeeping.scrub_disk, services),
         "unlearn": partial(housekeeping.delete_outdated_models, services),
         "tidy": partial(housekeeping.tidy, services),

@@ -34,6 +34,8 @@ def test_the_demo_shows_correct_summaries_and_leaves_nothing_behind(tmp_path):
         "Answered by Jonas: “just pass the path",
         "Noor: “Does anyone know why the Windows installer",
         "Summaries: 1 👍, 0 👎",
+        "This may have been answered before, in thread 2",
+        "Thread 4 is resolved with that answer",
         "5.0 of 5 from 1 rating",
     ):
         assert expected in shown

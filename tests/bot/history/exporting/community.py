@@ -30,6 +30,7 @@ from storage import (
     ratings,
     room_models,
     rooms,
+    suggestions,
     tables,
 )
 from storage.people import Presence
@@ -257,6 +258,9 @@ class Community:
         exclusions.add_pause(connection, dev.room_id, 1.5e9, 1.6e9)
         connection.execute(insert(tables.ignored).values(room_id=dev.room_id, sender="@ci:x"))
         connection.execute(insert(tables.helpers).values(room_id=dev.room_id, user_id="@ada:x"))
+        suggestions.turn_on(connection, dev.room_id)
+        suggested = posts.add(connection, "suggested", BOT, {}, room_id=dev.room_id, thread=1)
+        suggestions.add(connection, suggested, suggestions.Made("$question", "$answer"))
         start = rooms.first_live_position(dev.room_id)
         connection.execute(insert(tables.aliases).values(position=start, event_id="$alias"))
         read = range(start, start + 3)
