@@ -25,6 +25,8 @@ _e, _p = excluded_events.c, pauses.c
 _AMONG = select(_e.event_id, _e.reason).where(
     _e.room_id == bindparam("room"), _e.event_id.in_(bindparam("ids", expanding=True))
 )
+_ONE = select(_e.event_id, _e.reason).where(_e.room_id == bindparam("room"), _e.event_id == bindparam("id"))
+"""Most syncs bring one event for a room, and SQLAlchemy is slow to expand a list."""
 _PAUSES = select(_p.began, _p.ended).where(_p.room_id == bindparam("room")).order_by(_p.began)
 
 
@@ -35,6 +37,9 @@ def add(connection: Connection, room_id: RoomId, event_ids: Collection[str], rea
 
 
 def among(connection: Connection, room_id: RoomId, event_ids: Collection[str]) -> dict[str, Exclusion]:
+    if len(event_ids) == 1:
+        rows = connection.execute(_ONE, {"room": room_id, "id": next(iter(event_ids))})
+        return {id: Exclusion(reason) for id, reason in rows}
     asked = ({"room": room_id, "ids": some} for some in chunks(list(event_ids)))
     return {id: Exclusion(reason) for each in asked for id, reason in connection.execute(_AMONG, each)}
 

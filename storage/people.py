@@ -44,6 +44,7 @@ _ALL_WISHES = union_all(select(optouts, true()), select(optins, false()))
 _WISHES = select(_wishes := _ALL_WISHES.subquery()).where(
     _wishes.c.user_id.in_(bindparam("users", expanding=True))
 )
+_WISHES_OF_ONE = select(_wishes).where(_wishes.c.user_id == bindparam("user"))
 _REMOVE = delete(members).where(
     members.c.matrix_room_id == bindparam("matrix_room"), members.c.user_id == bindparam("user")
 )
@@ -146,6 +147,8 @@ def opted_out_until(connection: Connection, speakers: Collection[str] | None = N
     """
     if speakers is None:
         rows = list(connection.execute(_ALL_WISHES))
+    elif len(speakers) == 1:
+        rows = list(connection.execute(_WISHES_OF_ONE, {"user": next(iter(speakers))}))
     else:
         rows = [
             row for some in chunks(list(speakers)) for row in connection.execute(_WISHES, {"users": some})
