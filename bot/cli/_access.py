@@ -15,19 +15,20 @@ if TYPE_CHECKING:
 user_option = click.option(
     "--user",
     metavar="@USER:SERVER",
-    help="For this moderator. Without it, for the operator, who sees every room.",
+    help="For this person. Without it, for the operator, who sees every room.",
 )
 
 
 @contextmanager
-def database_for(config: "Config", moderator: str | None) -> "Iterator[Connection]":
-    """A transaction, once it is clear that the moderator is one."""
+def database_for(config: "Config", user: str | None, *, must_moderate: bool = True) -> "Iterator[Connection]":
+    """A transaction, once it is clear that the user moderates a room, or at least is in one."""
     from bot.core.services import open_database
     from bot.threads import access
 
     with closing(open_database(config)) as database, database.write() as connection:
-        if moderator is not None and not access.moderated(connection, moderator):
+        rooms_of, verb = (access.moderated, "moderates") if must_moderate else (access.readable, "is in")
+        if user is not None and not rooms_of(connection, user):
             raise UnbraidError(
-                f"{moderator!r} moderates no room that the bot is in. Give an id like @ada:example.org."
+                f"{user!r} {verb} no room that the bot is in. Give an id like @ada:example.org."
             )
         yield connection

@@ -20,7 +20,7 @@ def command(user: str | None, revoke: bool, config_file: Path) -> None:
     from storage.visibility import OPERATOR
 
     config = load_config(config_file)
-    with database_for(config, None if revoke else user) as connection:
+    with database_for(config, None if revoke else user, must_moderate=False) as connection:
         if revoke:
             count = credentials.revoke_all(connection, user or OPERATOR, *credentials.CredentialKind)
             said = f"Ended {count} of {user or 'the operator'}'s sessions, links and tokens."

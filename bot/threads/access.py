@@ -14,6 +14,11 @@ MAX_TOKENS = 50
 LONGEST_TOKEN_NAME = 60
 
 
+def readable(connection: Connection, viewer: Viewer) -> list[Room]:
+    """The rooms whose pages the viewer may open: those that they are in now; for the operator, all."""
+    return rooms.every(connection) if viewer is OPERATOR else rooms.shared_with(connection, viewer)
+
+
 def moderated(connection: Connection, viewer: Viewer) -> list[Room]:
     """The rooms in which the viewer holds moderator power now; for the operator, all."""
     if viewer is OPERATOR:

@@ -74,9 +74,9 @@ def _revoke_token(context: RequestContext) -> web.Response:
 
 
 ROUTES = (
-    Route("GET", "/login", _ask_to_log_in, CredentialKind.LINK),
-    Route("POST", "/login", _log_in, CredentialKind.LINK),
-    Route("POST", "/logout", _log_out),
+    Route("GET", "/login", _ask_to_log_in, CredentialKind.LINK, for_members=True),
+    Route("POST", "/login", _log_in, CredentialKind.LINK, for_members=True),
+    Route("POST", "/logout", _log_out, for_members=True),
     Route("GET", "/tokens", _tokens),
     Route("POST", "/tokens", _new_token),
     Route("POST", "/tokens/{token:[0-9]{1,18}}/revoke", _revoke_token),

@@ -25,7 +25,7 @@ Json = dict[str, Any]
 
 def _rooms(context: RequestContext) -> Json:
     limit, after = context.query.limit, context.query.key or 0
-    later = [room for room in context.rooms if room.id > after]
+    later = [room for room in context.moderated if room.id > after]
     found = (records.room(room, rooms.matrix_rooms_of(context.connection, room.id)) for room in later[:limit])
     return _page("rooms", found, (0, later[limit - 1].id) if len(later) > limit else None)
 

@@ -16,11 +16,11 @@ from bot.threads.views import ThreadView
 from bot.web.query import Query
 from storage import speakers, threads
 from storage.browsing import Filter
-from storage.credentials import Credential, CredentialKind
+from storage.credentials import CredentialKind
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.rooms import Room
-from storage.visibility import Viewer
+from storage.visibility import OPERATOR, Viewer
 
 SERVICES = web.AppKey("services", Services)
 VIEW_CACHE = web.AppKey("view_cache", ViewCache)
@@ -38,14 +38,16 @@ class HttpError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class RequestContext:
-    """A request from a moderator or the operator. It runs off the event loop, in one transaction."""
+    """A request whose sender has been let in. It runs off the event loop, in one transaction."""
 
     request: web.Request
     connection: Connection
-    credential: Credential
+    viewer: Viewer
     secret: str
     rooms: list[Room]
-    """The rooms that the caller moderates now."""
+    """The rooms that the caller may open now."""
+    moderated: list[Room]
+    """Those of them that the caller moderates."""
     current_room: Room | None
     """The room that the address names."""
     query: Query
@@ -60,8 +62,11 @@ class RequestContext:
         return self.services.config
 
     @property
-    def viewer(self) -> Viewer:
-        return self.credential.user
+    def moderates(self) -> bool:
+        """Whether the caller moderates the room that the address names, or else any room."""
+        if self.current_room:
+            return self.current_room in self.moderated
+        return bool(self.moderated) or self.viewer is OPERATOR
 
     @property
     def room(self) -> Room:
@@ -111,6 +116,8 @@ class Route(NamedTuple):
     handle: Callable[[RequestContext], web.Response]
     """A GET runs beside the worker, and a POST on it."""
     needs: CredentialKind = CredentialKind.SESSION
+    for_members: bool = False
+    """Without this, only moderators and the operator get through."""
 
 
 def base_path(config: Config) -> str:

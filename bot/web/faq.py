@@ -68,7 +68,7 @@ def _related(context: RequestContext) -> dict[str, Any]:
 
 
 ROUTES = (
-    Route("GET", f"{ROOM}/faq", room_page("faq", _page)),
+    Route("GET", f"{ROOM}/faq", room_page("faq", _page), for_members=True),
     json_route("GET", f"{ROOM}/faq", _listed),
     json_route("GET", f"{THREAD}/related", _related),
 )

@@ -19,6 +19,7 @@ from models.errors import UnbraidError
 from storage import credentials
 from storage.credentials import CredentialKind
 from storage.database import Connection, Unavailable
+from storage.rooms import Room
 from storage.visibility import OPERATOR
 
 COOKIE = "unbraid_session"
@@ -29,8 +30,9 @@ NOT_LOGGED_IN = {
     CredentialKind.LINK: "This link has been used, has expired, or was replaced by a newer one.",
     CredentialKind.TOKEN: "Send a valid API token, as the header `Authorization: Bearer TOKEN`.",
 }
-NOT_A_MODERATOR = "You moderate no room that this bot serves."
-NO_SUCH_ROOM = "There is no such room that you moderate."
+NOT_A_MEMBER = "You are in no room that this bot serves."
+MODERATORS_ONLY = "That is only for moderators."
+NO_SUCH_ROOM = "There is no such room that you are in."
 READ_ONLY = "This token may only read."
 FORGED = "That request did not come from a page of this console. Reload the page, and try again."
 UNAVAILABLE = "The database is not available. Nothing was changed; try again in a moment."
@@ -108,18 +110,33 @@ def _authorise(
     credential = credentials.find(connection, route.needs, secret) if secret else None
     if credential is None:
         raise HttpError(401, NOT_LOGGED_IN[route.needs])
-    rooms = access.moderated(connection, credential.user)
-    if not rooms and credential.user is not OPERATOR:
-        raise HttpError(403, NOT_A_MODERATOR)
+    user = credential.user
+    rooms, moderated = access.readable(connection, user), access.moderated(connection, user)
+    if not rooms and user is not OPERATOR:
+        raise HttpError(403, NOT_A_MEMBER)
+    room = named_room(request, rooms, NO_SUCH_ROOM)
+    context = RequestContext(
+        request, connection, user, secret, rooms, moderated, room, query_of(request), body
+    )
+    if not (route.for_members or context.moderates):
+        raise HttpError(403, MODERATORS_ONLY)
+    if route.method != "GET" and not credential.may_correct:
+        raise HttpError(403, READ_ONLY)
+    return context
+
+
+def named_room(request: web.Request, rooms: list[Room], refusal: str) -> Room | None:
+    """The room in the address, if there is one. It must be among these."""
     named = request.match_info.get("room")
     room = next((each for each in rooms if named and each.id == int(named)), None)
     if named and not room:
-        raise HttpError(404, NO_SUCH_ROOM)
-    if route.method != "GET" and not credential.may_correct:
-        raise HttpError(403, READ_ONLY)
+        raise HttpError(404, refusal)
+    return room
+
+
+def query_of(request: web.Request) -> Query:
     given = {name: value.strip() for name, value in request.query.items() if value.strip()}
-    query = Query.model_validate(given, context=request.app[SERVICES].config.bot.timezone)
-    return RequestContext(request, connection, credential, secret, rooms, room, query, body)
+    return Query.model_validate(given, context=request.app[SERVICES].config.bot.timezone)
 
 
 def _secret(request: web.Request, kind: CredentialKind) -> str:

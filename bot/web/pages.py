@@ -94,7 +94,7 @@ def _thread(context: RequestContext) -> Values:
     )
     counts = Counter(each.message.sender for each in view.messages)
     latest = {each.message.sender: each for each in view.messages}
-    return {
+    values = {
         "view": view,
         "asked_for": context.path_number("thread"),
         "shown": shown,
@@ -103,12 +103,18 @@ def _thread(context: RequestContext) -> Values:
         "page_of": page_of,
         "by_id": {each.message.id: each for each in view.messages},
         "sequences": {sequence: number for number, sequence in enumerate(sequences, 1)},
+        "related": related_views(context, view),
         "people": [(latest[sender], count) for sender, count in counts.most_common(_IN_SIDEBAR)],
+    }
+    return values | (_for_correcting(context, view, shown) if context.moderates else {})
+
+
+def _for_correcting(context: RequestContext, view: ThreadView, shown: list[StoredMessage]) -> Values:
+    return {
         "chosen_answer": threads.numbered(context.connection, context.room.id, [view.number])[0].given_answer,
         "moved": corrections.moved_into(context.connection, context.room.id, view.number),
         "record": corrections.entries(*context.scope, _IN_SIDEBAR, thread=view.number),
         "ratings": satisfaction.latest_ratings(*context.scope, _IN_SIDEBAR, thread=view.number),
-        "related": related_views(context, view),
         "nearby": _nearby(context, shown),
         "doubtful": browsing.DOUBTFUL,
         "longest_title": LONGEST_TITLE,
@@ -180,12 +186,17 @@ def _corrections(context: RequestContext) -> Values:
 
 
 ROUTES = (
-    Route("GET", ROOM, lambda context: redirect(context.url("threads"))),
-    Route("GET", f"{ROOM}/threads", room_page("threads", _threads)),
-    Route("GET", THREAD, room_page("thread", _thread)),
-    Route("GET", f"{ROOM}/braid", room_page("braid", _braid)),
-    Route("GET", f"{ROOM}/unanswered", room_page("unanswered", _unanswered)),
+    Route("GET", ROOM, lambda context: redirect(context.url("threads")), for_members=True),
+    Route("GET", f"{ROOM}/threads", room_page("threads", _threads), for_members=True),
+    Route("GET", THREAD, room_page("thread", _thread), for_members=True),
+    Route("GET", f"{ROOM}/braid", room_page("braid", _braid), for_members=True),
+    Route("GET", f"{ROOM}/unanswered", room_page("unanswered", _unanswered), for_members=True),
     Route("GET", f"{ROOM}/review", room_page("review", _review)),
     Route("GET", f"{ROOM}/corrections", room_page("corrections", _corrections)),
-    Route("GET", f"{ROOM}/fingerprint", lambda context: web.Response(text=fingerprint(context))),
+    Route(
+        "GET",
+        f"{ROOM}/fingerprint",
+        lambda context: web.Response(text=fingerprint(context)),
+        for_members=True,
+    ),
 )

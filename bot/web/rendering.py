@@ -65,6 +65,7 @@ def page(context: RequestContext, name: str, **values: Any) -> web.Response:
         "viewer": user_id_of(context.viewer),
         "rooms": context.rooms,
         "room": context.current_room,
+        "moderates": context.moderates,
         "csrf": csrf_token(context.secret),
         "clock": Clock(config.bot.timezone),
         "permalink": partial(permalink, via=config.matrix.server_name),
@@ -81,9 +82,9 @@ def room_page(
         # Before the content: on PostgreSQL each statement sees later commits than the one before.
         marks = {
             "fingerprint": fingerprint(context),
-            "seen": corrections.last_id(context.connection, context.room.id),
+            "seen": corrections.last_id(context.connection, context.room.id) if context.moderates else 0,
         }
-        number = context.query.done
+        number = context.query.done if context.moderates else None
         latest = corrections.entries(*context.scope, 1, before=number + 1) if number else []
         done = next((entry for entry in latest if entry.correction.id == number), None)
         values = gather(context)

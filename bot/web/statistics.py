@@ -36,7 +36,7 @@ _COLUMNS = (
 
 
 def by_room(context: RequestContext, since: float) -> dict[int, Estimate | None]:
-    ids = [room.id for room in context.rooms]
+    ids = [room.id for room in context.moderated]
     counts = satisfaction.values_by_room(context.connection, ids, context.viewer, since)
     return {room_id: mean_rating(counts.get(room_id, {})) for room_id in ids}
 
@@ -78,7 +78,7 @@ def _satisfaction(context: RequestContext) -> dict[str, Any]:
         "days": period.days,
         "ratings": period.ratings(context.config.bot.timezone),
         "latest": satisfaction.latest_ratings(*context.scope, _LATEST_RATINGS, only_counted=True),
-        "by_room": by_room(context, period.since) if len(context.rooms) > 1 else None,
+        "by_room": by_room(context, period.since) if len(context.moderated) > 1 else None,
         "suggested": suggestions.count_made(*context.scope, period.since),
         "answers": period.answers(),
         "speakers": period.speakers(),
@@ -89,7 +89,7 @@ def _satisfaction(context: RequestContext) -> dict[str, Any]:
 
 
 ROUTES = (
-    Route("GET", "/", _rooms),
+    Route("GET", "/", _rooms, for_members=True),
     Route("GET", f"{ROOM}/satisfaction", rendering.room_page("satisfaction", _satisfaction)),
     Route("GET", f"{ROOM}/ratings.csv", ratings_csv),
 )

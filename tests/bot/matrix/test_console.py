@@ -81,7 +81,6 @@ def test_a_moderator_logs_in_finds_a_thread_corrects_it_undoes_that_and_sees_a_r
 ):
     [moderator], (ada, *_), (room, _) = world.people("Mara"), cast, chat
     moderator.join(room)
-    assert "for moderators" in body(moderator.ask(room, "!login"))
     levels = world.admin.call("GET", "rooms", room, "state", "m.room.power_levels")
     levels["users"][moderator.id] = 50
     world.admin.set_state(room, "m.room.power_levels", **levels)

@@ -152,7 +152,9 @@ def test_the_operator_makes_links_and_tokens_on_the_command_line(new_site, tmp_p
 
     operator, moderator = (log_in(site, run("login", *who).output.strip()) for who in ((), ("--user", MOD)))
     assert [each.get(f"{archive.path}/threads").status for each in (operator, moderator)] == [200, 404]
-    assert "moderates no room" in run("login", "--user", ADA).output
+    assert log_in(site, run("login", "--user", ADA).output.strip()).get("/").status == 200
+    assert "is in no room" in run("login", "--user", "@nobody:test").output
+    assert "moderates no room" in run("token", "create", "Mine", "--user", ADA).output
     program = Client(site, token=run("token", "create", "Backups").output.strip())
     assert len(program.get("/api/v1/rooms").json["rooms"]) == 2
     token_id, *about = run("token", "list").output.split()

@@ -12,6 +12,8 @@ from storage.credentials import CredentialKind
 from tests.bot.web.site import ADA, BEN, CY, MOD, Chat, Client, Room
 
 SECRETS = ("Lantern", "container", "installer", "Hush", "whisper", "ada:test", "Ada")
+READING = ("", "/threads", "/threads/1", "/braid", "/unanswered", "/faq", "/fingerprint")
+MODERATORS_OWN = ("whisper", "Renamed", "mara:test", "Ratings", "/review", "/model", "/tokens", "checkbox")
 
 
 def requests_for(room, chat, correction):
@@ -56,17 +58,15 @@ def test_a_moderator_gets_through_everywhere(room, walk, moderator):
             assert answer.status in ((200, 303) if method == "GET" else (200, 303, 400, 409)), path
 
 
-@pytest.mark.parametrize("who", ["stranger", "member", "demoted", "departed", "other room's", "bot has left"])
+@pytest.mark.parametrize("who", ["stranger", "departed", "other room's", "bot has left"])
 def test_nobody_else_gets_or_changes_anything(site, room, walk, who):
     user = f"@outsider{room.id}:test"
     client = Client(site, "unbraid_guess", "unbraid_guess") if who == "stranger" else site.client(user)
-    room.join(user)
-    if who in ("demoted", "departed", "bot has left"):
+    if who in ("departed", "bot has left"):
+        room.join(user)
         room.set_moderators(MOD, user)
         assert client.get(f"{room.path}/threads").threads == [1, 2]
-    if who == "demoted":
-        room.set_moderators(MOD)
-    elif who == "departed":
+    if who == "departed":
         room.join(user, membership="leave")
     elif who == "bot has left":
         site.write(lambda connection: rooms.change_matrix_room(connection, room.matrix_room, joined=False))
@@ -82,6 +82,50 @@ def test_nobody_else_gets_or_changes_anything(site, room, walk, who):
         elif path.startswith((room.path, room.api)):
             assert answer.status == 404, path
     assert site.read(lambda connection: rooms.get(connection, room.id)) == before
+
+
+@pytest.mark.parametrize("who", ["member", "demoted", "moderator elsewhere"])
+def test_a_member_reads_and_gets_nothing_of_the_moderators(site, room, walk, who):
+    user = f"@member{room.id}:test"
+    room.join(user)
+    client = site.client(user)
+    if who == "demoted":
+        room.set_moderators(MOD, user)
+        assert "whisper" in client.get(f"{room.path}/threads/1").text
+        room.set_moderators(MOD)
+    elif who == "moderator elsewhere":
+        Room(site, "Elsewhere", moderators=[user])
+    before = site.read(lambda connection: rooms.get(connection, room.id))
+    done = site.client().get(f"{room.api}/corrections").json["corrections"][0]["id"]
+    reading = {room.path + page for page in READING}
+    for method, path, fields in walk:
+        if method == "GET" and path in reading:
+            answer = client.get(path, done=done)
+            assert answer.status in (200, 303), path
+            assert not [mark for mark in MODERATORS_OWN if mark in answer.text], path
+            assert set(re.findall(r'method="post" action="([^"]*)"', answer.text)) <= {"/logout"}, path
+        elif path.startswith((room.path, room.api)) or (who == "member" and path not in ("/", "/logout")):
+            assert send(client, method, path, fields).status == 403, path
+    assert client.get(f"{room.path}/threads", q="installer").threads[0] == 2
+    assert "Lantern" in client.get("/").text and "2.00" not in client.get("/").text
+    assert "2.00" in site.client().get("/").text
+    assert "Lantern" not in client.get("/api/v1/rooms").text
+    assert site.read(lambda connection: rooms.get(connection, room.id)) == before
+    assert client.post("/logout").status == 303
+
+
+def test_a_member_sees_only_what_matrix_would_show_them(site):
+    room = Room(site, "Closed", history="joined")
+    chat, newcomer = Chat.said_in(room), f"@newcomer{room.id}:test"
+    room.correct("rename", 1, "Hush")
+    room.join(newcomer)
+    room.say(BEN, "Restart it afterwards.", chat.answer)
+    client, veteran = site.client(newcomer), site.client(BEN)
+    assert "container" in veteran.get(f"{room.path}/threads/1").text
+    assert "Restart it" in client.get(f"{room.path}/threads/1").text
+    for page in (*READING, "/threads/2", "/threads?q=database+host", "/braid?thread=2"):
+        veteran.get(room.path + page)
+        assert not [secret for secret in SECRETS if secret in client.get(room.path + page).text], page
 
 
 def test_a_moderator_sees_only_what_matrix_would_show_them(site):
