@@ -1,12 +1,12 @@
 """Requests to the homeserver as the bot's account."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from bot.core.config import Matrix
-from bot.core.json_fields import Json, list_at, text_at
+from bot.core.json_fields import Json
 from bot.matrix.login import Login
 from bot.matrix.transport import API, TIMEOUT_SECONDS, Transport
 
@@ -51,19 +51,6 @@ class Homeserver:
         if query:
             url += "?" + urlencode({key: value for key, value in query.items() if value is not None}, True)
         return await self.login.send(method, url, body, seconds)
-
-    async def pages(
-        self, room: str, direction: str, start: str, stop: str | None = None
-    ) -> AsyncGenerator[list[Json], None]:
-        """A room's events between two tokens. An empty page is not the end; a missing `end` is."""
-        while True:
-            query = {"dir": direction, "from": start, "to": stop, "limit": 5 * PAGE}
-            page = await self.request("GET", "rooms", room, "messages", query=query)
-            yield [event for event in list_at(page, "chunk") if isinstance(event, dict)]
-            end = text_at(page, "end")
-            if end in ("", start):
-                return
-            start = end
 
     async def aclose(self) -> None:
         await self.transport.aclose()

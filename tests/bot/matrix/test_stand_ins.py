@@ -145,7 +145,7 @@ async def test_a_gist_is_marked_and_escaped_and_a_late_one_holds_nothing_up(new_
         world.admin.say(room, "They fill the disk.", world.admin.say(room, "How do I rotate the logs?"))
         return world.admin.ask(room, "!thread")["content"]["formatted_body"]
 
-    monkeypatch.setattr("models.summary.gist.Gister", Gister)
+    monkeypatch.setattr("bot.cli.startup.runner.Gister", Gister)
     world = new_world(gist={"enabled": True, "seconds": 60 if in_time else 0.2})
     async with running(world):
         html = await asyncio.to_thread(converse)
