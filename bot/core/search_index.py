@@ -20,6 +20,7 @@ TIDY_SECONDS = 20
 """What was erased is found no more at once, and leaves memory within this time."""
 _IDLE_SECONDS = 3600
 _SEGMENT_THREADS = 20_000
+_SLOW_TO_LOAD = 10_000
 _RECENT_THREADS = 500
 _SPARE_SEGMENTS = 10
 """Changes add small segments. Once they slow a search, the room is loaded afresh."""
@@ -63,6 +64,12 @@ class SearchIndex:
             room.last_used = time.monotonic()
             room.catch_up(connection)
             yield room.visible_to(connection, viewer)
+
+    def keep_loaded(self, connection: Connection, room_id: RoomId) -> None:
+        """Call this for a room that is in use. `tidy` then loads a large one, so that no search has to."""
+        if search.last_stamp(connection, room_id) > _SLOW_TO_LOAD:
+            room = self._rooms.setdefault(room_id, _RoomIndex(room_id))
+            room.last_used = time.monotonic()
 
     def tidy(self, connection: Connection) -> None:
         """Call this often. It drops idle rooms and what was erased."""

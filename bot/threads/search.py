@@ -26,6 +26,7 @@ _MAX_READ_THREADS, _MAX_READ_MESSAGES = 1000, 10_000
 """How much that is not in the index a search reads for itself."""
 _MAX_PRESELECTED = 200
 _MAX_ENCODED = 6
+_FEW_SPARE, _MANY_SPARE = 100, 5000
 _MAX_FRAGMENTS = 10
 
 
@@ -60,7 +61,9 @@ class Search:
                 segment, visible, fits if among is None else fits & np.isin(segment.threads, list(among))
             )
 
-        filtered = wanted.person or wanted.since is not None or wanted.until is not None
+        # The index knows an exchange's dates, but not who wrote when. The database sorts out the rest.
+        is_dated = wanted.since is not None or wanted.until is not None
+        spare = _MANY_SPARE if wanted.person and (among is None or is_dated) else _FEW_SPARE * is_dated
         with self.services.search_index.open(self.connection, room_id, self.viewer) as index:
             scopes = [
                 scope(segment, visible, segment.states == wanted.state.encode() if wanted.state else visible)
@@ -69,8 +72,8 @@ class Search:
             if index.missing:
                 read, in_state = self._read(room_id, index.missing)
                 scopes.append(scope(read, read.alive, np.isin(read.threads, in_state)))
-            ranked = rank(self.query, scopes, 5 * MAX_FOUND if filtered else limit)
-        for some in chunks(ranked, 200):
+            ranked = rank(self.query, scopes, limit + spare)
+        for some in chunks(ranked, min(10 * limit, 500)):
             passing = message_filter.passing([ThreadNumber(match.thread) for match in some])
             passed += [match for match in some if match.thread in passing]
             if len(passed) >= limit:
