@@ -654,3 +654,6 @@ backfills = Table(
     part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     required("progress", JSON),
 )
+
+# The rooms that a moderator or the operator has put into the public archive.
+published_rooms = Table("published_rooms", metadata, part_of("room_id", "rooms.id", primary_key=True))

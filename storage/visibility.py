@@ -1,4 +1,4 @@
-"""What a person may see. Chat, search, the console and the API all ask `visible_to`."""
+"""What a person may see. Chat, search, the pages and the API all ask `visible_to`."""
 
 from collections.abc import Collection
 from enum import Enum
@@ -18,8 +18,10 @@ class Operator(Enum):
 
 OPERATOR: Final = Operator.OPERATOR
 """The viewer who owns the database, and sees all of it."""
+PUBLIC: Final = "the public"
+"""The viewer of the public archive. It is no user id, so it has never been in any room."""
 Viewer = str | Operator
-"""A Matrix user id, or `OPERATOR`."""
+"""A Matrix user id, `PUBLIC` or `OPERATOR`."""
 
 
 def user_id_of(viewer: Viewer) -> str | None:
@@ -35,6 +37,8 @@ def visible_to(viewer: Viewer | ColumnElement[str]) -> ColumnElement[bool]:
     if viewer is OPERATOR:
         return true()
     period, history = memberships.c, messages.c.history
+    if viewer is PUBLIC:
+        return history == "world_readable"
     had_begun = period.since <= messages.c.position
     entitled = exists().where(
         period.matrix_room_id == messages.c.matrix_room_id,

@@ -75,6 +75,7 @@ PAUSE = RecordKind("pause", tables.pauses, "room began ended")
 IGNORED = RecordKind("ignored", tables.ignored, "room sender")
 HELPER = RecordKind("helper", tables.helpers, "room user_id")
 SUGGESTING = RecordKind("suggesting", tables.suggesting_rooms, "room since")
+PUBLISHED = RecordKind("published", tables.published_rooms, "room")
 ROOM = RecordKind("room", tables.rooms, "id name alias mode next_position next_thread next_sequence")
 MATRIX_ROOM = RecordKind("chapter", tables.matrix_rooms, _MATRIX_ROOM)
 EARLIER = RecordKind("earlier_chapter", tables.matrix_rooms, _MATRIX_ROOM)
@@ -147,7 +148,7 @@ ACCOUNT = RecordKind("account", tables.accounts, "user_id first_run device_id sy
 
 KINDS = (
     *(ROOM, EARLIER, MATRIX_ROOM, OPTOUT, OPTIN, MEMBER, MEMBERSHIP, REDACTED, EXCLUDED, PAUSE, IGNORED),
-    *(HELPER, THREAD, MESSAGE, STALE_THREAD, ANALYSIS, SUGGESTING, CORRECTION, POST),
+    *(HELPER, THREAD, MESSAGE, STALE_THREAD, ANALYSIS, SUGGESTING, PUBLISHED, CORRECTION, POST),
     *(ATTEMPT, BASE_MODEL, MODEL_CHANGE, COMMAND, INBOX, UNDECRYPTED, MEMBERSHIP_TASK, ACCOUNT),
 )
 """In the order of an export: no record points to a later one."""

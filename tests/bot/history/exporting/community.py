@@ -27,6 +27,7 @@ from storage import (
     messages,
     people,
     posts,
+    published,
     ratings,
     room_models,
     rooms,
@@ -259,6 +260,7 @@ class Community:
         connection.execute(insert(tables.ignored).values(room_id=dev.room_id, sender="@ci:x"))
         connection.execute(insert(tables.helpers).values(room_id=dev.room_id, user_id="@ada:x"))
         suggestions.turn_on(connection, dev.room_id)
+        published.change(connection, dev.room_id, is_published=True)
         suggested = posts.add(connection, "suggested", BOT, {}, room_id=dev.room_id, thread=1)
         suggestions.add(connection, suggested, suggestions.Made("$question", "$answer"))
         start = rooms.first_live_position(dev.room_id)
