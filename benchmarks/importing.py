@@ -1,9 +1,10 @@
-"""`unbraid import` from start to exit, on Linux. Each part prints a table for docs/history.md.
+"""`unbraid import` from start to exit, on Linux. Each part prints a table for docs/benchmarks.md.
 
 python -m benchmarks.importing speed [--small N] [--large N] [--log LOG] [--postgres URL]
 python -m benchmarks.importing beside [--rounds N] [--postgres URL]
 
-`speed` imports one file of two rooms: N messages on one core and on two, then the large number on two.
+`speed` imports one room, with its summaries and its search index:
+N messages on one core and on two, then the large number on two.
 The chat is invented, or with --log it is that room's, repeated. `beside` times `!thread` during an import.
 """
 
@@ -31,7 +32,6 @@ from models.message import Message
 from storage import tables
 from storage.database import Database
 
-ROOMS = 2
 _PATTERN = 20_000
 """So many messages are invented, and then repeated under new ids and times."""
 _SAMPLE_SECONDS = 0.5
@@ -50,12 +50,12 @@ class Run(NamedTuple):
         return self.messages / self.seconds
 
 
-def write_log(path: Path, count: int, pattern: list[Message]) -> Path:
+def write_log(path: Path, count: int, pattern: list[Message], rooms: int = 1) -> Path:
     """The ids are random, as Matrix's are, which is the worst case for their index."""
     chance, period = random.Random(count), pattern[-1].time - pattern[0].time + 3600
-    pauses = min(1, 20 * 365 * 86_400 / (period * (count / ROOMS / len(pattern) + 1)))
+    pauses = min(1, 20 * 365 * 86_400 / (period * (count / rooms / len(pattern) + 1)))
     with path.open("w") as file:
-        for room, number in itertools.product(range(ROOMS), range(count // ROOMS)):
+        for room, number in itertools.product(range(rooms), range(count // rooms)):
             lap, said = number // len(pattern), pattern[number % len(pattern)]
             moment = time.gmtime(1e9 + pauses * (said.time - pattern[0].time + lap * period))
             row = {"room": f"room {room}", "id": f"${chance.getrandbits(172):043x}", "sender": said.sender}
@@ -115,7 +115,7 @@ def measure(log: Path, count: int, cores: int, postgres: str | None) -> Run:
         with suppress(subprocess.TimeoutExpired):
             process.wait(_SAMPLE_SECONDS)
     seconds, after = time.perf_counter() - began, os.times()
-    if process.returncode or stored(url) != count // ROOMS * ROOMS:
+    if process.returncode or stored(url) != count:
         raise click.ClickException("The import failed, or did not store every message.")
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     return Run(count, cores, seconds, cpu, peak)
@@ -130,8 +130,8 @@ _postgres = click.option("--postgres", metavar="URL", help="A database in which 
 
 
 @main.command()
-@click.option("--small", default=100_000)
-@click.option("--large", default=1_000_000, help="0 leaves this run out.")
+@click.option("--small", default=10_000)
+@click.option("--large", default=100_000, help="0 leaves this run out.")
 @click.option("--log", type=click.Path(exists=True))
 @_postgres
 def speed(small: int, large: int, log: str | None, postgres: str | None) -> None:
@@ -166,7 +166,7 @@ def beside(rounds: int, postgres: str | None) -> None:
         folder = Path(name)
         synapse, url = Synapse(folder / "synapse"), new_database(folder, postgres)
         log, running = (
-            write_log(folder / "log.jsonl", 5000 * rounds, invented()),
+            write_log(folder / "log.jsonl", 5000 * rounds, invented(), rooms=2),
             list[Synapse | BotProcess](),
         )
         try:
