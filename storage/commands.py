@@ -19,6 +19,7 @@ class PastCommand(NamedTuple):
     text_digest: str | None
     reply_to: str | None
     root: str | None
+    edit: str | None
 
     def is_from(self, sender: str) -> bool:
         return self.sender_digest == _digest(self.event_id, sender)
@@ -28,6 +29,7 @@ class PastCommand(NamedTuple):
 
 
 _GET = select(commands).where(commands.c.event_id == bindparam("event"))
+_EDITED_BY = select(commands.c.event_id).where(commands.c.edit == bindparam("event"))
 _RECORD = update(commands).where(commands.c.event_id == bindparam("event"))
 
 
@@ -48,6 +50,17 @@ def record(connection: Connection, message: Message, *, had_effect: bool) -> Non
     }
     relation = {"reply_to": message.reply_to, "root": message.root}
     connection.execute(_RECORD, {"event": message.id, "had_effect": had_effect, **digests, **relation})
+
+
+def set_edit(connection: Connection, event_id: str, edit: str) -> None:
+    """Note that the words which are stored for a command came from an edit."""
+    connection.execute(_RECORD, {"event": event_id, "edit": edit})
+
+
+def edited_by(connection: Connection, edit: str) -> str | None:
+    """The command whose stored words came from this edit."""
+    found: str | None = connection.scalar(_EDITED_BY, {"event": edit})
+    return found
 
 
 def _digest(event_id: str, value: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypedDict, Unpack
 
-from sqlalchemy import ColumnElement, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, exists, func, insert, or_, select, update
 
 from models.summary.values import State
 from storage import messages, rooms, threads
@@ -30,6 +30,8 @@ class CorrectionAction(StrEnum):
     RESOLVE = "resolve"
     REOPEN = "reopen"
     ANSWER = "answer"
+    DISCUSSION = "discussion"
+    """The thread is no question, and waits for no answer."""
 
 
 _OF_GROUPING = [
@@ -74,7 +76,7 @@ class Correction:
     horizon: Position
     undone_at: float | None
     undone_by: str | None
-    reaction: str | None
+    event_id: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +94,7 @@ class Authorship(TypedDict):
     via: str
     action: str
     position: Position
+    event_id: str | None
 
 
 _c, _m, _t = corrections.c, message_rows.c, thread_rows.c
@@ -99,6 +102,7 @@ _moved, _set = corrected_messages.c, corrected_settings.c
 _NOT_UNDONE = _c.undone_at.is_(None)
 REGROUPS = _NOT_UNDONE & _c.action.in_(_OF_GROUPING)
 """The condition that a correction stands, and is about which messages belong together."""
+_MADE_BY = select(corrections).where(_c.event_id == bindparam("event"), _c.room_id == bindparam("room"))
 
 
 def apply(connection: Connection, room_id: RoomId, change: Change, **about: Unpack[Authorship]) -> Correction:
@@ -161,6 +165,24 @@ def undo(connection: Connection, correction: Correction, back: Change, user: Vie
             undo(connection, later, reverse_of(connection, later), user)
 
 
+def withdraw(connection: Connection, correction: Correction) -> None:
+    """Undo a correction that moved nothing, as if it had never been made. Later decisions stand."""
+    room_id = rooms.lock(connection, correction.room_id).id
+    restored: dict[tuple[ThreadNumber, str], str | None] = {}
+    for (number, name), old in reverse_of(connection, correction).settings.items():
+        same = _set.thread == number, _set.name == name
+        later = select(func.min(_c.id)).join_from(corrections, corrected_settings)
+        later = later.where(_c.room_id == room_id, _c.id > correction.id, _NOT_UNDONE, *same)
+        if following := connection.scalar(later):
+            # Undoing that one must not bring back the value which is withdrawn here.
+            setting = update(corrected_settings).where(_set.correction_id == following, *same)
+            connection.execute(setting.values(old=old))
+        else:
+            restored[number, name] = old
+    back = Change(correction.thread, correction.thread, (), restored)
+    undo(connection, correction, back, correction.user_id or OPERATOR)
+
+
 def latest_conflict(
     connection: Connection,
     room_id: RoomId,
@@ -209,6 +231,17 @@ def latest_regrouping(
 
 def get(connection: Connection, room_id: RoomId, correction_id: int, viewer: Viewer) -> Correction | None:
     return _latest(connection, _c.room_id == room_id, _c.id == correction_id, _readable(viewer))
+
+
+def made_by_event(connection: Connection, room_id: RoomId, event_id: str) -> Correction | None:
+    row = connection.execute(_MADE_BY, {"event": event_id, "room": room_id}).first()
+    return Correction(*row) if row else None
+
+
+def is_confirmed(connection: Connection, room_id: RoomId, thread: ThreadNumber, position: Position) -> bool:
+    """Whether a moderator confirmed a thread's grouping after the message at this position arrived."""
+    confirms = _c.action == CorrectionAction.CONFIRM.value, _c.thread == thread, _c.horizon > position
+    return _latest(connection, _c.room_id == room_id, _NOT_UNDONE, *confirms) is not None
 
 
 def latest_by(connection: Connection, room_id: RoomId, user: str) -> Correction | None:
@@ -300,8 +333,6 @@ def drop_reopened(connection: Connection, room_id: RoomId, positions: Collection
 
 
 def mask_person(connection: Connection, person: str, mask: str) -> None:
-    # Anyone in the room can look up who sent a reaction.
-    connection.execute(update(corrections).where(_c.user_id == person).values(reaction=None))
     for column in (_c.user_id, _c.undone_by):
         connection.execute(update(corrections).where(column == person).values({column: mask}))
 

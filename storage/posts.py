@@ -170,13 +170,17 @@ def discard_for_direct_chat(connection: Connection, account: str, asker: str) ->
     ).rowcount
 
 
-def withdraw_quoting(connection: Connection, positions: Collection[Position]) -> None:
-    """Drop the waiting posts that quote these messages, and queue redactions of the sent ones."""
+def withdraw_quoting(connection: Connection, positions: Collection[Position], since: float = 0) -> None:
+    """Drop the waiting posts that quote these messages, and queue redactions of the sent ones.
+
+    Posts that were made before `since` stay.
+    """
     for some in chunks(list(positions)):
         quoting = select(post_messages.c.post_id).where(
             post_messages.c.position.in_(some), post_messages.c.quoted
         )
-        withdrawal = update(posts).where(_p.id.in_(quoting), ~_p.withdrawn).values(withdrawn=True)
+        affected = _p.id.in_(quoting), _p.time >= since, ~_p.withdrawn
+        withdrawal = update(posts).where(*affected).values(withdrawn=True)
         for post in connection.execute(withdrawal.returning(_p.id, _p.matrix_room_id, _p.event_id)).all():
             discard(connection, post.id)
             if post.event_id:

@@ -133,12 +133,12 @@ def latest_vote(
     return Vote(*row) if row else None
 
 
-def forget_reason(connection: Connection, event_id: str, user: str) -> bool:
+def forget_reason(connection: Connection, event_id: str) -> bool:
     """Delete the words of one vote. Returns whether it had any."""
-    change = update(votes).where(_v.event_id == event_id, _v.user_id == user, _v.reason != "")
-    row = connection.execute(change.values(reason="").returning(_v.post_id, _v.scale)).first()
+    change = update(votes).where(_v.event_id == event_id, _v.reason != "").values(reason="")
+    row = connection.execute(change.returning(_v.post_id, _v.user_id, _v.scale)).first()
     if row:
-        _store_latest(connection, row.post_id, user, Scale(row.scale))
+        _store_latest(connection, row.post_id, row.user_id, Scale(row.scale))
     return row is not None
 
 

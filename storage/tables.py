@@ -438,6 +438,9 @@ commands = Table(
     Column("text_digest", Text),
     Column("reply_to", Text),
     Column("root", Text),
+    # The edit that gave the reason or the title which is stored for this command.
+    Column("edit", Text),
+    Index("commands_by_edit", "edit"),
 )
 
 # Rooms to join or leave. Matrix delivers an invitation only once, so it is kept until it is dealt with.
@@ -477,9 +480,9 @@ corrections = Table(
     required("horizon", Big),
     Column("undone_at", Double),
     Column("undone_by", Text),
-    # The event id of the ✅ that made it. Removing that reaction undoes it.
-    Column("reaction", Text),
-    Index("corrections_by_reaction", "reaction"),
+    # The ✅ or the `!title` that made it. Redacting that event takes it back.
+    Column("event_id", Text),
+    Index("corrections_by_event", "event_id"),
     Index("corrections_of_room", "room_id", "id"),
     Index("corrections_of_thread", "room_id", "thread"),
     Index("corrections_of_target", "room_id", "target"),

@@ -1,11 +1,12 @@
-"""Erases the titles that people gave to threads, where they could hold words of an erased message."""
+"""Erases the titles that came from a redacted command, or that may quote an erased message."""
 
 from collections import defaultdict
 from collections.abc import Collection
 
 from sqlalchemy import select, update
 
-from storage.corrections import TITLE, CorrectionAction
+from storage import posts, scrub
+from storage.corrections import TITLE, Correction, CorrectionAction
 from storage.database import Connection, chunks
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.tables import corrected_messages, corrected_settings, corrections, messages, threads
@@ -45,6 +46,33 @@ def forget_quoting(connection: Connection, room_id: RoomId, positions: Collectio
             given = renames[title]
             if not given or any(each.horizon > first_position or each.time > first_time for each in given):
                 _clear(connection, room_id, number, title)
+
+
+def forget_given(connection: Connection, rename: Correction) -> None:
+    """Clear the title that one correction gave, wherever it went, and withdraw the posts that may show it."""
+    room_id = rename.room_id
+    title = connection.scalar(select(_set.new).where(_set.correction_id == rename.id))
+    if title is None:
+        return
+    record = select(_c.id, _c.action, _c.thread, _c.target).join_from(corrections, corrected_settings)
+    record = record.where(_c.room_id == room_id, _set.name == TITLE, _set.new == title)
+    changes, holders = connection.execute(record.order_by(_c.id)).all(), {rename.thread}
+    for change in changes:
+        if change.id > rename.id and change.thread in holders:
+            holders.add(change.target)
+    others = (each for each in changes if each.action == CorrectionAction.RENAME and each.id != rename.id)
+    if any(each.thread in holders for each in others):
+        # Another correction gave the same words, so they stay.
+        own = update(corrected_settings).where(_set.correction_id == rename.id)
+        connection.execute(own.values(new=None))
+        return
+    for number in holders:
+        _clear(connection, room_id, number, title)
+    shown = select(_m.position).where(_m.room_id == room_id, _m.thread.in_(holders))
+    moved = select(corrected_messages.c.position).join(corrections)
+    moved = moved.where(_c.room_id == room_id, _c.thread.in_(holders) | _c.target.in_(holders))
+    posts.withdraw_quoting(connection, connection.scalars(shown.union(moved)).all(), since=rename.time)
+    scrub.request(connection)
 
 
 def _by_thread(

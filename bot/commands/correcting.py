@@ -1,4 +1,4 @@
-"""`!resolve`, `!reopen`, `!move`, `!split`, `!merge` and `!undo`. `bot.threads` has the rules."""
+"""The commands that correct threads. `bot.threads.corrections` has the rules."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from bot.commands.summaries import UNKNOWN_MESSAGE, thread_in_question
 from bot.core.text import counted
 from bot.threads.corrections import Corrector, Rejected, Via
 from models.message import Move
-from storage import corrections
+from storage import commands, corrections
 from storage.corrections import ANSWER, STATE, TITLE, CorrectionAction
 from storage.ids import ThreadNumber
 from storage.messages import StoredMessage
@@ -19,16 +19,20 @@ RESOLVE_USAGE = (
     "Use {prefix}resolve or {prefix}resolve 42. Send it as a reply to the answer, if there is one."
 )
 REOPEN_USAGE = "Use {prefix}reopen or {prefix}reopen 42."
+DISCUSSION_USAGE = "Use {prefix}discussion or {prefix}discussion 42, for a thread that is no question."
+TITLE_USAGE = "Reply to a message or a summary with {prefix}title TEXT, or use {prefix}title 42 TEXT."
 UNDO_USAGE = "Send {prefix}undo by itself. It takes back your latest correction in this room."
 NOTHING_TO_UNDO = "You have made no correction here that still stands."
 MOVED = "Moved {messages} from thread {thread} to thread {target}."
 SPLIT = "Split {messages} off thread {thread}, as the new thread {target}."
 LEFT_BEHIND = " {replies} to it stayed."
-OF_OTHERS = " {replies} to it stayed: only a moderator can move other people's messages."
+OF_OTHERS = " {replies} to it stayed: only helpers and moderators can move other people's messages."
 MERGED = "Thread {thread} is now part of thread {target}."
 RESOLVED = "Thread {thread} is resolved."
 ANSWERED = "Thread {thread} is resolved, with that message as its answer."
 REOPENED = "Thread {thread} counts as unanswered until someone resolves it."
+DISCUSSION = "Thread {thread} counts as a discussion, and waits for no answer."
+RENAMED = "Thread {thread} has the new title."
 UNDONE = {
     CorrectionAction.MOVE: "Undone: what you moved to thread {target} is back in thread {thread}.",
     CorrectionAction.SPLIT: "Undone: what you split off is back in thread {thread}.",
@@ -38,6 +42,7 @@ UNDONE = {
     CorrectionAction.RESOLVE: "Undone: thread {thread} is as it was before you resolved it.",
     CorrectionAction.REOPEN: "Undone: thread {thread} is as it was before you reopened it.",
     CorrectionAction.ANSWER: "Undone: thread {thread} is as it was before you chose its answer.",
+    CorrectionAction.DISCUSSION: "Undone: thread {thread} is as it was before you called it a discussion.",
 }
 OVERRIDDEN = " The {decisions} that people gave it did not go along, because the other thread has its own."
 TO_UNDO = " {prefix}undo takes this back."
@@ -65,6 +70,25 @@ def _may_answer(replied: StoredMessage, asked: StoredMessage) -> bool:
 
 def _reopen(request: Request, corrector: Corrector) -> str:
     return REOPENED.format(thread=corrector.reopen(_thread_meant(request, REOPEN_USAGE)).thread)
+
+
+def _discussion(request: Request, corrector: Corrector) -> str:
+    return DISCUSSION.format(thread=corrector.discussion(_thread_meant(request, DISCUSSION_USAGE)).thread)
+
+
+def _title(request: Request, corrector: Corrector) -> str:
+    """In a reply, a leading number belongs to the title. Elsewhere it names the thread."""
+    title, message = request.arguments, request.event.message
+    first, _, rest = title.partition(" ")
+    number = None if message.reply_to or message.root else number_in(first)
+    if number is not None:
+        title = rest
+    if not title.strip():
+        raise Refusal(TITLE_USAGE.format(prefix=request.prefix))
+    done = corrector.rename(thread_in_question(request) if number is None else ThreadNumber(number), title)
+    if request.edit:
+        commands.set_edit(request.connection, message.id, request.edit)
+    return RENAMED.format(thread=done.thread)
 
 
 def _move(request: Request, corrector: Corrector) -> str:
@@ -122,7 +146,7 @@ def _replied(
             (UNKNOWN_MESSAGE if request.event.message.reply_to else usage).format(prefix=request.prefix)
         )
     below = corrector.replies_below(stored)
-    going = [each for each in below if with_replies and (corrector.is_moderator or each.user == request.user)]
+    going = [each for each in below if with_replies and (corrector.may_curate or each.user == request.user)]
     staying, why = len(below) - len(going), OF_OTHERS if with_replies else LEFT_BEHIND
     note = why.format(replies=counted(staying, "reply", "replies")) if staying else ""
     return stored, [each.message.id for each in (stored, *going)], note
@@ -134,10 +158,14 @@ def _command(
     purpose: str,
     correct: Callable[[Request, Corrector], str],
     *,
-    replies: bool = False,
+    in_rooms_only: bool = False,
 ) -> Command:
     def run(request: Request) -> Reply:
-        corrector = Corrector(request.connection, request.services, request.room.id, request.user, Via.CHAT)
+        # Only a title keeps words of its command, which must go if that is redacted.
+        source = request.event.message.id if correct is _title else None
+        corrector = Corrector(
+            request.connection, request.services, request.room.id, request.user, Via.CHAT, event_id=source
+        )
         try:
             text = correct(request, corrector)
         except Rejected as rejection:
@@ -148,14 +176,16 @@ def _command(
             )
         return Reply(text if correct is _undo else text + TO_UNDO.format(prefix=request.prefix))
 
-    return Command(name, usage, purpose, run, in_rooms_only=replies)
+    return Command(name, usage, purpose, run, in_rooms_only=in_rooms_only)
 
 
 COMMANDS = (
     _command("resolve", "[N]", "your question is solved; as a reply, that was the answer", _resolve),
     _command("reopen", "[N]", "your question is not solved", _reopen),
-    _command("move", "N [all]", "as a reply: that message belongs to thread N", _move, replies=True),
-    _command("split", "[only]", "as a reply: that message starts a new thread", _split, replies=True),
+    _command("discussion", "[N]", "your thread is no question", _discussion),
+    _command("title", "TEXT", "helpers: rename a thread", _title, in_rooms_only=True),
+    _command("move", "N [all]", "as a reply: that message belongs to thread N", _move, in_rooms_only=True),
+    _command("split", "[only]", "as a reply: that message starts a new thread", _split, in_rooms_only=True),
     _command("merge", "N M", "moderators: put thread N into thread M", _merge),
     _command("undo", "", "take back your latest correction", _undo),
 )

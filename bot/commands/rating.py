@@ -10,7 +10,7 @@ from bot.commands.summaries import RECENT_SECONDS, UNKNOWN_MESSAGE
 from bot.core.text import one_line
 from bot.ingest.events import Reaction
 from models.measures.satisfaction import BadCase, Fault, bad_case_in, fault_in
-from storage import people, posts, ratings, room_models, rooms, scrub
+from storage import commands, people, posts, ratings, room_models, rooms, scrub
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.posts import Post
@@ -93,12 +93,8 @@ def react(connection: Connection, matrix_room: MatrixRoom, reaction: Reaction) -
 
 def note_edit(connection: Connection, event_id: str, user: str, command: str) -> None:
     """A command was edited. The words of its rating go at once, even if the new command does not run."""
-    if command == "rate":
-        erased = ratings.forget_reason(connection, event_id, user)
-    else:
-        erased = bool(ratings.vote_of_event(connection, event_id, user))
-        erased = erased and ratings.take_back_event(connection, event_id)
-    if erased:
+    erase = ratings.forget_reason if command == "rate" else ratings.take_back_event
+    if ratings.vote_of_event(connection, event_id, user) and erase(connection, event_id):
         scrub.request(connection)
 
 
@@ -138,6 +134,8 @@ def _rate(request: Request) -> Reply:
     # An edit keeps its place, so that mending an old rating does not overrule a newer one.
     moment = edited.time if edited else _after_latest(connection, room_id, user, message.time)
     _vote(connection, message.id, summary, user, judgement, moment)
+    if request.edit:
+        commands.set_edit(connection, message.id, request.edit)
     return _thanks(request, judgement, summary.thread)
 
 

@@ -3,6 +3,7 @@
 from bot.commands import (
     catchup,
     correcting,
+    helpers,
     ignoring,
     login,
     paging,
@@ -34,6 +35,7 @@ COMMANDS = {
         *correcting.COMMANDS,
         *stats.COMMANDS,
         *suggesting.COMMANDS,
+        *helpers.COMMANDS,
         *ignoring.COMMANDS,
         *login.COMMANDS,
         *privacy.COMMANDS,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Unpack
 
-from bot.commands import dispatch, rating, replies, suggesting
+from bot.commands import check_marks, dispatch, rating, replies, suggesting
 from bot.commands.privacy import greeting
 from bot.commands.registry import COMMANDS
 from bot.core.json_fields import Json, id_at, list_at, text_at, value_at
@@ -27,8 +27,21 @@ from bot.ingest.events import (
 from bot.ingest.folding import RoomState
 from bot.ingest.policy import IngestPolicy, SkipReason
 from bot.ingest.recorder import Recorder, WriteBuffer
+from bot.threads.corrections import take_back
 from models.message import Message, MessageKind
-from storage import accounts, commands, exclusions, inbox, messages, people, posts, ratings, rooms, scrub
+from storage import (
+    accounts,
+    commands,
+    corrections,
+    exclusions,
+    inbox,
+    messages,
+    people,
+    posts,
+    ratings,
+    rooms,
+    scrub,
+)
 from storage.accounts import MembershipAction
 from storage.database import Connection
 from storage.exclusions import Exclusion
@@ -152,6 +165,11 @@ class Timeline:
 
     def _reaction(self, reaction: Reaction) -> None:
         rating.react(self._connection, self._matrix_room, reaction)
+        was_paused = self._is_late and not self._reserved
+        room_id = self._matrix_room.room_id if self._matrix_room.listening and not was_paused else None
+        if room_id and check_marks.is_check_mark(reaction):
+            with self._outside_the_recorder():
+                check_marks.choose_answer(self._connection, self._services, room_id, reaction)
         if suggested := suggesting.reacted_to(self._connection, self._matrix_room, reaction):
             with self._outside_the_recorder():
                 suggesting.react(self._connection, self._services, self._matrix_room, suggested, reaction)
@@ -182,7 +200,7 @@ class Timeline:
         if edit.id in self._load_policy().excluded:
             return
         recorder = self._recorder
-        stored = recorder.editable(edit) if recorder else None
+        stored, past = recorder.editable(edit) if recorder else None, None
         if stored:
             message = replace(stored.message, text=edit.text, mentions=edit.mentions)
         else:
@@ -199,6 +217,9 @@ class Timeline:
             recorder.redact(message.id) if call else recorder.edit(stored, self._state.fold_edit(edit))
         if call:
             self._command(event, call, sent, edit.id)
+        elif past and commands.first_delivery(self._connection, edit.id):
+            rating.note_edit(self._connection, edit.target, edit.user, "")
+            commands.record(self._connection, message, had_effect=past.had_effect)
 
     def _parse(self, event: MessageEvent) -> Invocation | None:
         account, prefix = self._matrix_room.account, self._services.config.bot.prefix
@@ -232,9 +253,19 @@ class Timeline:
             # Over federation, a redaction can arrive before its message.
             policy = self._load_policy()
             self._policy = replace(policy, excluded={**policy.excluded, redaction.target: Exclusion.REDACTED})
-        if ratings.take_back_event(self._connection, redaction.target):
-            scrub.request(self._connection)
+        self._take_back(redaction.target)
         inbox.drop_undecrypted(self._connection, self._matrix_room.id, redaction.target)
+
+    def _take_back(self, event_id: str) -> None:
+        """A redacted reaction, command or edit of a command may have rated or corrected a thread."""
+        connection, room_id = self._connection, self._matrix_room.room_id
+        edited = commands.edited_by(connection, event_id)
+        erase = ratings.forget_reason if edited else ratings.take_back_event
+        if erase(connection, edited or event_id):
+            scrub.request(connection)
+        if room_id and (made := corrections.made_by_event(connection, room_id, edited or event_id)):
+            with self._outside_the_recorder():
+                take_back(connection, self._services, made)
 
     def _keep_for_its_key(self, raw: Json, event: Encrypted) -> None:
         session = id_at(raw, "content", "session_id")

@@ -8,7 +8,7 @@ from bot.threads.refresh import refresh_states, resequence
 from bot.threads.views import ThreadView, view_of
 from models.errors import UnbraidError
 from models.summary import State
-from storage import corrections, messages, people, rooms, threads
+from storage import corrections, helpers, messages, people, rooms, threads, titles
 from storage.corrections import ANSWER, STATE, TITLE, Change, Correction, CorrectionAction
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
@@ -29,13 +29,15 @@ ONE_THREAD = "Threads {number} and {other} are one thread already."
 ALREADY_SO = "Thread {number} is {state} already."
 ALREADY_ANSWER = "That is the chosen answer of thread {number} already."
 FIRST_MESSAGE = "The first message of a thread cannot be its answer."
+IS_QUESTION = "That is the question of thread {number}, and cannot be its answer."
 BAD_TITLE = f"A title has 1 to {LONGEST_TITLE} characters."
 PARTLY_HIDDEN = (
     "Part of thread {number} is hidden from you, and only someone who sees all of it can rename it."
 )
 MODERATORS_ONLY = "Only the room's moderators can do that."
-OWN_MESSAGES = "You can move your own messages; moderators can move any."
-OWN_QUESTIONS = "Only the person who asked, or a moderator, can do that."
+HELPERS_ONLY = "Only the room's helpers and moderators can do that."
+OWN_MESSAGES = "You can move your own messages; helpers and moderators can move any."
+OWN_QUESTIONS = "Only the person who asked, a helper or a moderator can do that."
 OWN_CORRECTIONS = "You can undo your own corrections; moderators can undo any."
 OUTRANKED = "A moderator has decided that, so only a moderator can change it."
 MEANWHILE = "Someone changed this a moment ago (correction {id}). Nothing was changed: look again first."
@@ -65,6 +67,18 @@ class Conflict(Rejected):
     """It would overwrite what someone else did."""
 
 
+def take_back(connection: Connection, services: Services, made: Correction) -> None:
+    """The event behind a correction was redacted. This needs no permission, and overrules nobody."""
+    room_id = rooms.lock(connection, made.room_id).id
+    [thread] = threads.numbered(connection, room_id, [made.thread])
+    # The thread that took this one in has its answer by a later correction.
+    if made.undone_at is None and not thread.merged_into:
+        corrections.withdraw(connection, made)
+    if made.action == CorrectionAction.RENAME:
+        titles.forget_given(connection, made)
+    refresh_states(connection, services.analyser, threads.numbered(connection, room_id, [made.thread]))
+
+
 class Corrector:
     """One person's corrections to one room, inside a transaction. It holds the room's lock."""
 
@@ -76,11 +90,18 @@ class Corrector:
         user: Viewer,
         via: Via,
         seen: int | None = None,
+        event_id: str | None = None,
     ) -> None:
-        """`seen` is the id of the latest correction that they know of: later ones are not overwritten."""
+        """`seen` is the id of the latest correction that they know of: later ones are not overwritten.
+
+        `event_id` is the reaction or command whose redaction takes the correction back.
+        """
+        self._event_id = event_id
         self._connection, self._services, self._user, self._via = connection, services, user, via
         self._room_id, self._seen = rooms.lock(connection, room_id).id, seen
         self.is_moderator = user is OPERATOR or people.is_moderator(connection, room_id, user)
+        self.may_curate = self.is_moderator or helpers.is_helper(connection, room_id, str(user))
+        """Whether they may correct other people's messages and questions."""
         self.overridden: list[str] = []
         """What people had decided of a thread that was merged into one with decisions of its own."""
 
@@ -120,7 +141,7 @@ class Corrector:
         return self._set(CorrectionAction.CONFIRM, number, view, {})
 
     def rename(self, number: ThreadNumber, title: str) -> Correction:
-        self._require(False, MODERATORS_ONLY)
+        self._require(self.may_curate, HELPERS_ONLY)
         title = " ".join(title.split())
         if not 0 < len(title) <= LONGEST_TITLE:
             raise Rejected(BAD_TITLE)
@@ -143,14 +164,31 @@ class Corrector:
             raise Rejected(ALREADY_SO.format(number=view.number, state=State.UNANSWERED.value))
         return self._set(CorrectionAction.REOPEN, number, view, {STATE: State.UNANSWERED.value, ANSWER: None})
 
+    def discussion(self, number: ThreadNumber) -> Correction:
+        """Say that the thread is no question."""
+        view, state = self._own_question(number), State.DISCUSSION.value
+        if self._row(view).given_state == state:
+            raise Rejected(ALREADY_SO.format(number=view.number, state=f"a {state}"))
+        return self._set(CorrectionAction.DISCUSSION, number, view, {STATE: state, ANSWER: None})
+
     def answer(self, number: ThreadNumber, message_id: str) -> Correction:
         """Choose the answer, which resolves the thread."""
         view = self._own_question(number)
-        if self._find(view, message_id) is view.messages[0]:
-            raise Rejected(FIRST_MESSAGE)
-        if self._row(view).given_answer == message_id:
+        if self._row(view).given_answer == self._find(view, message_id).message.id:
             raise Rejected(ALREADY_ANSWER.format(number=view.number))
-        return self._set(CorrectionAction.ANSWER, number, view, {STATE: None, ANSWER: message_id})
+        return self._set_answer(number, view, message_id)
+
+    def mark_answer(self, stored: StoredMessage) -> Correction:
+        """Choose the answer by a reaction. A second one counts too, so that it holds when the first goes."""
+        if not self.may_curate:
+            # Neither a bystander nor a relay is the asker, and knowing that needs no summary.
+            thread = messages.of_thread(self._connection, self._room_id, stored.thread, self._user)
+            speakers = {each.user for each in thread if " via " not in each.message.sender}
+            self._require(self._user in speakers, OWN_QUESTIONS)
+        view = self._own_question(stored.thread)
+        if (question := view.summary.question) and question.message.id == stored.message.id:
+            raise Rejected(IS_QUESTION.format(number=view.number))
+        return self._set_answer(view.number, view, stored.message.id)
 
     def accept(self, number: ThreadNumber, message_id: str) -> Correction:
         """Resolve a thread with a suggested answer, which lies in another thread."""
@@ -191,7 +229,10 @@ class Corrector:
         chosen: Sequence[StoredMessage],
         target: ThreadNumber,
     ) -> Correction:
-        self._require(all(each.user == self._user for each in chosen), OWN_MESSAGES)
+        if of_others := [each.position for each in chosen if each.user != self._user]:
+            self._require(self.may_curate, OWN_MESSAGES)
+            confirmed = corrections.is_confirmed(self._connection, self._room_id, view.number, of_others[0])
+            self._require(not confirmed, OUTRANKED)
         if len(chosen) == self._row(view).size:
             return self._dissolve(action, view, target)
         takes_answer = self._row(view).given_answer in {each.message.id for each in chosen}
@@ -208,19 +249,26 @@ class Corrector:
             each.position
             for each in messages.of_thread(self._connection, self._room_id, old.number, OPERATOR)
         ]
-        if self.is_moderator:
+        # Giving up the decisions here is refused if a moderator made one of them.
+        settings: dict[tuple[ThreadNumber, str], str | None] = (
+            {} if self.is_moderator else {(old.number, name): None for name in given}
+        )
+        # A member decides nothing of another thread.
+        if self.may_curate:
             has_state = new.given_state or new.given_answer
             free = {TITLE: not new.given_title, STATE: not has_state, ANSWER: not has_state}
             # A value that both have is recorded too, so that undoing the target's does not take it away.
             carried = [name for name in given if free[name] or getattr(old, name) == getattr(new, name)]
             self.overridden = [name for name in given if name not in carried]
-            settings = {(target, name): getattr(old, name) for name in carried}
-        else:
-            # A member decides nothing of another thread, so they may only give up what they decided here.
-            settings = {(old.number, name): None for name in given}
+            settings |= {(target, name): getattr(old, name) for name in carried}
         return self._apply(
             action, view.messages, Change(old.number, target, positions, settings, dissolves=True)
         )
+
+    def _set_answer(self, number: ThreadNumber, view: ThreadView, message_id: str) -> Correction:
+        if self._find(view, message_id) is view.messages[0]:
+            raise Rejected(FIRST_MESSAGE)
+        return self._set(CorrectionAction.ANSWER, number, view, {STATE: None, ANSWER: message_id})
 
     def _set(
         self, action: CorrectionAction, number: ThreadNumber, view: ThreadView, values: dict[str, str | None]
@@ -247,6 +295,7 @@ class Corrector:
             via=self._via.value,
             action=action.value,
             position=concerned[-1].position,
+            event_id=self._event_id,
         )
         self._refresh(change)
         return correction
@@ -280,7 +329,8 @@ class Corrector:
         question = view.summary.question
         asked = self._find(view, question.message.id) if question else view.messages[0]
         # Someone who sees only the end of a thread would pass for its asker.
-        self._require(asked.user == self._user and len(view.messages) == self._row(view).size, OWN_QUESTIONS)
+        is_asker = asked.user == self._user and len(view.messages) == self._row(view).size
+        self._require(is_asker or self.may_curate, OWN_QUESTIONS)
         return view
 
     def _chosen(self, view: ThreadView, ids: Collection[str]) -> list[StoredMessage]:

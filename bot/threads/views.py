@@ -57,13 +57,15 @@ def views_of(
 
 def corrected_summary(thread: Thread, visible: Sequence[ThreadedMessage], analysis: Analysis) -> Summary:
     """The model's summary, overruled by what people decided."""
+    if thread.given_state == State.DISCUSSION and analysis.state is not State.DISCUSSION:
+        analysis = replace(analysis, state=State.DISCUSSION, outcome=None)
     summary = summarise(visible, analysis, answer=thread.given_answer)
     if thread.given_state and thread.given_state != summary.state:
         # The asker's last word reads as a confirmation or a complaint by the state, so it no longer fits.
         summary = replace(summary, state=State(thread.given_state), outcome=None)
     if thread.given_state == State.UNANSWERED:
         summary = replace(summary, answers=(), answer_confidence=None)
-    # A moderator's title may tell of messages that this viewer cannot see.
+    # A title that someone gave may tell of messages that this viewer cannot see.
     if thread.given_title and len(visible) >= thread.size:
         summary = replace(summary, title=thread.given_title)
     return summary

@@ -52,6 +52,8 @@ def correct(context: RequestContext, via: Via, details: Details) -> Correction:
             return corrector.resolve(number)
         case CorrectionAction.REOPEN:
             return corrector.reopen(number)
+        case CorrectionAction.DISCUSSION:
+            return corrector.discussion(number)
         case CorrectionAction.ANSWER:
             return corrector.answer(number, _needed(details.message, "a message"))
 

@@ -1,4 +1,4 @@
-"""Helpers, and the reaction by which a correction was made."""
+"""Helpers, and the events whose redaction takes back a correction or the reason of a rating."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,5 +15,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["room_id"], ["rooms.id"], name="helpers_room_id_fk", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("room_id", "user_id", name="helpers_pk"),
     )
-    op.add_column("corrections", sa.Column("reaction", sa.Text()))
-    op.create_index("corrections_by_reaction", "corrections", ["reaction"])
+    op.add_column("corrections", sa.Column("event_id", sa.Text()))
+    op.create_index("corrections_by_event", "corrections", ["event_id"])
+    op.add_column("commands", sa.Column("edit", sa.Text()))
+    op.create_index("commands_by_edit", "commands", ["edit"])

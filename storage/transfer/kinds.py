@@ -104,7 +104,7 @@ CORRECTION = RecordKind(
     "correction",
     tables.corrections,
     "id room position time user_id by_moderator via action thread target horizon undone_at undone_by"
-    " reaction",
+    " event_id",
     parts=(
         RecordKind("moved", tables.corrected_messages, "position", owner="correction_id"),
         RecordKind("settings", tables.corrected_settings, "thread name old new", owner="correction_id"),
@@ -140,7 +140,7 @@ ATTEMPT = RecordKind(
 BASE_MODEL = RecordKind("base_model", tables.room_models, "room paused wanted")
 """The settings of a room that has no network in use."""
 MODEL_CHANGE = RecordKind("model_change", tables.model_changes, "room time user_id action version")
-COMMAND = RecordKind("command", tables.commands, "event_id")
+COMMAND = RecordKind("command", tables.commands, "event_id edit")
 INBOX = RecordKind("inbox", tables.inbox, "chapter place item")
 UNDECRYPTED = RecordKind("undecrypted", tables.undecrypted, "chapter event_id session_id position time event")
 MEMBERSHIP_TASK = RecordKind("errand", tables.membership_tasks, "account target action via peer time")

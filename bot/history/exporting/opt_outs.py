@@ -59,10 +59,7 @@ class OptOutFilter:
                 }
                 return record | nothing | {"user_id": mask, "sender": mask}
             case kinds.CORRECTION | kinds.MODEL_CHANGE:
-                masks = {key: mask for key in _ACTORS if (mask := mask_of(record.get(key), record))}
-                if "user_id" in masks:
-                    record = {key: value for key, value in record.items() if key != "reaction"}
-                return record | masks
+                return record | {key: mask for key in _ACTORS if (mask := mask_of(record.get(key), record))}
             case kinds.POST:
                 return record | {
                     part: [

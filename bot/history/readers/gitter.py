@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from bot.core.json_fields import Json, list_at, text_at
+from bot.core.json_fields import Json, list_at, name_at, text_at
 from bot.core.text import storable
 from bot.history.readers.parts import LONGEST_TEXT, Format, LogFile
 from bot.history.readers.problems import TITLE_LINES
@@ -124,7 +124,7 @@ def _from_rest(row: Json, log: LogFile) -> Message:
         # Gitter drops `fromUser` when an account is deleted.
         text_at(row, "fromUser", "username") or "ghost",
         text_at(row, "text"),
-        name=text_at(row, "fromUser", "displayName"),
+        name=name_at(row, "fromUser", "displayName"),
         mentions=tuple(dict.fromkeys(filter(None, mentioned))),
         root=text_at(row, "parentId") or None,
     )

@@ -62,7 +62,7 @@ def _message(row: Json, log: LogFile) -> Message:
         time,
         sender,
         storable(row["text"]),
-        name=_label(row, "name") or "",
+        name=name_at(_label(row, "name")),
         reply_to=_label(row, "reply_to"),
         thread=_label(row, "thread"),
     )

@@ -62,6 +62,28 @@ def test_editing_a_rating_changes_it_and_erases_the_old_words(chat):
     assert chat.ratings() == []
 
 
+def test_a_rating_that_is_edited_into_chat_is_taken_back_with_its_words(chat):
+    chat.ask(ADA, "!thread 1")
+    chat.send(rating := say(ADA, "!rate 2 Ben is a walrus"))
+    chat.send(edit(BEN, rating, "never mind"))
+    assert len(chat.ratings()) == 1
+    assert chat.send(edit(ADA, rating, "never mind")) == []
+    assert chat.ratings() == [] and chat.feed.rows("SELECT reason FROM votes") == []
+    chat.send(edit(ADA, rating, "!rate 2 Ben is a walrus"))
+    assert len(chat.ratings()) == 1
+
+
+def test_redacting_an_edit_of_a_rating_erases_the_reason_that_it_gave(chat):
+    chat.ask(ADA, "!thread 1")
+    chat.send(rating := say(ADA, "!rate 2"))
+    chat.send(older := edit(ADA, rating, "!rate 2 slow"), newer := edit(ADA, rating, "!rate 3 a walrus"))
+    for redacted, reason in ((older, "a walrus"), (newer, "")):
+        chat.send(redact(redacted))
+        assert (
+            chat.feed.rows("SELECT reason FROM votes UNION ALL SELECT reason FROM ratings") == [(reason,)] * 2
+        )
+
+
 @pytest.mark.parametrize("why", ["paused", "too late", "malformed"])
 def test_words_edited_out_of_a_reason_go_even_if_the_edit_does_not_run(chat, why):
     chat.ask(ADA, "!thread 1")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from bot.threads.corrections import Conflict, Forbidden, Rejected, Unknown
-from storage import corrections, erasure, tables, threads
+from storage import corrections, erasure, helpers, tables, threads
 from storage.visibility import OPERATOR
 from tests.bot.web.site import ADA, BEN, CY, MOD, SECOND_MOD, Chat, Room, Site
 
@@ -336,8 +336,32 @@ def test_opting_out_masks_the_record_and_erasing_the_room_deletes_it(site, room)
     assert record(room) == []
 
 
+def test_a_helper_leaves_a_grouping_that_a_moderator_confirmed(site, room, chat):
+    site.write(lambda connection: helpers.add(connection, room.id, CY))
+    room.correct("confirm", 1)
+    later = room.say(BEN, "Lunch, anyone?", chat.retort)
+    with pytest.raises(Forbidden, match="moderator has decided"):
+        room.correct("split", 1, [chat.retort, later], by=CY)
+    assert room.correct("split", 1, [later], by=CY).target == 3
+
+
+def test_a_thread_becomes_a_discussion_in_the_console_and_the_api(room, chat, moderator):
+    room.correct("answer", 1, chat.answer)
+    assert "threads/1/discussion" in moderator.get(f"{room.path}/threads/1").text
+    assert moderator.post(f"{room.path}/threads/1/discussion").status == 303
+    assert "threads/1/discussion" not in moderator.get(f"{room.path}/threads/1").text
+    assert "as a discussion" in moderator.get(f"{room.path}/corrections").text
+    assert moderator.post(f"{room.api}/threads/2/discussion").json["action"] == "discussion"
+    for number in (1, 2):
+        summary = room.view(number).summary
+        assert summary.state == "discussion" and summary.points and not summary.question
+    assert_consistent(room)
+
+
 STEPS = st.tuples(
-    st.sampled_from(["move", "split", "merge", "rename", "resolve", "reopen", "answer", "undo"]),
+    st.sampled_from(
+        ["move", "split", "merge", "rename", "resolve", "reopen", "discussion", "answer", "undo"]
+    ),
     st.integers(0, 6),
     st.integers(0, 6),
 )

@@ -1,4 +1,4 @@
-"""Two moderators and a member correct one room at random, each from a page that may be out of date."""
+"""Two moderators, a helper and a member correct a room at random, from pages that may be out of date."""
 
 import random
 from collections import Counter
@@ -6,11 +6,15 @@ from dataclasses import dataclass
 
 import pytest
 
-from bot.threads.corrections import Rejected
-from storage import corrections, threads
-from tests.bot.web.site import CY, MOD, SECOND_MOD, Chat, Room
+from bot.threads.corrections import Corrector, Rejected, Via, take_back
+from storage import corrections, helpers, messages, threads
+from tests.bot.web.site import BEN, CY, MOD, SECOND_MOD, Chat, Room
 
-ACTIONS = ["move", "move all", "split", "merge", "rename", "resolve", "reopen", "answer", "undo", "undo"]
+HELPER, MEMBER = BEN, CY
+ACTIONS = [
+    *("move", "move all", "split", "merge", "rename", "resolve", "reopen", "discussion", "answer"),
+    *("mark", "mark", "unmark", "undo", "undo"),
+]
 
 
 @dataclass
@@ -33,6 +37,21 @@ class Session:
         """The thread that a link to this number leads to."""
         return self.room.site.read(lambda connection: threads.get(connection, self.room.id, number))
 
+    def act(self, person, action, arguments, seen):
+        room, services = self.room, self.room.site.services
+
+        def mark(connection):
+            corrector = Corrector(connection, services, room.id, person, Via.CHAT, seen, f"${len(self.made)}")
+            return corrector.mark_answer(messages.find(connection, room.id, arguments[1], person))
+
+        def unmark(connection):
+            take_back(connection, services, corrections.get(connection, room.id, *arguments, person))
+            return corrections.get(connection, room.id, *arguments, person)
+
+        if action in ("mark", "unmark"):
+            return room.site.write(mark if action == "mark" else unmark)
+        return room.correct(action, *arguments, by=person, seen=seen)
+
     def effect_of(self, action, arguments, made):
         def holds(ids):
             return set(ids) <= set(self.room.grouping()[self.thread(made.target).number])
@@ -41,17 +60,21 @@ class Session:
             "rename": lambda: self.thread(made.target).given_title == arguments[1],
             "resolve": lambda: self.thread(made.target).given_state == "resolved",
             "reopen": lambda: self.thread(made.target).given_state == "unanswered",
+            "discussion": lambda: self.thread(made.target).given_state == "discussion",
             "answer": lambda: self.thread(made.target).given_answer == arguments[1] and holds([arguments[1]]),
             "move": lambda: holds(arguments[1]),
             "split": lambda: holds(arguments[1]) and self.thread(made.target) != self.thread(made.thread),
             "merge": lambda: self.thread(made.thread) == self.thread(made.target),
-        }[action]
+        }["answer" if action == "mark" else action]
 
 
 def choose(chance, page, person, session):
     number, target = (chance.choice(list(page.grouping)) for _ in range(2))
     message, action = chance.choice(page.grouping[number]), chance.choice(ACTIONS)
     own = [made.id for made, _ in session.made if made.user_id == person and made.id not in session.undone]
+    marks = [made.id for made, _ in session.made if made.id in own and made.event_id]
+    if action == "unmark":
+        return (action, (chance.choice(marks),)) if marks else ("mark", (number, message))
     return action.removesuffix(" all"), {
         "move": (number, [message], target),
         "move all": (number, page.grouping[number], target),
@@ -59,6 +82,7 @@ def choose(chance, page, person, session):
         "merge": (number, target),
         "rename": (number, f"Title {chance.random()}"),
         "answer": (number, message),
+        "mark": (number, message),
         "undo": (chance.choice(own[-2:] or [0]),),
     }.get(action, (number,))
 
@@ -66,34 +90,37 @@ def choose(chance, page, person, session):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [2, 3, 20, 53])
 def test_a_correction_is_refused_with_a_note_or_keeps_what_others_did(site, seed):
-    """Only a moderator whose page showed a correction may overrule it, and never by an undo."""
+    """Only those who saw a correction overrule it, never by an undo, and only moderators a moderator's."""
     chance, session, outcomes = random.Random(seed), Session(room := Room(site)), Counter()
     for _ in range(2):
         Chat.said_in(room)
-    pages = dict.fromkeys((MOD, SECOND_MOD, CY), session.page())
-    for _ in range(70):
+    site.write(lambda connection: helpers.add(connection, room.id, HELPER))
+    pages = dict.fromkeys((MOD, SECOND_MOD, HELPER, MEMBER), session.page())
+    for _ in range(90):
         person = chance.choice(list(pages))
         if chance.random() < 0.6:
             pages[person] = session.page()
         page, before = pages[person], session.page()
         action, arguments = choose(chance, page, person, session)
-        known = arguments[0] if action == "undo" else 0 if person == CY else page.seen
+        takes_back = action in ("undo", "unmark")
+        known = arguments[0] if takes_back else page.seen
+        outranked = person in (HELPER, MEMBER) and not takes_back
         protected = [
             (made, holds)
             for made, holds in session.made
-            if made.user_id != person and made.id > known and made.id not in session.undone and holds()
+            if made.user_id != person and made.id not in session.undone and holds()
+            if made.id > known or (outranked and made.by_moderator)
         ]
         try:
-            # The member writes in the chat, which has no page.
-            made = room.correct(action, *arguments, by=person, seen=None if person == CY else page.seen)
+            made = session.act(person, action, arguments, page.seen)
         except Rejected as refusal:
             outcomes[type(refusal).__name__] += 1
             assert str(refusal) and session.page() == before
             continue
         outcomes["accepted"] += 1
         assert [lost for lost, holds in protected if not holds()] == [], (person, action, arguments)
-        if action == "undo":
-            session.undone.add(made.id)
+        if takes_back:
+            session.undone |= {made.id} if made.undone_at else set()
         else:
             session.made.append((made, session.effect_of(action, arguments, made)))
     assert outcomes["accepted"] >= 10 and outcomes["Conflict"] and outcomes["Forbidden"]

@@ -131,6 +131,21 @@ def test_ratings_are_counted_by_day_and_model_and_thumbs_apart(room, chat, moder
     assert "3.33" in page and "too early to say" in page and "biased sample" in page
 
 
+def test_a_fault_is_shown_in_the_page_and_the_api(room, chat, moderator):
+    room.rate(room.summarise(1), 0, case="title", scale=Scale.USEFUL)
+    assert "The title is wrong" in moderator.get(f"{room.path}/satisfaction").text
+    [rating] = moderator.get(f"{room.api}/ratings").json["ratings"]
+    assert (rating["fault"], rating["counted"]) == ("title", True)
+
+
+def test_a_name_cannot_reorder_the_table_of_those_who_answer(room, chat, moderator):
+    question = room.say(ADA, "Which version is it?")
+    for _ in range(10):
+        room.say(BEN, "It is version 2, and it runs on Debian.", question, name="\u2069\u202eBenno")
+    page = moderator.get(f"{room.path}/satisfaction").text
+    assert "Benno" in page and "\u202e" not in page and "\u2069" not in page
+
+
 def test_ratings_given_in_the_same_instant_survive_paging(room, chat, moderator):
     post = room.summarise(1)
     for value, moment in ((1, 1e9), (2, 1.1e9 + 0.123), (3, 1.1e9 + 0.123), (4, 1.1e9 + 0.123), (5, 1.2e9)):

@@ -142,7 +142,10 @@ class Community:
 
     def correct(self, matrix_room, action, *arguments, user=MODERATOR):
         def make(connection):
-            corrector = Corrector(connection, self.services, matrix_room.room_id, user, Via.CHAT)
+            source = f"$title {arguments}" if action == "rename" else None
+            corrector = Corrector(
+                connection, self.services, matrix_room.room_id, user, Via.CHAT, None, source
+            )
             return getattr(corrector, action)(*arguments)
 
         return self.do(make)
@@ -251,6 +254,7 @@ class Community:
         accounts.set_device(connection, BOT, "DEVICE")
         accounts.advance(connection, BOT, None, "s72")
         commands.first_delivery(connection, "$command")
+        commands.set_edit(connection, "$command", "$edit")
         accounts.add_task(connection, BOT, "!next:x", accounts.MembershipAction.JOIN, ["x"])
         inbox.put(connection, dev.id, [[{"type": "m.room.name"}], event("@ada:x", "not read yet \0"), "left"])
         inbox.keep_undecrypted(connection, ops.id, "$locked", "session", None, {"type": "m.room.encrypted"})

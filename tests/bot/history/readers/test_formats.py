@@ -29,6 +29,13 @@ def test_native_messages_may_stand_in_a_list_and_repeat(read):
     assert read(json.dumps([native("1"), native("1")], indent=2)) == [Message("1", NOON, "ada", "hm")]
 
 
+def test_long_names_are_cut_to_fit_the_index_on_names(read):
+    author = {"username": "ada", "displayName": "n" * 5000}
+    gitter = {"id": "a", "text": "hm", "sent": "2024-05-01T12:00:00Z", "fromUser": author}
+    for log in (lines(native("1", name="n" * 5000)), json.dumps([gitter])):
+        assert read(log)[0].name == "n" * 100
+
+
 def test_a_sender_may_be_nameless(read):
     assert read(lines(native("1", sender="")))[0].sender == ""
 
