@@ -17,6 +17,7 @@ from storage import (
     room_models,
     rooms,
     scrub,
+    subscriptions,
     threads,
     titles,
 )
@@ -82,6 +83,7 @@ def erase_person(
         room_models.outdate(connection, room_id, concerned, model_grace_seconds, since=min(times))
     room_models.mask_person(connection, person, mask)
     ratings.forget_person(connection, person)
+    subscriptions.forget_person(connection, person)
     corrections.mask_person(connection, person, mask)
     connection.execute(delete(askers).where(askers.c.user_id == person))
     scrub.request(connection)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, TypedDict, Unpack
 
 from sqlalchemy import Select, bindparam, delete, exists, func, insert, select, update
@@ -10,6 +11,14 @@ from sqlalchemy import Select, bindparam, delete, exists, func, insert, select, 
 from storage.database import Connection, chunks, insert_new
 from storage.ids import MatrixRoomKey, Position, PostId, RoomId, ThreadNumber
 from storage.tables import askers, inbox, matrix_rooms, outbox, post_messages, posts
+
+
+class Priority(IntEnum):
+    """A waiting post goes out only after those with a lower number."""
+
+    REPLY = 0
+    NOTIFICATION = 1
+    DIGEST = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +50,7 @@ class OutboxEntry:
     asker: str
     needs_encryption: bool
     not_before: float
+    priority: int
     is_redaction: bool
 
 
@@ -57,6 +67,7 @@ class Delivery(TypedDict, total=False):
     needs_encryption: bool
     digest: str
     not_before: float
+    priority: int
 
 
 _p, _o = posts.c, outbox.c
@@ -66,7 +77,8 @@ _GET = select(posts, _o.content).join(outbox).where(_p.id == bindparam("post"))
 _TWIN = select(_o.post_id).where(_o.digest == bindparam("digest")).limit(1)
 _COUNT = select(func.count()).select_from(outbox).where(_o.asker == bindparam("asker"))
 _WAITING = (
-    select(_o.post_id, _o.matrix_room_id, _o.asker, _o.needs_encryption, _o.not_before, _o.content.is_(None))
+    select(_o.post_id, _o.matrix_room_id, _o.asker, _o.needs_encryption, _o.not_before)
+    .add_columns(_o.priority, _o.content.is_(None))
     # The subquery makes both databases start from the outbox, which is short.
     .where(select(_p.account).where(_p.id == _o.post_id).scalar_subquery() == bindparam("account"))
     .where(~exists().where(inbox.c.matrix_room_id == _o.matrix_room_id))
@@ -120,6 +132,14 @@ def count_waiting(connection: Connection, asker: str) -> int:
     return connection.scalar(_COUNT, {"asker": asker}) or 0
 
 
+def count_recent(connection: Connection, account: str, priority: Priority, after: float) -> int:
+    """How many posts of this priority wait that were made after a time."""
+    query = select(func.count()).select_from(outbox.join(posts))
+    return (
+        connection.scalar(query.where(_o.priority == priority, _p.account == account, _p.time > after)) or 0
+    )
+
+
 def waiting(connection: Connection, account: str) -> list[OutboxEntry]:
     """The outbox, oldest first, but for rooms whose latest events have not been read: they may forbid it."""
     return [OutboxEntry(*row) for row in connection.execute(_WAITING, {"account": account})]
@@ -168,6 +188,13 @@ def discard_for_direct_chat(connection: Connection, account: str, asker: str) ->
     return connection.execute(
         delete(outbox).where(_o.asker == asker, _o.matrix_room_id.is_(None), own)
     ).rowcount
+
+
+def discard_digests(connection: Connection, asker: str, room_id: RoomId | None) -> None:
+    """Drop someone's waiting digests of one room, or of all."""
+    about = select(_p.room_id).where(_p.id == _o.post_id).scalar_subquery()
+    removal = delete(outbox).where(_o.asker == asker, _o.priority == Priority.DIGEST)
+    connection.execute(removal.where(about == room_id) if room_id else removal)
 
 
 def withdraw_quoting(connection: Connection, positions: Collection[Position], since: float = 0) -> None:

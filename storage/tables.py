@@ -351,6 +351,42 @@ outbox = Table(
     required("not_before", Double, default=0),
     # How often the homeserver has refused this redaction.
     required("refusals", Integer, default=0),
+    # See storage.posts.Priority.
+    required("priority", Integer, server_default="0"),
+)
+
+# Who gets a digest of a room. An empty user id stands for the room itself.
+digests = Table(
+    "digests",
+    metadata,
+    part_of("room_id", "rooms.id", primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    required("period", Text),
+    # Of the day, in the bot's time zone.
+    required("minute", Integer),
+    required("due", Double),
+    # The last position that a digest has covered. The first digest covers one period.
+    Column("since", Big),
+    required("was_sent", Boolean),
+)
+
+# Who follows a thread, and what they know of it: its stage, and the event id of its answer.
+follows = Table(
+    "follows",
+    metadata,
+    required("room_id", Integer, primary_key=True, autoincrement=False),
+    required("thread", Integer, primary_key=True, autoincrement=False),
+    Column("user_id", Text, primary_key=True),
+    required("stage", Integer),
+    Column("answer", Text),
+    required("told_at", Double),
+    # The thread after any merges, and its revision, when it was last looked at.
+    Column("watched", Integer),
+    Column("revision", Integer),
+    # When to look again though nothing changes, because some news is being held back.
+    Column("recheck_at", Double),
+    ForeignKeyConstraint(["room_id", "thread"], ["threads.room_id", "threads.number"], ondelete="CASCADE"),
+    Index("follows_of_user", "user_id", "room_id"),
 )
 
 

@@ -3,6 +3,8 @@
 from bot.commands import (
     catchup,
     correcting,
+    digests,
+    following,
     helpers,
     ignoring,
     login,
@@ -31,6 +33,8 @@ COMMANDS = {
         *unanswered.COMMANDS,
         *search.COMMANDS,
         paging.MORE,
+        *following.COMMANDS,
+        *digests.COMMANDS,
         *rating.COMMANDS,
         *correcting.COMMANDS,
         *stats.COMMANDS,

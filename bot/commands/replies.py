@@ -13,8 +13,8 @@ from bot.core.text import one_line
 from storage import people, posts, room_models, rooms, threads
 from storage.database import Connection
 from storage.ids import PostId
-from storage.posts import Post
-from storage.rooms import MatrixRoom, Mode
+from storage.posts import Post, Priority
+from storage.rooms import MatrixRoom, Mode, Room
 from storage.visibility import may_be_quoted_in
 
 LARGEST = 40_000
@@ -154,6 +154,30 @@ def announce(
         room_id, thread = (about.room_id, about.thread) if about else (matrix_room.room_id, None)
         post_id = posts.add(connection, transaction, matrix_room.account, {}, room_id=room_id, thread=thread)
         posts.enqueue(connection, post_id, notice(body) | (extra or {}), matrix_room_id=matrix_room.id)
+
+
+def queue_unasked(
+    connection: Connection,
+    account: str,
+    room: Room,
+    reader: str,
+    cause: str,
+    reply: Reply,
+    priority: Priority,
+) -> None:
+    """Post something about a room once for each cause: to the reader's direct chat, or else in the room."""
+    matrix_rooms = rooms.matrix_rooms_of(connection, room.id)
+    transaction = transaction_id(account, f"{matrix_rooms[-1].matrix_id} {reader} {cause}")
+    if posts.id_of(connection, transaction) is None:
+        posts.enqueue(
+            connection,
+            posts.add(connection, transaction, account, reply.shown, room_id=room.id),
+            notice(reply.body),
+            matrix_room_id=None if reader else matrix_rooms[-1].id,
+            asker=reader,
+            needs_encryption=any(each.encrypted for each in matrix_rooms),
+            priority=priority,
+        )
 
 
 def replying_to(event_id: str, root: str | None = None) -> Json:

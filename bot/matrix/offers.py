@@ -29,6 +29,7 @@ class OfferQueue:
     def __init__(self) -> None:
         self._allowance = TokenBucket(_BURST, _PER_SECOND)
         self._waiting: deque[Offer] = deque(maxlen=_MAX_WAITING)
+        self._is_limit_higher = False
 
     def add(self, matrix_id: str, event_id: str, keys: Sequence[str]) -> None:
         if keys:
@@ -46,11 +47,15 @@ class OfferQueue:
             self._waiting.popleft()
         return None
 
+    def has_room(self, events: int) -> bool:
+        """Whether so many events could be sent now, with enough of the limit left for replies."""
+        return self._is_limit_higher or self._allowance.level >= events + _KEPT_FOR_REPLIES
+
     def note_sent(self) -> None:
         """The homeserver took an event. If the assumed limit is well overdrawn, the real one is higher."""
         self._allowance.level -= 1
         if self._allowance.level < -3:
-            self._allowance.level = _BURST
+            self._allowance.level, self._is_limit_higher = _BURST, True
 
     def note_limited(self) -> None:
-        self._allowance.level = 0
+        self._allowance.level, self._is_limit_higher = 0, False

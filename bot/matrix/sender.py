@@ -1,4 +1,4 @@
-"""Empties the outbox: erasures first, then rooms and people in turn, as fast as the homeserver allows."""
+"""Empties the outbox: erasures first, then replies to rooms and people in turn, then unasked posts."""
 
 import asyncio
 import itertools
@@ -19,10 +19,10 @@ from bot.matrix.offers import Offer, OfferQueue
 from bot.matrix.signals import Signals
 from bot.matrix.timeline import POST_MARK
 from models.errors import UnbraidError
-from storage import people, posts, rooms
+from storage import inbox, people, posts, rooms
 from storage.database import Connection
 from storage.ids import PostId
-from storage.posts import OutboxEntry, Post
+from storage.posts import OutboxEntry, Post, Priority
 from storage.rooms import MatrixRoom, Mode
 from storage.visibility import may_be_quoted_in
 
@@ -30,6 +30,10 @@ log = logging.getLogger("unbraid")
 
 GIVE_UP_SECONDS = 6 * 3600
 """A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
+_GIVE_UP_UNASKED_SECONDS = 7 * 86_400
+"""A digest or notification outlasts downtime. The sync tells whether an earlier try arrived."""
+_ROOM_NEEDED = {Priority.NOTIFICATION: 1, Priority.DIGEST: 4}
+"""Spare events of the rate limit. A digest leaves some for notifications and for offered reactions."""
 _MAX_REMEMBERED = 10_000
 _MAX_OPENINGS = 6
 _OFFER_SECONDS = 5
@@ -82,7 +86,9 @@ class Sender:
         place, post = _place(delivery.waiting), delivery.post
         try:
             if delivery.matrix_room is None:
-                return await self._direct_chats.open(delivery.waiting, delivery.content or {})
+                await self._direct_chats.open(delivery.waiting, delivery.content or {})
+                # The invitation counts against the same rate limit as a post.
+                return self._offers.note_sent()
             await self._deliver(delivery, delivery.matrix_room)
         except Unreachable as error:
             self._services.metrics.failures.labels("rate limit" if error.retry_after else "send").inc()
@@ -125,14 +131,16 @@ class Sender:
         self._services.metrics.outbox.set(len(queue))
         due = {each: max(each.not_before, self._failures.get(_place(each), (0, 0.0))[1]) for each in queue}
         for waiting in sorted((each for each in queue if due[each] <= now), key=self._rank):
+            if waiting.priority and not self._offers.has_room(_ROOM_NEEDED[Priority(waiting.priority)]):
+                break
             if delivery := self._prepare(connection, waiting):
                 return delivery
         # Another process may queue a redaction at any time.
         return min([1.0, *(moment - now for moment in due.values() if moment > now)])
 
-    def _rank(self, waiting: OutboxEntry) -> tuple[bool, int, int, int]:
+    def _rank(self, waiting: OutboxEntry) -> tuple[bool, int, int, int, int]:
         turns = self._turns.get(_place(waiting), 0), self._turns.get(waiting.asker, 0)
-        return not waiting.is_redaction, max(turns), turns[1], waiting.post_id
+        return not waiting.is_redaction, waiting.priority, max(turns), turns[1], waiting.post_id
 
     def _prepare(self, connection: Connection, waiting: OutboxEntry) -> _Delivery | None:
         """Check a post against the rooms as they are now, and drop it if it cannot be sent."""
@@ -145,6 +153,13 @@ class Sender:
         )
         if content is None:
             return _Delivery(waiting, post, None, matrix_room, [])
+        if waiting.priority:
+            # The events that are yet to be read may hold a redaction, or the reader's leaving.
+            if any(each.room_id == post.room_id for each in inbox.behind(connection, post.account)):
+                return None
+            if not _is_still_wanted(connection, waiting, post, matrix_room):
+                self._drop(connection, post.id)
+                return None
         secret = waiting.needs_encryption
         if matrix_room and waiting.asker and not _still_fits(connection, matrix_room, post):
             matrix_room, content = (
@@ -162,7 +177,7 @@ class Sender:
         if (
             unencryptable
             or (matrix_room and not matrix_room.joined)
-            or post.time < time.time() - GIVE_UP_SECONDS
+            or post.time < time.time() - (_GIVE_UP_UNASKED_SECONDS if waiting.priority else GIVE_UP_SECONDS)
         ):
             self._drop(connection, post.id)
             return None
@@ -260,6 +275,18 @@ def _still_fits(connection: Connection, matrix_room: MatrixRoom, post: Post) -> 
     return room.mode != Mode.PRIVATE and may_be_quoted_in(
         connection, matrix_room, posts.shown(connection, post.id)
     )
+
+
+def _is_still_wanted(
+    connection: Connection, waiting: OutboxEntry, post: Post, matrix_room: MatrixRoom | None
+) -> bool:
+    """For an unasked post: false after a pause, or if its reader has left the room or opted out."""
+    room = rooms.get(connection, post.room_id) if post.room_id else None
+    if room is None or room.mode == Mode.PAUSED:
+        return False
+    if reader := waiting.asker:
+        return people.is_member(connection, room.id, reader) and not people.opted_out(connection, [reader])
+    return matrix_room is not None and _still_fits(connection, matrix_room, post)
 
 
 def _place(waiting: OutboxEntry) -> int | str:

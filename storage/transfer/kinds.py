@@ -74,6 +74,8 @@ EXCLUDED = RecordKind("excluded", tables.excluded_events, "room event_id reason"
 PAUSE = RecordKind("pause", tables.pauses, "room began ended")
 IGNORED = RecordKind("ignored", tables.ignored, "room sender")
 HELPER = RecordKind("helper", tables.helpers, "room user_id")
+DIGEST = RecordKind("digest", tables.digests, "room user_id period minute due since was_sent")
+FOLLOW = RecordKind("follow", tables.follows, "room thread user_id stage answer told_at")
 SUGGESTING = RecordKind("suggesting", tables.suggesting_rooms, "room since")
 PUBLISHED = RecordKind("published", tables.published_rooms, "room")
 ROOM = RecordKind("room", tables.rooms, "id name alias mode next_position next_thread next_sequence")
@@ -148,7 +150,8 @@ ACCOUNT = RecordKind("account", tables.accounts, "user_id first_run device_id sy
 
 KINDS = (
     *(ROOM, EARLIER, MATRIX_ROOM, OPTOUT, OPTIN, MEMBER, MEMBERSHIP, REDACTED, EXCLUDED, PAUSE, IGNORED),
-    *(HELPER, THREAD, MESSAGE, STALE_THREAD, ANALYSIS, SUGGESTING, PUBLISHED, CORRECTION, POST),
+    *(HELPER, THREAD, MESSAGE, STALE_THREAD, ANALYSIS, SUGGESTING, PUBLISHED),
+    *(DIGEST, FOLLOW, CORRECTION, POST),
     *(ATTEMPT, BASE_MODEL, MODEL_CHANGE, COMMAND, INBOX, UNDECRYPTED, MEMBERSHIP_TASK, ACCOUNT),
 )
 """In the order of an export: no record points to a later one."""

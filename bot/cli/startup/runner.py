@@ -16,6 +16,7 @@ from bot.matrix import crypto
 from bot.matrix.generating import generate_next
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.membership import MembershipQueue, join_configured_rooms
+from bot.matrix.notifying import Notifier
 from bot.matrix.receiver import Receiver
 from bot.matrix.sender import Sender
 from bot.matrix.signals import Signals
@@ -90,6 +91,7 @@ async def _wait_for_turn(services: Services, started: float) -> Account:
 async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Crypto | None) -> None:
     signals = Signals()
     receiver = Receiver(services, homeserver, keys, signals)
+    notifier = Notifier(services, signals)
     steps: dict[str, Step] = {
         "sync": receiver.sync,
         "backlog": receiver.process_backlog,
@@ -97,6 +99,8 @@ async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Cr
         "membership_tasks": MembershipQueue(services, homeserver, signals).run_due,
         "states": Refresher(services).step,
         "suggestions": Suggester(services, signals).step,
+        "digests": notifier.send_digest,
+        "following": notifier.notify_followers,
         "scrub": partial(housekeeping.scrub_disk, services),
         "unlearn": partial(housekeeping.delete_outdated_models, services),
         "tidy": partial(housekeeping.tidy, services),

@@ -35,6 +35,9 @@ class OptOutFilter:
         policy, now = IngestPolicy.load(connection, self._config, None), time.time()
         if not policy.opted_out_until:
             return records
+        if kind in (kinds.DIGEST, kinds.FOLLOW):
+            # An opt-out deletes them, and an export does not tell when they were made.
+            return [record for record in records if record["user_id"] not in policy.opted_out_until]
         return [
             self._without(policy, kind, record)
             for record in records

@@ -17,6 +17,7 @@ from storage.exclusions import Exclusion
 from storage.ratings import Scale
 from storage.room_values import VISIBILITIES
 from storage.rooms import Mode
+from storage.subscriptions import Period, Stage
 from storage.threads import LARGEST_NUMBER
 from storage.transfer import kinds
 from storage.transfer.kinds import Record, RecordKind
@@ -50,6 +51,9 @@ _BY_FIELD: dict[str, Any] = {
     "excluded.reason": _one_of(Exclusion),
     "kind": _one_of(MessageKind),
     "history": _one_of(VISIBILITIES),
+    "period": _one_of(Period),
+    "minute": Annotated[int, Field(ge=0, lt=24 * 60)],
+    "stage": Annotated[int, Field(ge=0, lt=Stage.RESOLVED.value)],
     "mode": _one_of(Mode),
     "move": _one_of(Move),
     "origin": _one_of(Origin),

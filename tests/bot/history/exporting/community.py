@@ -31,6 +31,7 @@ from storage import (
     ratings,
     room_models,
     rooms,
+    subscriptions,
     suggestions,
     tables,
 )
@@ -268,6 +269,10 @@ class Community:
         suggested = posts.add(connection, "suggested", BOT, {}, room_id=dev.room_id, thread=1)
         suggestions.add(connection, suggested, suggestions.Made("$question", "$answer"))
         start = rooms.first_live_position(dev.room_id)
+        subscriptions.save_digest(
+            connection, subscriptions.Digest(dev.room_id, "@ada:x", "weekly", 540, 1.9e9, start + 2, True)
+        )
+        subscriptions.add_follow(connection, subscriptions.Follow(dev.room_id, 1, "@ben:x", 1, "$a", 1.7e9))
         connection.execute(insert(tables.aliases).values(position=start, event_id="$alias"))
         read = range(start, start + 3)
         attempt = attempts.add(

@@ -1,0 +1,107 @@
+"""Ranks the threads that someone has missed, for `!catchup` and for digests."""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from bot.core.analyser import Analyser
+from bot.threads.views import ThreadView, views_of
+from models.summary import State
+from storage import subscriptions, threads
+from storage.database import Connection
+from storage.ids import Position, RoomId, ThreadNumber
+from storage.messages import StoredMessage
+from storage.threads import Thread
+from storage.visibility import OPERATOR, Viewer
+
+MAX_LISTED = 1000
+"""Threads in each room."""
+MAX_READ = 4000
+"""Messages that are read for one ranking. The threads beyond that are ranked without their summaries."""
+_LONGEST_READ = 400
+
+
+class Reason(IntEnum):
+    """Why a thread matters to a reader. The first ones matter most."""
+
+    NAMES_READER = 0
+    READERS_OWN = 1
+    FOLLOWED = 2
+    ANNOUNCEMENT = 3
+    OPEN_QUESTION = 4
+    ANSWERED_QUESTION = 5
+    OTHER = 6
+
+
+class Missed(NamedTuple):
+    """It holds no text. Sorting puts what matters most first."""
+
+    reason: Reason
+    weight: int
+    """Minus the number of new messages."""
+    room_id: RoomId
+    number: ThreadNumber
+
+
+class Since(NamedTuple):
+    """A position or a time after which messages are new."""
+
+    position: Position | None = None
+    time: float | None = None
+
+    def includes(self, stored: StoredMessage) -> bool:
+        return stored.position > (self.position or 0) and stored.message.time > (self.time or 0)
+
+
+def reason_of(view: ThreadView, new: Sequence[StoredMessage]) -> Reason:
+    """Why a thread matters to any member. `new` are the messages that they have missed."""
+    if view.summary.announcement:
+        return Reason.ANNOUNCEMENT
+    if view.summary.state is State.DISCUSSION:
+        return Reason.OTHER
+    return Reason.OPEN_QUESTION if view.summary.state is State.UNANSWERED else Reason.ANSWERED_QUESTION
+
+
+def missed_threads(
+    connection: Connection,
+    analyser: Analyser,
+    room_id: RoomId,
+    viewer: Viewer,
+    since: Since,
+    *,
+    is_personal: bool = True,
+    may_show: Callable[[Thread], bool] = lambda _: True,
+) -> list[Missed]:
+    """What matters most comes first. There are more than `MAX_LISTED` only if some were left out."""
+    found = threads.latest(
+        connection, room_id, viewer, MAX_LISTED + 1, after_position=since.position, after_time=since.time
+    )
+    rows, budget, read = list(filter(may_show, found)), MAX_READ, set[ThreadNumber]()
+    for row in rows:
+        if row.size <= min(budget, _LONGEST_READ):
+            budget -= row.size
+            read.add(row.number)
+    views = views_of(connection, analyser, room_id, read, viewer)
+    reader = viewer if is_personal and viewer is not OPERATOR else None
+    personal = _personal_reasons(connection, room_id, rows, reader) if reader else {}
+    missed = []
+    for row in rows:
+        reason, size = personal.get(row.number, Reason.OTHER), row.size
+        if row.number in read:
+            view = views.get(row.number)
+            new = [stored for stored in view.messages if since.includes(stored)] if view else []
+            if not view or all(stored.user == reader for stored in new):
+                continue
+            is_named = any(named.sender == reader for each in new for named in each.threaded.addressees)
+            reason, size = Reason.NAMES_READER if is_named else min(reason, reason_of(view, new)), len(new)
+        missed.append(Missed(reason, -size, room_id, row.number))
+    return sorted(missed)
+
+
+def _personal_reasons(
+    connection: Connection, room_id: RoomId, rows: Sequence[Thread], reader: str
+) -> dict[ThreadNumber, Reason]:
+    follows = subscriptions.follows_of(connection, reader, room_id)
+    own = threads.involving(connection, room_id, [row.number for row in rows], reader)
+    followed = {each.watched or each.thread: Reason.FOLLOWED for each in follows}
+    return followed | dict.fromkeys(own, Reason.READERS_OWN)
