@@ -143,7 +143,7 @@ class Community:
 
     def correct(self, matrix_room, action, *arguments, user=MODERATOR):
         def make(connection):
-            source = f"$title {arguments}" if action == "rename" else None
+            source = "$title" if action == "rename" else None
             corrector = Corrector(
                 connection, self.services, matrix_room.room_id, user, Via.CHAT, None, source
             )
