@@ -68,7 +68,7 @@ def chat(seed: int, start: float, prefix: str = "$", users: list[str] = USERS) -
         yield ThreadedMessage(message, thread, parent, chance.uniform(0.4, 1), Origin.MODEL, (), (sentence,))
 
 
-def fill(database: Database, count: int = 1_000_000) -> int:
+def fill(database: Database, count: int = 1_000_000, history: str = "shared") -> int:
     """One room that ends about now, written without the model. Returns the room's id."""
     with database.write() as connection:
         room = rooms.create(connection, "Large")
@@ -80,7 +80,7 @@ def fill(database: Database, count: int = 1_000_000) -> int:
         people.record(connection, matrix_room.id, everyone, room.next_position)
         placements = enumerate(itertools.islice(chat(1, time.time() - 30 * count), count), room.next_position)
         stored = (
-            StoredMessage(threaded, at, threaded.message.sender, "shared", matrix_room.id)
+            StoredMessage(threaded, at, threaded.message.sender, history, matrix_room.id)
             for at, threaded in placements
         )
         last = 0
@@ -124,7 +124,7 @@ def _analyse(connection: Connection, room_id: int) -> None:
             stored = StoredAnalysis(analyser.version, analyser.digest(thread), analysis.to_json())
             standing = Standing(analysis.state, first.time, last.time if analysis.answers else None)
             entries = entries_of(thread, None, encoder)
-            audience = Audience(held[row.number][0].matrix_room_id, "shared")
+            audience = Audience(held[row.number][0].matrix_room_id, held[row.number][0].history)
             results.append(Refreshed(row, stored, standing, IndexedThread(audience, entries)))
         analyses.save(connection, room_id, results)
 

@@ -6,7 +6,7 @@ from sqlalchemy import delete, exists, func, select, update
 
 from storage import rooms, threads
 from storage.database import Connection, insert_new
-from storage.ids import RoomId, ThreadNumber
+from storage.ids import Position, RoomId, ThreadNumber
 from storage.rooms import Room
 from storage.tables import matrix_rooms, messages, published_rooms
 from storage.tables import rooms as room_rows
@@ -54,6 +54,11 @@ def declare_public(connection: Connection, room_id: RoomId, numbers: Sequence[Th
     changed = set(connection.scalars(opening.values(history="world_readable").returning(_m.thread)))
     threads.mark_changed(connection, room_id, changed)
     rooms.revise(connection, room_id)
+
+
+def withhold(connection: Connection, position: Position) -> None:
+    """Leave a world-readable message to the room's members."""
+    connection.execute(update(messages).where(_m.position == position).values(history="shared"))
 
 
 def count_messages(connection: Connection, room_id: RoomId) -> tuple[int, int]:

@@ -9,8 +9,8 @@ import click
 from models.errors import UnbraidError
 
 _NAMES = (
-    "account adapt backfill backup check compare completion demo erase eval export import init login run"
-    " serve split token train"
+    "account adapt backfill backup check compare completion demo erase eval export import init login"
+    " publish run serve split token train"
 )
 
 

@@ -31,6 +31,7 @@ from storage.ids import Position
 from storage.messages import StoredMessage
 
 HELPFUL = "Was this summary helpful? React 👍 or 👎."
+ON_THE_WEB = "Read this thread on the web"
 THUMBS = ("👍", "👎")
 LONGEST_SUMMARY = 850
 """Visible characters. With the line that names the room in a direct chat, it stays within 900."""
@@ -49,7 +50,7 @@ class _Layout(NamedTuple):
 _LAYOUTS = (
     *(_Layout(length, has_code=True, has_links=True) for length in (300, 220)),
     *(_Layout(length, has_code=True) for length in (220, 170, 130)),
-    *(_Layout(length) for length in (170, 130, 100, 70, 40)),
+    *(_Layout(length) for length in (170, 130, 100, 70, 40, 25)),
 )
 
 
@@ -65,17 +66,22 @@ class ReplyBuilder:
     def has_unseen_sources(self) -> bool:
         return any(quoted and at not in self._readable for at, quoted in self.shown.items())
 
-    def summary(self, view: ThreadView, generated: Generated, note: str | None = None) -> Markup:
+    def summary(
+        self, view: ThreadView, generated: Generated, note: str | None = None, url: str | None = None
+    ) -> Markup:
         """If it is too long, its quotes are cut shorter, and then it loses its links and its code."""
         before = self.shown | {stored.position: False for stored in view.messages}
+        notes = lines(note, link(ON_THE_WEB, url) if url else None) if note or url else None
         for layout in _LAYOUTS:
             self.shown, self._readable = dict(before), set()
-            made = self._summary(view, generated, note, layout)
+            made = self._summary(view, generated, notes, layout)
             if made.visible_length <= LONGEST_SUMMARY:
                 break
         return made
 
-    def _summary(self, view: ThreadView, generated: Generated, note: str | None, layout: _Layout) -> Markup:
+    def _summary(
+        self, view: ThreadView, generated: Generated, note: Markup | None, layout: _Layout
+    ) -> Markup:
         summary, length = view.summary, layout.quote_length
         title = text(bold(generated.title), " (generated)") if generated.title else bold(self.title(view))
         parts = parts_of(summary)

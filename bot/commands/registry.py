@@ -10,6 +10,7 @@ from bot.commands import (
     login,
     paging,
     privacy,
+    publishing,
     rating,
     search,
     stats,
@@ -42,6 +43,7 @@ COMMANDS = {
         *helpers.COMMANDS,
         *ignoring.COMMANDS,
         *login.COMMANDS,
+        *publishing.COMMANDS,
         *privacy.COMMANDS,
         Command("help", "[more]", "list the commands", _help, needs_room=False, reads_only=True, always=True),
     )

@@ -8,6 +8,7 @@ from bot.commands.builder import THUMBS, ReplyBuilder
 from bot.commands.markup import Markup, code, lines, paragraphs, text
 from bot.commands.paging import END_OF_LIST, Listing
 from bot.commands.request import Command, Refusal, Reply, Request, Rewrite, number_in
+from bot.threads.access import public_page
 from bot.threads.views import ThreadView
 from models.llm import Generated
 from models.summary import Summary
@@ -72,9 +73,10 @@ def _thread(request: Request) -> Reply:
         reply = _every_message(request, view, (after[0] if after else 1) or 1, here)
         return replace(reply, for_anyone=for_anyone)
     page, merged = ReplyBuilder(request), WAS_MERGED.format(number=number) if number != view.number else None
+    url = public_page(request.connection, request.services.config, request.room.id, view)
 
     def body(summary: Summary, generated: Generated) -> Markup:
-        return page.summary(replace(view, summary=summary), generated, merged)
+        return page.summary(replace(view, summary=summary), generated, merged, url)
 
     rewrite = Rewrite(view, body) if len(view.messages) > 1 else None
     return Reply(

@@ -124,6 +124,7 @@ class Storage(_Section):
 class Web(_Section):
     listen: Annotated[Address, BeforeValidator(_address)] = Address("127.0.0.1", 8080)
     public_url: Url | None = None
+    publish: bool = False
 
     @property
     def url(self) -> str:

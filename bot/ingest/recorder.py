@@ -12,7 +12,7 @@ from bot.ingest.duplicates import MINUTE, closest, words_of
 from bot.ingest.events import Edit, MessageEvent
 from bot.threads.refresh import resequence
 from models.threader import HISTORY, Threader
-from storage import erasure, exclusions, gaps, history, messages, rooms, threads
+from storage import erasure, exclusions, gaps, history, messages, published, rooms, threads
 from storage.database import Connection
 from storage.exclusions import Exclusion
 from storage.ids import MatrixRoomKey, Position, RoomId
@@ -164,6 +164,12 @@ class Recorder:
     def edit(self, stored: StoredMessage, edit: Edit) -> None:
         self.add_versions(stored.position, stored.message.id, stored.message.text, [edit])
         self._show_latest_version(stored)
+
+    def unpublish(self, stored: StoredMessage) -> None:
+        """Call this for a message with an edit that strangers cannot read on Matrix."""
+        if stored.history == "world_readable":
+            published.withhold(self._connection, stored.position)
+            threads.mark_changed(self._connection, self.room.id, [stored.thread])
 
     def redact(self, event_id: str) -> None:
         """Erase a message, or take back an edit. Redactions that follow each other share their statements."""

@@ -1,13 +1,16 @@
-"""Who gets into the console and the API, and to which rooms."""
+"""Who gets into the console, the API and the public archive, and to which rooms."""
 
 from bot.core.config import Config
+from bot.threads.views import ThreadView
 from models.errors import UnbraidError
-from storage import credentials, people, rooms
+from storage import credentials, people, published, rooms, search
 from storage.credentials import CredentialKind
 from storage.database import Connection
+from storage.ids import RoomId
 from storage.rooms import Room
-from storage.visibility import OPERATOR, Viewer
+from storage.visibility import OPERATOR, PUBLIC, Viewer
 
+ARCHIVE = "/archive"
 LINK_SECONDS = 10 * 60
 SESSION_SECONDS = 12 * 60 * 60
 MAX_TOKENS = 50
@@ -25,6 +28,19 @@ def moderated(connection: Connection, viewer: Viewer) -> list[Room]:
         return rooms.every(connection)
     shared = rooms.shared_with(connection, viewer)
     return [room for room in shared if people.is_moderator(connection, room.id, viewer)]
+
+
+def archive_url(config: Config, room_id: RoomId) -> str:
+    """The room's list of threads in the public archive."""
+    return f"{config.web.url}{ARCHIVE}/{room_id}/threads"
+
+
+def public_page(connection: Connection, config: Config, room_id: RoomId, view: ThreadView) -> str | None:
+    """The address of a thread in the public archive, if the archive shows any of these messages."""
+    if not (config.web.publish and published.includes(connection, room_id)):
+        return None
+    is_shown = search.visible_among(connection, PUBLIC, [each.position for each in view.messages])
+    return f"{archive_url(config, room_id)}/{view.number}" if is_shown else None
 
 
 def login_link(connection: Connection, config: Config, user: Viewer, seconds: float = LINK_SECONDS) -> str:

@@ -13,7 +13,7 @@ from bot.core.faults import log
 from bot.core.services import Services
 from bot.threads import cache
 from bot.threads.cache import ViewCache
-from bot.web import account, api, assets, editing, faq, guard, learning, pages, statistics
+from bot.web import account, api, archive, assets, editing, faq, guard, learning, pages, statistics
 from bot.web.context import SERVICES, VIEW_CACHE, base_path
 from models.errors import UnbraidError
 from storage import accounts
@@ -28,18 +28,22 @@ ROUTES = (
     *api.ROUTES,
     *faq.ROUTES,
 )
-"""All that needs a login or a token. The rest is open, and tells nothing of any room."""
+"""All that needs a login or a token. Of the rest, only the public archive tells of any room."""
 
 
 def make_app(services: Services) -> web.Application:
     app = web.Application(middlewares=[guard.protect], client_max_size=guard.LARGEST_BODY)
     app[SERVICES], app[VIEW_CACHE] = services, ViewCache(services.analyser)
-    app.cleanup_ctx.append(_expiring_cache)
+    app.cleanup_ctx.extend((_expiring_cache, archive.throttling))
+    published = archive.PAGES if services.config.web.publish else {}
+    public = {path: archive.public(page) for path, page in published.items()}
+    app[guard.PUBLIC_HANDLERS] = set[object](public.values())
     # Under a path of another site, a reverse proxy may or may not strip that path.
     for base in dict.fromkeys(("", base_path(services.config))):
         app.add_routes([web.get(f"{base}/healthz", _health), web.get(f"{base}/metrics", _metrics)])
         app.router.add_get(base + "/static/{name}", assets.serve)
         app.add_routes(web.route(each.method, base + each.path, guard.authenticated(each)) for each in ROUTES)
+        app.add_routes(web.get(base + path, handler) for path, handler in public.items())
     return app
 
 

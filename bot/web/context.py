@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode, urljoin, urlsplit
 
 from aiohttp import web
 
 from bot.core.config import Config
 from bot.core.services import Services
+from bot.threads.access import ARCHIVE
 from bot.threads.cache import ViewCache
 from bot.threads.corrections import NO_SUCH_THREAD
 from bot.threads.statistics import DAYS, StatisticsPeriod
@@ -20,7 +21,7 @@ from storage.credentials import CredentialKind
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.rooms import Room
-from storage.visibility import OPERATOR, Viewer
+from storage.visibility import OPERATOR, PUBLIC, Viewer
 
 SERVICES = web.AppKey("services", Services)
 VIEW_CACHE = web.AppKey("view_cache", ViewCache)
@@ -69,6 +70,15 @@ class RequestContext:
         return bool(self.moderated) or self.viewer is OPERATOR
 
     @property
+    def is_public(self) -> bool:
+        return self.viewer == PUBLIC
+
+    @property
+    def rooms_path(self) -> str:
+        """What stands before a room's number in a path for `url`."""
+        return "" if self.is_public else "/rooms"
+
+    @property
     def room(self) -> Room:
         assert self.current_room, "only a route under ROOM has one"
         return self.current_room
@@ -80,9 +90,14 @@ class RequestContext:
 
     def url(self, path: str, **query: object) -> str:
         """The address of a page. A path without a leading slash is relative to the room."""
-        whole = path if path.startswith("/") else f"/rooms/{self.room.id}/{path}"
+        whole = path if path.startswith("/") else f"{self.rooms_path}/{self.room.id}/{path}"
         given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-        return base_path(self.config) + whole + (f"?{given}" if given else "")
+        root = base_path(self.config) + (ARCHIVE if self.is_public else "")
+        return root + whole + (f"?{given}" if given else "")
+
+    def address(self, path: str, **query: object) -> str:
+        """`url` with the scheme and the host, for use outside this site."""
+        return urljoin(self.config.web.url, self.url(path, **query))
 
     def path_number(self, name: str) -> int:
         return int(self.request.match_info[name])

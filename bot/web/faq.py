@@ -67,8 +67,10 @@ def _related(context: RequestContext) -> dict[str, Any]:
     return {"threads": [records.thread(view) for view in related_views(context, context.thread())]}
 
 
+faq_page = room_page("faq", _page)
+
 ROUTES = (
-    Route("GET", f"{ROOM}/faq", room_page("faq", _page), for_members=True),
+    Route("GET", f"{ROOM}/faq", faq_page, for_members=True),
     json_route("GET", f"{ROOM}/faq", _listed),
     json_route("GET", f"{THREAD}/related", _related),
 )

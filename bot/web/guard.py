@@ -23,6 +23,8 @@ from storage.rooms import Room
 from storage.visibility import OPERATOR
 
 COOKIE = "unbraid_session"
+PUBLIC_HANDLERS = web.AppKey("public_handlers", set[object])
+"""Those of the public archive. No path, however it is spelled, can give another page their headers."""
 LARGEST_BODY = 1024 * 1024
 
 NOT_LOGGED_IN = {
@@ -54,6 +56,12 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Robots-Tag": "noindex",
 }
+_ARCHIVE_HEADERS = {
+    # No script runs and nothing can be changed, so any site or app may put these pages into a frame.
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self';"
+    " base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "cross-origin",
+}
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -83,9 +91,13 @@ async def protect(request: web.Request, handler: Handler) -> web.StreamResponse:
     except Exception as error:
         log_fault("A fault in the console", error)
         response = _failure(request, 500, FAULT)
-    for name, value in _HEADERS.items():
+    for name, value in (_HEADERS | _ARCHIVE_HEADERS if _is_public(request) else _HEADERS).items():
         response.headers.setdefault(name, value)
     return response
+
+
+def _is_public(request: web.Request) -> bool:
+    return request.match_info.handler in request.app[PUBLIC_HANDLERS]
 
 
 def authenticated(route: Route) -> Handler:
@@ -167,5 +179,10 @@ def _failure(request: web.Request, status: int, message: str) -> web.Response:
         challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
         return web.json_response({"error": message}, status=status, headers=challenge)
     return rendering.bare_page(
-        config, "problem.html", status, message=message, has_cookie=COOKIE in request.cookies
+        config,
+        "problem.html",
+        status,
+        public=_is_public(request),
+        message=message,
+        has_cookie=COOKIE in request.cookies,
     )

@@ -13,10 +13,11 @@ from bot.threads.statistics import DAYS
 from bot.threads.views import ThreadView
 from bot.web import braid
 from bot.web.context import ROOM, THREAD, RequestContext, Route, redirect
+from bot.web.discovery import qa_page
 from bot.web.rendering import fingerprint, room_page
 from bot.web.search import related_views, search_page
 from models.search.terms import query_words
-from storage import browsing, corrections, rooms, satisfaction, threads
+from storage import browsing, corrections, messages, rooms, satisfaction, threads
 from storage.browsing import Found, ReviewReason
 from storage.ids import NO_POSITION, Position, ThreadNumber
 from storage.messages import StoredMessage
@@ -44,6 +45,14 @@ def rows_of(context: RequestContext, listed: Sequence[Found | ReviewReason]) -> 
     return [Row(views[each.thread], each) for each in listed if each.thread in views]
 
 
+def room_list(context: RequestContext) -> Values:
+    connection, viewer = context.connection, context.viewer
+    return {
+        "latest": {room.id: messages.latest_message(connection, room.id, viewer) for room in context.rooms},
+        "archives": {room.id for room in rooms.archives(connection)},
+    }
+
+
 def _threads(context: RequestContext) -> Values:
     wanted = context.filter()
     if wanted.words:
@@ -51,7 +60,11 @@ def _threads(context: RequestContext) -> Values:
         listed: Values = {"findings": results.items, "rows": [], "next": results.next}
     else:
         found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.query.cursor)
-        listed = {"findings": [], "rows": rows_of(context, found.items), "next": found.next}
+        rows = rows_of(context, found.items)
+        if wanted.state and not context.moderates:
+            # The stored state is that of the whole thread, and so may tell of messages that are hidden.
+            rows = [row for row in rows if row.view.summary.state is wanted.state]
+        listed = {"findings": [], "rows": rows, "next": found.next}
     number = wanted.words.removeprefix("#")
     return {
         **listed,
@@ -103,7 +116,9 @@ def _thread(context: RequestContext) -> Values:
         "page_of": page_of,
         "by_id": {each.message.id: each for each in view.messages},
         "sequences": {sequence: number for number, sequence in enumerate(sequences, 1)},
-        "related": related_views(context, view),
+        # A search for each page that a crawler fetches would use up the time that strangers are given.
+        "related": [] if context.is_public else related_views(context, view),
+        "qa_page": qa_page(context, view) if context.is_public else None,
         "people": [(latest[sender], count) for sender, count in counts.most_common(_IN_SIDEBAR)],
     }
     return values | (_for_correcting(context, view, shown) if context.moderates else {})
@@ -185,11 +200,15 @@ def _corrections(context: RequestContext) -> Values:
     return {"record": found[:CORRECTIONS_A_PAGE], "has_more": len(found) > CORRECTIONS_A_PAGE}
 
 
+threads_page = room_page("threads", _threads)
+thread_page = room_page("thread", _thread)
+braid_page = room_page("braid", _braid)
+
 ROUTES = (
     Route("GET", ROOM, lambda context: redirect(context.url("threads")), for_members=True),
-    Route("GET", f"{ROOM}/threads", room_page("threads", _threads), for_members=True),
-    Route("GET", THREAD, room_page("thread", _thread), for_members=True),
-    Route("GET", f"{ROOM}/braid", room_page("braid", _braid), for_members=True),
+    Route("GET", f"{ROOM}/threads", threads_page, for_members=True),
+    Route("GET", THREAD, thread_page, for_members=True),
+    Route("GET", f"{ROOM}/braid", braid_page, for_members=True),
     Route("GET", f"{ROOM}/unanswered", room_page("unanswered", _unanswered), for_members=True),
     Route("GET", f"{ROOM}/review", room_page("review", _review)),
     Route("GET", f"{ROOM}/corrections", room_page("corrections", _corrections)),

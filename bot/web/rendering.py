@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bot.core.config import Config
 from bot.core.text import counted, duration, iso, one_line
+from bot.threads.access import ARCHIVE
 from bot.threads.parts import main_part, parts_of, state_label
 from bot.threads.views import permalink
 from bot.web import assets, text
@@ -65,6 +66,9 @@ def page(context: RequestContext, name: str, **values: Any) -> web.Response:
         "viewer": user_id_of(context.viewer),
         "rooms": context.rooms,
         "room": context.current_room,
+        "public": context.is_public,
+        "rooms_path": context.rooms_path,
+        "address": context.address,
         "moderates": context.moderates,
         "csrf": csrf_token(context.secret),
         "clock": Clock(config.bot.timezone),
@@ -81,7 +85,7 @@ def room_page(
     def handle(context: RequestContext) -> web.Response:
         # Before the content: on PostgreSQL each statement sees later commits than the one before.
         marks = {
-            "fingerprint": fingerprint(context),
+            "fingerprint": None if context.is_public else fingerprint(context),
             "seen": corrections.last_id(context.connection, context.room.id) if context.moderates else 0,
         }
         number = context.query.done if context.moderates else None
@@ -102,11 +106,15 @@ def fingerprint(context: RequestContext) -> str:
     return hashlib.sha256(ascii((context.room, *marks)).encode()).hexdigest()[:16]
 
 
-def bare_page(config: Config, template: str, status: int, **values: Any) -> web.Response:
-    html = _TEMPLATES.get_template(template).render(
-        values, base=base_path(config), config=config, status=status
-    )
+def bare_page(
+    config: Config, template: str, status: int, *, public: bool = False, **values: Any
+) -> web.Response:
+    html = render(template, **values, public=public, base=base_path(config), config=config, status=status)
     return web.Response(status=status, text=html, content_type="text/html")
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)
 
 
 def _here(context: RequestContext, **changes: object) -> str:
@@ -115,7 +123,9 @@ def _here(context: RequestContext, **changes: object) -> str:
     given = urlencode(
         {name: value for name, value in query.items() if value not in (None, "")}, errors="replace"
     )
-    path = context.request.path.rpartition("/rooms/")[2].partition("/")[2]
+    path = context.request.path.rpartition(f"{ARCHIVE}/" if context.is_public else "/rooms/")[2].partition(
+        "/"
+    )[2]
     return f"{path}?{given}" if given else path
 
 

@@ -12,8 +12,9 @@ from bot.core.text import iso
 from bot.threads import statistics as limits
 from bot.web import rendering
 from bot.web.context import ROOM, RequestContext, Route
+from bot.web.pages import room_list
 from models.measures.satisfaction import Estimate, mean_rating
-from storage import messages, rooms, satisfaction, suggestions
+from storage import satisfaction, suggestions
 from storage.ratings import LOW
 
 _LATEST_RATINGS = 8
@@ -64,12 +65,7 @@ def _as_text(cell: str) -> str:
 
 def _rooms(context: RequestContext) -> web.Response:
     means = by_room(context, time.time() - limits.DAYS * 86_400)
-    latest = {
-        room.id: messages.latest_message(context.connection, room.id, context.viewer)
-        for room in context.rooms
-    }
-    archives = {room.id for room in rooms.archives(context.connection)}
-    return rendering.page(context, "rooms", means=means, latest=latest, archives=archives, days=limits.DAYS)
+    return rendering.page(context, "rooms", **room_list(context), means=means, days=limits.DAYS)
 
 
 def _satisfaction(context: RequestContext) -> dict[str, Any]:

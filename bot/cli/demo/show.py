@@ -20,7 +20,7 @@ from bot.cli.demo.script import ASKED_AGAIN, CHAT, PEOPLE, ROOM_NAME
 from bot.core.config import load_config
 from bot.core.json_fields import Json, text_at
 from bot.core.services import open_database
-from bot.threads.access import login_link
+from bot.threads.access import ARCHIVE, login_link
 
 _ALIAS = "lantern"
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
@@ -47,9 +47,14 @@ def stage() -> Iterator[Stage]:
         synapse.launch()
         synapse.wait_until_ready()
         visitor, account = Person(synapse, "you", "You"), Person(synapse, "unbraid", "Unbraid")
-        room = visitor.create_room(preset="public_chat", name=ROOM_NAME, room_alias_name=_ALIAS)
+        readable = {"type": "m.room.history_visibility", "content": {"history_visibility": "world_readable"}}
+        room = visitor.create_room(
+            preset="public_chat", name=ROOM_NAME, room_alias_name=_ALIAS, initial_state=[readable]
+        )
         login = {"homeserver": synapse.url, "user_id": account.id, "access_token": account.token}
         bot = BotProcess(folder / "bot", matrix={**login, "admins": [visitor.id], "rooms": [room]})
+        bot.sections["web"]["publish"] = True
+        bot.write_config()
         cleanup.callback(bot.stop)
         bot.launch()
         people = {name: Person(synapse, name.lower(), name) for name in PEOPLE}
@@ -93,6 +98,8 @@ class Show:
         people["Elif"].react(room, suggestion, "✅")
         self._line("Elif", "(reacts with ✅)", time.time())
         self._show(people["Elif"].answer_to(room, suggestion))
+        console.rule("A moderator says !publish on")
+        self._show(self._stage.visitor.ask(room, "!publish on"))
 
     def invite(self) -> None:
         stage, details = self._stage, Table.grid(padding=(0, 2))
@@ -106,6 +113,9 @@ class Show:
         self._console.rule("Try it yourself")
         self._console.print(
             f"The moderators' console (the link logs you in once):\n\n  {console_link}\n", soft_wrap=True
+        )
+        self._console.print(
+            f"The public pages, which need no login:\n\n  {config.web.url}{ARCHIVE}/\n", soft_wrap=True
         )
         self._console.print(
             "Log in with a Matrix client on this machine, such as Element Desktop, and say !help."

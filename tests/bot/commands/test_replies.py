@@ -46,10 +46,15 @@ def test_a_summary_has_at_most_900_visible_characters_and_keeps_every_part():
         )
         generated = chance.choice([Generated(), Generated(words(80), words(300))])
         view = ThreadView(2_000_000, stored, summary)
-        made = ReplyBuilder(request).summary(view, generated, "Thread 1999999 was merged into this one.")
+        made = ReplyBuilder(request).summary(
+            view,
+            generated,
+            "Thread 1999999 was merged into this one.",
+            "https://example.org/archive/1/threads/2000000",
+        )
         shown = visible(paragraphs(italic(f"In {'w' * 40}:"), made).html)
         assert len(shown) <= 900 and shown.count("Possible answer from") == 2
-        assert "!thread 2000000 all" in shown
+        assert "!thread 2000000 all" in shown and "on the web" in shown
 
 
 def test_a_long_link_shows_its_host_and_code_stays_text():

@@ -39,7 +39,7 @@ def test_people_move_their_own_messages_and_moderators_any(world, cast, chat):
     assert "1 reply to it stayed" in body(cy.ask(room, "!move to #2", aside))
     assert threads() == [1, 2, 1, 2, 1]
     assert "back in thread 1" in body(cy.ask(room, "!undo"))
-    assert "only a moderator can move other people's" in body(cy.ask(room, "!split", aside))
+    assert "only helpers and moderators can move other people's" in body(cy.ask(room, "!split", aside))
     cy.ask(room, "!undo")
     assert "Split 2 messages off thread 1, as the new thread 4" in body(admin.ask(room, "!split", aside))
     ben.say(room, "On every branch.", aside)

@@ -36,6 +36,8 @@ def test_the_demo_shows_correct_summaries_and_leaves_nothing_behind(tmp_path):
         "Summaries: 1 👍, 0 👎",
         "This may have been answered before, in thread 2",
         "Thread 4 is resolved with that answer",
+        "This room's threads are public",
+        "/archive/1/threads",
         "5.0 of 5 from 1 rating",
     ):
         assert expected in shown

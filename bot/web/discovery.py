@@ -1,0 +1,82 @@
+"""What search engines and feed readers get of the public archive."""
+
+import re
+from typing import Any
+
+from aiohttp import web
+
+from bot.core.text import iso
+from bot.threads.access import ARCHIVE
+from bot.threads.views import ThreadView
+from bot.web import rendering
+from bot.web.context import RequestContext, base_path
+from storage import browsing, published
+from storage.browsing import Filter
+from storage.messages import StoredMessage
+
+THREADS_A_SITEMAP = 1000
+THREADS_IN_FEED = 25
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def robots(context: RequestContext) -> web.Response:
+    """It keeps crawlers from the endless combinations of filters."""
+    archive = base_path(context.config) + ARCHIVE
+    rules = "User-agent: *", f"Allow: {archive}/*?page=", f"Disallow: {archive}/*?"
+    return web.Response(text="\n".join([*rules, f"Sitemap: {context.address('/sitemap.xml')}", ""]))
+
+
+def sitemap_index(context: RequestContext) -> web.Response:
+    addresses = [
+        context.address(f"/{room.id}/sitemap.xml", page=page)
+        for room in context.rooms
+        for page, _ in enumerate(range(1, room.next_thread, THREADS_A_SITEMAP), 1)
+    ]
+    return _xml("sitemap_index.xml", "application/xml", addresses=addresses)
+
+
+def sitemap(context: RequestContext) -> web.Response:
+    numbers = range(1, context.room.next_thread)[(context.query.page - 1) * THREADS_A_SITEMAP :]
+    if not numbers:
+        raise web.HTTPNotFound
+    times = published.last_times(context.connection, context.room.id, numbers[:THREADS_A_SITEMAP])
+    return _xml("sitemap.xml", "application/xml", threads=context.address("threads"), times=times)
+
+
+def feed(context: RequestContext) -> web.Response:
+    found = browsing.filtered(*context.scope, Filter(), THREADS_IN_FEED, None)
+    views = list(context.views(each.thread for each in found.items).values())
+    updated = max((view.messages[-1].message.time for view in views), default=0)
+    values = {"room": context.room, "views": views, "updated": updated, "address": context.address}
+    return _xml("feed.xml", "application/atom+xml", **values)
+
+
+def qa_page(context: RequestContext, view: ThreadView) -> dict[str, Any] | None:
+    """A thread as schema.org's QAPage, if it asks a question. A possible answer is only a suggested one."""
+    summary, address = view.summary, context.address(f"threads/{view.number}")
+    if not summary.question:
+        return None
+    by_id = {each.message.id: each for each in view.messages}
+
+    def post(kind: str, stored: StoredMessage) -> dict[str, Any]:
+        message = stored.message
+        return {
+            "@type": kind,
+            "text": message.text,
+            "author": {"@type": "Person", "name": message.speaker},
+            "datePublished": iso(message.time),
+            "url": f"{address}?at={stored.position}#m{stored.position}",
+        }
+
+    answers = [post("Answer", by_id[quote.message.id]) for quote in summary.answers]
+    question = post("Question", by_id[summary.question.message.id])
+    question |= {"name": summary.title, "url": address, "answerCount": len(answers)}
+    if answers:
+        question |= {"acceptedAnswer": answers[0]} if summary.confident else {"suggestedAnswer": answers}
+    return {"@context": "https://schema.org", "@type": "QAPage", "mainEntity": question}
+
+
+def _xml(template: str, content_type: str, **values: Any) -> web.Response:
+    return web.Response(
+        text=_NOT_IN_XML.sub("", rendering.render(template, **values)), content_type=content_type
+    )
