@@ -192,7 +192,7 @@ class ReplyBuilder:
         first, last = self._local(min(times)), self._local(max(times))
         now = datetime.now(self._config.bot.timezone)
         if first.date() != last.date():
-            return f"{_day(first, last)} – {_day(last, now)}"
+            return f"{_day(first, last)} – {_day(last, now if first.year == last.year else first)}"
         clock = f"{first:%R}" if f"{first:%R}" == f"{last:%R}" else f"{first:%R}–{last:%R}"
         return f"{'' if first.date() == now.date() else _day(first, now)} {clock} {last:%Z}".strip()
 

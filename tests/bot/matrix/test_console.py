@@ -46,7 +46,7 @@ def test_people_move_their_own_messages_and_moderators_any(world, cast, chat):
     admin.ask(room, "!merge 4 into 2")
     assert threads() == [1, 2, 1, 2, 2, 2]
     merged = body(cy.ask(room, "!thread 4"))
-    assert merged.startswith("Thread 2 ") and "took in thread 4" in merged
+    assert merged.startswith("Thread 2 ") and "Thread 4 was merged into this one" in merged
 
 
 def test_the_asker_resolves_and_chooses_the_answer(cast, chat):

@@ -45,7 +45,7 @@ def test_a_thread_that_is_taken_up_again_says_when_it_ends(site, feed):
     site.take([old])
     feed.sync(reply := say(BEN, "With worms.", old))
     end = time.gmtime(reply["origin_server_ts"] / 1000)
-    span = f"1 May 2019 08:40–{end.tm_mday} {time.strftime('%b %Y %H:%M', end)} UTC"
+    span = f"1 May 2019 – {end.tm_mday} {time.strftime('%b %Y', end)}"
     assert span in feed.ask(ADA, "!thread 1")
 
 
