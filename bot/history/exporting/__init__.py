@@ -1,1 +1,1 @@
-"""History out of the database, and an export back in. docs/export.md gives the format."""
+"""History out of the database, and an export back in. docs/history.md gives the format."""
