@@ -14,14 +14,15 @@ import click
 from benchmarks.ingest import offline
 from bot.core.services import Services
 from bot.history.readers import read_log
-from bot.threads.refresh import read_threads, save_refreshed
+from bot.threads.refresh import index_thread
 from bot.threads.suggestions import LEAST_SIMILARITY, new_question, suggestions_for
 from models.message import ThreadedMessage
 from models.threader import thread_log
-from storage import analyses, messages, rooms, threads
+from storage import messages, rooms, search, threads
 from storage.database import Connection
 from storage.ids import Position, RoomId
 from storage.messages import StoredMessage
+from storage.visibility import OPERATOR
 
 _QUIET_SECONDS = 3600
 """A thread is indexed once it has been quiet for this long, which spares reading it after every message."""
@@ -31,12 +32,20 @@ def store(connection: Connection, services: Services, threaded: ThreadedMessage,
     stored = StoredMessage(threaded, position, threaded.message.sender, "world_readable", None)
     messages.add(connection, [stored], "replay")
     threads.grow(connection, [stored])
+    # Threads are only indexed here. The few summaries that a suggestion needs are made when it is looked for.
+    room_id, encoder = rooms.room_at(position), services.search_index.encoder
     quiet = [
         each
-        for each in analyses.stale(connection, 500)
+        for each in search.next_unindexed(connection, 500)
         if each.last_time < stored.message.time - _QUIET_SECONDS
     ]
-    save_refreshed(connection, read_threads(connection, services, quiet))
+    if quiet:
+        held = messages.of_threads(connection, room_id, [row.number for row in quiet], OPERATOR)
+        search.save(
+            connection,
+            room_id,
+            {row.number: index_thread(row, held[row.number], encoder, {}) for row in quiet},
+        )
 
 
 @click.command(help=__doc__)

@@ -122,13 +122,13 @@ def _analyse(
         except Exception as error:
             log_fault(f"Cannot summarise thread {row.number} of room {room_id}, which keeps its state", error)
             data, standing = None, None
-        indexed = _index(row, held[row.number], encoder, vectors) if encoder else None
+        indexed = index_thread(row, held[row.number], encoder, vectors) if encoder else None
         read = StoredAnalysis(analyser.version, analyser.digest(thread), data)
         results.append(Refreshed(row, read, standing, indexed))
     return results
 
 
-def _index(
+def index_thread(
     row: Thread, held: Sequence[StoredMessage], encoder: SearchEncoder, vectors: Mapping[str, bytes]
 ) -> IndexedThread:
     audiences = {Audience(each.matrix_room_id, each.history) for each in held}

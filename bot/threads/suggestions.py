@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,7 @@ from storage.visibility import OPERATOR
 
 LEAST_SIMILARITY = 0.8
 """The cosine between the two questions, before a room's ratings raise it."""
-_AGREEMENT_BONUS, _AGREEING_COVERAGE, _AGREEING_RELEVANCE = 0.08, 0.5, 0.4
-"""It counts for more where the words match too, and the answer is near the new question."""
+_LEAST_QUOTED = 0.7
 _LEAST_RELEVANCE = 0.15
 _STEP, _MAX_STEPS = 0.02, 9
 _LEAST_WORDS = 3
@@ -84,9 +83,11 @@ def _candidates(
     search = Search(connection, services, first.user, Filter(words=words))
     if len(query_words(words)) < _LEAST_WORDS or search.query.vector is None:
         return
+    # A question within someone else's thread may lean on that thread, so it is compared with no other.
+    is_added = first.threaded.parent is not None
     for match in search.matches(room_id, _CANDIDATES + 1):
         # Only a thread's main answer has a confidence.
-        if match.weak or match.place:
+        if match.weak or match.place or (is_added and match.thread != asked.number):
             continue
         view = _before(connection, services, room_id, ThreadNumber(match.thread), first)
         if view is None or not (view.summary.question and view.summary.answer and view.summary.confident):
@@ -95,14 +96,28 @@ def _candidates(
         if first.message.sender in view.summary.people:
             continue
         question, answer = view.summary.question, view.summary.answer
-        texts = _question_of(view), text_to_encode([replace(answer.message, text=answer.text)])
+        texts = _question_of(view), _words_of(question), _words_of(answer)
         vectors = np.stack([services.search_index.encoder.encode(each) for each in texts])
-        similarity, relevance = (normalised(vectors) @ normalised(search.query.vector)).tolist()
-        if _says_something(answer.text, relevance):
-            # The question's own thread holds all its words.
-            agrees = view.number != asked.number and match.coverage >= _AGREEING_COVERAGE
-            agrees &= relevance >= _AGREEING_RELEVANCE
-            yield Suggestion(view, question, answer, similarity + _AGREEMENT_BONUS * agrees)
+        whole, quoted, relevance = (normalised(vectors) @ normalised(search.query.vector)).tolist()
+        # Long questions look alike by their setting, so the sentence that asks must fit as well.
+        if (
+            quoted >= _LEAST_QUOTED
+            and _says_something(answer.text, relevance)
+            and _is_direct(view, question, answer)
+        ):
+            yield Suggestion(view, question, answer, whole)
+
+
+def _words_of(quote: Quote) -> str:
+    return text_to_encode([replace(quote.message, text=quote.text)])
+
+
+def _is_direct(view: ThreadView, question: Quote, answer: Quote) -> bool:
+    """An answer that came only after the asker gave details fits their case, and seldom the next one."""
+    said = [each.message for each in view.messages]
+    senders = [each.sender for each in said[said.index(question.message) : said.index(answer.message)]]
+    after_a_reply = dropwhile(lambda sender: sender == question.message.sender, senders)
+    return view.summary.answer_confidence == 1 or question.message.sender not in after_a_reply
 
 
 def _before(
@@ -122,8 +137,8 @@ def _before(
 
 
 def _says_something(answer: str, relevance: float) -> bool:
-    """ "Yes, hold on" may have helped then, but tells a new asker nothing. A link or code stands alone."""
-    if URL.search(answer) or "`" in answer:
+    """ "Yes, hold on" may have helped then, but tells a new asker nothing. A link stands alone."""
+    if URL.search(answer):
         return True
     return relevance >= _LEAST_RELEVANCE and len(query_words(answer)) >= _LEAST_WORDS and answer[-1:] != "?"
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from models.message import Move, ThreadedMessage
+from models.message import Move, Origin, ThreadedMessage
 from models.search.terms import query_words
 from models.summary.markup import QUESTION_MARK, has_words
 
@@ -22,7 +22,7 @@ class Exchange(NamedTuple):
 
 
 def exchanges_of(thread: Sequence[ThreadedMessage]) -> list[Exchange]:
-    """The opening, and each later question that someone answered. Every message is in exactly one.
+    """The opening, and each later question that was answered or that a newcomer asked.
 
     A message belongs with its Negotiation sequence, and otherwise with the message before it.
     """
@@ -32,10 +32,20 @@ def exchanges_of(thread: Sequence[ThreadedMessage]) -> list[Exchange]:
             if sentence.move is Move.K1 and has_words(each.message):
                 answerers[sentence.sequence].add(each.message.sender)
     found = [Exchange([], None)]
-    current, of_sequence = found[0], dict[int, Exchange]()
+    current, of_sequence, senders = found[0], dict[int, Exchange](), set[str]()
     for place, each in enumerate(thread):
-        asked = _asks_in(each) if place >= OPENING_MESSAGES else None
-        if asked is not None and asked not in of_sequence and answerers[asked] - {each.message.sender}:
+        # The link model often takes a newcomer's question for part of a thread that has the same words.
+        is_newcomer = (
+            place
+            and each.message.sender not in senders
+            and each.origin is Origin.MODEL
+            and not each.addressees
+        )
+        senders.add(each.message.sender)
+        asked = _asks_in(each) if place >= OPENING_MESSAGES or is_newcomer else None
+        if asked is not None and (
+            is_newcomer or (asked not in of_sequence and answerers[asked] - {each.message.sender})
+        ):
             found.append(current := Exchange([], asked))
         else:
             known = (of_sequence[own.sequence] for own in each.sentences if own.sequence in of_sequence)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from models.search.encoder import SearchEncoder, Vector
 from models.search.segment import Mask, Rows, Segment
@@ -12,16 +13,16 @@ from models.search.terms import query_words, term_of
 from models.sentence_encoder import Floats
 
 _K1, _B = 2.0, 0.75
-_WORDS_WEIGHT = 0.55
+_WORDS_WEIGHT = 0.5
 _LATER_QUESTION_WEIGHT = 0.85
 _CANDIDATES = 1000
 """In each segment, this many of the best by words and this many by meaning are scored in full."""
 _LEAST_COVERAGE = 0.55
 """An exchange with this share of the query's words is found, whatever its score."""
-_LEAST_SCORE, _LEAST_WITHOUT_WORDS, _LEAST_FOR_ONE_WORD = 0.35, 0.42, 0.6
+_LEAST_SCORE, _LEAST_WITHOUT_WORDS, _LEAST_FOR_ONE_WORD = 0.33, 0.35, 0.6
 """The score needed with some of the words, with none, and with none of a query that is a single word."""
-_STRONG_SCORE, _STRONG_COVERAGE = 0.64, 0.9
-_SHARE_OF_BEST = 0.55
+_STRONG_SCORE, _STRONG_COVERAGE = 0.6, 0.9
+_SHARE_OF_BEST = 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +75,16 @@ def rank(query: Query, scopes: Sequence[Scope], limit: int) -> list[Match]:
     rarities = np.log(1 + (total - frequencies + 0.5) / (frequencies + 0.5))
     by_meaning_alone = _LEAST_WITHOUT_WORDS if len(query.terms) > 1 else _LEAST_FOR_ONE_WORD
     weights, parts = (rarities / rarities.sum()).tolist(), []
-    for (segment, _, wanted), own in zip(scopes, postings, strict=True):
-        bm25, coverage = np.zeros((2, len(segment)), np.float32)
-        saturation = _K1 * (1 - _B + _B * segment.lengths / float(mean_length))
-        for weight, (rows, counts) in zip(weights, own, strict=True):
-            bm25[rows] += weight * (counts / (counts + saturation[rows]))
-            coverage[rows] += weight
-        rows, scores = _scored(query, segment, wanted, bm25)
+    by_words = [
+        _by_words(scope.segment, weights, own, float(mean_length))
+        for scope, own in zip(scopes, postings, strict=True)
+    ]
+    # If no exchange has all the words, the question was put in other words, and they count for less.
+    best_coverage = max(
+        each[1][scope.visible].max(initial=0) for scope, each in zip(scopes, by_words, strict=True)
+    )
+    for (segment, _, wanted), (bm25, coverage) in zip(scopes, by_words, strict=True):
+        rows, scores = _scored(query, segment, wanted, bm25, _WORDS_WEIGHT * float(best_coverage))
         columns = segment.threads[rows], segment.places[rows], scores, coverage[rows]
         enough = scores >= np.where(coverage[rows] > 0, _LEAST_SCORE, by_meaning_alone)
         parts.append(np.stack(columns, 1)[enough | (coverage[rows] >= _LEAST_COVERAGE)])
@@ -96,7 +100,24 @@ def near_the_best(matches: Sequence[Match]) -> list[Match]:
     return [each for each in matches if not each.weak or each.score >= _SHARE_OF_BEST * matches[0].score]
 
 
-def _scored(query: Query, segment: Segment, wanted: Mask, bm25: Floats) -> tuple[Rows, Floats]:
+def _by_words(
+    segment: Segment,
+    weights: Sequence[float],
+    postings: Sequence[tuple[Rows, NDArray[np.uint8]]],
+    mean_length: float,
+) -> tuple[Floats, Floats]:
+    """Each row's BM25 score and coverage, both from 0 to 1."""
+    bm25, coverage = np.zeros((2, len(segment)), np.float32)
+    saturation = _K1 * (1 - _B + _B * segment.lengths / mean_length)
+    for weight, (rows, counts) in zip(weights, postings, strict=True):
+        bm25[rows] += weight * (counts / (counts + saturation[rows]))
+        coverage[rows] += weight
+    return bm25, coverage
+
+
+def _scored(
+    query: Query, segment: Segment, wanted: Mask, bm25: Floats, words_weight: float
+) -> tuple[Rows, Floats]:
     rows = np.flatnonzero(wanted & (bm25 > 0))
     if len(rows) > _CANDIDATES:
         rows = rows[np.argpartition(-bm25[rows], _CANDIDATES)[:_CANDIDATES]]
@@ -105,5 +126,5 @@ def _scored(query: Query, segment: Segment, wanted: Mask, bm25: Floats) -> tuple
     if query.vector is not None:
         rows = np.union1d(rows, segment.nearest(query.vector, wanted, _CANDIDATES))
         meaning = np.where(segment.has_vector[rows], segment.cosines(query.vector, rows), bm25[rows])
-    scores = meaning + _WORDS_WEIGHT * bm25[rows]
+    scores = meaning + words_weight * bm25[rows]
     return rows, scores * np.where(segment.places[rows] > 0, _LATER_QUESTION_WEIGHT, 1)
