@@ -103,7 +103,7 @@ def room_page(
 def fingerprint(context: RequestContext) -> str:
     """A hash that changes whenever something that a page shows of the room changes."""
     marks = (each.fingerprint(context.connection, context.room.id) for each in (browsing, room_models))
-    return hashlib.sha256(ascii((context.room, *marks)).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii((context.room, context.moderates, *marks)).encode()).hexdigest()[:16]
 
 
 def bare_page(

@@ -129,7 +129,10 @@ async function watch() {
       one("#offline").hidden = answer.ok;
       if (answer.ok && ((await answer.text()) !== document.body.dataset.fingerprint || isOld())) {
         const loaded = await load(location.href);
-        if (loaded.response.status === 404) return location.reload();
+        if ([403, 404].includes(loaded.response.status)) return location.reload();
+        // Someone who became a moderator, or stopped being one, needs other sections too.
+        const sections = one(".sections", loaded.page);
+        if (sections && sections.childElementCount !== one(".sections").childElementCount) return location.reload();
         const atEnd = innerHeight + scrollY > root.scrollHeight - 120;
         if (loaded.response.ok && mine === latestLoad) guardingButtons(() => show(loaded));
         if (mine === latestLoad && atEnd && one("[data-from-end]")) scrollTo(0, root.scrollHeight);

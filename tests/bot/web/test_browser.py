@@ -93,8 +93,19 @@ def test_one_click_isolates_a_strand_of_the_live_braid(room, chat, page):
     expect(page.locator(".braid-row")).to_have_count(8)
 
 
-def test_an_open_page_empties_when_its_reader_is_demoted(room, page):
+def test_an_open_page_follows_when_its_reader_is_demoted_or_leaves(room, page):
+    page.get_by_role("link", name="To review").click()
+    expect(page.locator("h1")).to_have_text("To review")
     room.set_moderators(SECOND_MOD)
+    expect(page.locator("h1")).to_have_text("Not allowed")
+    page.goto(page.url.replace("review", "threads/1"))
+    room.set_moderators(MOD)
+    expect(page.get_by_role("link", name="To review")).to_be_visible()
+    room.set_moderators(SECOND_MOD)
+    expect(page.get_by_role("link", name="To review")).to_be_hidden()
+    expect(page.locator(".message")).to_have_count(5)
+    expect(page.locator("#ratings")).to_have_count(0)
+    room.join(MOD, membership="leave")
     expect(page.locator("h1")).to_have_text("Not allowed")
 
 
