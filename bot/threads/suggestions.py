@@ -96,6 +96,8 @@ def _candidates(
         if first.message.sender in view.summary.people:
             continue
         question, answer = view.summary.question, view.summary.answer
+        if _link_differently(asked.messages[0].message.text, question.message.text):
+            continue
         texts = _question_of(view), _words_of(question), _words_of(answer)
         vectors = np.stack([services.search_index.encoder.encode(each) for each in texts])
         whole, quoted, relevance = (normalised(vectors) @ normalised(search.query.vector)).tolist()
@@ -106,6 +108,12 @@ def _candidates(
             and _is_direct(view, question, answer)
         ):
             yield Suggestion(view, question, answer, whole)
+
+
+def _link_differently(one: str, other: str) -> bool:
+    """Two requests to review a pull request read alike, and only their links tell them apart."""
+    links, others = set(URL.findall(one)), set(URL.findall(other))
+    return bool(links and others) and links.isdisjoint(others)
 
 
 def _words_of(quote: Quote) -> str:
