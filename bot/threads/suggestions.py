@@ -1,5 +1,6 @@
 """Decides whether a new question repeats an earlier one so closely that its answer can be offered."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import dropwhile, takewhile
@@ -30,6 +31,7 @@ _LEAST_RELEVANCE = 0.15
 _STEP, _MAX_STEPS = 0.02, 9
 _LEAST_WORDS = 3
 _CANDIDATES = 5
+_LINK = re.compile(rf"{URL.pattern}|#\d{{3,}}")
 _LONGEST_QUESTION = 20
 """Messages. Someone who has written more than this is no longer asking one thing."""
 
@@ -112,7 +114,7 @@ def _candidates(
 
 def _link_differently(one: str, other: str) -> bool:
     """Two requests to review a pull request read alike, and only their links tell them apart."""
-    links, others = set(URL.findall(one)), set(URL.findall(other))
+    links, others = set(_LINK.findall(one)), set(_LINK.findall(other))
     return bool(links and others) and links.isdisjoint(others)
 
 

@@ -88,7 +88,7 @@ def test_thumbs_down_make_a_room_more_careful_up_to_a_limit():
         lambda room: [start(CY, "How do I delete my last git branch?")],
         lambda room: [start(ADA, AGAIN)],
         lambda room: [
-            edit(ADA, room.question, f"{QUESTION} https://a.example/1"),
+            edit(ADA, room.question, f"{QUESTION} See #1234"),
             start(CY, f"{AGAIN} https://a.example/2"),
         ],
         lambda room: [start(CY, AGAIN, origin_server_ts=int((time.time() - 3600) * 1000))],
