@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from models.model import Model
 
-_SERVERS = {"synapse", "own_synapse", "new_world", "postgres", "browser"}
+_SERVERS = {"synapse", "own_synapse", "new_world", "postgres", "browser", "net"}
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -23,6 +23,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(scope="session")
 def model():
     return Model.load()
+
+
+@pytest.fixture(autouse=True)
+def _at_full_priority(monkeypatch):
+    """An import that runs inside the test process would lower its priority for all later tests."""
+    monkeypatch.setattr("bot.history.importing.workers._NICENESS", 0)
 
 
 def pytest_collection_modifyitems(items):

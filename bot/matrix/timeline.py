@@ -229,6 +229,9 @@ class Timeline:
         return CommandParser(COMMANDS, prefix, account, name, direct).parse(event)
 
     def _command(self, event: MessageEvent, call: Invocation, sent: float, edit: str | None = None) -> None:
+        # Out of order, `!optin` or `!mode` could undo what was said after it. An opt-out always holds.
+        if self._recovered and COMMANDS[call.name].always and call.name != "optout":
+            return
         if self._matrix_room.listening and self._matrix_room.joined:
             with self._outside_the_recorder():
                 dispatch.run(self._connection, self._services, self._matrix_room, event, call, sent, edit)

@@ -1,6 +1,6 @@
 """The records of an export. Each is a row, with the rows that belong to it, and no key of one database.
 
-The fields are listed here, and are the format of docs/history.md. A column that is not listed is not exported.
+The fields listed here are the format in docs/history.md. A column that is not listed is not exported.
 """
 
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from bot.cli.demo.script import CHAT
 from models.message import Message
 from models.threader import thread_log
@@ -18,6 +20,7 @@ def test_the_shipped_model_untangles_the_demos_chat(model):
     ]
 
 
+@pytest.mark.server
 def test_the_demo_shows_correct_summaries_and_leaves_nothing_behind(tmp_path):
     # The operator's own database must not be touched.
     environment = {

@@ -43,5 +43,7 @@ def chat(room):
 
 
 @pytest.fixture
-def moderator(site):
+def moderator(site, monkeypatch):
+    # The site is shared, so earlier tests may have given this moderator many tokens.
+    monkeypatch.setattr("bot.threads.access.MAX_TOKENS", 10_000)
     return site.client()
