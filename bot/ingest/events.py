@@ -41,6 +41,12 @@ class Edit:
     text: str
     mentions: tuple[str, ...] = ()
     opening_pill: tuple[str, str] | None = None
+    visibility: str | None = None
+    """The history visibility under which it was sent, if that is known."""
+
+    @property
+    def is_hidden_from_strangers(self) -> bool:
+        return self.visibility not in (None, "world_readable")
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,11 @@ class RoomState:
         self._history = values.get("history", self._history)
         self._encrypted |= values.get("encrypted", False)
 
+    @property
+    def visibility(self) -> str | None:
+        # Only those who are in the room get the keys to an encrypted message.
+        return "joined" if self._encrypted else self._history
+
     def fold(self, event: MessageEvent) -> MessageEvent:
         message = event.message
         if not event.relayed and (name := self.names.get(event.user)):
@@ -38,12 +43,11 @@ class RoomState:
             )
         if (text := self._with_names(message.text, message.mentions)) != message.text:
             message = replace(message, text=text)
-        # Only those who are in the room get the keys to an encrypted message.
-        visibility = "joined" if self._encrypted else event.visibility or self._history
+        visibility = self.visibility if self._encrypted else event.visibility or self.visibility
         return MessageEvent(message, event.user, visibility, event.matrix_id)
 
     def fold_edit(self, edit: Edit) -> Edit:
-        return replace(edit, text=self._with_names(edit.text, edit.mentions))
+        return replace(edit, text=self._with_names(edit.text, edit.mentions), visibility=self.visibility)
 
     def _with_names(self, text: str, mentions: Iterable[str]) -> str:
         """Some clients label a pill with the user's id, where everyone sees a name."""
@@ -58,7 +62,9 @@ class Edits:
     def __init__(self, edits: Iterable[Edit] = ()) -> None:
         self._of_message: dict[str, list[Edit]] = defaultdict(list)
         self._targets: dict[str, str] = {}
-        for edit in sorted(set(edits), key=lambda edit: (edit.time, edit.id)):
+        # An edit can come twice: bundled with its message, and then as an event, which tells more.
+        distinct = {(edit.id, edit.target): edit for edit in edits}
+        for edit in sorted(distinct.values(), key=lambda edit: (edit.time, edit.id)):
             # The specification forbids an edit of an edit, but bridges send them.
             target = self._targets[edit.id] = self._targets.get(edit.target, edit.target)
             self._of_message[target].append(replace(edit, target=target))
@@ -79,6 +85,8 @@ class Edits:
         message = event.message
         if edits := self.of(event, redacted):
             message = replace(message, text=edits[-1].text, kind=kind_of(edits[-1].text, message.kind))
+            if event.visibility == "world_readable" and any(edit.is_hidden_from_strangers for edit in edits):
+                event = replace(event, visibility="shared")
         if message.reply_to in self._targets:
             message = replace(message, reply_to=self._targets[message.reply_to or ""])
         return event if message is event.message else replace(event, message=message)

@@ -164,10 +164,7 @@ class Recorder:
     def edit(self, stored: StoredMessage, edit: Edit) -> None:
         self.add_versions(stored.position, stored.message.id, stored.message.text, [edit])
         self._show_latest_version(stored)
-
-    def unpublish(self, stored: StoredMessage) -> None:
-        """Call this for a message with an edit that strangers cannot read on Matrix."""
-        if stored.history == "world_readable":
+        if stored.history == "world_readable" and edit.is_hidden_from_strangers:
             published.withhold(self._connection, stored.position)
             threads.mark_changed(self._connection, self.room.id, [stored.thread])
 

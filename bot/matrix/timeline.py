@@ -214,8 +214,6 @@ class Timeline:
         event = MessageEvent(message, edit.user, opening_pill=edit.opening_pill)
         call = self._parse(event)
         if recorder and stored:
-            if self._state.fold(event).visibility != "world_readable":
-                recorder.unpublish(stored)
             recorder.redact(message.id) if call else recorder.edit(stored, self._state.fold_edit(edit))
         if call:
             self._command(event, call, sent, edit.id)

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Container
+from dataclasses import replace
 from functools import partial
 
 from bot.core.json_fields import Json, id_at, list_at, object_at
@@ -191,7 +192,8 @@ class Backfill:
             matrix_room.room_id,
             page.events,
             (min(times), max(times)),
-            Edits(page.edits),
+            # An edit that is only bundled with its message was sent later, perhaps just now.
+            Edits(replace(edit, visibility=edit.visibility or matrix_room.history) for edit in page.edits),
             page.redacted,
             lambda event: Audience(matrix_room.id, event.visibility or "joined"),
             is_live_room=True,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bot.core.faults import retrying
@@ -138,7 +139,8 @@ def _read(raws: Iterable[Json]) -> Page:
         match event := read_event(raw):
             case MessageEvent():
                 page.events.append(room.fold(event))
-                page.edits.extend(map(room.fold_edit, filter(None, [bundled_edit(raw)])))
+                if edit := bundled_edit(raw):
+                    page.edits.append(replace(room.fold_edit(edit), visibility=None))
             case Edit():
                 page.edits.append(room.fold_edit(event))
             case Redaction(target):

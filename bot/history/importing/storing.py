@@ -118,7 +118,7 @@ class Import:
             stored = [
                 StoredMessage(each, at, event.user, visibility, key, erased=not each.message.text)
                 for each, at, event in zip(planner.thread(plan, room), plan.positions, new, strict=True)
-                for key, visibility in [log.audience(event)]
+                for key, visibility in [log.audience(log.edits.fold(event, policy.excluded))]
             ]
             if not self._throttle.write(partial(write, stored=stored)):
                 return None

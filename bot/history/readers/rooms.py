@@ -18,7 +18,7 @@ from bot.history.readers.parts import Format, Part
 from bot.history.readers.problems import Report
 from bot.history.readers.sources import Source
 from bot.history.readers.spool import Fetched, Numbers, Spool
-from bot.ingest.events import MemberEvent, MessageEvent, StateEvent, read_event
+from bot.ingest.events import Edit, MemberEvent, MessageEvent, StateEvent, read_event
 from bot.ingest.folding import Edits, RoomState
 from models.message import Message
 
@@ -112,7 +112,7 @@ def _room(runs: Sequence[Run], spool: Spool) -> LoggedRoom:
         state.apply(MemberEvent(sender, "join", shared))
     if redacted or state.names or any(part.format is Format.MATRIX for part in parts):
         numbers = np.fromiter(_folded(numbers, spool, state, settings, redacted, parts[0].report), np.int64)
-    edits = Edits(state.fold_edit(edit) for part in parts for edit in part.edits if edit.id not in redacted)
+    edits = Edits(edit for edit in _folded_edits(parts, state) if edit.id not in redacted)
     prefixed = clash or sum(run.part.format is Format.IRC for run in filled) > 1
     event = _prefixing(filled, spool) if prefixed else spool.event
     sources = list(dict.fromkeys(part.source for part in parts))
@@ -162,6 +162,17 @@ def _folded(
         else:
             event = spool.event(number)
             yield number if (folded := room.fold(event)) == event else spool.put_again(number, folded)
+
+
+def _folded_edits(parts: Sequence[Part], room: RoomState) -> Iterator[Edit]:
+    """The edits, each with the room's last names and the visibility of its time."""
+    changes = [(time, read_event(raw)) for part in parts for time, raw in part.settings]
+    edits, past = [(edit.time, edit) for part in parts for edit in part.edits], RoomState()
+    for _, event in sorted([*changes, *edits], key=itemgetter(0)):
+        if isinstance(event, Edit):
+            yield replace(room.fold_edit(event), visibility=past.visibility)
+        elif isinstance(event, StateEvent):
+            past.apply(event)
 
 
 def _naming(parts: Sequence[Part]) -> tuple[str | None, str | None, str]:

@@ -258,3 +258,18 @@ def test_the_operator_erases_a_name_for_good(site):
 )
 def test_only_a_known_bridge_speaks_for_a_nick(account, nick):
     assert nicks_of(account, ["own.org"]) == {nick}
+
+
+@pytest.mark.parametrize("stored_before", [False, True])
+def test_an_edit_after_the_room_was_closed_hides_its_message_from_strangers(site, feed, stored_before):
+    feed.sync(visibility("world_readable"))
+    early, late = start(ADA, "edited early"), start(ADA, "edited late")
+    events = [visibility("world_readable"), early, late, edit(ADA, early, "open")]
+    earlier(feed, *events, closing := visibility("shared"), hidden := edit(ADA, late, "secret"))
+    if stored_before:
+        site.take(events)
+    site.take([*events, closing, hidden])
+    assert site.rows("SELECT text, history FROM messages ORDER BY position") == [
+        ("open", "world_readable"),
+        ("secret", "shared"),
+    ]
