@@ -43,6 +43,7 @@ def new_matrix_room(connection):
     return rooms.add_matrix_room(connection, f"!{room.id}", "@bot:x", room_id=room.id)
 
 
+@pytest.mark.slow
 def test_no_byte_of_erased_text_stays_in_the_files(sqlite, tmp_path):
     """Several rooms and many erasures make SQLite move rows between pages, which leaves copies behind."""
     chance, secrets = random.Random(1), {}

@@ -39,7 +39,7 @@ def test_a_post_that_was_sent_but_not_noted_is_not_sent_twice(new_world):
         connection.exec_driver_sql("UPDATE posts SET event_id = NULL")
         connection.exec_driver_sql(
             "INSERT INTO outbox SELECT id, matrix_room_id, '', 0,"
-            " json_object('msgtype', 'm.notice', 'body', 'again'), '', 0, 0 FROM posts"
+            " json_object('msgtype', 'm.notice', 'body', 'again'), '', 0, 0, 0 FROM posts"
         )
     world.start().catch_up(room)
     assert len(world.posts(room)) == 3 and world.rows("SELECT 1 FROM posts WHERE event_id IS NULL") == []

@@ -150,4 +150,4 @@ async def test_a_gist_is_marked_and_escaped_and_a_late_one_holds_nothing_up(new_
     async with running(world):
         html = await asyncio.to_thread(converse)
         done.set()
-    assert "Thread 1" in html and ("Generated gist: &lt;b&gt;How do I" in html) == in_time
+    assert "Thread 1" in html and ("Generated: &lt;b&gt;How do I" in html) == in_time

@@ -16,6 +16,8 @@ from models.link.network import Network
 from models.threader import thread_log
 from tests.models.link.chats import busy_room, monologues
 
+pytestmark = pytest.mark.slow
+
 
 def threaded(count):
     return [replace(message, thread=message.sender) for message in monologues(count).messages]

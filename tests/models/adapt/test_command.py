@@ -12,6 +12,8 @@ from bot.cli import unbraid
 from models.model import Model
 from tests.models.link.chats import monologues
 
+pytestmark = pytest.mark.slow
+
 
 def write_log(path, count=400, labelled=True, **more):
     with path.open("a") as file:

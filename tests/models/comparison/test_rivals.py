@@ -16,6 +16,8 @@ from models.training.comparison.rival import Schedule, link_loss  # noqa: E402
 from models.training.link_examples import Truth  # noqa: E402
 from models.training.seeding import seed_torch  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 RIVALS = ["ff", "bilstm", "bert", "e2e", "ptrnet"]
 
 

@@ -22,6 +22,8 @@ from models.training.summary_fitting import Settings, train_summaries, trained_n
 from models.training.summary_losses import encode  # noqa: E402
 from models.training.summary_variants import earlier_stage  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 
 def thread(labels, *lines):
     said = (line.partition(": ") for line in lines)

@@ -57,6 +57,7 @@ def downloaded():
         pytest.skip("needs google/flan-t5-base in the Hugging Face cache")
 
 
+@pytest.mark.slow
 def test_the_real_model_writes_a_gist_and_keeps_to_its_time(chat, summary_of, downloaded):
     summary = summary_of(
         chat("ada: my wifi is slow, what can I do?", "bo: change the channel of your router")

@@ -9,6 +9,8 @@ from tests.bot.history.importing.site import said
 from tests.bot.history.importing.test_attaching import LONG_AGO, earlier
 from tests.bot.ingest.feed import ADA, BEN, say, state
 
+pytestmark = pytest.mark.slow
+
 WRONG_TIMES = pytest.mark.parametrize("wrong", [1, 4e9])
 
 

@@ -25,6 +25,8 @@ from models.message import Message
 from storage import messages, rooms
 from tests.bot.history.importing.site import YEAR, Site, as_lines, invented, run, said
 
+pytestmark = pytest.mark.slow
+
 
 def objects(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
