@@ -25,9 +25,9 @@ from bot.ingest.events import MessageEvent, read_event
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.receiver import Receiver
 from bot.matrix.signals import Signals
-from bot.threads.refresh import refresh_all
+from bot.threads.refresh import read_threads, refresh_all
 from models.threader import HISTORY, thread_log
-from storage import accounts, messages, rooms, threads
+from storage import accounts, analyses, messages, rooms, threads
 from storage.database import chunks
 from storage.ids import RoomId
 from storage.messages import StoredMessage
@@ -175,6 +175,9 @@ async def memory(folder: str, active: int = 1000) -> None:
                 threads.grow(connection, batch)
                 counters = {"next_thread": HISTORY, "next_sequence": HISTORY}
                 rooms.change(connection, room.id, next_position=room.next_position + HISTORY, **counters)
+        # A running bot has both transformers loaded.
+        with services.database.read() as connection:
+            read_threads(connection, services, analyses.stale(connection, 8))
         before = _megabytes()
         for first in range(0, active, 50):
             timelines = {f"!{n}": list(islice(invented(n), 30)) for n in range(first, first + 50)}
