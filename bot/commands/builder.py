@@ -20,8 +20,7 @@ from bot.commands.markup import (
     person,
     text,
 )
-from bot.commands.request import Request
-from bot.core.services import Services
+from bot.core.config import Config
 from bot.core.text import counted, one_line
 from bot.threads.parts import parts_of, state_label
 from bot.threads.views import ThreadView, permalink
@@ -57,8 +56,8 @@ _LAYOUTS = (
 class ReplyBuilder:
     """Builds one reply. Pass its `shown` on to the `Reply`."""
 
-    def __init__(self, source: Request | Services) -> None:
-        self._config = (source if isinstance(source, Services) else source.services).config
+    def __init__(self, config: Config) -> None:
+        self._config = config
         self.shown: dict[Position, bool] = {}
         self._readable: set[Position] = set()
 

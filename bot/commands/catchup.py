@@ -10,13 +10,13 @@ from bot.commands.markup import Markup, lines, text
 from bot.commands.paging import Listing
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.commands.summaries import wants_it_here
-from bot.core.text import counted
+from bot.core.text import DAY, counted
 from bot.threads.catchup import MAX_LISTED, Missed, Reason, Since, missed_threads
 from bot.threads.parts import Role, main_part
 from bot.threads.views import ThreadView
 from storage import messages
 
-_UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_UNITS = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _DURATION = re.compile(
     r"(\d{1,6}(?:[.,]\d{1,3})?) ?(m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?|)"
 )
@@ -76,7 +76,7 @@ def _missed_in(request: Request, duration: str) -> tuple[str, list[Missed]]:
         and is_personal
         and (own := messages.latest_message(connection, room_id, user, by=user, live=True))
     ):
-        words = f"since you last spoke ({ReplyBuilder(request).when(own.message.time)})"
+        words = f"since you last spoke ({ReplyBuilder(request.services.config).when(own.message.time)})"
         since = Since(position=own.position)
     elif asked := _DURATION.fullmatch(duration or "24h"):
         amount, unit = float(asked[1].replace(",", ".")), asked[2][:1] or "h"

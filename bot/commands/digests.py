@@ -12,7 +12,7 @@ from bot.commands.builder import ReplyBuilder
 from bot.commands.markup import Markup, bold, code, lines, paragraphs, text
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.core.services import Services
-from bot.core.text import counted, one_line
+from bot.core.text import DAY, counted, one_line
 from bot.ingest.events import MessageEvent
 from bot.threads import schedule
 from bot.threads.catchup import MAX_LISTED, Missed, Since, missed_threads
@@ -30,8 +30,8 @@ from storage.visibility import OPERATOR, may_be_quoted_in
 
 _DEFAULT_MINUTE = 9 * 60
 _CLOCK = re.compile(r"([01]?\d|2[0-3])[:.]([0-5]\d)", re.ASCII)
-_WAITED = schedule.DAY
-_NO_LONGER_LISTED = 8 * schedule.DAY
+_WAITED = DAY
+_NO_LONGER_LISTED = 8 * DAY
 _MAX_WAITING_SHOWN, _MAX_WAITING_READ = 5, 100
 _THREAD_BYTES, _QUESTION_BYTES = 24_000, 10_000
 
@@ -158,10 +158,8 @@ def finish(connection: Connection, services: Services, draft: Draft, now: float)
             connection, services.account, room, reader, f"digest {digest.due}", reply, Priority.DIGEST
         )
         # For `!more`, it is as if the reader had asked for the digest.
-        asked, here = (
-            MessageEvent(Message("", now, reader, ""), reader),
-            rooms.matrix_rooms_of(connection, room.id)[-1],
-        )
+        asked = MessageEvent(Message("", now, reader, ""), reader)
+        here = rooms.matrix_rooms_of(connection, room.id)[-1]
         paging.remember(Request(connection, services, here, asked, "", room), reply)
     following = replace(
         digest,
@@ -193,7 +191,7 @@ def _has_withdrawn(connection: Connection, services: Services, digest: Digest) -
 
 
 def _compose(connection: Connection, services: Services, room: Room, digest: Digest) -> Reply | None:
-    reader, period, page = digest.user_id, Period(digest.period), ReplyBuilder(services)
+    reader, period, page = digest.user_id, Period(digest.period), ReplyBuilder(services.config)
     since = Since(digest.since) if digest.since else Since(time=time.time() - schedule.SECONDS[period])
     viewer, here = reader or OPERATOR, rooms.matrix_rooms_of(connection, room.id)[-1]
     missed = missed_threads(

@@ -114,7 +114,7 @@ def prepare(connection: Connection, services: Services, changed: Sequence[Follow
     room, reader = rooms.get(connection, changed[0].room_id), changed[0].user_id
     assert room, "a follow is deleted with its room"
     is_member = people.is_member(connection, room.id, reader)
-    page, after, news = ReplyBuilder(services), list[Follow](), dict[ThreadNumber, Markup]()
+    page, after, news = ReplyBuilder(services.config), list[Follow](), dict[ThreadNumber, Markup]()
     for follow in changed:
         if len(news) == _MAX_GATHERED:
             break

@@ -42,7 +42,7 @@ class Listing(Generic[T]):
     """Each item is a single line, which needs no space around it."""
 
     def page(self, request: Request, heading: Part = NEXT_PAGE, empty: str = END_OF_LIST) -> Reply:
-        builder, listed, used = ReplyBuilder(request), list[Markup](), 0
+        builder, listed, used = ReplyBuilder(request.services.config), list[Markup](), 0
         in_scope, latest_room = {room.id: room for room in request.rooms}, None
         while used < len(self.items) and len(listed) < self.page_size and lines(*listed).size < _MAX_BYTES:
             room_id, item = self.items[used]

@@ -9,7 +9,7 @@ from bot.commands.markup import lines, paragraphs
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.core.services import Services
 from bot.core.text import DAY
-from bot.ingest.events import MessageEvent, Reaction
+from bot.ingest.events import Reaction
 from bot.threads.corrections import Corrector, Rejected, Via
 from bot.threads.suggestions import Suggestion, least_similarity, new_question, suggestions_for
 from bot.threads.views import ThreadView
@@ -52,10 +52,8 @@ class Offer(NamedTuple):
 
 def prepare(connection: Connection, services: Services, thread: Thread) -> Offer | None:
     """The costly part, which writes nothing."""
-    room_id, asked = (
-        thread.room_id,
-        new_question(connection, services, thread) if thread.size <= _LONGEST_THREAD else None,
-    )
+    room_id = thread.room_id
+    asked = new_question(connection, services, thread) if thread.size <= _LONGEST_THREAD else None
     if asked is None or not _is_due(connection, services, room_id, asked.messages[0]):
         return None
     rated = suggestions.thumbs(connection, room_id, time.time() - _RATINGS_COUNT_FOR)
@@ -86,9 +84,7 @@ def post(connection: Connection, services: Services, offer: Offer) -> bool:
         or not _may_be_shown(connection, here, asked, found)
     ):
         return False
-    page = ReplyBuilder(
-        Request(connection, services, here, MessageEvent(question.message, question.user), "", room)
-    )
+    page = ReplyBuilder(services.config)
     quotes = lines(
         page.quote(found.earlier, found.question, "Asked by", 120),
         page.quote(found.earlier, found.answer, "Answered by", 260),
@@ -163,10 +159,8 @@ def _transaction_id(services: Services, question: StoredMessage) -> str:
 
 def _is_due(connection: Connection, services: Services, room_id: RoomId, question: StoredMessage) -> bool:
     """Whether the question is new, has had no suggestion, and is within the limits."""
-    since, askers = (
-        suggestions.since(connection, room_id),
-        suggestions.recent_askers(connection, room_id, time.time() - 3600),
-    )
+    since = suggestions.since(connection, room_id)
+    askers = suggestions.recent_askers(connection, room_id, time.time() - 3600)
     return (
         since is not None
         and question.position >= since

@@ -72,7 +72,8 @@ def _thread(request: Request) -> Reply:
     if "all" in words:
         reply = _every_message(request, view, (after[0] if after else 1) or 1, here)
         return replace(reply, for_anyone=for_anyone)
-    page, merged = ReplyBuilder(request), WAS_MERGED.format(number=number) if number != view.number else None
+    page = ReplyBuilder(request.services.config)
+    merged = WAS_MERGED.format(number=number) if number != view.number else None
     url = public_page(request.connection, request.services.config, request.room.id, view)
 
     def body(summary: Summary, generated: Generated) -> Markup:
@@ -97,7 +98,7 @@ def _every_message(request: Request, view: ThreadView, number: int, here: bool) 
     some, limit = view.messages[(number - 1) * _PAGE : number * _PAGE], _WHOLE_MESSAGE
     # Pages stay the same whatever is on them, so long or wide text is cut shorter until all of it fits.
     while True:
-        page = ReplyBuilder(request)
+        page = ReplyBuilder(request.services.config)
         listed = page.fitting(partial(page.message, stored, limit) for stored in some)
         if len(listed) == len(some) or limit < 20:
             break

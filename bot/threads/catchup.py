@@ -53,8 +53,8 @@ class Since(NamedTuple):
         return stored.position > (self.position or 0) and stored.message.time > (self.time or 0)
 
 
-def reason_of(view: ThreadView, new: Sequence[StoredMessage]) -> Reason:
-    """Why a thread matters to any member. `new` are the messages that they have missed."""
+def _reason_of(view: ThreadView) -> Reason:
+    """Why a thread matters to any member."""
     if view.summary.announcement:
         return Reason.ANNOUNCEMENT
     if view.summary.state is State.DISCUSSION:
@@ -93,7 +93,7 @@ def missed_threads(
             if not view or all(stored.user == reader for stored in new):
                 continue
             is_named = any(named.sender == reader for each in new for named in each.threaded.addressees)
-            reason, size = Reason.NAMES_READER if is_named else min(reason, reason_of(view, new)), len(new)
+            reason, size = Reason.NAMES_READER if is_named else min(reason, _reason_of(view)), len(new)
         missed.append(Missed(reason, -size, room_id, row.number))
     return sorted(missed)
 

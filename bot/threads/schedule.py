@@ -2,9 +2,9 @@
 
 from datetime import datetime, time, timedelta, tzinfo
 
+from bot.core.text import DAY
 from storage.subscriptions import Period
 
-DAY = 86_400
 SECONDS = {Period.DAILY: DAY, Period.WEEKLY: 7 * DAY}
 
 

@@ -46,7 +46,7 @@ def test_a_summary_has_at_most_900_visible_characters_and_keeps_every_part():
         )
         generated = chance.choice([Generated(), Generated(words(80), words(300))])
         view = ThreadView(2_000_000, stored, summary)
-        made = ReplyBuilder(request).summary(
+        made = ReplyBuilder(request.services.config).summary(
             view,
             generated,
             "Thread 1999999 was merged into this one.",
