@@ -1,8 +1,6 @@
 """From sending `!thread` to seeing its answer, beside a bare matrix-nio echo bot on the same Synapse.
 
 python -m benchmarks.round_trip [ROUNDS]
-
-It is measured with the bot at rest, and again while the bot learns a large room over and over.
 """
 
 import asyncio
@@ -11,28 +9,13 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import replace
-from itertools import islice
 
 import nio
 
-from benchmarks import synthetic
 from bot.cli.demo.person import Person
-from bot.cli.demo.processes import BotProcess, wait_until
 from bot.cli.demo.script import CHAT
 from bot.cli.demo.show import stage
-from bot.core.config import load_config
 from bot.core.json_fields import list_at
-from bot.core.services import open_database
-from bot.learning import choices
-from bot.threads.corrections import Conflict
-from models.adapt import MOST_MESSAGES
-from storage import messages, rooms
-from storage.database import Database
-from storage.ids import Position, RoomId
-from storage.messages import StoredMessage
-from storage.visibility import OPERATOR
 
 
 def echo(url: str, user: str, token: str) -> None:
@@ -63,28 +46,6 @@ def round_trip(person: Person, room: str, bot: str, command: str = "!thread") ->
         since = sync["next_batch"]
 
 
-def large_room(database: Database) -> RoomId:
-    """As many invented messages as an attempt reads, each in a native thread. Returns the room's id."""
-    with database.write() as connection:
-        room, batch = rooms.create(connection, "Large"), []
-        for at, threaded in enumerate(islice(synthetic.chat(1, 0), MOST_MESSAGES), room.next_position):
-            labelled = replace(threaded, message=replace(threaded.message, thread=str(threaded.thread)))
-            batch.append(StoredMessage(labelled, Position(at), threaded.message.sender, "shared", None))
-        messages.add(connection, batch, "synthetic")
-        rooms.change(connection, room.id, next_position=Position(room.next_position + len(batch)))
-    return room.id
-
-
-def keep_learning(bot: BotProcess, database: Database, room_id: RoomId) -> None:
-    def is_learning() -> bool:
-        return "\nunbraid_learning 1" in bot.get("/metrics")[1]
-
-    if not is_learning():
-        with suppress(Conflict), database.write() as connection:
-            choices.ask(connection, load_config(bot.config_file), room_id, "", OPERATOR)
-        wait_until(is_learning, "an attempt")
-
-
 def main(rounds: int = 100) -> None:
     with stage() as ready:
         parrot, asker = Person(ready.synapse, "echo"), ready.people["Maya"]
@@ -111,9 +72,6 @@ def main(rounds: int = 100) -> None:
                 print(f"{label:9}{name:9} median {median:5.1f} ms   {median / medians[0]:.2f}x", flush=True)
 
         measure("at rest", lambda: None)
-        with closing(open_database(load_config(ready.bot.config_file))) as database:
-            room_id = large_room(database)
-            measure("learning", lambda: keep_learning(ready.bot, database, room_id))
         process.kill()
 
 

@@ -1,7 +1,7 @@
 """A folder of weights, loaded and checked."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -44,11 +44,6 @@ class Model:
             raise UnbraidError(
                 f"{folder} holds no usable model ({error}). Name a folder that `unbraid train` wrote."
             ) from error
-
-    def with_network(self, network: Network) -> "Model":
-        """The same model with a room's own link network, and so with a version of its own."""
-        digest = hashlib.sha256(self.version.encode() + network.to_bytes())
-        return replace(self, network=self.network.with_layers(network), version=digest.hexdigest()[:12])
 
 
 def load_encoder(folder: Path) -> Encoder:

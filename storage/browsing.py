@@ -14,7 +14,7 @@ from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
 from storage.ratings import LOW, Scale, counts, showing_any
-from storage.tables import links, posts, ratings, threads, votes
+from storage.tables import links, posts, threads, votes
 from storage.tables import messages as message_rows
 from storage.threads import IS_STALE, seen_by
 from storage.visibility import Viewer, visible_to
@@ -181,22 +181,22 @@ def fingerprint(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
 
 
 def _rated_low(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
-    count, lowest = func.count(), func.min(ratings.c.value)
+    count, lowest = func.count(), func.min(votes.c.value)
     # The messages of a thread that a member emptied are still to be reviewed, where they are now.
     rated, thread = threads.alias(), posts.c.thread
     now = func.coalesce(rated.c.merged_into, rated.c.number)
     return (
         select(now, count, lowest)
-        .join_from(ratings, posts)
+        .join_from(votes, posts)
         .join(rated, (rated.c.room_id == posts.c.room_id) & (rated.c.number == thread))
         .where(
-            ratings.c.scale == Scale.GROUPING.value,
-            ratings.c.value <= LOW,
+            votes.c.scale == Scale.GROUPING.value,
+            votes.c.value <= LOW,
             posts.c.room_id == room_id,
             showing_any(viewer),
             counts([room_id]),
         )
-        .where(*(~corrections.inspected(room_id, each, since=ratings.c.time) for each in (thread, now)))
+        .where(*(~corrections.inspected(room_id, each, since=votes.c.time) for each in (thread, now)))
         .where(exists().where(_t.room_id == room_id, _t.number == now, _t.size > 0))
         .group_by(now)
         .order_by(lowest, count.desc(), now.desc())

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 import migrations
 from models.errors import TransientError, UnbraidError
 from storage import file_locks
+from storage.tables import metadata
 
 __all__ = [
     "AccountBusy",
@@ -94,7 +95,12 @@ class Database:
                     if not self.file:
                         connection.execute(select(func.pg_advisory_xact_lock(lock_key("migrations"))))
                     config.attributes["connection"] = connection
-                    command.upgrade(config, "head")
+                    if MigrationContext.configure(connection).get_current_revision():
+                        command.upgrade(config, "head")
+                    else:
+                        # The first migration needs SQLite's FTS5, which nothing else does.
+                        metadata.create_all(connection, checkfirst=False)
+                        command.stamp(config, "head")
         except DBAPIError as error:
             raise UnbraidError(f"Cannot set up {self.label}: {_cause(error)}. Check storage.url.") from None
         if self.file:
@@ -300,13 +306,6 @@ def _require_usable_sqlite() -> None:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         found, needed = (".".join(map(str, each)) for each in (sqlite3.sqlite_version_info, _OLDEST_SQLITE))
         raise UnbraidError(f"This Python has SQLite {found}, and Unbraid needs {needed} or later. {advice}")
-    with closing(sqlite3.connect(":memory:")) as connection:
-        try:
-            connection.execute("CREATE VIRTUAL TABLE words USING fts5 (text)")
-        except sqlite3.OperationalError:
-            raise UnbraidError(
-                f"This Python's SQLite was built without FTS5, which search needs. {advice}"
-            ) from None
 
 
 def _parse(text: str, folder: Path) -> URL:

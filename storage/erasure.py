@@ -9,12 +9,10 @@ from sqlalchemy import ColumnElement, delete, exists, select, update
 from storage import (
     analyses,
     corrections,
-    evidence,
     history,
     people,
     posts,
     ratings,
-    room_models,
     rooms,
     scrub,
     subscriptions,
@@ -26,15 +24,10 @@ from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import ORIGINAL, positions_where
 from storage.tables import analyses as analysis_rows
 from storage.tables import askers, edits, messages, post_messages, sentences, votes
-from storage.tables import ratings as rating_rows
 from storage.tables import threads as thread_rows
 
 MASK = "erased-"
 """How the id begins that stands in for someone who opted out."""
-MODEL_GRACE_AFTER_REDACTION = 86_400
-"""How long a room's model may outlive a message that it learned from. Redactions are many, and share it."""
-MODEL_GRACE_AFTER_OPT_OUT = 3600
-"""Time to learn the room again, so that nobody can take its model away by opting out and in."""
 
 _m = messages.c
 
@@ -58,14 +51,11 @@ def erase_edits(connection: Connection, room_id: RoomId, event_ids: Sequence[str
     )
     if positions := {position for each in removals for position in connection.scalars(each)}:
         posts.withdraw_quoting(connection, positions)
-        room_models.outdate(connection, room_id, positions, MODEL_GRACE_AFTER_REDACTION)
         scrub.request(connection)
     return positions
 
 
-def erase_person(
-    connection: Connection, person: str, model_grace_seconds: float = MODEL_GRACE_AFTER_OPT_OUT
-) -> int:
+def erase_person(connection: Connection, person: str) -> int:
     """Opt out an account, a nick or a relayed speaker, and erase all of theirs. Returns how many messages."""
     mask = MASK + secrets.token_hex(4)
     people.opt_out(connection, person)
@@ -74,14 +64,7 @@ def erase_person(
         rooms.lock(connection, room.id)
     positions = positions_where(connection, people.written_by(connection, person))
     for room_id, some in groupby(positions, rooms.room_at):
-        erase_messages(connection, room_id, in_room := list(some), user_id=mask, sender=mask)
-        room_models.outdate(connection, room_id, in_room, model_grace_seconds)
-    judged = sorted(evidence.judged_by(connection, person))
-    for room_id, labels in groupby(judged, lambda label: rooms.room_at(label[0])):
-        concerned, times = zip(*labels, strict=True)
-        rooms.lock(connection, room_id)
-        room_models.outdate(connection, room_id, concerned, model_grace_seconds, since=min(times))
-    room_models.mask_person(connection, person, mask)
+        erase_messages(connection, room_id, list(some), user_id=mask, sender=mask)
     ratings.forget_person(connection, person)
     subscriptions.forget_person(connection, person)
     corrections.mask_person(connection, person, mask)
@@ -91,12 +74,11 @@ def erase_person(
 
 
 def erase_room(connection: Connection, room_id: RoomId) -> int:
-    """Delete a room's messages, threads, ratings and models. Its thread numbers go on as they were."""
+    """Delete a room's messages, threads and ratings. Its thread numbers go on as they were."""
     rooms.lock(connection, room_id)
     positions = positions_where(connection, rooms.within(room_id))
     posts.withdraw_quoting(connection, positions)
     ratings.forget_room(connection, room_id)
-    room_models.forget_room(connection, room_id)
     _restart_backfills(connection, room_id)
     connection.execute(delete(messages).where(rooms.within(room_id)))
     for table in (thread_rows, analysis_rows):
@@ -114,7 +96,6 @@ def erase_imported(connection: Connection, room_id: RoomId, limit: int) -> int:
     )
     if positions:
         erase_messages(connection, room_id, positions)
-        room_models.outdate(connection, room_id, positions, 0)
         connection.execute(delete(messages).where(_m.position.in_(positions)))
     _restart_backfills(connection, room_id)
     return len(positions)
@@ -137,10 +118,9 @@ def expire(connection: Connection, room_id: RoomId, before: float, limit: int) -
 
 
 def expire_reasons(connection: Connection, before: float) -> None:
-    for table in (votes, rating_rows):
-        old = update(table).where(table.c.time < before, table.c.reason != "").values(reason="")
-        if connection.execute(old).rowcount:
-            scrub.request(connection)
+    old = update(votes).where(votes.c.time < before, votes.c.reason != "").values(reason="")
+    if connection.execute(old).rowcount:
+        scrub.request(connection)
 
 
 def _restart_backfills(connection: Connection, room_id: RoomId) -> None:
@@ -167,6 +147,5 @@ def _empty(
     analyses.forget(connection, room_id, changed)
     titles.forget_quoting(connection, room_id, positions)
     corrections.drop_reopened(connection, room_id, positions)
-    room_models.outdate(connection, room_id, positions, MODEL_GRACE_AFTER_REDACTION)
     rooms.revise(connection, room_id)
     scrub.request(connection)

@@ -105,6 +105,7 @@ _LAST_AMONG = (
     .order_by(_c.position.desc())
     .limit(bindparam("limit"))
 )
+_PLACED_BY = select(links.c.model).where(links.c.position == bindparam("position"))
 _REWRITE = update(messages).where(_c.position == bindparam("at"))
 _INSERTS = insert(messages), insert(links), insert(sentences)
 
@@ -168,12 +169,6 @@ def at(connection: Connection, positions: Collection[Position]) -> list[StoredMe
 def last_among(connection: Connection, positions: range, limit: int) -> list[StoredMessage]:
     """The last messages at these positions, oldest first."""
     return load(connection, _LAST_AMONG, first=positions.start, last=positions.stop - 1, limit=limit)[::-1]
-
-
-def first_among(connection: Connection, positions: range, limit: int) -> list[StoredMessage]:
-    """The first messages at these positions that are not erased."""
-    query = SELECT.where(_c.position.between(positions.start, positions.stop - 1), ~_c.erased)
-    return load(connection, query.order_by(_c.position).limit(limit))
 
 
 def every(connection: Connection, room_id: RoomId) -> Iterator[StoredMessage]:
@@ -278,6 +273,12 @@ def winning_text(connection: Connection, position: Position) -> str:
     """The latest version of an edited message; the larger event id breaks a tie."""
     query = select(edits.c.time, edits.c.event_id, edits.c.text).where(edits.c.position == position)
     return str(max(map(tuple, connection.execute(query)))[2])
+
+
+def model_behind(connection: Connection, positions: Collection[Position]) -> str | None:
+    """The version of the model that a rating of these messages speaks of: the one that placed the latest."""
+    version: str | None = connection.scalar(_PLACED_BY, {"position": max(positions, default=0)})
+    return version
 
 
 def positions_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Position]:

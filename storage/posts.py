@@ -33,7 +33,6 @@ class Post:
     matrix_room_id: MatrixRoomKey | None
     event_id: str | None
     withdrawn: bool
-    has_unseen_sources: bool | None
 
     @property
     def is_summary(self) -> bool:
@@ -58,7 +57,6 @@ class Subject(TypedDict, total=False):
     room_id: RoomId | None
     thread: ThreadNumber | None
     model: str | None
-    has_unseen_sources: bool
 
 
 class Delivery(TypedDict, total=False):

@@ -1,17 +1,14 @@
-"""Ratings. `votes` holds each one that was not taken back, and `ratings` the latest for each summary.
-
-A person may rate several summaries of one thread. Only their latest on each scale counts: see `counts`.
-"""
+"""Ratings. `votes` holds each that was not taken back, and only a person's latest counts: see `counts`."""
 
 from collections.abc import Collection
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import CTE, ColumnElement, delete, exists, insert, literal, select, true, tuple_, update
+from sqlalchemy import CTE, ColumnElement, delete, exists, literal, select, true, tuple_, update
 
 from storage.database import Connection, insert_new
 from storage.ids import PostId, RoomId, ThreadNumber
-from storage.tables import commands, messages, post_messages, posts, ratings, threads, votes
+from storage.tables import commands, messages, post_messages, posts, threads, votes
 from storage.visibility import OPERATOR, Viewer, visible_to
 
 LOW = 3
@@ -53,21 +50,21 @@ def showing(condition: ColumnElement[bool]) -> ColumnElement[bool]:
 
 
 def counts(room_ids: Collection[RoomId]) -> ColumnElement[bool]:
-    """The condition on `ratings` and `posts` that a rating is its author's latest for its thread and scale.
+    """The condition on `votes` and `posts` that a rating is its author's latest for its thread and scale.
 
     It is worked out on reading, so that merging two threads and undoing that both take effect at once.
     """
-    later, post, merged = ratings.alias(), posts.alias(), _merged(room_ids)
+    later, post, merged = votes.alias(), posts.alias(), _merged(room_ids)
     own, other = merged.alias(), merged.alias()
     # As a subquery, so that both databases go from the thread's few posts to their ratings.
     is_replaced = exists().where(
         later.c.post_id == post.c.id,
-        later.c.user_id == ratings.c.user_id,
-        later.c.scale == ratings.c.scale,
-        tuple_(later.c.time, later.c.post_id) > tuple_(ratings.c.time, ratings.c.post_id),
+        later.c.user_id == _v.user_id,
+        later.c.scale == _v.scale,
+        tuple_(later.c.time, later.c.post_id, later.c.id) > tuple_(_v.time, _v.post_id, _v.id),
     )
-    replacing = exists().where(post.c.room_id == _p.room_id, is_replaced.correlate(ratings, post))
-    in_thread = replacing.where(post.c.thread == _p.thread, post.c.id != _p.id)
+    replacing = exists().where(post.c.room_id == _p.room_id, is_replaced.correlate(votes, post))
+    in_thread = replacing.where(post.c.thread == _p.thread)
     in_merged_thread = replacing.where(
         own.c.room_id == _p.room_id,
         own.c.number == _p.thread,
@@ -76,7 +73,7 @@ def counts(room_ids: Collection[RoomId]) -> ColumnElement[bool]:
         post.c.thread == other.c.number,
     )
     was_merged = tuple_(_p.room_id, _p.thread).in_(select(merged.c.room_id, merged.c.number))
-    return ~in_thread.correlate(ratings, posts) & ~(was_merged & in_merged_thread.correlate(ratings, posts))
+    return ~in_thread.correlate(votes, posts) & ~(was_merged & in_merged_thread.correlate(votes, posts))
 
 
 def about_thread(room_id: RoomId, number: ThreadNumber) -> ColumnElement[bool]:
@@ -117,7 +114,6 @@ def vote(
     whose = {"event_id": event_id, "post_id": post_id, "user_id": user, "scale": scale.value}
     what = {"value": value, "time": time, "reason": reason, "bad_case": bad_case}
     connection.execute(insert_new(connection, votes), whose | what)
-    _store_latest(connection, post_id, user, scale)
 
 
 def vote_of_event(connection: Connection, event_id: str, user: str) -> Vote | None:
@@ -136,10 +132,7 @@ def latest_vote(
 def forget_reason(connection: Connection, event_id: str) -> bool:
     """Delete the words of one vote. Returns whether it had any."""
     change = update(votes).where(_v.event_id == event_id, _v.reason != "").values(reason="")
-    row = connection.execute(change.returning(_v.post_id, _v.user_id, _v.scale)).first()
-    if row:
-        _store_latest(connection, row.post_id, row.user_id, Scale(row.scale))
-    return row is not None
+    return connection.execute(change).rowcount > 0
 
 
 def take_back_event(connection: Connection, event_id: str) -> bool:
@@ -183,17 +176,5 @@ def _was_typed() -> ColumnElement[bool]:
     return exists().where(commands.c.event_id == _v.event_id).correlate(votes)
 
 
-def _take_back(connection: Connection, *conditions: ColumnElement[bool]) -> bool:
-    removal = delete(votes).where(*conditions).returning(_v.post_id, _v.user_id, _v.scale)
-    changed = {tuple(row) for row in connection.execute(removal)}
-    for post_id, user, scale in changed:
-        _store_latest(connection, post_id, user, Scale(scale))
-    return bool(changed)
-
-
-def _store_latest(connection: Connection, post_id: PostId, user: str, scale: Scale) -> None:
-    key = {"post_id": post_id, "user_id": user, "scale": scale.value}
-    connection.execute(delete(ratings).filter_by(**key))
-    names = ratings.c.keys()
-    latest = select(*(_v[name] for name in names)).filter_by(**key).order_by(_v.time.desc(), _v.id.desc())
-    connection.execute(insert(ratings).from_select(names, latest.limit(1)))
+def _take_back(connection: Connection, condition: ColumnElement[bool]) -> bool:
+    return connection.execute(delete(votes).where(condition)).rowcount > 0

@@ -13,7 +13,7 @@ from storage.browsing import among_latest, unindexed
 from storage.database import Connection, chunks
 from storage.ids import PostId, RoomId, ThreadNumber
 from storage.ratings import Scale, about_thread, counts, showing, showing_any
-from storage.tables import messages, post_messages, posts, ratings, sentences, threads
+from storage.tables import messages, post_messages, posts, sentences, threads, votes
 from storage.threads import seen_by
 from storage.visibility import OPERATOR, Viewer, visible_to
 
@@ -67,12 +67,12 @@ class Speaker(NamedTuple):
     authority: Authority
 
 
-_r, _p, _m, _t = ratings.c, posts.c, messages.c, threads.c
+_r, _p, _m, _t = votes.c, posts.c, messages.c, threads.c
 _OF_GROUPING = _r.scale == Scale.GROUPING.value
 _BAD_CASE, _FAULT = case((_OF_GROUPING, _r.bad_case)), case((~_OF_GROUPING, _r.bad_case))
 _RATINGS = select(
     _r.time, _r.post_id, _p.thread, _p.model, _r.scale, _r.value, _BAD_CASE, _r.reason, _FAULT
-).join_from(ratings, posts)
+).join_from(votes, posts)
 
 
 def first_rated(connection: Connection, room_id: RoomId, viewer: Viewer) -> float | None:
@@ -87,7 +87,7 @@ def tallies(
     """The ratings that count from a time on, by the steps between rising `borders`. Latest first."""
     step = case(*((_r.time < border, at) for at, border in enumerate(borders)), else_=len(borders))
     alike = step.label("step"), _p.model, _r.scale, _r.value, _r.bad_case
-    query = select(*alike, func.count()).join_from(ratings, posts).group_by("step", *alike[1:])
+    query = select(*alike, func.count()).join_from(votes, posts).group_by("step", *alike[1:])
     query = query.where(_by_time(connection, room_id, viewer), _r.time >= since, counts([room_id]))
     return [Tally(*row) for row in connection.execute(query.order_by(func.max(_r.time).desc())).all()]
 
@@ -116,7 +116,7 @@ def latest_ratings(
         query = query.where(about_thread(room_id, thread))
     if before:
         query = query.where(tuple_(_r.time, _r.post_id) < tuple_(*map(literal, before)))
-    query = query.order_by(_r.time.desc(), _r.post_id.desc(), _r.user_id, _r.scale)
+    query = query.order_by(_r.time.desc(), _r.post_id.desc(), _r.user_id, _r.scale, _r.id.desc())
     rows = list(connection.execute(query.limit(limit + 1)))
     if rows[limit:] and (last := rows.pop()[:2]) == rows[-1][:2]:
         tied = connection.execute(query.where(_r.time == last[0], _r.post_id == last[1]))
@@ -136,9 +136,7 @@ def values_by_room(
 ) -> dict[int, Counter[int]]:
     """How often each room's groupings were given each value."""
     given: dict[int, Counter[int]] = defaultdict(Counter)
-    query = (
-        select(_p.room_id, _r.value, func.count()).join_from(ratings, posts).group_by(_p.room_id, _r.value)
-    )
+    query = select(_p.room_id, _r.value, func.count()).join_from(votes, posts).group_by(_p.room_id, _r.value)
     for some in chunks(list(room_ids)):
         rows = connection.execute(
             query.where(
@@ -147,16 +145,6 @@ def values_by_room(
         )
         for room_id, value, count in rows:
             given[room_id][value] = count
-    return given
-
-
-def values_by_model(connection: Connection, room_id: RoomId, viewer: Viewer) -> dict[str, Counter[int]]:
-    """How often each model's groupings were given each value. The model rated last comes first."""
-    query = select(_p.model, _r.value, func.count()).join_from(ratings, posts).group_by(_p.model, _r.value)
-    query = query.where(_p.room_id == room_id, showing_any(viewer), _OF_GROUPING, counts([room_id]))
-    given: dict[str, Counter[int]] = defaultdict(Counter)
-    for model, value, count in connection.execute(query.order_by(func.max(_r.time).desc())):
-        given[model][value] = count
     return given
 
 
@@ -169,7 +157,7 @@ def reviews(
     arrived after the summary was made.
     """
     query = (
-        select(_r.post_id, _p.time, _r.value).join_from(ratings, posts).where(_OF_GROUPING, _r.time >= since)
+        select(_r.post_id, _p.time, _r.value).join_from(votes, posts).where(_OF_GROUPING, _r.time >= since)
     )
     reviewed = corrections.reviewed(room_id, _p.thread, since=_p.time)
     query = query.where(reviewed, _by_time(connection, room_id, viewer), counts([room_id]))

@@ -8,9 +8,9 @@ from sqlalchemy import delete, exists, func, insert, select
 from storage import rooms
 from storage.database import Connection, insert_new
 from storage.ids import Position, PostId, RoomId
-from storage.ratings import Scale, showing_any
+from storage.ratings import Scale, counts, showing_any
 from storage.rooms import Mode
-from storage.tables import matrix_rooms, messages, posts, ratings, suggesting_rooms, suggestions, threads
+from storage.tables import matrix_rooms, messages, posts, suggesting_rooms, suggestions, threads, votes
 from storage.tables import rooms as room_rows
 from storage.threads import Thread
 from storage.visibility import Viewer
@@ -82,10 +82,13 @@ def thumbs(
     connection: Connection, room_id: RoomId, since: float = 0, answer: str | None = None
 ) -> Counter[int]:
     """How many 👎 (0) and 👍 (1) a room's suggestions got, or those of one answer."""
-    query = select(ratings.c.value, func.count()).select_from(suggestions).join(posts).join(ratings)
+    query = select(votes.c.value, func.count()).select_from(suggestions).join(posts).join(votes)
     query = query.where(
-        _p.room_id == room_id, ratings.c.scale == Scale.SUGGESTION.value, ratings.c.time >= since
+        _p.room_id == room_id,
+        votes.c.scale == Scale.SUGGESTION.value,
+        votes.c.time >= since,
+        counts([room_id]),
     )
     if answer:
         query = query.where(_s.answer == answer)
-    return Counter(dict(connection.execute(query.group_by(ratings.c.value)).all()))
+    return Counter(dict(connection.execute(query.group_by(votes.c.value)).all()))

@@ -295,8 +295,6 @@ posts = Table(
     Column("event_id", Text),
     # It quoted something that has been erased since.
     required("withdrawn", Boolean, default=False),
-    # Its title or generated words draw on messages that it does not show. Null in posts from before 0006.
-    Column("has_unseen_sources", Boolean),
     Index("posts_by_event", "event_id"),
     Index("posts_of_thread", "room_id", "thread"),
     Index("posts_of_matrix_room", "matrix_room_id", "id"),
@@ -390,15 +388,6 @@ follows = Table(
 )
 
 
-def _rating() -> list[Column[Any]]:
-    return [
-        required("value", Integer),
-        required("reason", Text),
-        Column("bad_case", Text),
-        required("time", Double),
-    ]
-
-
 # Each `!rate` and reaction that stands. Taking back the latest brings back the one before.
 votes = Table(
     "votes",
@@ -408,20 +397,14 @@ votes = Table(
     part_of("post_id", "posts.id"),
     required("user_id", Text),
     required("scale", Text),
-    *_rating(),
+    required("value", Integer),
+    required("reason", Text),
+    Column("bad_case", Text),
+    required("time", Double),
+    Index("votes_by_time", "time", "post_id"),
     Index("votes_of_post", "post_id", "user_id"),
 )
 
-# Each person's latest vote on a summary: 1 to 5 on the scale "grouping", 0 or 1 on "useful".
-ratings = Table(
-    "ratings",
-    metadata,
-    part_of("post_id", "posts.id", primary_key=True),
-    Column("user_id", Text, primary_key=True),
-    Column("scale", Text, primary_key=True),
-    *_rating(),
-    Index("ratings_by_time", "time", "post_id"),
-)
 
 # Events that wait their turn, in the order of `place`.
 inbox = Table(
@@ -562,73 +545,6 @@ credentials = Table(
     sqlite_autoincrement=True,
 )
 
-# Each attempt to learn a room. `base`, `rival` and `version` are versions of models.
-attempts = Table(
-    "attempts",
-    metadata,
-    Column("id", Big, primary_key=True),
-    part_of("room_id", "rooms.id"),
-    required("cause", Text),
-    required("outcome", Text),
-    required("started", Double),
-    Column("finished", Double),
-    # It read the messages at first_position <= position < horizon.
-    required("first_position", Big),
-    required("horizon", Big),
-    # What it started from, what it had to beat, and what it made, if that was better.
-    required("base", Text),
-    required("rival", Text),
-    Column("version", Text),
-    required("reason", Text, default=""),
-    # How many came from each source, and from how many people.
-    required("labels", JSON, default={}),
-    required("people", Integer, default=0),
-    # The labels kept aside, and the share of them that the rival and the new model placed right.
-    required("held_out", Integer, default=0),
-    Column("right_before", Double),
-    Column("right_after", Double),
-    # Something that it learned from was erased, and its network must be gone by this time.
-    Column("erase_by", Double),
-    # When its process was last known to be alive. It means nothing elsewhere, and is not exported.
-    Column("heartbeat", Double),
-    Index("attempts_of_room", "room_id", "id"),
-    sqlite_autoincrement=True,
-)
-
-# The weights that a room's last few successful attempts made.
-networks = Table(
-    "networks",
-    metadata,
-    part_of("attempt_id", "attempts.id", primary_key=True),
-    required("data", LargeBinary),
-)
-
-# Which network threads a room. Without a row or an attempt, the base model does.
-room_models = Table(
-    "room_models",
-    metadata,
-    part_of("room_id", "rooms.id", primary_key=True),
-    Column("attempt_id", ForeignKey("networks.attempt_id", ondelete="SET NULL")),
-    # A moderator chose the model, so the bot makes no attempt of its own accord.
-    required("paused", Boolean, default=False),
-    # The cause of an attempt that is to be made at once.
-    Column("wanted", Text),
-)
-
-# What was done to a room's model other than by an attempt. A null user is the operator or the bot.
-model_changes = Table(
-    "model_changes",
-    metadata,
-    Column("id", Big, primary_key=True),
-    part_of("room_id", "rooms.id"),
-    required("time", Double),
-    Column("user_id", Text),
-    required("action", Text),
-    # The model that was chosen or deleted.
-    Column("version", Text),
-    Index("model_changes_of_room", "room_id", "id"),
-    sqlite_autoincrement=True,
-)
 
 # Exports that were restored here, by the hash of their lines: the rooms each added, and its records so far.
 restores = Table(

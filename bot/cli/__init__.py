@@ -9,7 +9,7 @@ import click
 from models.errors import UnbraidError
 
 _NAMES = (
-    "account adapt backfill backup check compare completion demo erase eval export import init login"
+    "account backfill backup check compare completion demo erase eval export import init login"
     " publish run serve split token train"
 )
 

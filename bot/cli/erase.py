@@ -12,7 +12,7 @@ _AT_ONCE = 500
 
 @click.command()
 @click.option("--person", metavar="WHO", help="A Matrix user id, or a nick or sender as a log gives it.")
-@room_option("Erase this room's messages, threads, ratings and models.")
+@room_option("Erase this room's messages, threads and ratings.")
 @click.option("--imported", is_flag=True, help="With --room: only what `import` and `backfill` brought.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @config_option
@@ -22,7 +22,6 @@ def command(person: str | None, room: str | None, imported: bool, yes: bool, con
     It works while the bot runs, which then redacts its own posts that quoted the messages.
     """
     from bot.core.config import load_config
-    from bot.core.housekeeping import erase_models
     from bot.core.services import Services
     from bot.core.text import counted, printable_line
     from bot.history.importing.throttle import WriteThrottle
@@ -46,8 +45,7 @@ def command(person: str | None, room: str | None, imported: bool, yes: bool, con
             # All of an archive is imported.
             count = services.transact(lambda connection: erasure.erase_room(connection, target.id))
         else:
-            count = services.transact(lambda connection: erasure.erase_person(connection, person or "", 0))
-        erase_models(services)
+            count = services.transact(lambda connection: erasure.erase_person(connection, person or ""))
         throttle.finish()
     hint = " Later imports keep that name out; check its spelling." if person and not count else ""
     click.echo(f"Erased {counted(count, kind)} {what}.{hint}")

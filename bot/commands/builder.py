@@ -59,11 +59,6 @@ class ReplyBuilder:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.shown: dict[Position, bool] = {}
-        self._readable: set[Position] = set()
-
-    @property
-    def has_unseen_sources(self) -> bool:
-        return any(quoted and at not in self._readable for at, quoted in self.shown.items())
 
     def summary(
         self, view: ThreadView, generated: Generated, note: str | None = None, url: str | None = None
@@ -72,7 +67,7 @@ class ReplyBuilder:
         before = self.shown | {stored.position: False for stored in view.messages}
         notes = lines(note, link(ON_THE_WEB, url) if url else None) if note or url else None
         for layout in _LAYOUTS:
-            self.shown, self._readable = dict(before), set()
+            self.shown = dict(before)
             made = self._summary(view, generated, notes, layout)
             if made.visible_length <= LONGEST_SUMMARY:
                 break
@@ -179,7 +174,6 @@ class ReplyBuilder:
         """The message that a quote is from, which now counts as quoted."""
         stored = next(stored for stored in view.messages if stored.message.id == quote.message.id)
         self.shown[stored.position] = True
-        self._readable.add(stored.position)
         return stored
 
     def _link(self, stored: StoredMessage) -> Markup:

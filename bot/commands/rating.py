@@ -10,7 +10,7 @@ from bot.commands.summaries import RECENT_SECONDS, UNKNOWN_MESSAGE
 from bot.core.text import one_line
 from bot.ingest.events import Reaction
 from models.measures.satisfaction import BadCase, Fault, bad_case_in, fault_in
-from storage import commands, people, posts, ratings, room_models, rooms, scrub
+from storage import commands, messages, people, posts, ratings, rooms, scrub
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.posts import Post
@@ -247,7 +247,7 @@ def _unsent_summary(request: Request, number: ThreadNumber) -> Post:
     connection, account, room_id = request.connection, request.services.account, request.room.id
     shown = {stored.position: False for stored in request.view(number).messages}
     transaction = replies.transaction_id(account, f"{room_id} {number} {list(shown)}")
-    model = room_models.version_behind(connection, shown)
+    model = messages.model_behind(connection, shown)
     post_id = posts.id_of(connection, transaction) or posts.add(
         connection, transaction, account, shown, room_id=room_id, thread=number, model=model
     )

@@ -10,7 +10,7 @@ from bot.commands.request import Reply, Request
 from bot.core.json_fields import Json
 from bot.core.services import PendingSummary
 from bot.core.text import one_line
-from storage import people, posts, room_models, rooms, threads
+from storage import messages, people, posts, rooms, threads
 from storage.database import Connection
 from storage.ids import PostId
 from storage.posts import Post, Priority
@@ -95,7 +95,6 @@ def queue(request: Request, reply: Reply) -> Queued | None:
                     not_before,
                     row,
                     thread,
-                    view.summary,
                     lambda *new: content(rewrite.body(*new)),
                 )
             )
@@ -106,8 +105,7 @@ def queue(request: Request, reply: Reply) -> Queued | None:
             shown,
             room_id=room.id if room else None,
             thread=reply.thread,
-            model=None if reply.thread is None else room_models.version_behind(connection, reply.shown),
-            has_unseen_sources=reply.has_unseen_sources or shown != reply.shown,
+            model=None if reply.thread is None else messages.model_behind(connection, reply.shown),
         )
         posts.enqueue(
             connection,
@@ -132,9 +130,9 @@ def note_asker(request: Request, post_id: PostId) -> None:
 
 def _generating_seconds(request: Request) -> float:
     """How long a summary may wait for generated words, or 0 if none are wanted."""
-    llm, gist = request.services.config.llm, request.services.config.gist
+    llm = request.services.config.llm
     if not llm.url:
-        return gist.seconds if gist.enabled else 0
+        return 0
     is_encrypted = any(each.encrypted for each in rooms.matrix_rooms_of(request.connection, request.room.id))
     return llm.seconds if llm.encrypted_rooms or not is_encrypted else 0
 

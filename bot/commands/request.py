@@ -47,8 +47,6 @@ class Reply:
     """Set on a summary that a generating model may improve."""
     offers: tuple[str, ...] = ()
     """Reactions that the bot adds to it if it has time, so that answering takes one tap."""
-    has_unseen_sources: bool = False
-    """It draws on messages that the reader cannot read in it, so a good rating does not vouch for them."""
     for_anyone: bool = False
     """Anyone who sent the same command in the same place would get this same reply."""
     more: "Callable[[Request], Reply] | None" = None

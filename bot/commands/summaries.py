@@ -86,7 +86,6 @@ def _thread(request: Request) -> Reply:
         view.number,
         rewrite=rewrite,
         offers=THUMBS,
-        has_unseen_sources=page.has_unseen_sources,
         for_anyone=for_anyone,
     )
 

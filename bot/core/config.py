@@ -142,17 +142,6 @@ class Bot(_Section):
     rooms_in_memory: int = Field(default=400, ge=1)
 
 
-class Learning(_Section):
-    enabled: bool = True
-    bridges: Annotated[tuple[UserId, ...], BeforeValidator(_listed)] = ()
-
-
-class Gist(_Section):
-    enabled: bool = False
-    model: str = "google/flan-t5-base"
-    seconds: float = Field(default=5, gt=0, le=60)
-
-
 class Llm(_Section):
     url: Url | None = None
     model: str = ""
@@ -172,8 +161,6 @@ class Config(_Section):
     storage: Storage = Storage()
     web: Web = Web()
     bot: Bot = Bot()
-    learning: Learning = Learning()
-    gist: Gist = Gist()
     llm: Llm = Llm()
     folder: Path = Path()
     """Where relative paths start: the folder of the file."""
@@ -193,6 +180,8 @@ def load_config(path: Path, *, use_environment: bool = True) -> Config:
         raise UnbraidError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UnbraidError(f"{path} is not valid TOML: {error}.") from None
+    # `unbraid init` writes every section, so configs hold empty ones that a later release no longer knows.
+    values = {name: section for name, section in values.items() if section != {}}
     for variable, (section, key) in ENVIRONMENT.items():
         if use_environment and os.environ.get(variable) and isinstance(values.setdefault(section, {}), dict):
             values[section][key] = os.environ[variable]
@@ -218,7 +207,8 @@ def _explain(fault: Any) -> str:
         last = key.rpartition(".")[2].lower()
         close = [each for each in known if each.endswith(f".{last}")]
         close += difflib.get_close_matches(key.lower(), [*sections, *known], 1, 0.75)
-        return f"{key} is not a setting. " + (f"Did you mean {close[0]}?" if close else _SEE_EXAMPLE)
+        advice = f"Did you mean {close[0]}?" if close else _SEE_EXAMPLE
+        return f"{key} is not a setting. {advice} If it worked before, CHANGELOG.md says what to do."
     if fault["type"] == "model_type":
         return f"{key} should be a section: write [{key}] on a line of its own."
     if fault["type"] in ("int_type", "float_type") and isinstance(fault["input"], str):

@@ -6,13 +6,12 @@ from functools import partial
 
 from bot.core.services import Services
 from bot.core.text import DAY
-from storage import erasure, inbox, room_models, rooms, scrub
+from storage import erasure, inbox, rooms, scrub
 from storage.database import Connection, Unavailable
 
 SCRUB_SECONDS = 35
 """With the time that a scrub takes, erased text is off the disk within a minute."""
 _TICK_SECONDS = 1
-_MODEL_CHECK_SECONDS = 60
 _TIDY_SECONDS = 3600
 _IDLE_SECONDS = 3600
 _AT_ONCE = 200
@@ -27,19 +26,6 @@ async def scrub_disk(services: Services) -> float:
         await asyncio.sleep(SCRUB_SECONDS / 4)
         raise
     return SCRUB_SECONDS if scrubbed else _TICK_SECONDS
-
-
-def erase_models(services: Services) -> None:
-    """Delete the rooms' models that learned from something erased, and whose time is up."""
-    with services.database.read() as connection:
-        overdue = room_models.overdue(connection)
-    for attempt in overdue:
-        services.transact(partial(room_models.erase, attempt=attempt))
-
-
-async def delete_outdated_models(services: Services) -> float:
-    await services.on_worker(partial(erase_models, services))
-    return _MODEL_CHECK_SECONDS
 
 
 async def tidy(services: Services) -> float:

@@ -1,6 +1,6 @@
 """What /metrics shows. No label holds a room, a person or any text."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, Summary
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 
 class Metrics:
@@ -20,8 +20,3 @@ class Metrics:
         self.command_seconds = Histogram(
             "unbraid_command_seconds", "Time to compose a reply", registry=registry
         )
-        self.attempts = Counter(
-            "unbraid_learning_attempts", "Attempts to learn a room", ["outcome"], registry=registry
-        )
-        self.learning = Gauge("unbraid_learning", "1 while a room is being learned", registry=registry)
-        self.learning_seconds = Summary("unbraid_learning_seconds", "Time to learn a room", registry=registry)

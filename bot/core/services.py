@@ -31,7 +31,6 @@ class PendingSummary(NamedTuple):
     thread: Thread
     messages: Sequence[ThreadedMessage]
     """Those that the asker may see."""
-    summary: Summary
     render: Callable[[Summary, Generated], Json]
 
 

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
-from weakref import WeakKeyDictionary
 
 from bot.core.threaders import Threaders
 from bot.ingest.content import kind_of
 from bot.ingest.duplicates import MINUTE, closest, words_of
 from bot.ingest.events import Edit, MessageEvent
 from bot.threads.refresh import resequence
+from models.model import Model
 from models.threader import HISTORY, Threader
 from storage import erasure, exclusions, gaps, history, messages, published, rooms, threads
 from storage.database import Connection
@@ -20,28 +19,24 @@ from storage.messages import StoredMessage
 from storage.rooms import Room
 from storage.visibility import OPERATOR
 
-_HAS_IMPORTED: WeakKeyDictionary[Threader, bool] = WeakKeyDictionary()
-"""An import replaces the room's threader, so the answer holds for as long as that is kept."""
-
 
 class WriteBuffer:
     """New messages and counters of any number of rooms, which then take a few statements in all."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self.messages: dict[str, list[StoredMessage]] = {}
-        """By the version of the model that placed them."""
+    def __init__(self, connection: Connection, model: Model) -> None:
+        self._connection, self._version = connection, model.version
+        self.messages: list[StoredMessage] = []
         self.rooms: dict[RoomId, Room] = {}
         self.last_events: dict[MatrixRoomKey, str] = {}
 
     def write(self) -> None:
-        for version, stored in self.messages.items():
-            messages.add(self._connection, stored, version)
-            threads.grow(self._connection, stored)
+        if self.messages:
+            messages.add(self._connection, self.messages, self._version)
+            threads.grow(self._connection, self.messages)
         if self.rooms:
             rooms.save_counters(self._connection, self.rooms.values())
         gaps.save_last_events(self._connection, self.last_events)
-        self.messages, self.rooms, self.last_events = {}, {}, {}
+        self.messages, self.rooms, self.last_events = [], {}, {}
 
 
 class Recorder:
@@ -55,12 +50,12 @@ class Recorder:
     ) -> None:
         self._connection = connection
         self._is_shared = shared is not None
-        self._buffer = shared or WriteBuffer(connection)
+        self._buffer = shared or WriteBuffer(connection, threaders.model)
         if room_id in self._buffer.rooms:
             self._buffer.write()
         self._threaders = threaders
         self.room = rooms.lock(connection, room_id)
-        self.model, self._threader = threaders.take(connection, self.room)
+        self.model, self._kept = threaders.model, threaders.take(self.room)
         self._threads: dict[str, int | None] = {}
         self._latest: dict[str, str] = {}
         self._earlier = range(0)
@@ -92,11 +87,11 @@ class Recorder:
             return
         self._erase_redacted()
         # Only a message from a while ago can be in a log that was imported.
-        if event.message.time < time.time() - MINUTE and self._has_imported and self.adopt_copy(event):
+        if event.message.time < time.time() - MINUTE and self._has_imported() and self.adopt_copy(event):
             return
         if reserved is None:
-            self._threader = self._threader or self._threader_at(self.room.next_position)
-            self._place(self._threader, event, matrix_room_id, self.reserve())
+            self._kept.threader = self._kept.threader or self._threader_at(self.room.next_position)
+            self._place(self._kept.threader, event, matrix_room_id, self.reserve())
             return
         self._latest.clear()
         self._place(self._threader_at(reserved), event, matrix_room_id, reserved)
@@ -135,7 +130,7 @@ class Recorder:
         self._count(replace(self.room, next_position=Position(position + 1)))
         return position
 
-    def add_history(self, stored: Sequence[StoredMessage], model: str) -> None:
+    def add_history(self, stored: Sequence[StoredMessage]) -> None:
         """Write messages that an import has threaded."""
         room = self.room
         sequences = (sentence.sequence + 1 for each in stored for sentence in each.threaded.sentences)
@@ -145,7 +140,7 @@ class Recorder:
             next_thread=max(room.next_thread, *(each.thread + 1 for each in stored)),
             next_sequence=max([room.next_sequence, *sequences]),
         )
-        self._buffer.messages.setdefault(model, []).extend(stored)
+        self._buffer.messages.extend(stored)
         self._revise()
 
     def add_versions(self, position: Position, message_id: str, original: str, edits: Sequence[Edit]) -> None:
@@ -176,18 +171,14 @@ class Recorder:
         self._erase_redacted()
         if not self._is_shared:
             self._buffer.write()
-        if self._threader:
-            self._threaders.keep(self.room, self.model, self._threader)
+        if self._kept.threader:
+            self._threaders.keep(self.room, self._kept)
 
-    @cached_property
     def _has_imported(self) -> bool:
-        if self._threader and self._threader in _HAS_IMPORTED:
-            return _HAS_IMPORTED[self._threader]
-        live = rooms.first_live_position(self.room.id)
-        found = history.next_taken(self._connection, rooms.positions_of(self.room.id).start, live) < live
-        if self._threader:
-            _HAS_IMPORTED[self._threader] = found
-        return found
+        if self._kept.has_imported is None:
+            start, live = rooms.positions_of(self.room.id).start, rooms.first_live_position(self.room.id)
+            self._kept.has_imported = history.next_taken(self._connection, start, live) < live
+        return self._kept.has_imported
 
     def _threader_at(self, position: Position) -> Threader:
         """A threader that has seen the live messages before the position. No import changes those."""
@@ -208,14 +199,14 @@ class Recorder:
         if message.native_thread:
             self._latest[message.native_thread] = message.id
         stored = StoredMessage(threaded, position, event.user, event.visibility or "joined", matrix_room_id)
-        self._buffer.messages.setdefault(self.model.version, []).append(stored)
+        self._buffer.messages.append(stored)
 
     def _count(self, room: Room) -> None:
         self.room = self._buffer.rooms[room.id] = room
 
     def _revise(self) -> None:
         """Messages were stored out of order, so every threader of the room must be rebuilt."""
-        self._threader = None
+        self._kept.threader = None
         self._count(replace(self.room, revision=self.room.revision + 1))
         self._buffer.write()
 
@@ -228,10 +219,10 @@ class Recorder:
         if positions := [each.position for each in messages.with_ids(connection, room_id, event_ids)]:
             erasure.erase_messages(connection, room_id, positions)
             self.room = rooms.lock(connection, room_id)
-            if self._threader and len(positions) == 1:
-                self._threader.replace(messages.at(connection, positions)[0].threaded)
+            if self._kept.threader and len(positions) == 1:
+                self._kept.threader.replace(messages.at(connection, positions)[0].threaded)
             else:
-                self._threader = None
+                self._kept.threader = None
         for stored in messages.at(connection, erasure.erase_edits(connection, room_id, event_ids)):
             self._show_latest_version(stored)
 
@@ -246,6 +237,6 @@ class Recorder:
         threads.recount(connection, room_id, [stored.thread])
         decided = resequence(connection, self.model.negotiator, room_id, stored.thread, stored.position)
         self.room = rooms.lock(connection, room_id)
-        if self._threader:
+        if self._kept.threader:
             for threaded in decided[-HISTORY:]:
-                self._threader.replace(threaded)
+                self._kept.threader.replace(threaded)

@@ -82,7 +82,7 @@ class SyncProcessor:
         self._careful = careful
         self._bots = accounts.every(connection)
         self._behind = inbox.holding(connection)
-        self.buffer = WriteBuffer(connection)
+        self.buffer = WriteBuffer(connection, services.model)
         self._left_words_out = False
         self.made_work = False
         """Whether there may be rooms to join or leave, or events that wait for their turn or keys."""
@@ -340,7 +340,7 @@ class SyncProcessor:
             if is_outage(error):
                 raise
             self._services.threaders.roll_back()
-            self.buffer = WriteBuffer(self._connection)
+            self.buffer = WriteBuffer(self._connection, self._services.model)
             if name is not None:
                 log_fault(f"Skipped {name}", error)
                 self._services.metrics.failures.labels("event").inc()

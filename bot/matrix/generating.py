@@ -11,13 +11,11 @@ from bot.core.services import PendingSummary, Services
 from bot.matrix.signals import Signals
 from bot.threads.llm import LlmFailed, ask_llm
 from bot.threads.views import corrected_summary
-from models.llm import Generated
-from models.summary.gist import Gister
 from storage import posts
 from storage.database import Connection
 
 
-async def generate_next(services: Services, signals: Signals, gister: Gister | None) -> None:
+async def generate_next(services: Services, signals: Signals) -> None:
     while not services.pending_summaries:
         await asyncio.sleep(0.05)
     pending, content = services.pending_summaries.popleft(), None
@@ -25,7 +23,7 @@ async def generate_next(services: Services, signals: Signals, gister: Gister | N
         # Read on the worker, so that the post's own transaction has ended, and any erasure since counts.
         is_waiting = await services.write(partial(_waiting, transaction_id=pending.transaction_id))
         if is_waiting and time.time() < pending.deadline:
-            content = await _generate(services, pending, gister)
+            content = await _generate(services, pending)
     except LlmFailed as error:
         services.metrics.failures.labels("llm").inc()
         log.warning("%s The built-in summary is sent.", error)
@@ -35,10 +33,7 @@ async def generate_next(services: Services, signals: Signals, gister: Gister | N
     signals.outbox.set()
 
 
-async def _generate(services: Services, pending: PendingSummary, gister: Gister | None) -> Json:
-    if gister:
-        gist = await asyncio.to_thread(gister.gist, pending.summary)
-        return pending.render(pending.summary, Generated(text=gist or ""))
+async def _generate(services: Services, pending: PendingSummary) -> Json:
     built_in = await asyncio.to_thread(services.analyser.analyse, pending.messages, None)
     seconds = max(pending.deadline - time.time(), 0.01)
     analysis, generated = await ask_llm(services.config.llm, pending.messages, built_in, seconds)

@@ -13,7 +13,7 @@ from bot.core.faults import log
 from bot.core.services import Services
 from bot.threads import cache
 from bot.threads.cache import ViewCache
-from bot.web import account, api, archive, assets, editing, faq, guard, learning, pages, statistics
+from bot.web import account, api, archive, assets, editing, faq, guard, pages, statistics
 from bot.web.context import SERVICES, VIEW_CACHE, base_path
 from models.errors import UnbraidError
 from storage import accounts
@@ -24,7 +24,6 @@ ROUTES = (
     *pages.ROUTES,
     *statistics.ROUTES,
     *editing.ROUTES,
-    *learning.ROUTES,
     *api.ROUTES,
     *faq.ROUTES,
 )

@@ -1,20 +1,17 @@
 """The shapes of the API's JSON."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import tzinfo
 from typing import Any
 
 from bot.core.text import iso
-from bot.learning.choices import Models
 from bot.threads.statistics import StatisticsPeriod
 from bot.threads.views import ThreadView, permalink
 from models.measures.satisfaction import Estimate
 from models.summary import Quote
-from storage.attempts import Attempt
 from storage.browsing import ReviewReason
 from storage.corrections import CorrectionEntry
 from storage.messages import StoredMessage
-from storage.room_models import ModelChange
 from storage.rooms import MatrixRoom, Room
 from storage.satisfaction import Rating
 
@@ -138,39 +135,6 @@ def statistics(period: StatisticsPeriod, zone: tzinfo) -> Json:
 
 def quote(quote: Quote | None) -> Json | None:
     return {"id": quote.message.id, "sender": quote.message.sender, "text": quote.text} if quote else None
-
-
-def learning(
-    models: Models, rated: Mapping[str, Estimate | None], changes: Sequence[ModelChange], *, enabled: bool
-) -> Json:
-    usable = [models.base, *(each.version for each in models.usable if each.version)]
-    return {
-        "in_use": models.in_use,
-        "base": models.base,
-        "previous": models.own and (models.previous.version if models.previous else models.base),
-        "learning": models.activity(enabled=enabled).value,
-        "models": [
-            {"version": version, "usable": version in usable, "grouping": _estimate(rated.get(version))}
-            for version in dict.fromkeys([*usable, *rated])
-        ],
-        "attempts": list(map(_attempt, models.attempts)),
-        "changes": [
-            {"time": iso(each.time), "user": each.user_id, "action": each.action, "version": each.version}
-            for each in changes
-        ],
-    }
-
-
-def _attempt(attempt: Attempt) -> Json:
-    plain = "id", "cause", "reason", "base", "rival", "version", "labels", "people", "held_out"
-    times = {name: getattr(attempt, name) for name in ("started", "finished", "erase_by")}
-    return {
-        **{name: getattr(attempt, name) for name in plain},
-        **{name: seconds and iso(seconds) for name, seconds in times.items()},
-        "outcome": attempt.status.value,
-        "before": attempt.right_before,
-        "after": attempt.right_after,
-    }
 
 
 def _estimate(estimate: Estimate | None) -> Json | None:

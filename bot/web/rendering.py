@@ -22,7 +22,7 @@ from bot.web.context import RequestContext, base_path, redirect
 from bot.web.forms import csrf_token
 from bot.web.query import cursor_text
 from models.measures.satisfaction import BadCase
-from storage import browsing, corrections, room_models
+from storage import browsing, corrections
 from storage.visibility import user_id_of
 
 
@@ -102,7 +102,7 @@ def room_page(
 
 def fingerprint(context: RequestContext) -> str:
     """A hash that changes whenever something that a page shows of the room changes."""
-    marks = (each.fingerprint(context.connection, context.room.id) for each in (browsing, room_models))
+    marks = browsing.fingerprint(context.connection, context.room.id)
     return hashlib.sha256(ascii((context.room, context.moderates, *marks)).encode()).hexdigest()[:16]
 
 

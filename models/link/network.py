@@ -1,14 +1,12 @@
 """The feed-forward scorer's arithmetic in NumPy. Its torch twin is `models.training.link_network`."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
 
 from models.errors import UnbraidError
 from models.link.encoder import MAX_CUES, Encoded, Floats
@@ -21,51 +19,29 @@ _HEADER = "{{'format': 'unbraid-link-1', 'features': '{}'}}"
 _FEATURES_IN_HEADER = re.compile(r"\{'format': 'unbraid-link-1', 'features': '([^']*)'\}")
 
 
-class Layers(NamedTuple):
-    """What one message's pass through the network leaves in it."""
-
-    shared: Floats
-    """The inputs that all candidates have in common."""
-    first: Floats
-    second: Floats
-    scores: Floats
-
-
 class Network:
     """Scores each candidate from its features, both messages' projected text, and their product."""
 
-    def __init__(self, arrays: Mapping[str, Floats], stored: bytes | None = None) -> None:
+    def __init__(self, arrays: Mapping[str, Floats]) -> None:
         self.arrays = arrays
-        self._stored = stored
         self.projection_width = len(arrays["projections"])
 
     @classmethod
     def load(cls, path: Path) -> "Network":
-        try:
-            return cls.from_bytes(path.read_bytes())
-        except UnbraidError as error:
-            raise UnbraidError(f"Cannot use {path}. {error} Run `unbraid train` again.") from error
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Network":
         """Weights from an earlier version work as they did: a feature that they do not name weighs zero."""
         try:
-            arrays = load(data)
-            return cls(arrays | _widened(arrays, _feature_names(data)), data)
+            with safe_open(path, "np") as file:
+                header = _FEATURES_IN_HEADER.fullmatch((file.metadata() or {}).get("unbraid", ""))
+            if header is None or not set(header[1].split()) <= {*PAIR_NAMES, *CONTEXT_NAMES}:
+                raise ValueError("it was trained on other features")
+            arrays = load_file(path)
+            return cls(arrays | _widened(arrays, header[1].split()))
         except (SafetensorError, KeyError, ValueError) as error:
-            raise UnbraidError(f"These are not the weights of a link network ({error}).") from error
-
-    def to_bytes(self) -> bytes:
-        """A network that was loaded gives the same bytes back, since a model's version is their digest."""
-        header = _HEADER.format(" ".join(PAIR_NAMES + CONTEXT_NAMES))
-        return self._stored or save(dict(self.arrays), {"unbraid": header})
+            raise UnbraidError(f"Cannot use {path}: {error}. Run `unbraid train` again.") from error
 
     def save(self, path: Path) -> None:
-        path.write_bytes(self.to_bytes())
-
-    def with_layers(self, tuned: "Network") -> "Network":
-        """A room's network holds only the layers that were tuned, and shares the others with this one."""
-        return Network({**self.arrays, **tuned.arrays})
+        header = _HEADER.format(" ".join(PAIR_NAMES + CONTEXT_NAMES))
+        path.write_bytes(save(dict(self.arrays), {"unbraid": header}))
 
     def project(self, text: Encoded) -> Floats:
         """Done once for each message."""
@@ -76,9 +52,6 @@ class Network:
 
     def probabilities(self, features: Features, projections: Floats) -> Floats:
         """One for each candidate. The last candidate is the message itself."""
-        return softmax(self.layers(features, projections).scores)
-
-    def layers(self, features: Features, projections: Floats) -> Layers:
         weights, own = self.arrays, projections[-1]
         wording = _ONES[: len(features.cues)].dot(weights["cues"].take(features.cues, 0))
         shared = np.concatenate((features.context, own, wording))
@@ -92,23 +65,13 @@ class Network:
         first += bias
         second = _rectified(first).dot(weights["layer_2"])
         second += weights["bias_2"]
-        return Layers(shared, first, second, _rectified(second).dot(weights["score"]))
-
-
-def _feature_names(data: bytes) -> list[str]:
-    """From a safetensors file's header. The library reads metadata only from a file on disk."""
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    found = _FEATURES_IN_HEADER.fullmatch(header.get("__metadata__", {}).get("unbraid", ""))
-    if found is None or not set(found[1].split()) <= {*PAIR_NAMES, *CONTEXT_NAMES}:
-        raise UnbraidError("This link network was trained on other features.")
-    return found[1].split()
+        return softmax(_rectified(second).dot(weights["score"]))
 
 
 def _widened(arrays: Mapping[str, Floats], names: Sequence[str]) -> dict[str, Floats]:
     """The first layer's weights with a row for each of today's features, in today's order."""
     widened = {}
-    for key in arrays.keys() & {"pairs", "context"}:
-        today = PAIR_NAMES if key == "pairs" else CONTEXT_NAMES
+    for key, today in (("pairs", PAIR_NAMES), ("context", CONTEXT_NAMES)):
         places = [today.index(name) for name in names if name in today]
         stored = arrays[key]
         weights = np.zeros((len(today), stored.shape[1]), stored.dtype)

@@ -1,6 +1,5 @@
 """Reads a community, or one room of it, as records."""
 
-from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,8 +16,6 @@ from storage.transfer import kinds
 from storage.transfer.kinds import Record, RecordKind
 
 _PAGE = 500
-_LARGE = (kinds.ATTEMPT, kinds.INBOX)
-"""A row of these can take megabytes."""
 
 
 @contextmanager
@@ -42,7 +39,8 @@ class Dump:
             query = select(*kind.columns).where(self._scope(kind), _share(kind))
             order = [matrix_rooms.c.ordinal] if kind.table is matrix_rooms else []
             query = query.order_by(*order, *kind.table.primary_key)
-            streamed = query.execution_options(yield_per=1 if kind in _LARGE else _PAGE)
+            # An item of the inbox can take megabytes.
+            streamed = query.execution_options(yield_per=1 if kind is kinds.INBOX else _PAGE)
             with self._connection.execute(streamed) as result:
                 for rows in result.partitions():
                     yield from ((kind, record) for record in self._with_parts(kind, rows))
@@ -71,8 +69,6 @@ class Dump:
         for field in kind.positions:
             if field in record:
                 record[field] = kinds.relative(record[field])
-        for field in kind.binaries:
-            record[field] = b64encode(record[field]).decode()
         return record
 
     def _scope(self, kind: RecordKind) -> ColumnElement[bool]:
@@ -122,8 +118,6 @@ def _share(kind: RecordKind) -> ColumnElement[bool]:
             return columns.reason != Exclusion.REDACTED.value
         case kinds.REDACTION:
             return columns.content.is_(None)
-        case kinds.BASE_MODEL:
-            return columns.attempt_id.is_(None)
     return true()
 
 

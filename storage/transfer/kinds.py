@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Column, LargeBinary, Table
+from sqlalchemy import Column, Table
 
 from storage import rooms, tables
 from storage.ids import NO_POSITION, Position, RoomId
@@ -49,10 +49,6 @@ class RecordKind:
         return [field for field in self.fields if field in POSITIONS]
 
     @cached_property
-    def binaries(self) -> list[str]:
-        return [column.name for column in self.columns if isinstance(column.type, LargeBinary)]
-
-    @cached_property
     def key(self) -> str:
         """The column that its parts point to."""
         return self.table.primary_key.columns[0].name
@@ -65,7 +61,6 @@ _THREAD = (
     "room number size first_position last_position first_time last_time merged_into"
     " given_title given_state given_answer state asked_at answered_at"
 )
-_RATING = "user_id scale value reason bad_case time"
 
 OPTOUT = RecordKind("optout", tables.optouts, "user_id time")
 OPTIN = RecordKind("optin", tables.optins, "user_id time")
@@ -119,29 +114,17 @@ REDACTION = RecordKind(
 POST = RecordKind(
     "post",
     tables.posts,
-    "id transaction_id account time room thread model chapter event_id withdrawn has_unseen_sources",
+    "id transaction_id account time room thread model chapter event_id withdrawn",
     parts=(
         RecordKind("shown", tables.post_messages, "position quoted", owner="post_id"),
         RecordKind("askers", tables.askers, "user_id", owner="post_id"),
-        RecordKind("votes", tables.votes, f"event_id {_RATING}", owner="post_id"),
-        RecordKind("ratings", tables.ratings, _RATING, owner="post_id"),
+        RecordKind(
+            "votes", tables.votes, "event_id user_id scale value reason bad_case time", owner="post_id"
+        ),
         RecordKind("suggestion", tables.suggestions, "question answer", owner="post_id", single=True),
         REDACTION,
     ),
 )
-ATTEMPT = RecordKind(
-    "attempt",
-    tables.attempts,
-    "id room cause outcome started finished first_position horizon base rival version reason labels people"
-    " held_out right_before right_after erase_by",
-    parts=(
-        RecordKind("network", tables.networks, "data", owner="attempt_id", single=True),
-        RecordKind("in_use", tables.room_models, "paused wanted", owner="attempt_id", single=True),
-    ),
-)
-BASE_MODEL = RecordKind("base_model", tables.room_models, "room paused wanted")
-"""The settings of a room that has no network in use."""
-MODEL_CHANGE = RecordKind("model_change", tables.model_changes, "room time user_id action version")
 COMMAND = RecordKind("command", tables.commands, "event_id edit")
 INBOX = RecordKind("inbox", tables.inbox, "chapter place item")
 UNDECRYPTED = RecordKind("undecrypted", tables.undecrypted, "chapter event_id session_id position time event")
@@ -152,7 +135,7 @@ KINDS = (
     *(ROOM, EARLIER, MATRIX_ROOM, OPTOUT, OPTIN, MEMBER, MEMBERSHIP, REDACTED, EXCLUDED, PAUSE, IGNORED),
     *(HELPER, THREAD, MESSAGE, STALE_THREAD, ANALYSIS, SUGGESTING, PUBLISHED),
     *(DIGEST, FOLLOW, CORRECTION, POST),
-    *(ATTEMPT, BASE_MODEL, MODEL_CHANGE, COMMAND, INBOX, UNDECRYPTED, MEMBERSHIP_TASK, ACCOUNT),
+    *(COMMAND, INBOX, UNDECRYPTED, MEMBERSHIP_TASK, ACCOUNT),
 )
 """In the order of an export: no record points to a later one."""
 

@@ -1,7 +1,6 @@
 """Writes an export's records into a database that may hold other rooms, and keeps count of them."""
 
 import time
-from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -196,8 +195,6 @@ class Writer:
         for field in kind.positions:
             if (position := row[field]) is not None:
                 row[field] = kinds.absolute(position, room_id)
-        for field in kind.binaries:
-            row[field] = b64decode(record[field])
         return row
 
     def _matrix_room_id(self, matrix_id: str) -> int | None:

@@ -12,12 +12,31 @@ from models.errors import UnbraidError
 from storage import accounts, rooms
 from storage.database import AccountBusy, Database
 from storage.tables import metadata
+from tests.storage.test_upgrade import old_database
 
 
-def test_the_migrations_build_exactly_the_tables(database):
-    with database.read() as connection:
-        context = MigrationContext.configure(connection, opts={"compare_type": True})
-        assert compare_metadata(context, metadata) == []
+def test_the_migrations_build_exactly_the_tables(database_url):
+    old_database(database_url, "0001", lambda table: [])
+    with closing(Database(database_url)) as database:
+        database.migrate()
+        with database.read() as connection:
+            context = MigrationContext.configure(connection, opts={"compare_type": True})
+            assert compare_metadata(context, metadata) == []
+
+
+def test_a_new_database_needs_no_fts5(tmp_path, monkeypatch):
+    def connect(*arguments, connect=sqlite3.dbapi2.connect, **options):
+        connection = connect(*arguments, **options)
+        connection.set_authorizer(lambda action, *_: int(action == sqlite3.SQLITE_CREATE_VTABLE))
+        return connection
+
+    monkeypatch.setattr(sqlite3.dbapi2, "connect", connect)
+    with pytest.raises(UnbraidError, match="not authorized"):
+        old_database(f"sqlite:///{tmp_path}/old.db", "0001", lambda table: [])
+    with closing(Database("sqlite:///new.db", tmp_path)) as database:
+        database.migrate()
+        with database.write() as connection:
+            assert rooms.create(connection, "dev").id == 1
 
 
 def test_migrating_again_keeps_the_data(database):

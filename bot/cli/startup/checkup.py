@@ -1,7 +1,6 @@
 """The trials of `unbraid check`. They are safe beside a running bot."""
 
 import errno
-import importlib.util
 import os
 import socket
 import time
@@ -84,12 +83,6 @@ class Checkup:
         Summariser.load(self._config.bot.model)
         shipped_encoder()
         self._report(Verdict.OK, f"Models: threads (version {version}), summaries and search")
-        if (
-            self._config.gist.enabled
-            and not self._config.llm.url
-            and not importlib.util.find_spec("transformers")
-        ):
-            raise UnbraidError("gist.enabled needs an extra: install unbraid[summaries].")
 
     def _database(self) -> None:
         with closing(open_database(self._config)) as database:

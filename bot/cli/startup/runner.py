@@ -11,7 +11,6 @@ from bot.cli.startup.connection import MatrixConnection
 from bot.core import housekeeping
 from bot.core.faults import Step, keep_running
 from bot.core.services import Services
-from bot.learning.learner import Learner
 from bot.matrix import crypto
 from bot.matrix.generating import generate_next
 from bot.matrix.homeserver import Homeserver
@@ -24,7 +23,6 @@ from bot.matrix.suggesting import Suggester
 from bot.threads.refresh import Refresher
 from bot.web.app import serving
 from models.errors import UnbraidError
-from models.summary.gist import Gister
 from storage import accounts, scrub
 from storage.accounts import Account
 from storage.database import Connection, Unavailable
@@ -102,16 +100,10 @@ async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Cr
         "digests": notifier.send_digest,
         "following": notifier.notify_followers,
         "scrub": partial(housekeeping.scrub_disk, services),
-        "unlearn": partial(housekeeping.delete_outdated_models, services),
         "tidy": partial(housekeeping.tidy, services),
     }
-    learner = Learner(services)
-    if services.config.learning.enabled:
-        steps["learning"] = learner.step
-    gist, has_llm = services.config.gist, bool(services.config.llm.url)
-    if has_llm or gist.enabled:
-        gister = None if has_llm else await asyncio.to_thread(Gister, gist.model, gist.seconds)
-        steps["summaries"] = partial(generate_next, services, signals, gister)
+    if services.config.llm.url:
+        steps["summaries"] = partial(generate_next, services, signals)
     await services.write(partial(join_configured_rooms, services=services))
     try:
         async with asyncio.TaskGroup() as loops:
@@ -122,6 +114,4 @@ async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Cr
         fatal = errors.exceptions[0]
     finally:
         receiver.stop()
-        with suppress(Unavailable):
-            await learner.close_attempt()
     raise fatal

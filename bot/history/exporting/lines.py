@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 from bot.core.json_fields import id_at
@@ -20,6 +21,10 @@ MARK = "unbraid"
 HEADER, ERASED, END = "export", "erased", "end"
 
 _NAMED = {kind.name: kind for kind in kinds.KINDS if kind is not kinds.MESSAGE} | {ERASED: kinds.MESSAGE}
+RETIRED = ("attempt", "base_model", "model_change")
+"""The kinds of line that held rooms' own models. A restore passes over them."""
+_UNREAD = ("resequence_from", "has_unseen_sources", "ratings")
+"""Fields that only earlier releases needed, or that follow from others."""
 _encode = json.JSONEncoder(check_circular=False).encode
 
 
@@ -33,8 +38,17 @@ def export(connection: Connection, room_id: RoomId | None = None) -> Iterator[st
     count = 0
     for kind, record in _without_opted_out(Dump(connection, room_id).records()):
         count += 1
+        if "votes" in record:
+            record["ratings"] = latest_votes(record)
         yield _encode(_message(record) if kind is kinds.MESSAGE else {MARK: kind.name, **record}) + "\n"
     yield _encode({MARK: END, "records": count}) + "\n"
+
+
+def latest_votes(post: Record) -> list[Record]:
+    """Each person's latest vote on each scale, without its event id."""
+    in_order = sorted(post.get("votes", ()), key=itemgetter("time"))
+    latest = {(vote["user_id"], vote["scale"]): vote for vote in in_order}
+    return [{key: vote[key] for key in vote if key != "event_id"} for _, vote in sorted(latest.items())]
 
 
 def log_line(threaded: ThreadedMessage) -> str:
@@ -51,9 +65,7 @@ def record_of(line: Record) -> tuple[RecordKind, Record]:
     if kind is None:
         raise ValueError(f"an export has no line of the kind {name!r:.40}")
     if kind is not kinds.MESSAGE:
-        # Only format 1 has this field, and nothing needs it.
-        line.pop("resequence_from", None)
-        return kind, line
+        return kind, {field: value for field, value in line.items() if field not in _UNREAD}
     if lacking := [key for key in ("id", "time", "sender", "parent", "stored") if key not in line]:
         raise ValueError(f"a message of an export needs {lacking[0]!r}")
     stored, written = line.pop("stored"), _seconds(line.pop("time"))

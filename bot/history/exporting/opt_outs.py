@@ -61,14 +61,14 @@ class OptOutFilter:
                     "edits": [],
                 }
                 return record | nothing | {"user_id": mask, "sender": mask}
-            case kinds.CORRECTION | kinds.MODEL_CHANGE:
+            case kinds.CORRECTION:
                 return record | {key: mask for key in _ACTORS if (mask := mask_of(record.get(key), record))}
             case kinds.POST:
                 return record | {
                     part: [
                         each for each in record.get(part, ()) if not mask_of(each["user_id"], record | each)
                     ]
-                    for part in ("askers", "votes", "ratings")
+                    for part in ("askers", "votes")
                 }
             case kinds.MEMBER if policy.has_opted_out(record["user_id"], time.time()):
                 return record | {"name": ""}

@@ -58,7 +58,7 @@ class ExportParser:
 
     def __post_init__(self) -> None:
         self._hash = hashlib.sha256()
-        self._rank = 0
+        self._rank = self._retired = 0
         self._last: dict[object, int] = {}
         self._merged: dict[tuple[str, int], int] = {}
 
@@ -93,6 +93,8 @@ class ExportParser:
                 elif line.get(lines.MARK) == lines.END:
                     self._end(line)
                     ended = True
+                elif line.get(lines.MARK) in lines.RETIRED:
+                    self._retired += 1
                 else:
                     kind, record = lines.record_of(line)
                     record = validated(kind, record)
@@ -137,9 +139,9 @@ class ExportParser:
         self.scope, self.version = scope, version
 
     def _end(self, line: Record) -> None:
-        if line.get("records") != self.counts.total():
+        if line.get("records") != (found := self.counts.total() + self._retired):
             raise ValueError(
-                f"{line.get('records')!r:.20} records were exported, but the file has {self.counts.total()}."
+                f"{line.get('records')!r:.20} records were exported, but the file has {found}."
                 " Lines were lost or added; export or copy it again"
             )
 

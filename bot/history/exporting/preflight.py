@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from itertools import groupby
 
 from bot.core.text import printable_line
+from bot.history.exporting.lines import latest_votes
 from bot.history.exporting.parser import Batch, ExportParser
 from bot.history.readers.sources import Source
 from models.errors import UnbraidError
@@ -57,7 +58,7 @@ class Preflight:
         for record in batch.records:
             room = record.get("room")
             if batch.kind is kinds.POST:
-                self.tally[room, "rating"] += len(record.get("ratings", ()))
+                self.tally[room, "rating"] += len(latest_votes(record))
             elif record.get("text") == "":
                 self.erased[record["room"]].add(record["position"])
             else:

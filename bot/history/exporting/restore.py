@@ -15,9 +15,9 @@ from bot.history.exporting.preflight import Preflight
 from bot.history.importing.throttle import WriteThrottle
 from bot.history.readers.sources import Source
 from models.errors import UnbraidError
-from storage import accounts, erasure, room_models, rooms, scrub
+from storage import accounts, erasure, rooms, scrub
 from storage.database import Connection, Unavailable
-from storage.ids import Position, RoomId
+from storage.ids import RoomId
 from storage.transfer import kinds, restoring
 from storage.transfer.kinds import Record
 from storage.transfer.restoring import Progress
@@ -147,7 +147,7 @@ class _Restore:
             raise UnbraidError(f"{self._name} changed while it was read. Import it into an empty database.")
 
     def _complete(self, connection: Connection, key: str, room_id: RoomId) -> int:
-        """Let erasures that the export knew nothing of reach titles, posts and models. Returns how many."""
+        """Let erasures that the export knew nothing of reach titles and posts. Returns how many."""
         restoring.recount_if_changed(connection, room_id)
         if self._export.version == 1:
             restoring.assume_pause(connection, room_id)
@@ -155,14 +155,6 @@ class _Restore:
         erased = [at for at in restoring.erased_in(connection, room_id) if kinds.relative(at) not in known]
         if erased:
             erasure.erase_messages(connection, room_id, erased)
-        if erased or self._opt_outs.has_filtered:
-            span = rooms.positions_of(room_id)
-            room_models.outdate(
-                connection,
-                room_id,
-                [Position(span[0]), Position(span[-1])],
-                erasure.MODEL_GRACE_AFTER_OPT_OUT,
-            )
         return len(erased)
 
     def _report(self, progress: Progress) -> Iterator[str]:

@@ -33,8 +33,7 @@ _Id = Annotated[int, Field(ge=1, le=LARGEST_NUMBER // 2)]
 _Position = Annotated[int, Field(ge=kinds.NOWHERE, lt=-kinds.NOWHERE)]
 _Real = Annotated[float, Field(ge=-1, le=LAST_SECOND)]
 """A time or a share. The original of an edited message has the time -1."""
-_Base64 = Annotated[str, Field(pattern=r"^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$")]
-_BY_TYPE: dict[type, Any] = {str: _Text, int: _Count, float: _Real, bool: bool, bytes: _Base64}
+_BY_TYPE: dict[type, Any] = {str: _Text, int: _Count, float: _Real, bool: bool}
 _BY_FIELD: dict[str, Any] = {
     **dict.fromkeys(kinds.POSITIONS, _Position),
     **dict.fromkeys(kinds.REFERENCES, _Text),
@@ -44,7 +43,6 @@ _BY_FIELD: dict[str, Any] = {
     "place": Annotated[int, Field(gt=-(2**62), lt=2**62)],
     "addressees": list[tuple[str, _Count, _Count]],
     "power": dict[str, int],
-    "labels": dict[str, int],
     "item": dict[str, Any] | list[dict[str, Any]] | str,
     "event": dict[str, Any],
     "analysis.data": dict[str, Any],

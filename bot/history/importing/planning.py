@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from bot.core.threaders import model_of
 from models.errors import UnbraidError
 from models.message import Message, ThreadedMessage
 from models.model import Model
@@ -52,8 +51,8 @@ class ImportPlan(NamedTuple):
 class ImportPlanner:
     """Each message is threaded from the stored ones before its position, so stopping changes no result."""
 
-    def __init__(self, base: Model, room_id: RoomId, allowed: range) -> None:
-        self._base = self.model = base
+    def __init__(self, model: Model, room_id: RoomId, allowed: range) -> None:
+        self._model = model
         self._room_id = room_id
         self._allowed = allowed
         self._threader: Threader | None = None
@@ -107,12 +106,10 @@ class ImportPlanner:
                 runs.append(Run([stored.threaded for stored in passed], []))
             runs[-1].messages.append(step)
             positions.append(Position(last := cursor))
-        if runs and self._threader is None:
-            self.model = model_of(connection, self._base, self._room_id, self.model)
         return ImportPlan(positions, runs, self._fetch(connection, runs, positions), cursor)
 
     def thread(self, plan: ImportPlan, room: Room) -> list[ThreadedMessage]:
-        threader = self._threader = self._threader or Threader(self.model)
+        threader = self._threader = self._threader or Threader(self._model)
         threader.next_thread, threader.next_sequence = room.next_thread, room.next_sequence
         past, threaded = LogPast(plan.past), list[ThreadedMessage]()
         for run in plan.runs:

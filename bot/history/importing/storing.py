@@ -105,7 +105,7 @@ class Import:
             if not unchanged or self._policy(connection, some) != policy:
                 return False
             recorder = Recorder(connection, self._services.threaders, room.id)
-            recorder.add_history(self._renumbered(stored, room, now), planner.model.version)
+            recorder.add_history(self._renumbered(stored, room, now))
             for event, each in zip(new, stored, strict=True) if log.edits else ():
                 recorder.add_versions(
                     each.position, each.message.id, event.message.text, log.edits.of(event, policy.excluded)

@@ -9,7 +9,7 @@ import pytest
 
 from bot.matrix.timeline import SENT_AT
 from bot.threads.statistics import StatisticsPeriod
-from storage import evidence, rooms, satisfaction
+from storage import satisfaction
 from storage.visibility import OPERATOR
 from tests.bot.commands.chat import Chat, react
 from tests.bot.ingest.feed import ADA, BEN, edit, member, redact, say
@@ -37,7 +37,6 @@ def test_a_rating_of_a_later_summary_replaces_the_earlier_and_undo_takes_back_bo
     chat.send(say(BEN, "Or use journald.", chat.questions[0]))
     chat.ask(ADA, "!rate 5", chat.ask(BEN, "!thread 1"))
     assert [(each.value, each.counted) for each in chat.ratings()] == [(5, True), (2, False)]
-    assert chat.feed.read(evidence.disputed, rooms.positions_of(chat.feed.room_id)) == set()
     chat.ask(BEN, "!thread 1")
     assert "is gone" in chat.ask(ADA, "!rate undo")["body"] and chat.ratings() == []
 
@@ -79,9 +78,7 @@ def test_redacting_an_edit_of_a_rating_erases_the_reason_that_it_gave(chat):
     chat.send(older := edit(ADA, rating, "!rate 2 slow"), newer := edit(ADA, rating, "!rate 3 a walrus"))
     for redacted, reason in ((older, "a walrus"), (newer, "")):
         chat.send(redact(redacted))
-        assert (
-            chat.feed.rows("SELECT reason FROM votes UNION ALL SELECT reason FROM ratings") == [(reason,)] * 2
-        )
+        assert chat.feed.rows("SELECT reason FROM votes") == [(reason,)]
 
 
 @pytest.mark.parametrize("why", ["paused", "too late", "malformed"])
@@ -119,19 +116,6 @@ def test_removing_a_thumbs_down_also_removes_what_explained_it(chat):
     assert chat.counted() == [(1, "useful", 0, "answer")]
     chat.send(redact(down))
     assert chat.counted() == []
-
-
-def test_a_good_rating_vouches_only_for_messages_that_the_rater_could_read(chat):
-    def vouched():
-        found = chat.feed.read(evidence.good_ratings, rooms.positions_of(chat.feed.room_id))
-        return [len(each.shown) for each in found]
-
-    # Each repeats the title's words, so deleting any of them withdraws the summary, which shows few.
-    chat.send(*(say(ADA, "How do I rotate log number 0?", chat.questions[0]) for _ in range(8)))
-    chat.ask(BEN, "!rate 5", chat.ask(BEN, "!thread 1"))
-    assert vouched() == []
-    chat.ask(BEN, "!rate 5", chat.ask(BEN, "!thread 1 all here"))
-    assert vouched() == [10]
 
 
 @pytest.mark.slow

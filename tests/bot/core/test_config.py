@@ -27,7 +27,7 @@ def load(tmp_path, monkeypatch):
 def test_the_defaults_are_closed_and_local(load, tmp_path):
     config = load(MINIMAL)
     assert (config.matrix.homeserver, config.matrix.invites) == ("https://example.org", "admins")
-    assert (config.web.url, config.folder, config.gist.enabled) == ("http://127.0.0.1:8080", tmp_path, False)
+    assert (config.web.url, config.folder, config.llm.url) == ("http://127.0.0.1:8080", tmp_path, None)
     assert "hunter2" not in repr(config)
 
 
@@ -109,3 +109,9 @@ def test_a_file_that_cannot_be_read(load, tmp_path):
         load(MINIMAL, "utf-16")
     with pytest.raises(UnbraidError, match=r"Cannot read .* `unbraid init`"):
         load_config(tmp_path / "missing.toml")
+
+
+def test_an_empty_section_is_harmless_and_a_removed_setting_points_to_the_changelog(load):
+    assert load(MINIMAL + "[learning]\n# enabled = true\n[gist]\n[whatever]\n") == load(MINIMAL)
+    with pytest.raises(UnbraidError, match=r"learning is not a setting.*CHANGELOG\.md"):
+        load(MINIMAL + "[learning]\nenabled = false\n")

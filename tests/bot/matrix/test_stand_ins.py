@@ -1,10 +1,9 @@
-"""Faults and features that a real Synapse, or the real gist model, cannot be made to show in a test."""
+"""Faults and features that a real Synapse cannot be made to show in a test."""
 
 import asyncio
 import threading
 from contextlib import aclosing, asynccontextmanager, suppress
 
-import pytest
 from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
@@ -125,29 +124,3 @@ async def test_every_kind_of_request_may_fail_once_even_after_it_took_effect(new
         async with running(world):
             await asyncio.to_thread(converse)
     assert {"/join/", "since=", "createRoom"} <= seen
-
-
-@pytest.mark.parametrize("in_time", [True, False])
-async def test_a_gist_is_marked_and_escaped_and_a_late_one_holds_nothing_up(new_world, monkeypatch, in_time):
-    done = threading.Event()
-
-    class Gister:
-        def __init__(self, *_):
-            pass
-
-        def gist(self, summary):
-            if not in_time:
-                done.wait(90)
-            return f"<b>{summary.question.text}"
-
-    def converse():
-        room = world.room()
-        world.admin.say(room, "They fill the disk.", world.admin.say(room, "How do I rotate the logs?"))
-        return world.admin.ask(room, "!thread")["content"]["formatted_body"]
-
-    monkeypatch.setattr("bot.cli.startup.runner.Gister", Gister)
-    world = new_world(gist={"enabled": True, "seconds": 60 if in_time else 0.2})
-    async with running(world):
-        html = await asyncio.to_thread(converse)
-        done.set()
-    assert "Thread 1" in html and ("Generated: &lt;b&gt;How do I" in html) == in_time

@@ -1,6 +1,5 @@
-"""Model folders and rooms' own networks that version 0.2.0 wrote, which know fewer features."""
+"""Model folders  that version 0.2.0 wrote, which know fewer features."""
 
-import hashlib
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +8,11 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save, save_file
 
-from models.adapt.tuning import TUNED
 from models.errors import UnbraidError
 from models.link.features import CONTEXT_NAMES, PAIR_NAMES
 from models.link.network import Network
-from models.model import FILES, LINK_FILE, NEGOTIATION_FILE, SHIPPED, Model
+from models.model import FILES, LINK_FILE, SHIPPED, Model
+from models.negotiation.negotiator import FILE as NEGOTIATION_FILE
 from models.threader import thread_log
 from tests.models.link.chats import busy_room
 
@@ -59,20 +58,15 @@ def test_an_old_folder_threads_with_the_features_that_it_names(model, tmp_path):
     assert links(Model.load(tmp_path)) == links(without_new_features(model)) != links(model)
 
 
-def test_a_rooms_old_network_threads_and_keeps_its_stored_version(model):
-    stored = in_the_old_format({key: model.network.arrays[key] for key in TUNED})
-    own = model.with_network(Network.from_bytes(stored))
-    assert own.version == hashlib.sha256(model.version.encode() + stored).hexdigest()[:12]
-    assert links(own) == links(without_new_features(model))
-
-
-def test_a_feature_from_a_later_version_is_refused(model):
+def test_a_feature_from_a_later_version_is_refused(model, tmp_path):
     stored = in_the_old_format(dict(model.network.arrays), [*OLD_FEATURES[:-1], "room.unheard_of"])
+    (tmp_path / LINK_FILE).write_bytes(stored)
     with pytest.raises(UnbraidError, match="other features"):
-        Network.from_bytes(stored)
+        Network.load(tmp_path / LINK_FILE)
 
 
 @pytest.mark.parametrize("data", [b"", b"not weights at all", save({"pairs": np.zeros(1, np.float32)})])
-def test_other_bytes_are_refused(data):
+def test_other_bytes_are_refused(data, tmp_path):
+    (tmp_path / LINK_FILE).write_bytes(data)
     with pytest.raises(UnbraidError):
-        Network.from_bytes(data)
+        Network.load(tmp_path / LINK_FILE)

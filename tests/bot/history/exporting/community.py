@@ -19,7 +19,6 @@ from bot.threads.refresh import refresh_all
 from models.message import Message
 from storage import (
     accounts,
-    attempts,
     commands,
     erasure,
     exclusions,
@@ -29,7 +28,6 @@ from storage import (
     posts,
     published,
     ratings,
-    room_models,
     rooms,
     subscriptions,
     suggestions,
@@ -95,9 +93,9 @@ class Community:
         }
         for name, rows in found.items():
             for row in rows:
-                for local in ("revision", "ordinal", "synced_at", "heartbeat", "index_stamp"):
+                for local in ("revision", "ordinal", "synced_at", "index_stamp"):
                     row.pop(local, None)
-                if name in ("matrix_rooms", "memberships", "votes", "model_changes"):
+                if name in ("matrix_rooms", "memberships", "votes"):
                     del row["id"]
                 if row.get("matrix_room_id"):
                     row["matrix_room_id"] = matrix_ids[row["matrix_room_id"]]
@@ -274,17 +272,6 @@ class Community:
         )
         subscriptions.add_follow(connection, subscriptions.Follow(dev.room_id, 1, "@ben:x", 1, "$a", 1.7e9))
         connection.execute(insert(tables.aliases).values(position=start, event_id="$alias"))
-        read = range(start, start + 3)
-        attempt = attempts.add(
-            connection, dev.room_id, attempts.Cause.ASKED, read, "another base", "another base"
-        )
-        attempts.end(
-            connection, attempt.id, attempts.Outcome.ADOPTED, "Better.", version="v", labels={"reply": 9}
-        )
-        attempts.add_network(connection, attempt, bytes(range(256)))
-        room_models.use(connection, dev.room_id, attempt.id)
-        room_models.change(connection, ops.room_id, paused=True)
-        room_models.log(connection, ops.room_id, room_models.ModelAction.CHOOSE, MODERATOR)
 
 
 def event(sender, words):

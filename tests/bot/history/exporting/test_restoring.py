@@ -154,7 +154,7 @@ def test_someone_who_opted_out_here_stays_erased(new_community, when, monkeypatc
     now = new.contents()
     assert now["messages"][0]["sender"].startswith("erased-") and not now["edits"]
     assert [(row["size"], row["given_title"]) for row in now["threads"]] == [(9, None)]
-    assert [row["user_id"] for row in now["ratings"] + now["askers"]] == ["@ben:x"] * 2
+    assert [row["user_id"] for row in now["votes"] + now["askers"]] == ["@ben:x"] * 3
     assert [row["withdrawn"] for row in now["posts"]] == [True, False] and len(now["outbox"]) == 1
     assert bool(now["optouts"]) == (when != "and came back")
 

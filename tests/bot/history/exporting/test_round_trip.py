@@ -60,7 +60,7 @@ def test_a_community_moves_whole_and_goes_on_the_same(new_community, engines):
         ids = (f"$later{number}" for number in range(1000))
         community.live(matrix_rooms, ["undo", "undo", "say", "say", "split", "rate", "say", "undo"], seed=2)
     after, expected = new.contents(), old.contents()
-    for name in ("rooms", "messages", "links", "sentences", "threads", "corrected_messages", "ratings"):
+    for name in ("rooms", "messages", "links", "sentences", "threads", "corrected_messages", "votes"):
         assert after[name] == expected[name]
     assert after["messages"] != before["messages"]
 

@@ -1,1 +1,0 @@
-"""Learns each room from what its people do. `models.adapt` has the method."""
