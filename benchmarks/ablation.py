@@ -7,6 +7,9 @@ The word vectors, the moves and the examples are shared by all runs; only the ne
 
 import os
 
+from bot.history.readers import read_log
+from models.research.training import synthetic_rooms
+
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import sys
@@ -15,18 +18,17 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
-from bot.history.readers.labelled import read_labelled, read_pointer_labels
-from bot.history.readers.training_data import read_corpora
 from models.link.encoder import words_of
-from models.measures.placements import judge
-from models.measures.report import without_unlabelled_end
-from models.measures.scores import Scores, decisions
 from models.model import Model
+from models.research.evaluation.placements import judge
+from models.research.evaluation.report import without_unlabelled_end
+from models.research.evaluation.scores import Scores, decisions
+from models.research.labels import LABELS
+from models.research.labels.threads import read_corpora, read_labelled, read_pointer_labels
+from models.research.progress import silently
+from models.research.training.link_fitting import Settings
+from models.research.training.links import learn, prepare_lessons
 from models.threader import thread_log
-from models.training import LABELS, synthetic_rooms
-from models.training.link_fitting import Settings
-from models.training.links import learn, prepare_lessons
-from models.training.progress import silently
 
 WHOLE = Settings()
 WITHOUT = {
@@ -86,9 +88,9 @@ def report(title, runs):
 
 
 def main(data):
-    model, corpora = Model.load(), read_corpora(data)
-    sets = {name: read_labelled(data / name) for name in ("ubuntu/dev", "irc-other", "zulip")}
-    sets["held out"] = read_pointer_labels(LABELS / "threads-held-out.jsonl", data)
+    model, corpora = Model.load(), read_corpora(data, read_log)
+    sets = {name: read_labelled(data / name, read_log) for name in ("ubuntu/dev", "irc-other", "zulip")}
+    sets["held out"] = read_pointer_labels(LABELS / "threads-held-out.jsonl", data, read_log)
     sets = {name: [without_unlabelled_end(log) for log in logs] for name, logs in sets.items()}
     cases = {log.name: cases_of(log, model.encoder) for logs in sets.values() for log in logs}
     training_sets = prepare_lessons(corpora, model.encoder, model.negotiator, 0, silently)

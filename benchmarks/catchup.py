@@ -18,10 +18,10 @@ import click
 from benchmarks.ingest import offline
 from bot.commands.catchup import PAGE
 from bot.core.services import Services
-from bot.core.text import DAY
 from bot.history.readers import read_log
 from bot.threads.catchup import Since, missed_threads
 from models.message import Message
+from models.text import DAY
 from models.threader import thread_log
 from storage import messages, rooms, threads
 from storage.ids import Position

@@ -19,8 +19,8 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
 
 def measure(path: str) -> None:
-    from bot.cli.printing.records import message_line
-    from bot.cli.printing.transcript import Transcript
+    from bot.cli.records import message_line
+    from bot.cli.transcript import Transcript
     from bot.history.readers import read_log
     from models.message import ThreadedMessage
     from models.model import Model

@@ -36,9 +36,9 @@ def test_a_layer_imports_no_library_of_another(folder, forbidden):
     assert {(path, package) for path, package in imported_by(folder) if package in forbidden} == set()
 
 
-def test_only_training_imports_torch():
+def test_only_research_imports_torch():
     users = {path for path, package in imported_by("models") if package == "torch"}
-    assert {Path(path).parts[:2] for path in users} == {("models", "training")}
+    assert {Path(path).parts[:2] for path in users} == {("models", "research")}
 
 
 def test_threading_loads_no_training_library():

@@ -1,36 +1,40 @@
 """`unbraid backfill`: a room's history from the homeserver."""
 
+import asyncio
 import sys
+from contextlib import aclosing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli._options import config_option, one_room, room_option
+from bot.cli.options import config_option, room_option
+from bot.cli.output import resumable
+from bot.cli.rooms import one_room
+from bot.core.config import load_config
+from bot.core.services import Services
+from bot.history.importing import workers
+from bot.history.importing.backfill import CLOSED, Backfill
+from bot.history.importing.throttle import WriteThrottle
+from bot.matrix import crypto
+from bot.matrix.errors import Refused
+from bot.matrix.homeserver import Homeserver
+from bot.matrix.membership import resolve
 from models.errors import UnbraidError
-
-if TYPE_CHECKING:
-    from bot.core.services import Services
-    from bot.history.importing.backfill import Backfill
-    from bot.matrix.homeserver import Homeserver
-    from storage.database import Connection
-    from storage.rooms import MatrixRoom
+from models.text import printable_line
+from storage import accounts, rooms
+from storage.database import Connection
+from storage.rooms import MatrixRoom
 
 
 @click.command()
 @room_option("Only this room, and not all that the bot is in.")
 @click.option("--join", is_flag=True, help="Join the rooms that a room was upgraded from, to read them too.")
 @config_option
-def command(room: str | None, join: bool, config_file: Path) -> None:
+def backfill(room: str | None, join: bool, config_file: Path) -> None:
     """Import all the history that the homeserver shows the bot.
 
     It is safe to interrupt, to repeat, and while the bot runs.
     """
-    import asyncio
-
-    from bot.core.config import load_config
-    from bot.core.services import Services
-    from bot.history.importing.reporting import resumable
 
     with resumable(), Services(load_config(config_file)) as services:
         whole = asyncio.run(_backfill(services, room, join))
@@ -38,17 +42,8 @@ def command(room: str | None, join: bool, config_file: Path) -> None:
         sys.exit(1)
 
 
-async def _backfill(services: "Services", name: str | None, join: bool) -> bool:
+async def _backfill(services: Services, name: str | None, join: bool) -> bool:
     """False if the homeserver refused a room."""
-    from contextlib import aclosing
-
-    from bot.core.text import printable_line
-    from bot.history.importing import workers
-    from bot.history.importing.backfill import Backfill
-    from bot.history.importing.throttle import WriteThrottle
-    from bot.matrix import crypto
-    from bot.matrix.homeserver import Homeserver
-    from storage import accounts
 
     account = await services.read(lambda connection: accounts.get(connection, services.account))
     keys, throttle = crypto.key_folder(services.config, services.database), WriteThrottle(services)
@@ -65,15 +60,11 @@ async def _backfill(services: "Services", name: str | None, join: bool) -> bool:
 
 
 async def _chosen(
-    services: "Services", homeserver: "Homeserver", backfill: "Backfill", name: str | None
-) -> list["MatrixRoom"]:
+    services: Services, homeserver: Homeserver, backfill: Backfill, name: str | None
+) -> list[MatrixRoom]:
     """The latest Matrix room of each room."""
-    from bot.history.importing.backfill import CLOSED
-    from bot.matrix.errors import Refused
-    from bot.matrix.membership import resolve
-    from storage import rooms
 
-    def known(connection: "Connection") -> list["MatrixRoom"] | None:
+    def known(connection: Connection) -> list[MatrixRoom] | None:
         if name is None:
             joined = rooms.joined_matrix_rooms(connection, services.account)
             ids = sorted({each.room_id for each in joined if each.room_id})

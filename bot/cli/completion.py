@@ -7,7 +7,7 @@ from click.shell_completion import get_completion_class
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
-def command(context: click.Context, shell: str) -> None:
+def completion(context: click.Context, shell: str) -> None:
     """Print the script that makes the Tab key complete unbraid's commands.
 
     \b
@@ -15,6 +15,6 @@ def command(context: click.Context, shell: str) -> None:
     In ~/.zshrc:    eval "$(unbraid completion zsh)"
     In config.fish: unbraid completion fish | source
     """
-    completion = get_completion_class(shell)
-    assert completion
-    click.echo(completion(context.find_root().command, {}, "unbraid", "_UNBRAID_COMPLETE").source())
+    script = get_completion_class(shell)
+    assert script
+    click.echo(script(context.find_root().command, {}, "unbraid", "_UNBRAID_COMPLETE").source())

@@ -1,51 +1,47 @@
 """`unbraid export`: the community's history, to move it, to keep it or to read it."""
 
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli._options import config_option, one_room, room_option
+from bot.cli import output, records
+from bot.cli.options import config_option, format_option, out_option, room_option
+from bot.cli.rooms import one_room
+from bot.core.analyser import Analyser
+from bot.core.config import Config, load_config
+from bot.core.services import open_database
+from bot.history.exporting import lines, markdown
+from bot.threads.views import ThreadView, views_of
 from models.errors import UnbraidError
+from models.summary import Summariser
+from storage import messages, rooms, threads
+from storage.database import Connection, Database, chunks
 from storage.ids import RoomId
-
-if TYPE_CHECKING:
-    from bot.core.config import Config
-    from bot.threads.views import ThreadView
-    from storage.database import Connection, Database
+from storage.transfer.dumping import snapshot
+from storage.visibility import OPERATOR
 
 _THREADS_AT_ONCE = 100
 
 
 @click.command()
 @room_option("Only this room; log and threads need it if there are several.")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["jsonl", "markdown", "log", "threads"], case_sensitive=False),
-    default="jsonl",
-    show_default=True,
-    help="jsonl: everything, for import. markdown: threads to read. log: only the messages, as the"
+@format_option(
+    "jsonl",
+    "markdown",
+    "log",
+    "threads",
+    purpose="jsonl: everything, for import. markdown: threads to read. log: only the messages, as the"
     " native log. threads: an object for each thread.",
 )
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Write a file that only you can read, and that appears once it is complete.",
-)
+@out_option
 @config_option
-def command(room: str | None, form: str, out: Path | None, config_file: Path) -> None:
+def export(room: str | None, form: str, out: Path | None, config_file: Path) -> None:
     """Print the history with its threads, corrections and ratings. It is safe while the bot runs.
 
     `unbraid import` brings it back, into SQLite or PostgreSQL. Erased text and secrets are left out.
     """
-    from contextlib import closing
-
-    from bot.cli.printing import output
-    from bot.core.config import load_config
-    from bot.core.services import open_database
 
     config = load_config(config_file)
     with (
@@ -58,16 +54,9 @@ def command(room: str | None, form: str, out: Path | None, config_file: Path) ->
             raise UnbraidError(f"{out} is the bot's own file. Give --out another name.")
         else:
             output.write_file(out, pieces)
-            click.echo(f"Wrote {out}.", err=True)
 
 
-def _pieces(
-    database: "Database", config: "Config", name: str | None, form: str
-) -> Generator[str, None, None]:
-    from bot.cli.printing import records
-    from bot.history.exporting import lines, markdown
-    from storage import messages, rooms
-    from storage.transfer.dumping import snapshot
+def _pieces(database: Database, config: Config, name: str | None, form: str) -> Generator[str, None, None]:
 
     with snapshot(database) as connection:
         chosen = rooms.every(connection)
@@ -86,13 +75,7 @@ def _pieces(
                 yield records.thread_line([each.threaded for each in view.messages], view.summary)
 
 
-def _views(connection: "Connection", config: "Config", room_id: RoomId) -> Iterator["ThreadView"]:
-    from bot.core.analyser import Analyser
-    from bot.threads.views import views_of
-    from models.summary import Summariser
-    from storage import threads
-    from storage.database import chunks
-    from storage.visibility import OPERATOR
+def _views(connection: Connection, config: Config, room_id: RoomId) -> Iterator[ThreadView]:
 
     analyser = Analyser(Summariser.load(config.bot.model))
     for some in chunks(threads.numbers(connection, room_id), _THREADS_AT_ONCE):

@@ -1,26 +1,31 @@
 """`unbraid import`: logs and exports into the database."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli._options import config_option, one_room, room_option
+from bot.cli.options import config_option, room_option
+from bot.cli.output import report_problems, resumable
+from bot.cli.rooms import room_or_new_archive
+from bot.core.config import load_config
+from bot.core.progress import ProgressBar
+from bot.core.services import Services
+from bot.history.exporting.restore import is_export, restore
+from bot.history.importing import targets, workers
+from bot.history.importing.log import ImportCounts, about_archives, grand_total, outcome
+from bot.history.importing.throttle import WriteThrottle
+from bot.history.readers import Format, ParsedLogs, ProblemKind, Source, find_sources, read_sources
 from models.errors import UnbraidError
-
-if TYPE_CHECKING:
-    from bot.core.services import Services
-    from bot.history.importing.throttle import WriteThrottle
-    from bot.history.readers import ParsedLogs, Source
-    from storage.database import Connection
-    from storage.rooms import Room
+from models.text import printable_line
+from storage import scrub
+from storage.rooms import Room
 
 
-@click.command()
+@click.command("import")
 @click.argument(
     "logs", metavar="LOG...", nargs=-1, required=True, type=click.Path(readable=False, allow_dash=True)
 )
@@ -28,7 +33,7 @@ if TYPE_CHECKING:
 @click.option("--strict", is_flag=True, help="Store no log if a line or a file cannot be read.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes.  [default: one a core]")
 @config_option
-def command(
+def import_logs(
     logs: tuple[str, ...], room: str | None, strict: bool, jobs: int | None, config_file: Path
 ) -> None:
     """Thread chat logs into the database. It is safe to interrupt, to repeat, and while the bot runs.
@@ -39,24 +44,12 @@ def command(
     Without --room, a Matrix log of a room that the bot knows joins that room's history, and every
     other room becomes an archive.
     """
-    from bot.core.config import load_config
-    from bot.core.services import Services
-    from bot.core.text import printable_line
-    from bot.history.exporting.restore import is_export, restore
-    from bot.history.importing import workers
-    from bot.history.importing.reporting import resumable
-    from bot.history.importing.throttle import WriteThrottle
-    from bot.history.readers import find_sources
-    from storage import scrub
 
     config, sources = load_config(config_file), find_sources(logs)
     exports = [source for source in sources if not source.side_file and is_export(source, room)]
     others = [source for source in sources if source not in exports]
     with resumable(), _reading(others, one_room=room is not None) as reading:
-        if len(sources) == reading.refused == 1:
-            raise UnbraidError(printable_line(str(reading.problems[0])))
-        for problem in reading.problems:
-            click.echo(printable_line(str(problem)), err=True)
+        report_problems(reading, len(sources))
         # A misspelt or unreadable file would leave a hole, across which the rest would be threaded.
         stop = any(_was_named(source, reading) for source in others)
         if stop or (strict and (reading.refused or reading.bad_lines)):
@@ -78,20 +71,17 @@ def command(
         sys.exit(1)
 
 
-def _was_named(source: "Source", reading: "ParsedLogs") -> bool:
+def _was_named(source: Source, reading: ParsedLogs) -> bool:
     """Whether the operator named this very file, and it was refused."""
-    from bot.history.readers import ProblemKind
 
     refused = (each.source for each in reading.problems if each.kind is ProblemKind.REFUSED_FILE)
     return bool(reading.refused) and source.named and source.name in refused
 
 
 @contextmanager
-def _reading(sources: Sequence["Source"], *, one_room: bool) -> Iterator["ParsedLogs"]:
-    from bot.core.progress import ProgressBar
-    from bot.history.readers import Format, read_sources
+def _reading(sources: Sequence[Source], *, one_room: bool) -> Iterator[ParsedLogs]:
 
-    def watched() -> Iterator["Source"]:
+    def watched() -> Iterator[Source]:
         with ProgressBar("Reading", len(sources), "files") as bar:
             for done, source in enumerate(sources):
                 bar.show(done)
@@ -107,19 +97,13 @@ def _reading(sources: Sequence["Source"], *, one_room: bool) -> Iterator["Parsed
 
 
 def _import(
-    services: "Services", throttle: "WriteThrottle", reading: "ParsedLogs", name: str | None, jobs: int
+    services: Services, throttle: WriteThrottle, reading: ParsedLogs, name: str | None, jobs: int
 ) -> None:
-    from functools import partial
 
-    from bot.core.progress import ProgressBar
-    from bot.history.importing import targets, workers
-    from bot.history.importing.log import ImportCounts
-    from bot.history.importing.reporting import about_archives, grand_total, outcome
-
-    chosen, logs = dict[int, "Room"](), []
+    chosen, logs = dict[int, Room](), []
     for found in reading.rooms:
         by_default = partial(targets.default_room, found=found, taken=chosen)
-        room = throttle.write(by_default if name is None else partial(_named, name=name))
+        room = throttle.write(by_default if name is None else partial(room_or_new_archive, name=name))
         chosen[room.id] = room
         with services.database.read() as connection:
             logs.append(targets.log_for(connection, services.config, found, room))
@@ -134,25 +118,3 @@ def _import(
         click.echo(grand_total(len(chosen), total))
     if archives:
         click.echo(about_archives(archives))
-
-
-def _named(connection: "Connection", name: str) -> "Room":
-    """What looks like a live room must be one, so that a slip of the keys makes no archive."""
-    from bot.core.text import storable
-    from storage import rooms
-
-    name = storable(name)
-    if rooms.named(connection, name) or re.fullmatch(r"!\S+|#\S+:\S+", name):
-        return one_room(connection, name)
-    archives = set(rooms.archives(connection))
-    for room in rooms.every(connection):
-        if room not in archives and _bare(name) in {_bare(room.name), _bare(room.alias)} - {""}:
-            raise UnbraidError(
-                f"If you mean the live room of that name, give --room {room.id}. "
-                "For a new archive, choose another name."
-            )
-    return rooms.create(connection, name)
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"^#+([^:]*).*", r"\1", name).strip().casefold()

@@ -1,12 +1,18 @@
 """`unbraid init`: from nothing to a config that works."""
 
+import asyncio
 import shlex
 from pathlib import Path
 from typing import Any
 
 import click
+from pydantic import TypeAdapter, ValidationError
 
-from bot.cli._options import config_option, login_method_option
+from bot.cli.account import log_in, login_method_option
+from bot.cli.check import check
+from bot.cli.options import config_option
+from bot.core import example_config
+from bot.core.config import RoomName, Url, UserId, load_config
 from models.errors import UnbraidError
 
 
@@ -24,7 +30,7 @@ from models.errors import UnbraidError
 @login_method_option
 @click.option("--example", is_flag=True, help="Only print the example config, which explains every setting.")
 @config_option
-def command(
+def init(
     user: str | None,
     homeserver: str | None,
     admins: tuple[str, ...],
@@ -40,12 +46,6 @@ def command(
     The bot's Matrix account must exist. A password is asked for, or read from UNBRAID_PASSWORD.
     It is used once, and is not written down.
     """
-    import asyncio
-
-    from bot.cli import check
-    from bot.cli.startup.account import log_in
-    from bot.core import example_config
-    from bot.core.config import RoomName, Url, UserId, load_config
 
     if example:
         return click.echo(example_config.text(), nl=False)
@@ -71,7 +71,7 @@ def command(
         except UnbraidError as error:
             advice = f"Edit {config_file} if it is wrong, and go on with `unbraid account login {option}`."
             raise UnbraidError(f"{error}\n{advice}") from None
-    click.get_current_context().invoke(check.command, config_file=config_file)
+    click.get_current_context().invoke(check, config_file=config_file)
     return click.echo(f"Now start the bot with `unbraid run {option}`, and invite {user} to a room.")
 
 
@@ -81,7 +81,6 @@ def _home_of(user: str) -> str:
 
 def _ask(question: str, kind: Any, default: str | None = None, *, single: bool = False) -> tuple[str, ...]:
     """Asks until the answer is valid. Several values are separated by spaces or commas."""
-    from pydantic import TypeAdapter, ValidationError
 
     def parse(answer: str) -> tuple[str, ...]:
         words = [answer.strip()] if single else answer.replace(",", " ").split()

@@ -1,27 +1,30 @@
-"""`unbraid run`: the bot and the console."""
+"""`unbraid run` and `unbraid serve`."""
 
-import time
+import asyncio
 from pathlib import Path
 
 import click
 
-from bot.cli._options import config_option
+from bot.app import run_bot, run_console, set_up_logging, until_stopped
+from bot.cli import STARTED
+from bot.cli.options import config_option
+from bot.core.config import load_config
+from bot.core.services import Services
 
 
 @click.command()
 @config_option
-def command(config_file: Path) -> None:
+def run(config_file: Path) -> None:
     """Run the bot and the console, until SIGTERM or Ctrl-C."""
-    started = time.time()
-    from bot.core.config import load_config
-
-    config = load_config(config_file)
-
-    import asyncio
-
-    from bot.cli.startup.runner import run_bot, set_up_logging, until_stopped
-    from bot.core.services import Services
-
     set_up_logging()
-    with Services(config) as services:
-        asyncio.run(until_stopped(run_bot(services, started)))
+    with Services(load_config(config_file)) as services:
+        asyncio.run(until_stopped(run_bot(services, STARTED)))
+
+
+@click.command()
+@config_option
+def serve(config_file: Path) -> None:
+    """Run the console and the API without the bot, until SIGTERM or Ctrl-C. It needs no Matrix login."""
+    set_up_logging()
+    with Services(load_config(config_file)) as services:
+        asyncio.run(until_stopped(run_console(services)))

@@ -2,45 +2,89 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli._logs import logs_argument, one_room_option, rooms_in
-from bot.cli._methods import method_option, model_option, threading_by
+from bot.cli import output, records
+from bot.cli.options import format_option, method_option, model_option, out_option
+from bot.core.progress import with_progress
+from bot.history.readers import LoggedRoom, ProblemKind, find_sources, read_sources
+from models import threader
 from models.errors import UnbraidError
+from models.message import Message, ThreadedMessage
+from models.model import Model
+from models.text import printable_line
 
-if TYPE_CHECKING:
-    from bot.history.readers import LoggedRoom
-    from models.message import ThreadedMessage
+_THREADS_WORTH_A_BAR = 30
+
+
+@contextmanager
+def rooms_in(
+    logs: Sequence[str], wanted: Sequence[str] = (), *, one_room: bool = False, strict: bool = False
+) -> Iterator[Sequence[LoggedRoom]]:
+    """The chosen rooms that have messages. Problems are printed before the block, and counted after it.
+
+    If a file was refused, the program then exits with status 1.
+    """
+
+    if not logs and sys.stdin.isatty():
+        raise click.UsageError("Name a log or a folder, or pipe a log in.")
+    sources = find_sources(logs or ["-"])
+    where = printable_line(
+        sources[0].name if len(logs) < 2 and sources and sources[0].named else ", ".join(logs)
+    )
+    with read_sources(sources, together=one_room) as parsed:
+        output.report_problems(parsed, len(sources))
+        if sum(problem.kind is ProblemKind.SKIPPED_FILE for problem in parsed.problems) == len(sources):
+            raise UnbraidError(f"Found no chat log in {where}.")
+        if strict and (parsed.refused or parsed.bad_lines):
+            raise UnbraidError(f"{parsed.totals()} Correct them, or leave out --strict.")
+        rooms = _select_rooms([room for room in parsed.rooms if room.messages], wanted)
+        if not rooms:
+            click.echo(f"Found no chat messages in {where}.", err=True)
+        yield rooms
+        if totals := parsed.totals():
+            click.echo(totals, err=True)
+    if parsed.refused:
+        sys.exit(1)
+
+
+def _select_rooms(rooms: Sequence[LoggedRoom], wanted: Sequence[str]) -> Sequence[LoggedRoom]:
+    def is_called(room: LoggedRoom, name: str) -> bool:
+        names = filter(None, (room.label, room.name, room.key))
+        return name.casefold().lstrip("#") in {each.casefold().lstrip("#") for each in names}
+
+    for name in wanted:
+        if rooms and not any(is_called(room, name) for room in rooms):
+            known = ", ".join(room.label for room in rooms[:30]) + ", …" * (len(rooms) > 30)
+            raise UnbraidError(
+                printable_line(f"The logs hold no room {name}. Give --room one of these: {known}.")
+            )
+    return [room for room in rooms if not wanted or any(is_called(room, name) for name in wanted)]
 
 
 @click.command()
-@logs_argument
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "jsonl", "threads", "html"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="text: threads to read. jsonl: an object for each message. threads: an object for each thread. "
+@click.argument("logs", metavar="[LOG]...", nargs=-1, type=click.Path(readable=False, allow_dash=True))
+@format_option(
+    "text",
+    "jsonl",
+    "threads",
+    "html",
+    purpose="text: threads to read. jsonl: an object for each message. threads: an object for each thread. "
     "html: one page with the braid view.",
 )
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Write a file that only you can read, and that appears once it is complete.",
-)
+@out_option
 @click.option("--room", "wanted", metavar="ROOM", multiple=True, help="Only this room: its name or its id.")
-@one_room_option
+@click.option("--one-room", is_flag=True, help="Treat all the logs as one room, whatever they are called.")
 @click.option("--strict", is_flag=True, help="Print no threads if a line or a file cannot be read.")
 @method_option
 @model_option
-def command(
+def split(
     logs: tuple[str, ...],
     form: str,
     out: Path | None,
@@ -55,7 +99,6 @@ def command(
     LOG is an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text;
     or a folder of them; or - for standard input. A bad line is reported, and the rest is read.
     """
-    from bot.cli.printing import output, terminal
 
     if out and str(out) == "-":
         out = None
@@ -64,57 +107,63 @@ def command(
             return
         if out and out.exists() and any(s.path and out.samefile(s.path) for r in rooms for s in r.sources):
             raise UnbraidError(f"{out} is one of the logs. Give --out another name.")
+        model, thread_log = Model.load(folder), threader.thread_log
+        if method == "two-pass":
+            from models.research.two_pass import thread_log
         if form == "jsonl":
-            pieces = _message_lines(rooms, method, folder)
+            placed = ((each, room.label) for room in rooms for each in thread_log(model, room.messages))
+            pieces: Iterator[str] = starmap(records.message_line, placed)
         else:
-            pieces = _summaries(rooms, form, method, folder, to_terminal=not out and sys.stdout.isatty())
+            to_terminal = not out and sys.stdout.isatty()
+            pieces = _summaries(rooms, form, partial(thread_log, model), folder, to_terminal=to_terminal)
         if out:
             output.write_file(out, pieces)
-            click.echo(f"Wrote {out}.", err=True)
         else:
-            terminal.write(pieces)
-
-
-def _message_lines(rooms: Sequence["LoggedRoom"], method: str, folder: Path | None) -> Iterator[str]:
-    from bot.cli.printing.records import message_line
-    from models.model import Model
-
-    model, thread_log = Model.load(folder), threading_by(method)
-    return (message_line(each, room.label) for room in rooms for each in thread_log(model, room.messages))
+            output.write(pieces)
 
 
 def _summaries(
-    rooms: Sequence["LoggedRoom"], form: str, method: str, folder: Path | None, *, to_terminal: bool
+    rooms: Sequence[LoggedRoom],
+    form: str,
+    thread_log: Callable[[Iterable[Message]], Iterator[ThreadedMessage]],
+    folder: Path | None,
+    *,
+    to_terminal: bool,
 ) -> Iterator[str]:
-    from bot.cli._summarising import SummariserWithProgress, summarise_threads
-    from bot.cli.printing import records, terminal
-    from bot.cli.printing.transcript import Transcript
-    from bot.core.progress import with_progress
-    from models.model import Model
-    from models.summary import Summariser
+    # Imported here, so that `--format jsonl` never waits for ONNX Runtime to load.
+    from bot.cli.transcript import Transcript
+    from models.summary import Summariser, Summary, summarise
 
-    model, thread_log = Model.load(folder), threading_by(method)
+    summariser = Summariser.load(folder)
 
-    def threaded_rooms() -> Iterator[tuple[str, list["ThreadedMessage"]]]:
-        for room in rooms:
-            messages = list(with_progress(thread_log(model, room.messages), len(room.messages), room.label))
-            summariser.start_room(room.label, len(messages))
-            yield room.label, messages
+    def threaded(room: LoggedRoom) -> list[ThreadedMessage]:
+        return list(with_progress(thread_log(room.messages), len(room.messages), room.label))
 
-    with closing(SummariserWithProgress(Summariser.load(folder))) as summariser:
-        if form == "html":
-            from bot.web.single_page import page, refuse_too_many
+    def summarised(
+        label: str, messages: Sequence[ThreadedMessage]
+    ) -> list[tuple[list[ThreadedMessage], Summary]]:
+        """They are all made before any is printed, so that no line runs into the bar."""
+        threads: dict[int, list[ThreadedMessage]] = {}
+        for each in messages:
+            threads.setdefault(each.thread, []).append(each)
+        counted = with_progress(
+            threads.values(), len(threads), f"Summarising {label}", "threads", _THREADS_WORTH_A_BAR
+        )
+        return [(thread, summarise(thread, summariser.analyse(thread))) for thread in counted]
 
-            refuse_too_many(sum(len(room.messages) for room in rooms))
-            yield from page(threaded_rooms(), summariser)
-            return
-        width = shutil.get_terminal_size().columns if to_terminal else None
-        transcript = Transcript(to_terminal and terminal.wants_colour(), width)
-        for index, (label, messages) in enumerate(threaded_rooms()):
-            threads = summarise_threads(messages, summariser)
-            if form == "threads":
-                yield from (records.thread_line(thread, summary, label) for thread, summary in threads)
-                continue
-            if len(rooms) > 1:
-                yield "\n" * bool(index) + transcript.room_heading(label)
-            yield from transcript.of(threads)
+    if form == "html":
+        from bot.web.single_page import page, refuse_too_many
+
+        refuse_too_many(sum(len(room.messages) for room in rooms))
+        yield from page(((room.label, threaded(room)) for room in rooms), summarised)
+        return
+    width = shutil.get_terminal_size().columns if to_terminal else None
+    transcript = Transcript(to_terminal and output.wants_colour(), width)
+    for index, room in enumerate(rooms):
+        threads = summarised(room.label, threaded(room))
+        if form == "threads":
+            yield from (records.thread_line(thread, summary, room.label) for thread, summary in threads)
+            continue
+        if len(rooms) > 1:
+            yield "\n" * bool(index) + transcript.room_heading(room.label)
+        yield from transcript.of(threads)

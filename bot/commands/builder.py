@@ -21,11 +21,11 @@ from bot.commands.markup import (
     text,
 )
 from bot.core.config import Config
-from bot.core.text import counted, one_line
 from bot.threads.parts import parts_of, state_label
 from bot.threads.views import ThreadView, permalink
 from models.llm import Generated
 from models.summary import Quote
+from models.text import counted, one_line
 from storage.ids import Position
 from storage.messages import StoredMessage
 

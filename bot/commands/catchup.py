@@ -10,10 +10,10 @@ from bot.commands.markup import Markup, lines, text
 from bot.commands.paging import Listing
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.commands.summaries import wants_it_here
-from bot.core.text import DAY, counted
 from bot.threads.catchup import MAX_LISTED, Missed, Reason, Since, missed_threads
 from bot.threads.parts import Role, main_part
 from bot.threads.views import ThreadView
+from models.text import DAY, counted
 from storage import messages
 
 _UNITS = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from bot.commands.request import Command, Refusal, Reply, Request, number_in
 from bot.commands.summaries import UNKNOWN_MESSAGE, thread_in_question
-from bot.core.text import counted
 from bot.threads.corrections import Corrector, Rejected, Via
 from models.message import Move
+from models.text import counted
 from storage import commands, corrections
 from storage.corrections import ANSWER, STATE, TITLE, CorrectionAction
 from storage.ids import ThreadNumber

@@ -12,13 +12,13 @@ from bot.commands.builder import ReplyBuilder
 from bot.commands.markup import Markup, bold, code, lines, paragraphs, text
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.core.services import Services
-from bot.core.text import DAY, counted, one_line
 from bot.ingest.events import MessageEvent
 from bot.threads import schedule
 from bot.threads.catchup import MAX_LISTED, Missed, Since, missed_threads
 from bot.threads.views import ThreadView, views_of
 from models.message import Message
 from models.summary import State
+from models.text import DAY, counted, one_line
 from storage import helpers, messages, people, posts, rooms, subscriptions, threads
 from storage.database import Connection
 from storage.ids import Position

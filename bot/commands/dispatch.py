@@ -11,9 +11,9 @@ from bot.commands.registry import COMMANDS
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.core.config import Config
 from bot.core.services import Services
-from bot.core.text import one_line
 from bot.ingest.addressing import CommandParser, Invocation
 from bot.ingest.events import MessageEvent
+from models.text import one_line
 from storage import commands, ignored, people, posts, rooms
 from storage.database import Connection
 from storage.ids import RoomId

@@ -12,10 +12,10 @@ from bot.commands.markup import Markup, bold, code, italic, lines, paragraphs, t
 from bot.commands.request import Command, Refusal, Reply, Request, number_in
 from bot.commands.summaries import thread_in_question
 from bot.core.services import Services
-from bot.core.text import one_line
 from bot.threads.parts import Role, parts_of
 from bot.threads.views import ThreadView, view_of
 from models.summary import State
+from models.text import one_line
 from storage import people, rooms, subscriptions, threads
 from storage.database import Connection
 from storage.ids import ThreadNumber

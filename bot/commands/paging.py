@@ -11,7 +11,7 @@ from bot.commands.builder import ReplyBuilder
 from bot.commands.markup import Markup, Part, code, italic, lines, paragraphs, text
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.core.services import Services
-from bot.core.text import one_line
+from models.text import one_line
 from storage import rooms
 from storage.ids import RoomId
 from storage.rooms import Mode, Room

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from bot.commands import replies
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.commands.summaries import RECENT_SECONDS, UNKNOWN_MESSAGE
-from bot.core.text import one_line
 from bot.ingest.events import Reaction
 from models.measures.satisfaction import BadCase, Fault, bad_case_in, fault_in
+from models.text import one_line
 from storage import commands, messages, people, posts, ratings, rooms, scrub
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber

@@ -9,7 +9,7 @@ from bot.commands.markup import Markup, Part, italic, paragraphs, text
 from bot.commands.request import Reply, Request
 from bot.core.json_fields import Json
 from bot.core.services import PendingSummary
-from bot.core.text import one_line
+from models.text import one_line
 from storage import messages, people, posts, rooms, threads
 from storage.database import Connection
 from storage.ids import PostId

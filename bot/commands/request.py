@@ -9,11 +9,11 @@ from typing import NamedTuple
 from bot.commands.limits import LONG_THREAD, limiter_of
 from bot.commands.markup import Part
 from bot.core.services import Services
-from bot.core.text import counted
 from bot.ingest.events import MessageEvent
 from bot.threads.views import ThreadView, view_of
 from models.llm import Generated
 from models.summary import Summary
+from models.text import counted
 from storage import messages, people, posts, rooms, threads
 from storage.database import Connection
 from storage.ids import Position, ThreadNumber

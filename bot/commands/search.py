@@ -9,7 +9,6 @@ from bot.commands.builder import ReplyBuilder
 from bot.commands.markup import Markup, bold, lines, text
 from bot.commands.paging import Listing
 from bot.commands.request import Command, Refusal, Reply, Request
-from bot.core.text import DAY, counted, one_line
 from bot.threads.findings import Finding, finding_of
 from bot.threads.parts import Role
 from bot.threads.search import Search
@@ -17,6 +16,7 @@ from models.search.encoder import text_to_encode
 from models.search.ranking import Match, near_the_best
 from models.search.terms import query_words
 from models.summary import State
+from models.text import DAY, counted, one_line
 from storage import speakers, threads
 from storage.browsing import Filter
 from storage.ids import RoomId, ThreadNumber

@@ -2,8 +2,8 @@
 
 from bot.commands.markup import bold, lines
 from bot.commands.request import Command, Refusal, Reply, Request, number_in
-from bot.core.text import counted, duration
 from bot.threads.statistics import DAYS, MAX_THREADS, Answers, Ratings, StatisticsPeriod
+from models.text import counted, duration
 from storage import rooms
 
 STATS_USAGE = "Use {prefix}stats, {prefix}stats 7 for the last 7 days, or {prefix}stats all."

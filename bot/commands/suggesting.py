@@ -8,11 +8,11 @@ from bot.commands.builder import ReplyBuilder
 from bot.commands.markup import lines, paragraphs
 from bot.commands.request import Command, Refusal, Reply, Request
 from bot.core.services import Services
-from bot.core.text import DAY
 from bot.ingest.events import Reaction
 from bot.threads.corrections import Corrector, Rejected, Via
 from bot.threads.suggestions import Suggestion, least_similarity, new_question, suggestions_for
 from bot.threads.views import ThreadView
+from models.text import DAY
 from storage import messages, posts, ratings, rooms, suggestions, threads
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber

@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from bot.core.services import Services
-from bot.core.text import DAY
+from models.text import DAY
 from storage import erasure, inbox, rooms, scrub
 from storage.database import Connection, Unavailable
 

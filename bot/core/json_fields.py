@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bot.core.text import storable
+from models.text import storable
 
 Json = dict[str, Any]
 

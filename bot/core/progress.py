@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from bot.core.text import printable_line
+from models.text import printable_line
 
 T = TypeVar("T")
 _WORTH_A_BAR = 5000
@@ -51,9 +51,11 @@ class ProgressBar:
             self._bar.stop()
 
 
-def with_progress(items: Iterable[T], count: int, label: str, unit: str = "messages") -> Iterator[T]:
+def with_progress(
+    items: Iterable[T], count: int, label: str, unit: str = "messages", least: int = _WORTH_A_BAR
+) -> Iterator[T]:
     """The items, with a bar if a person at a terminal would otherwise wait."""
-    if count < _WORTH_A_BAR or not sys.stderr.isatty():
+    if count < least or not sys.stderr.isatty():
         yield from items
         return
     with ProgressBar(label, count, unit) as bar:

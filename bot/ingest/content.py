@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from bot.core.json_fields import Json, id_at, list_at, name_at, object_at, text_at, value_at
-from bot.core.text import storable
 from bot.ingest import html
 from models.message import MessageKind
+from models.text import storable
 
 MAX_MENTIONS = 16
 POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")

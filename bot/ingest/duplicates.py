@@ -15,7 +15,7 @@ def is_matrix_id(event_id: str) -> bool:
     return event_id.startswith("$")
 
 
-def words_of(text: str) -> str:
+def with_single_spaces(text: str) -> str:
     return " ".join(text.split())
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from bot.core.config import Config
-from bot.core.text import DAY
 from bot.ingest.addressing import CommandParser
 from bot.ingest.events import MessageEvent
+from models.text import DAY
 from storage import accounts, exclusions, people
 from storage.database import Connection
 from storage.exclusions import Exclusion

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.core.threaders import Threaders
 from bot.ingest.content import kind_of
-from bot.ingest.duplicates import MINUTE, closest, words_of
+from bot.ingest.duplicates import MINUTE, closest, with_single_spaces
 from bot.ingest.events import Edit, MessageEvent
 from bot.threads.refresh import resequence
 from models.model import Model
@@ -106,13 +106,13 @@ class Recorder:
 
     def adopt_copy(self, event: MessageEvent) -> bool:
         """If another record has brought this Matrix message, give that copy its id. Empty text fits any."""
-        message, words = event.message, words_of(event.message.text)
+        message, words = event.message, with_single_spaces(event.message.text)
         if self.original_of(message.id):
             return False
         near = history.sent_between(
             self._connection, self.room.id, message.time - MINUTE, message.time + MINUTE, 1000
         )
-        if copy := closest(message, (each for each in near if words in ("", words_of(each.text)))):
+        if copy := closest(message, (each for each in near if words in ("", with_single_spaces(each.text)))):
             self.add_alias(copy.position, event)
         return copy is not None
 

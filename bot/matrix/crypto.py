@@ -10,13 +10,13 @@ from nio.crypto import ENCRYPTION_ENABLED
 from bot.core.config import Config
 from bot.core.faults import log
 from bot.core.json_fields import Json, id_at, list_at, object_at, text_at, value_at
-from bot.core.text import printable_line
 from bot.ingest.events import MESSAGE_TYPES
 from bot.matrix import device_keys
 from bot.matrix.device_keys import ONE_TIME_KEY, PublishedKeys
 from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.room_keys import RoomKeys
+from models.text import printable_line
 from storage.database import Database
 
 NOT_INSTALLED = "Encrypted rooms cannot be read without the extra: install unbraid[e2e]."

@@ -2,7 +2,7 @@
 
 from datetime import datetime, time, timedelta, tzinfo
 
-from bot.core.text import DAY
+from models.text import DAY
 from storage.subscriptions import Period
 
 SECONDS = {Period.DAILY: DAY, Period.WEEKLY: 7 * DAY}

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING
 
-from bot.core.text import DAY
 from models.measures.satisfaction import BadCase, Estimate, Fault, mean_rating, share
 from models.summary import State
+from models.text import DAY
 from storage import satisfaction
 from storage.database import Connection
 from storage.ids import RoomId

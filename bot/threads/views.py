@@ -97,4 +97,4 @@ def _earlier_answer(connection: Connection, row: Thread, viewer: Viewer) -> Earl
     stored = messages.find(connection, row.room_id, row.given_answer, viewer) if row.given_answer else None
     if stored is None or stored.thread == row.number or not has_words(stored.message):
         return None
-    return EarlierAnswer(stored, quotes.quote([quotes.Source.of(stored.threaded)], _ANSWER_LENGTH))
+    return EarlierAnswer(stored, quotes.quote([quotes.Quotable.of(stored.threaded)], _ANSWER_LENGTH))

@@ -5,11 +5,11 @@ from typing import Any
 
 from aiohttp import web
 
-from bot.core.text import iso
 from bot.threads.access import ARCHIVE
 from bot.threads.views import ThreadView
 from bot.web import rendering
 from bot.web.context import RequestContext, base_path
+from models.text import iso
 from storage import browsing, published
 from storage.browsing import Filter
 from storage.messages import StoredMessage

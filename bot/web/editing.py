@@ -6,10 +6,10 @@ from typing import Annotated, TypeVar
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from bot.core.text import storable
 from bot.threads.corrections import Corrector, Via
 from bot.web.context import ROOM, THREAD, HttpError, RequestContext, Route, redirect
 from bot.web.forms import fields_of
+from models.text import storable
 from storage.corrections import Correction, CorrectionAction
 from storage.ids import ThreadNumber
 

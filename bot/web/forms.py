@@ -3,7 +3,7 @@
 import hmac
 from urllib.parse import parse_qs
 
-from bot.core.text import storable
+from models.text import storable
 
 
 def fields_of(body: bytes) -> dict[str, list[str]]:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainValidator, ValidationInfo
 
-from bot.core.text import storable
 from models.summary import State
+from models.text import storable
 from storage.browsing import Cursor, ReviewCause
 from storage.ids import Position, ThreadNumber
 from storage.threads import LARGEST_NUMBER

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import tzinfo
 from typing import Any
 
-from bot.core.text import iso
 from bot.threads.statistics import StatisticsPeriod
 from bot.threads.views import ThreadView, permalink
 from models.measures.satisfaction import Estimate
 from models.summary import Quote
+from models.text import iso
 from storage.browsing import ReviewReason
 from storage.corrections import CorrectionEntry
 from storage.messages import StoredMessage

@@ -12,7 +12,6 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bot.core.config import Config
-from bot.core.text import counted, duration, iso, one_line
 from bot.threads.access import ARCHIVE
 from bot.threads.parts import main_part, parts_of, state_label
 from bot.threads.views import permalink
@@ -22,6 +21,7 @@ from bot.web.context import RequestContext, base_path, redirect
 from bot.web.forms import csrf_token
 from bot.web.query import cursor_text
 from models.measures.satisfaction import BadCase
+from models.text import counted, duration, iso, one_line
 from storage import browsing, corrections
 from storage.visibility import user_id_of
 

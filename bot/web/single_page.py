@@ -6,7 +6,7 @@ The page holds each room as JSON, and single_page.js draws only the part that is
 import hashlib
 import json
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,12 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from bot.core.text import one_line, printable_line
 from bot.threads.parts import main_part, parts_of, state_label
 from bot.web import braid, text
 from models.errors import UnbraidError
 from models.message import ThreadedMessage
-from models.summary import Summariser, Summary, summarise
+from models.summary import Summary
+from models.text import one_line, printable_line
 
 MAX_MESSAGES = 500_000
 PAGE_SIZE = 200
@@ -32,6 +32,10 @@ _STYLES = (_HERE / "static/frame.css", _HERE / "static/threads.css", _HERE / "em
 _SCRIPTS = (_HERE / "static/controls.js", _HERE / "embedded/single_page.js")
 
 
+Summarise = Callable[[str, Sequence[ThreadedMessage]], Iterable[tuple[Sequence[ThreadedMessage], Summary]]]
+"""Gives each thread with its summary, from a room's name and messages."""
+
+
 def refuse_too_many(messages: int) -> None:
     if messages > MAX_MESSAGES:
         raise UnbraidError(
@@ -40,13 +44,15 @@ def refuse_too_many(messages: int) -> None:
         )
 
 
-def page(rooms: Iterable[tuple[str, Sequence[ThreadedMessage]]], summariser: Summariser) -> Iterator[str]:
+def page(rooms: Iterable[tuple[str, Sequence[ThreadedMessage]]], summarised: Summarise) -> Iterator[str]:
     """Each room is its name and its messages in order. The pieces are ASCII, so no locale can spoil them."""
     yield _frame()
     for name, messages in rooms:
         if any(each.message.text.strip() for each in messages):
             # Inside a script element, only "<" can start something that ends it.
-            data = json.dumps(_room(messages, summariser), separators=(",", ":")).replace("<", "\\u003c")
+            data = json.dumps(_room(name, messages, summarised), separators=(",", ":")).replace(
+                "<", "\\u003c"
+            )
             start = Markup('<script type="application/json" data-name="{}">').format(_name(name, 80))
             yield f"{_ascii(start)}{data}</script>\n"
     yield "</body>\n</html>\n"
@@ -71,23 +77,18 @@ def _frame() -> str:
     return _ascii(html) + "\n"
 
 
-def _room(log: Sequence[ThreadedMessage], summariser: Summariser) -> dict[str, Any]:
+def _room(name: str, log: Sequence[ThreadedMessage], summarised: Summarise) -> dict[str, Any]:
     """Lists stand for records, to keep the page small. `roomOf` and `strandOf` in the script unpack them."""
     messages = [each for each in log if each.message.text.strip()]
-    threads: dict[int, list[int]] = {}
     people: dict[tuple[str, str], int] = {}
     rows, layout = [], list(_strands(messages))
-    for row, (threaded, strands) in enumerate(zip(messages, chain(*layout), strict=True)):
+    for threaded, strands in zip(messages, chain(*layout), strict=True):
         message = threaded.message
-        threads.setdefault(threaded.thread, []).append(row)
         person = people.setdefault((message.speaker, message.sender), len(people))
         packed = [32 * each.thread + 4 * each.lane + 2 * each.from_above + each.goes_on for each in strands]
         rows.append([int(message.time), person, threaded.thread, text.message_html(threaded), packed])
-    summaries = []
-    for number, its_rows in threads.items():
-        thread = [messages[row] for row in its_rows]
-        summary = summarise(thread, summariser.analyse(thread))
-        summaries.append(_thread(number, summary, {messages[row].message.id: row for row in its_rows}))
+    row_of = {each.message.id: row for row, each in enumerate(messages)}
+    summaries = [_thread(thread[0].thread, summary, row_of) for thread, summary in summarised(name, messages)]
     recoloured = [{n: hue for n, hue in braid.hues(page).items() if hue != braid.hue(n)} for page in layout]
     names = [[_name(speaker, 40), printable_line(sender)] for speaker, sender in people]
     return {"people": names, "threads": summaries, "messages": rows, "recoloured": recoloured}

@@ -8,12 +8,12 @@ from typing import Any
 
 from aiohttp import web
 
-from bot.core.text import iso
 from bot.threads import statistics as limits
 from bot.web import rendering
 from bot.web.context import ROOM, RequestContext, Route
 from bot.web.pages import room_list
 from models.measures.satisfaction import Estimate, mean_rating
+from models.text import iso
 from storage import satisfaction, suggestions
 from storage.ratings import LOW
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup, escape
 
-from bot.core.text import one_line, printable_line
 from bot.web.code_blocks import with_whole_blocks
 from models.message import Move, ThreadedMessage
 from models.negotiation.sentences import Kind
+from models.text import one_line, printable_line
 
 MOVE_NAMES = {Move.K1: "gives", Move.K2: "asks", Move.FEEDBACK: "feedback", Move.OTHER: "other"}
 

@@ -1,4 +1,4 @@
-"""The feed-forward scorer's arithmetic in NumPy. Its torch twin is `models.training.link_network`."""
+"""The feed-forward scorer's arithmetic in NumPy. `models.research.training` has the same in torch."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,1 +1,1 @@
-"""How well threads agree with the true ones, and the simple rules that a model must beat."""
+"""The measures that a room's statistics show."""

@@ -1,6 +1,6 @@
 """The trained Negotiation model, as the rest of the program uses it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,7 +12,6 @@ from safetensors.numpy import load_file, save
 from models.message import Message, Sentence, ThreadedMessage
 from models.negotiation.context import CONTEXT
 from models.negotiation.cues import CUES, ScoredText, score_spans
-from models.negotiation.grouper import Grouper
 from models.negotiation.linear import Linear
 from models.negotiation.sentences import split_sentences
 from models.negotiation.sequencer import Decoder, Sequencer, constrained
@@ -32,8 +31,8 @@ class Negotiator:
     """Sees the messages of one thread, as the link model gives them."""
     in_room: Sequencer
     """Sees all of a room's messages: the paper's first pass."""
-    grouper: Grouper
-    """The paper's second pass."""
+    grouper: Mapping[str, Any]
+    """The weights of the paper's second pass, which only `models.research` runs."""
     decode: Decoder = constrained
 
     context: ClassVar[int] = CONTEXT
@@ -66,10 +65,7 @@ class Negotiator:
         for name, sequencer in (("in_thread", self.in_thread), ("in_room", self.in_room)):
             tensors |= sequencer.sentence.tensors(f"{name}.sentence") | sequencer.pair.tensors(f"{name}.pair")
             tensors[f"{name}.settings"] = np.array([sequencer.new_weight, sequencer.horizon])
-        grouper = self.grouper
-        tensors |= grouper.opening.tensors("grouper.opening") | {"grouper.pair": grouper.pair}
-        tensors["grouper.settings"] = np.array([grouper.new_weight, grouper.horizon])
-        (folder / FILE).write_bytes(save(tensors))
+        (folder / FILE).write_bytes(save({**tensors, **self.grouper}))
 
     @classmethod
     def load(cls, folder: Path) -> "Negotiator":
@@ -88,8 +84,7 @@ class Negotiator:
             sentence, pair = (Linear.from_tensors(tensors, f"{name}.{part}") for part in ("sentence", "pair"))
             return Sequencer(sentence, pair, *tensors[f"{name}.settings"].tolist())
 
-        opening = Linear.from_tensors(tensors, "grouper.opening")
-        grouper = Grouper(opening, tensors["grouper.pair"], *tensors["grouper.settings"].tolist())
+        grouper = {name: each for name, each in tensors.items() if name.startswith("grouper.")}
         return cls(
             Linear.from_tensors(tensors, "wording"), sequencer("in_thread"), sequencer("in_room"), grouper
         )

@@ -33,7 +33,7 @@ _STOP_WORDS = frozenset(
 _ENGLISH, _RUSSIAN = Stemmer("english", 0), Stemmer("russian", 0)
 
 
-def words_of(text: str) -> Iterator[str]:
+def lowered_words(text: str) -> Iterator[str]:
     """In lower case. A name such as `read_csv` or `HashMap` counts as a whole and as each of its parts."""
     for word in _WORD.findall(unicodedata.normalize("NFKC", text[:MAX_CHARACTERS])):
         if not word.isascii() and _IS_UNSPACED.match(word):
@@ -65,10 +65,10 @@ def term_of(word: str) -> int:
 
 
 def terms_of(text: str) -> list[int]:
-    return [term_of(word) for word in words_of(text)]
+    return [term_of(word) for word in lowered_words(text)]
 
 
 def query_words(query: str) -> list[str]:
     """The words that are searched for. Very common ones count only in a query that has no others."""
-    words = list(dict.fromkeys(words_of(query)))
+    words = list(dict.fromkeys(lowered_words(query)))
     return ([word for word in words if word not in _STOP_WORDS] or words)[:MAX_QUERY_TERMS]

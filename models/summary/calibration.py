@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.sentence_encoder import Floats
-from models.summary.labelled import Category
+from models.summary.values import Category
 
 
 class AnswerEvidence(NamedTuple):

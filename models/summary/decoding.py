@@ -7,10 +7,9 @@ import numpy as np
 from models.sentence_encoder import Floats
 from models.summary.analysis import Analysis
 from models.summary.calibration import AnswerEvidence, Calibration
-from models.summary.labelled import Category
 from models.summary.network import Role, Scores
 from models.summary.tokens import TokenisedMessage
-from models.summary.values import State
+from models.summary.values import Category, State
 
 _MAX_ANSWER_MESSAGES = 3
 _MAX_PAUSE = 900

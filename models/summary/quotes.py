@@ -31,7 +31,7 @@ _IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)\Z", re.IGNORECASE)
 _HOST = re.compile(r"(?<=//)(?:[^/@]*@)?([\w.-]{0,40})")
 
 
-class Source(NamedTuple):
+class Quotable(NamedTuple):
     """A message that may be quoted."""
 
     message: Message
@@ -40,7 +40,7 @@ class Source(NamedTuple):
     """Where its words start, after any names and greeting."""
 
     @classmethod
-    def of(cls, threaded: ThreadedMessage) -> "Source":
+    def of(cls, threaded: ThreadedMessage) -> "Quotable":
         parsed = parse(threaded.message.text)
         text = parsed.masked
 
@@ -88,7 +88,9 @@ def shorten(text: str, length: int) -> str:
     return head + (" …" if URL.search(head.rpartition(" ")[2]) and head[-1] != "`" else "…")
 
 
-def quote(sources: Sequence[Source], length: int, lead: int | None = None, *, asking: bool = False) -> Quote:
+def quote(
+    sources: Sequence[Quotable], length: int, lead: int | None = None, *, asking: bool = False
+) -> Quote:
     """Consecutive messages as one line of whole sentences, from the start, with `…` for what is left out.
 
     The sentence at position `lead` of the first message is chosen first, and then, with `asking`,
@@ -119,7 +121,7 @@ def quote(sources: Sequence[Source], length: int, lead: int | None = None, *, as
     return Quote(sources[0].message, line.strip() or "…")
 
 
-def _sentences(source: Source, lead: int | None) -> Iterator[_Sentence]:
+def _sentences(source: Quotable, lead: int | None) -> Iterator[_Sentence]:
     """Quotations of others are not quotable, and nor is long code, which is shown apart."""
     parsed = source.parsed
     for start, end, kind in parsed.parts:
@@ -143,7 +145,7 @@ def _space_after(sentence: str, following: str) -> str:
     return "" if following.isalpha() else " "
 
 
-def key_links(sources: Iterable[Source]) -> tuple[Quote, ...]:
+def key_links(sources: Iterable[Quotable]) -> tuple[Quote, ...]:
     """Links in code and quotations are not the speaker's recommendations, and nor are pictures and pills."""
     found: dict[str, Quote] = {}
     for message, parsed, _ in sources:
@@ -155,7 +157,7 @@ def key_links(sources: Iterable[Source]) -> tuple[Quote, ...]:
     return tuple(found.values())[:MAX_LINKS]
 
 
-def key_code(sources: Iterable[Source]) -> tuple[Quote, ...]:
+def key_code(sources: Iterable[Quotable]) -> tuple[Quote, ...]:
     blocks = (
         Quote(message, code)
         for message, parsed, _ in sources

@@ -67,3 +67,18 @@ class Summary:
     def standing(self) -> Standing:
         times = (said.message.time if said else None for said in (self.question, self.answer))
         return Standing(self.state, *times)
+
+
+class Category(StrEnum):
+    """What the network takes a thread for, in the order of its outputs. The last three are no questions."""
+
+    UNANSWERED = "unanswered"
+    ANSWERED = "answered"
+    RESOLVED = "resolved"
+    ANNOUNCEMENT = "announcement"
+    DISCUSSION = "discussion"
+    SMALL_TALK = "small talk"
+
+    @property
+    def state(self) -> State:
+        return State.DISCUSSION if self in (Category.ANNOUNCEMENT, Category.SMALL_TALK) else State(self)

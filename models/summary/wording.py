@@ -7,7 +7,7 @@ from functools import cache
 from models.message import ThreadedMessage
 from models.summary.analysis import Analysis
 from models.summary.markup import has_words
-from models.summary.quotes import Source, key_code, key_links, quote
+from models.summary.quotes import Quotable, key_code, key_links, quote
 from models.summary.title import MAX_LENGTH, as_title
 from models.summary.values import CONFIDENT, Quote, State, Summary
 
@@ -31,8 +31,8 @@ def summarise(thread: Sequence[ThreadedMessage], analysis: Analysis, *, answer: 
     analysis = _within(_with_answer(analysis, answer, order) if answer in quotable else analysis, order)
 
     @cache
-    def source(id_: str) -> Source:
-        return Source.of(quotable[id_])
+    def source(id_: str) -> Quotable:
+        return Quotable.of(quotable[id_])
 
     def quoted(id_: str, length: int, *, asking: bool = False) -> Quote:
         subject = analysis.title.start if analysis.title and analysis.title.message == id_ else None

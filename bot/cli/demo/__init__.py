@@ -10,7 +10,7 @@ import click
 
 @click.command()
 @click.option("--once", is_flag=True, help="Exit after the scripted part, as it does without a terminal.")
-def command(once: bool) -> None:
+def demo(once: bool) -> None:
     """Run the real bot on a throwaway local homeserver, with an invented chat."""
     from rich.console import Console
 

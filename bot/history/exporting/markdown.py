@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
 
-from bot.core.text import counted, isolated, printable, printable_line
 from bot.threads.parts import parts_of, state_label
 from bot.threads.views import ThreadView
 from models.message import Message
 from models.negotiation.sentences import Kind, split_sentences
+from models.text import counted, isolated, printable, printable_line
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~${}^]|(?<!\S)#|(?<![^\W_])_|_(?![^\W_])|(?<==)=")
 """Inside a word, _ and # mean nothing. Some dialects give a meaning to $, {, ^ and ==."""

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from itertools import groupby
 
-from bot.core.text import printable_line
 from bot.history.exporting.lines import latest_votes
 from bot.history.exporting.parser import Batch, ExportParser
 from bot.history.readers.sources import Source
 from models.errors import UnbraidError
+from models.text import printable_line
 from storage.database import Connection, Database
 from storage.rooms import Room
 from storage.transfer import comparing, kinds, restoring

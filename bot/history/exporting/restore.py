@@ -8,13 +8,13 @@ from typing import TypeVar
 
 from bot.core.progress import ProgressBar
 from bot.core.services import Services
-from bot.core.text import DAY, counted, printable_line
 from bot.history.exporting.opt_outs import OptOutFilter
 from bot.history.exporting.parser import Batch, ExportParser, header_of
 from bot.history.exporting.preflight import Preflight
 from bot.history.importing.throttle import WriteThrottle
 from bot.history.readers.sources import Source
 from models.errors import UnbraidError
+from models.text import DAY, counted, printable_line
 from storage import accounts, erasure, rooms, scrub
 from storage.database import Connection, Unavailable
 from storage.ids import RoomId

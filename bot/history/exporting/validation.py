@@ -8,10 +8,10 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationE
 from typing_extensions import TypedDict
 
 from bot.core.json_fields import LAST_SECOND
-from bot.core.text import storable
 from models.measures.satisfaction import BadCase, Fault
 from models.message import MessageKind, Move, Origin
 from models.summary import State
+from models.text import storable
 from storage import accounts, corrections, people
 from storage.exclusions import Exclusion
 from storage.ratings import Scale

@@ -10,9 +10,8 @@ from bot.core.json_fields import Json, id_at, list_at, object_at
 from bot.core.progress import ProgressBar
 from bot.core.services import Services
 from bot.history.importing import paging, targets
-from bot.history.importing.log import Audience, ImportCounts, Log
+from bot.history.importing.log import Audience, ImportCounts, Log, outcome
 from bot.history.importing.paging import Checkpoint, Page, request_with_retries
-from bot.history.importing.reporting import outcome
 from bot.history.importing.storing import Import
 from bot.history.importing.throttle import WriteThrottle
 from bot.ingest import state

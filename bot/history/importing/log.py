@@ -1,4 +1,4 @@
-"""One room's history as an import takes it, wherever it came from."""
+"""One room's history as an import takes it, and what the operator is told of the outcome."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Sequence
@@ -8,7 +8,9 @@ from typing import NamedTuple
 from bot.ingest.events import MessageEvent
 from bot.ingest.folding import Edits
 from bot.ingest.policy import SkipReason
+from models.text import counted, printable_line
 from storage.ids import MatrixRoomKey, RoomId
+from storage.rooms import Room
 
 
 class Audience(NamedTuple):
@@ -46,3 +48,24 @@ class ImportCounts:
 
     def __add__(self, other: "ImportCounts") -> "ImportCounts":
         return ImportCounts(self.stored + other.stored, self.skipped + other.skipped)
+
+
+def outcome(room: Room, counts: ImportCounts) -> str:
+    return _counts(counts, f"{printable_line(room.label)} (room {room.id})")
+
+
+def grand_total(rooms: int, counts: ImportCounts) -> str:
+    return _counts(counts, f"{rooms:,} rooms in all")
+
+
+def about_archives(ids: Collection[int]) -> str:
+    which = f"Room {min(ids)} is an archive" if len(ids) == 1 else f"{len(ids):,} of those are archives"
+    return f"{which}, which only the operator sees. To add history to a live room, name that with --room."
+
+
+def _counts(counts: ImportCounts, where: str) -> str:
+    line = f"Imported {counted(counts.stored, 'message')} into {where}."
+    rest = ", ".join(
+        f"{counts.skipped[reason]:,} {reason}" for reason in SkipReason if counts.skipped[reason]
+    )
+    return f"{line} Left out: {rest}." if rest else line

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bot.history.importing.log import Log
-from bot.ingest.duplicates import MINUTE, closest, is_matrix_id, words_of
+from bot.ingest.duplicates import MINUTE, closest, is_matrix_id, with_single_spaces
 from models.message import Message
 from storage import history
 from storage.database import Connection
@@ -109,13 +109,15 @@ class Matcher:
         free: dict[str, list[StoredText]] = defaultdict(list)
         for known in set(self._nearby(connection, sorted({message.time for message in some}))):
             if known.position not in used and not self._is_claimed(known.position):
-                free[words_of(known.text)].append(known)
+                free[with_single_spaces(known.text)].append(known)
         found: dict[str, Match] = {}
         taken: set[Position] = set()
         # What has no equal may be a message that was erased, which must not come back.
         for texts in ([each.text for each in some], [originals[each.id] for each in some], [""] * len(some)):
             for message, text in zip(some, texts, strict=True):
-                candidates = (each for each in free.get(words_of(text), ()) if each.position not in taken)
+                candidates = (
+                    each for each in free.get(with_single_spaces(text), ()) if each.position not in taken
+                )
                 if message.id not in found and (best := closest(message, candidates)):
                     taken.add(best.position)
                     found[message.id] = Match(best.id, best.position, is_new_alias=is_matrix_id(message.id))

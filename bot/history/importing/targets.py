@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from bot.core.config import Config
 from bot.core.json_fields import id_at
-from bot.core.text import storable
 from bot.history import readers
 from bot.history.importing.log import Audience, Log
 from bot.history.readers import Format
 from bot.ingest.events import MessageEvent
 from bot.ingest.policy import names_of_bots
 from bot.matrix.gaps import Gap
+from models.text import storable
 from storage import accounts, history, inbox, rooms
 from storage.database import Connection
 from storage.room_values import strictest

@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from bot.core.json_fields import Json, list_at, name_at, text_at
-from bot.core.text import storable
 from bot.history.readers.parts import LONGEST_TEXT, Format, LogFile
 from bot.history.readers.problems import TITLE_LINES
 from bot.history.readers.records import Record
 from bot.ingest.events import Edit
 from models.message import Message
+from models.text import storable
 
 _COLUMNS = ("room id", "room", "time", "user id", "user name", "message id", "text")
 _ROW_START = re.compile(r'\s{0,9}"?[0-9a-fA-F]{24}"? {0,9}([\t,;|])')

@@ -7,12 +7,12 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import pairwise
 
-from bot.core.text import storable
 from bot.history.readers.irc_relays import Relays
 from bot.history.readers.parts import Format, LogFile
 from bot.history.readers.spool import Spool
 from bot.history.readers.times import CLOCK, DATE, MONTH_AND_DAY, Dates, time_of_day
 from models.message import Message, MessageKind
+from models.text import storable
 
 Dialect = re.Pattern[str]
 """Matches a line with a time. Where someone speaks, one of nick, actor and notifier is set.

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from bot.core.text import storable
 from bot.history.readers.times import Dates
+from models.text import storable
 
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(0[1-9]|1[0-2])(?:\2|[-/])([0-3]\d)(?!\d)")
 _YEAR_LAST = re.compile(r"(?<!\d)\d\d[-_.]\d\d[-_.](?:19|20)\d\d(?!\d)")

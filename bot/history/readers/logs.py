@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
-from bot.core.text import counted
 from bot.history.readers.formats import read_file
 from bot.history.readers.layout import day_in_path
 from bot.history.readers.order import Run, in_order
@@ -15,6 +14,7 @@ from bot.history.readers.sources import Source
 from bot.history.readers.spool import Spool, SpoolFull
 from bot.history.readers.times import Dates
 from models.errors import UnbraidError
+from models.text import counted
 
 
 @dataclass

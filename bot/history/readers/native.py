@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from bot.core.json_fields import Json, id_at, list_at, name_at, text_at, value_at
-from bot.core.text import storable
 from bot.history.readers.parts import Format, LogFile, Part
 from bot.history.readers.records import Record
 from bot.ingest.events import Edit, MessageEvent
 from models.message import Message, MessageKind
+from models.text import storable
 from storage.room_values import VISIBILITIES
 
 KEYS = ("id", "time", "sender", "text")

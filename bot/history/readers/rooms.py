@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from bot.core.json_fields import Json, object_at
-from bot.core.text import storable
 from bot.history.readers.layout import place_of
 from bot.history.readers.matrix import REDACTED
 from bot.history.readers.order import Run, is_message, merged
@@ -21,6 +20,7 @@ from bot.history.readers.spool import Fetched, Numbers, Spool
 from bot.ingest.events import Edit, MemberEvent, MessageEvent, StateEvent, read_event
 from bot.ingest.folding import Edits, RoomState
 from models.message import Message
+from models.text import storable
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
-from bot.core.text import storable
 from bot.history.readers.problems import NotALog, Report
 from models.errors import UnbraidError
+from models.text import storable
 
 LARGEST_FILE = 16 * 1024**3
 """The limit in bytes for a file, and in characters for its decompressed text."""

@@ -13,12 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.cli import unbraid
-from bot.cli.printing.records import thread_line
-from bot.cli.printing.transcript import Transcript
-from bot.core.text import printable
+from bot.cli.records import thread_line
+from bot.cli.transcript import Transcript
 from models.message import Message
+from models.research.labels.summaries import as_one_thread
 from models.summary import Quote, State, Summary
-from models.summary.labelled import as_one_thread
+from models.text import printable
 from tests.bot.history.readers.logs import lines, native
 
 CHAT = [

@@ -11,12 +11,12 @@ import pytest
 from sqlalchemy import update
 
 from bot.commands import digests, following
-from bot.core.text import DAY
 from bot.matrix.notifying import Notifier
 from bot.matrix.sender import Sender
 from bot.matrix.signals import Signals
 from bot.threads.refresh import refresh_all
 from bot.threads.schedule import next_due
+from models.text import DAY
 from storage import helpers, posts, subscriptions, tables, threads
 from storage.subscriptions import Period
 from tests.bot.ingest.feed import ADA, BEN, BOT, member, redact, say, start, state

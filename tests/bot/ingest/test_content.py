@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.text import isolated
 from bot.history.readers import read_log
 from bot.ingest import html
+from models.text import isolated
 from storage import accounts
 from tests.bot.history.importing.site import as_lines
 from tests.bot.ingest.feed import ADA, BEN, BOT, edit, event, member, say, start, state

@@ -7,7 +7,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from aiohttp import ClientSession, web
 from aiohttp.test_utils import TestServer
 
-from bot.cli.startup.runner import run_bot
+from bot.app import run_bot
 from bot.core.config import Matrix, load_config
 from bot.core.services import Services
 from bot.matrix.homeserver import PAGE, Homeserver

@@ -2,8 +2,8 @@
 
 import random
 
-from models.labelled import LabelledLog
 from models.message import Message
+from models.research.labels.threads import LabelledLog
 from models.threader import thread_log
 
 PEOPLE = ["ana", "bo_b", "@carol:example.org", "dmitri", "Eve Adams", "farid42"]

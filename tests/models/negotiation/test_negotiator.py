@@ -162,5 +162,5 @@ def test_weights_of_another_format_are_refused(tmp_path):
 
 
 def test_serving_imports_no_solver_and_no_trainer():
-    code = "import sys, models.negotiation.second_pass; print({'pulp', 'scipy', 'sklearn'} & {*sys.modules})"
+    code = "import sys, models.research.two_pass; print({'pulp', 'scipy', 'sklearn'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

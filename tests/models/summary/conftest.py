@@ -1,8 +1,8 @@
 import pytest
 
 from models.message import Message
+from models.research.labels.summaries import as_one_thread
 from models.summary import Summariser, summarise
-from models.summary.labelled import as_one_thread
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
-from models.measures.summaries import summary_scores
+from models.research.evaluation.summaries import summary_scores
+from models.research.labels.summaries import LabelledThread, Labels
 from models.summary import Analysis, State, summarise
-from models.summary.labelled import LabelledThread, Labels
 
 
 def test_two_labellings_are_scored_together_and_alone(chat):

@@ -1,0 +1,52 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+Function = TypeVar("Function", bound=Callable[..., None])
+
+config_option = click.option(
+    "--config",
+    "config_file",
+    type=click.Path(path_type=Path),
+    default="config.toml",
+    envvar="UNBRAID_CONFIG",
+    show_default=True,
+    metavar="FILE",
+    help="The config file, which `unbraid init` writes.",
+)
+
+
+def room_option(purpose: str) -> Callable[[Function], Function]:
+    return click.option(
+        "--room", metavar="ROOM", help=f"{purpose} Give its alias, Matrix id, name or number."
+    )
+
+
+model_option = click.option(
+    "--model", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Use these weights."
+)
+method_option = click.option(
+    "--method",
+    type=click.Choice(["links", "two-pass"], case_sensitive=False),
+    default="links",
+    show_default=True,
+    help="links: as the bot does. two-pass: Mayfield's sequences, then threads, over the whole log.",
+)
+
+
+out_option = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write a file that only you can read, and that appears once it is complete.",
+)
+
+
+def format_option(*forms: str, purpose: str | None = None) -> Callable[[Function], Function]:
+    """The first form is the default."""
+    choice = click.Choice(forms, case_sensitive=False)
+    return click.option("--format", "form", type=choice, default=forms[0], show_default=True, help=purpose)

@@ -1,1 +1,0 @@
-"""What `unbraid split` and `unbraid eval` print."""

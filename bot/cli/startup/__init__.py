@@ -1,1 +1,0 @@
-"""Starts the bot, and checks beforehand that it can start."""

@@ -1,0 +1,1 @@
+"""Training, labels, evaluation and the papers' experiments. Nothing that serves a room imports it."""

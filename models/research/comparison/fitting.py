@@ -1,0 +1,94 @@
+"""Fits a rival model to labelled logs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from models.research.comparison.features import lines_of
+from models.research.comparison.rival import Batch, Rival, Schedule
+from models.research.labels.threads import LabelledLog
+from models.research.progress import Track
+from models.research.training.link_examples import truths_of
+
+_PRETRAINED_RATE = 0.1
+"""Pretrained layers learn at this share of the rate."""
+
+
+class Examples(NamedTuple):
+    """`pieces` and `threads` are by message, the rest by example. Short lists are padded in front."""
+
+    pieces: Tensor
+    threads: Tensor
+    candidates: Tensor
+    features: Tensor
+    truths: Tensor
+
+    def batch(self, chosen: Tensor) -> Batch:
+        messages, candidates = torch.unique(self.candidates[chosen], return_inverse=True)
+        features, truths = self.features[chosen].float(), self.truths[chosen]
+        return Batch(self.pieces[messages], self.threads[messages], candidates, features, truths)
+
+
+def examples_for(rival: Rival, logs: Sequence[LabelledLog], track: Track) -> Examples:
+    width, limit = rival.reach + 1, sum(len(log.threads) for log in logs)
+    candidates, truths = np.zeros((limit, width), np.int64), np.zeros((limit, width), np.int8)
+    features = np.zeros((limit, width, rival.feature_count), np.float16)
+    pieces: list[list[int]] = []
+    threads: list[int] = []
+    count = 0
+    for log in track(logs, "reading"):
+        first, lines = len(pieces), list(lines_of(log.messages, rival.encoder))
+        pieces += [rival.pieces(line.body) for line in lines]
+        threads += [first + start for start in _thread_starts(log)]
+        ids = [message.id for message in log.messages]
+        for end in range(1, len(lines) + 1):
+            start = max(end - width, 0)
+            if truth := truths_of(log, ids[start:end]):
+                candidates[count] = first + np.arange(end - width, end).clip(0)
+                truths[count, -len(truth) :] = truth
+                features[count, -len(truth) :] = rival.features(lines[start:end])
+                count += 1
+    by_example = (torch.from_numpy(array[:count]) for array in (candidates, features, truths))
+    return Examples(torch.tensor(pieces, dtype=torch.int64), torch.tensor(threads), *by_example)
+
+
+def _thread_starts(log: LabelledLog) -> list[int]:
+    """For each message, where its thread starts. One without a label goes with its replies, or alone."""
+    replied = {parent: log.threads[child] for child, parents in log.links.items() for parent in parents}
+    known, starts = replied | dict(log.threads), dict[str, int]()
+    return [
+        starts.setdefault(known[message.id], place) if message.id in known else place
+        for place, message in enumerate(log.messages)
+    ]
+
+
+def fit(rival: Rival, examples: Examples, schedule: Schedule, track: Track) -> None:
+    """One cycle of AdamW."""
+    runs = torch.split(torch.arange(len(examples.truths)), schedule.run)
+    passes = range(int(np.ceil(schedule.epochs)))
+    order = torch.cat([runs[run] for _ in passes for run in torch.randperm(len(runs)).tolist()])
+    batches = torch.split(order[: int(np.ceil(schedule.epochs * len(examples.truths)))], schedule.batch)
+    groups = [
+        {
+            "params": layer.parameters(),
+            "lr": schedule.rate * (_PRETRAINED_RATE if name == "pretrained" else 1),
+        }
+        for name, layer in rival.named_children()
+    ]
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+    rates = [group["lr"] for group in optimiser.param_groups]
+    # At least 20 steps, since the warming up must last more than one.
+    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, max(len(batches) + 1, 20), pct_start=0.1)
+    rival.train()
+    for chosen in track(batches, "fitting"):
+        with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
+            loss = rival.loss(examples.batch(chosen))
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(rival.parameters(), 2.0)
+        optimiser.step()
+        cycle.step()
+    rival.eval()

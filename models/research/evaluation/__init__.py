@@ -1,0 +1,1 @@
+"""Scores the models against labels, beside the papers' baselines."""

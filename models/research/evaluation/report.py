@@ -1,0 +1,59 @@
+"""All that `unbraid eval` finds for one labelled set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from models.research.evaluation.baselines import BASELINES, tune
+from models.research.evaluation.placements import PlacementScores, placement_scores
+from models.research.evaluation.scores import Decisions, Scores
+from models.research.labels.threads import LabelledLog
+
+
+@dataclass(frozen=True)
+class Result:
+    """One method's figures, from 0 to 1."""
+
+    method: str
+    values: dict[str, float]
+    intervals: dict[str, tuple[float, float]]
+    rooms: dict[str, dict[str, float]]
+    placements: PlacementScores
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    messages: int
+    threads: int
+    by_sample: bool
+    results: list[Result]
+    """The model's first, then the baselines'."""
+
+
+def without_unlabelled_end(log: LabelledLog) -> LabelledLog:
+    """Threading is causal, so what follows the last label cannot change a figure."""
+    last = max((place for place, message in enumerate(log.messages) if message.id in log.threads), default=-1)
+    return replace(log, messages=log.messages[: last + 1])
+
+
+def report(
+    name: str, logs: Sequence[LabelledLog], method: str, decided: Sequence[Decisions], *, baselines: bool
+) -> Report:
+    """Measure a method's decisions, one mapping for each log."""
+    results = [_result(method, logs, decided)]
+    if baselines:
+        tuned = (tune(baseline, logs) for baseline in BASELINES)
+        results += [_result(rule.name, logs, rule.decided) for rule in tuned]
+    return Report(
+        name,
+        messages=sum(len(log.threads) for log in logs),
+        threads=sum(len(set(log.threads.values())) for log in logs),
+        by_sample=any(log.samples for log in logs),
+        results=results,
+    )
+
+
+def _result(method: str, logs: Sequence[LabelledLog], decided: Sequence[Decisions]) -> Result:
+    scores = Scores(logs, decided)
+    rooms = {log.name: Scores([log], [said]).values for log, said in zip(logs, decided, strict=True)}
+    return Result(method, scores.values, scores.intervals(), rooms, placement_scores(logs, decided))

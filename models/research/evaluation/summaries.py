@@ -1,0 +1,116 @@
+"""How often a summary quotes the right messages and gives the right state."""
+
+from collections.abc import Sequence
+from itertools import dropwhile, pairwise
+from typing import NamedTuple
+
+from models.message import Message
+from models.research.labels.summaries import LabelledThread
+from models.summary import Quote, State, Summary
+
+_CONFIDENCE_BANDS = (0.0, 0.5, 0.65, 0.8, 0.9, 1.0)
+
+
+class Share(NamedTuple):
+    right: int
+    total: int
+
+
+def summary_scores(threads: Sequence[LabelledThread], summaries: Sequence[Summary]) -> dict[str, Share]:
+    """A quote is right if any labelling lists its first message. To quote nothing is wrong.
+
+    A thread counts as a question, as answered or as in a state only if all its labellings agree on that.
+    """
+    pairs = list(zip(threads, summaries, strict=True))
+    asked = [
+        (thread, summary) for thread, summary in pairs if all(each.question for each in thread.labellings)
+    ]
+    answered = [
+        (thread, summary) for thread, summary in pairs if all(each.answer for each in thread.labellings)
+    ]
+    states = [(thread.labellings[0].state, summary.state) for thread, summary in pairs if _is_clear(thread)]
+    outcomes = {
+        "Question": [_id(summary.question) in _questions(thread) for thread, summary in asked],
+        "Answer": [_id(summary.answer) in _answers(thread) for thread, summary in answered],
+        "Answer, among those shown": [
+            not _answers(thread).isdisjoint(map(_id, summary.answers)) for thread, summary in answered
+        ],
+        "Answer, by the first reply": [_first_reply(thread) in _answers(thread) for thread, _ in answered],
+        "Answer, by the longest reply": [
+            _longest_reply(thread) in _answers(thread) for thread, _ in answered
+        ],
+        '"Answered by" is true': [
+            _id(summary.answer) in _answers(thread) for thread, summary in pairs if summary.confident
+        ],
+        '"Answered by" is said': [summary.confident for _, summary in answered],
+    }
+    for low, high in pairwise(_CONFIDENCE_BANDS):
+        outcomes[f"  right at a confidence of {low} to {high}"] = [
+            _id(summary.answer) in _answers(thread)
+            for thread, summary in pairs
+            if summary.answer_confidence is not None and low <= summary.answer_confidence < high
+        ]
+    outcomes["State"] = [true is said for true, said in states]
+    for state in State:
+        outcomes[f"  {state}: precision"] = [true is state for true, said in states if said is state]
+        outcomes[f"  {state}: recall"] = [said is state for true, said in states if true is state]
+    return {name: Share(sum(right), len(right)) for name, right in (outcomes | _agreement(pairs)).items()}
+
+
+def _agreement(pairs: Sequence[tuple[LabelledThread, Summary]]) -> dict[str, list[bool]]:
+    """For threads that were labelled twice: the summary against each labelling, and one against the other."""
+    twice = [(thread.labellings, summary) for thread, summary in pairs if len(thread.labellings) == 2]
+    outcomes = {}
+    for number, name in enumerate(("first", "second")):
+        alone = [(labellings[number], summary) for labellings, summary in twice]
+        outcomes[f"Answer, by the {name} labelling alone"] = [
+            _id(summary.answer) in labels.answer for labels, summary in alone if labels.answer
+        ]
+        outcomes[f'"Answered by", by the {name} labelling alone'] = [
+            _id(summary.answer) in labels.answer for labels, summary in alone if summary.confident
+        ]
+        outcomes[f"State, by the {name} labelling alone"] = [
+            summary.state is labels.state for labels, summary in alone
+        ]
+    outcomes["The labellings agree on the state"] = [
+        first.state is second.state for (first, second), _ in twice
+    ]
+    outcomes["One labelling lists the other's best answer"] = [
+        one.answer[0] in other.answer
+        for (first, second), _ in twice
+        for one, other in ((first, second), (second, first))
+        if one.answer and other.answer
+    ]
+    return outcomes
+
+
+def _is_clear(thread: LabelledThread) -> bool:
+    return len({labels.state for labels in thread.labellings}) == 1
+
+
+def _id(quote: Quote | None) -> str | None:
+    return quote.message.id if quote else None
+
+
+def _questions(thread: LabelledThread) -> set[str]:
+    return {id_ for labels in thread.labellings for id_ in labels.question}
+
+
+def _answers(thread: LabelledThread) -> set[str]:
+    return {id_ for labels in thread.labellings for id_ in labels.answer}
+
+
+def _replies(thread: LabelledThread) -> list[Message]:
+    """The messages by others after the true question."""
+    questions = _questions(thread)
+    rest = list(dropwhile(lambda message: message.id not in questions, thread.messages))
+    return [message for message in rest if message.sender != rest[0].sender and message.text.strip()]
+
+
+def _first_reply(thread: LabelledThread) -> str | None:
+    return next((message.id for message in _replies(thread)), None)
+
+
+def _longest_reply(thread: LabelledThread) -> str | None:
+    replies = _replies(thread)
+    return max(replies, key=lambda message: len(message.text)).id if replies else None

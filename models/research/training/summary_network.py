@@ -1,0 +1,191 @@
+"""The summary's networks in torch, and their export to ONNX."""
+
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from models.sentence_encoder import TOKENIZER_KEY
+from models.summary.network import TAGGER_INPUTS, Role, TitleTag
+from models.summary.values import Category
+
+_WIDTH, _TITLE_WIDTH = 192, 128
+_HEADS = 6
+_DROPOUT = 0.15
+_MASKED = -1e4
+
+
+class Encoder(nn.Module):
+    """The weights of a BERT model, with a plain forward pass that trains quickly on a CPU and exports."""
+
+    def __init__(self, bert: Any) -> None:
+        super().__init__()
+        self.embeddings = bert.embeddings
+        self.layers = bert.encoder.layer
+        self.heads: int = bert.config.num_attention_heads
+        self.width: int = bert.config.hidden_size
+
+    def forward(self, tokens: Tensor, padding: Tensor | None = None) -> Tensor:
+        tables = self.embeddings
+        positions = tables.position_embeddings.weight[: tokens.shape[1]]
+        vectors: Tensor = tables.LayerNorm(
+            tables.word_embeddings(tokens) + positions + tables.token_type_embeddings.weight[0]
+        )
+        bias = None if padding is None else padding[:, None, None].to(vectors.dtype) * _MASKED
+        for layer in self.layers:
+            own, merge = layer.attention.self, layer.attention.output
+            attended = _attend(own.query(vectors), own.key(vectors), own.value(vectors), self.heads, bias)
+            vectors = merge.LayerNorm(vectors + merge.dense(attended))
+            hidden = functional.gelu(layer.intermediate.dense(vectors))
+            vectors = layer.output.LayerNorm(vectors + layer.output.dense(hidden))
+        return vectors
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, heads: int, bias: Tensor | None) -> Tensor:
+    size = int(query.shape[-1]) // heads
+    query, key, value = (
+        each.reshape(each.shape[0], -1, heads, size).transpose(1, 2) for each in (query, key, value)
+    )
+    scores = (query * size**-0.5) @ key.transpose(2, 3)
+    attended: Tensor = (scores if bias is None else scores + bias).softmax(-1) @ value
+    return attended.transpose(1, 2).flatten(2)
+
+
+class _PairAttention(nn.Module):
+    """A transformer layer over messages, whose attention is biased by how each pair of them relates."""
+
+    def __init__(self, pair_features: int) -> None:
+        super().__init__()
+        self.before = nn.LayerNorm(_WIDTH)
+        self.project = nn.Linear(_WIDTH, 3 * _WIDTH)
+        self.relate = nn.Linear(pair_features, _HEADS)
+        nn.init.normal_(self.relate.weight, std=1.5)
+        self.merge = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.Dropout(_DROPOUT))
+        self.feed_forward = nn.Sequential(nn.LayerNorm(_WIDTH), _mlp(_WIDTH, _WIDTH), nn.Dropout(_DROPOUT))
+
+    def forward(self, messages: Tensor, pairs: Tensor, padding: Tensor) -> Tensor:
+        bias = self.relate(pairs).permute(0, 3, 1, 2) + padding[:, None, None] * _MASKED
+        query, key, value = self.project(self.before(messages)).split(_WIDTH, -1)
+        messages = messages + self.merge(_attend(query, key, value, _HEADS, bias))
+        result: Tensor = messages + self.feed_forward(messages)
+        return result
+
+
+def _mlp(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, _WIDTH), nn.GELU(), nn.Linear(_WIDTH, outputs))
+
+
+class Tagger(nn.Module):
+    """Reads the vectors of a thread's messages in order, and those of its first words for the title."""
+
+    def __init__(self, width: int, features: int, pair_features: int, word_features: int) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(_DROPOUT)
+        self.text = nn.Linear(width, _WIDTH)
+        self.likeness = nn.Linear(width, _WIDTH)
+        self.features = _mlp(features, _WIDTH)
+        self.norm = nn.LayerNorm(_WIDTH)
+        self.recurrent = nn.GRU(_WIDTH, _WIDTH // 2, batch_first=True, bidirectional=True)
+        self.attention = nn.ModuleList(_PairAttention(pair_features) for _ in range(2))
+        self.last_norm = nn.LayerNorm(_WIDTH)
+        self.roles = _mlp(_WIDTH, len(Role))
+        self.pooling = nn.Linear(_WIDTH, 2)
+        self.categories = _mlp(3 * _WIDTH, len(Category))
+        self.word_text = nn.Linear(width, _TITLE_WIDTH)
+        self.word_features = nn.Linear(word_features, _TITLE_WIDTH)
+        self.word_context = nn.Linear(_WIDTH, _TITLE_WIDTH)
+        self.convolutions = nn.ModuleList(
+            nn.Conv1d(_TITLE_WIDTH, _TITLE_WIDTH, 3, padding=step, dilation=step) for step in (1, 2)
+        )
+        self.title_tags = _mlp(_TITLE_WIDTH, len(TitleTag))
+
+    def tag_threads(
+        self, vectors: Tensor, features: Tensor, pairs: Tensor, lengths: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The scores of categories and roles, and each message in context. `lengths` tells of padding."""
+        vectors = self.dropout(vectors)
+        messages = self.norm(
+            self.text(vectors) + self.likeness(vectors * vectors[:, :1]) + self.features(features)
+        )
+        if lengths is None:
+            padding, in_order = torch.zeros_like(features[..., 0]), self.recurrent(messages)[0]
+        else:
+            padding = (torch.arange(vectors.shape[1]) >= lengths[:, None]).float()
+            packed = pack_padded_sequence(messages, lengths, batch_first=True, enforce_sorted=False)
+            in_order = pad_packed_sequence(self.recurrent(packed)[0], batch_first=True)[0]
+        messages = messages + self.dropout(in_order)
+        for layer in self.attention:
+            messages = layer(messages, pairs, padding)
+        messages = self.last_norm(messages)
+        shares = (self.pooling(messages) + padding[..., None] * _MASKED).softmax(1)
+        pooled = torch.cat([messages[:, 0], (shares.transpose(1, 2) @ messages).flatten(1)], 1)
+        return self.categories(self.dropout(pooled)), self.roles(self.dropout(messages)), messages
+
+    def tag_words(self, vectors: Tensor, features: Tensor, context: Tensor) -> Tensor:
+        words = self.word_text(self.dropout(vectors)) + self.word_features(features)
+        words = (words + self.word_context(context)).T[None]
+        for convolution in self.convolutions:
+            words = words + convolution(functional.gelu(words))
+        tags: Tensor = self.title_tags(self.dropout(words[0].T))
+        return tags
+
+    def forward(
+        self,
+        messages: Tensor,
+        features: Tensor,
+        pairs: Tensor,
+        words: Tensor,
+        word_features: Tensor,
+        word_messages: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """One thread, as it is served."""
+        categories, roles, context = self.tag_threads(messages[None], features[None], pairs[None])
+        return categories[0], roles[0], self.tag_words(words, word_features, context[0][word_messages])
+
+
+def export_encoder(encoder: Encoder, tokenizer: Tokenizer, path: Path) -> None:
+    """Write the encoder with 8-bit weights, and with its tokenizer in the metadata."""
+    with tempfile.TemporaryDirectory() as folder:
+        exact = Path(folder) / "exact.onnx"
+        _export(encoder, [torch.ones((1, 5), dtype=torch.int64)], {"tokens": [1]}, ["vectors"], exact)
+        # The reduced range keeps sums from overflowing on processors without VNNI instructions.
+        quantize_dynamic(exact, path, per_channel=True, reduce_range=True, weight_type=QuantType.QInt8)
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, {TOKENIZER_KEY: tokenizer.to_str()})
+    onnx.save(model, path)
+
+
+def export_tagger(tagger: Tagger, example: Sequence[Tensor], path: Path) -> None:
+    axes = {name: [0, 1] if name == "pairs" else [0] for name in TAGGER_INPUTS}
+    _export(tagger, example, axes, ["categories", "roles", "title_tags"], path)
+
+
+def _export(
+    network: nn.Module,
+    example: Sequence[Tensor],
+    axes: Mapping[str, list[int]],
+    outputs: list[str],
+    path: Path,
+) -> None:
+    with warnings.catch_warnings():
+        # The tracer warns of each size that it fixes. A test compares the export at other sizes.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            network.eval(),
+            tuple(example),
+            path,
+            input_names=list(axes),
+            output_names=outputs,
+            dynamic_axes=dict(axes),
+            opset_version=17,
+            dynamo=False,
+        )
