@@ -15,9 +15,9 @@ from http.client import HTTPConnection
 
 from benchmarks import archive, synthetic
 from benchmarks.round_trip import echo, round_trip
+from bot.cli.demo import stage
 from bot.cli.demo.person import Person
 from bot.cli.demo.script import CHAT
-from bot.cli.demo.show import stage
 from bot.core.config import load_config
 from bot.core.services import open_database
 from storage.rooms import Room

@@ -18,10 +18,10 @@ from sqlalchemy import func, select, update
 
 from benchmarks import synthetic
 from benchmarks.round_trip import echo, round_trip
+from bot.cli.demo import stage
 from bot.cli.demo.person import Person
 from bot.cli.demo.processes import wait_until
 from bot.cli.demo.script import CHAT
-from bot.cli.demo.show import stage
 from bot.core.config import load_config
 from bot.core.services import open_database
 from storage import analyses, messages, people, rooms, subscriptions, tables, threads

@@ -20,11 +20,10 @@ from typing import Any
 from benchmarks.synthetic import BOT, USERS, chat
 from bot.core.config import Config
 from bot.core.json_fields import Json
-from bot.core.services import Services
+from bot.core.services import Services, Signals
 from bot.ingest.events import MessageEvent, read_event
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.receiver import Receiver
-from bot.matrix.signals import Signals
 from bot.threads.refresh import read_threads, refresh_all
 from models.threader import HISTORY, thread_log
 from storage import accounts, analyses, messages, rooms, threads

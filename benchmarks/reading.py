@@ -46,7 +46,8 @@ def irc(number: int, who: str, text: str) -> str:
 
 def read(path: Path) -> tuple[int, float, float]:
     """Messages, seconds and megabytes, in a process of its own."""
-    from bot.history.readers import find_sources, read_sources
+    from bot.history.readers import read_sources
+    from bot.history.readers.sources import find_sources
 
     start = time.process_time()
     with read_sources(find_sources([path])) as reading:

@@ -12,9 +12,9 @@ from collections.abc import Callable
 
 import nio
 
+from bot.cli.demo import stage
 from bot.cli.demo.person import Person
 from bot.cli.demo.script import CHAT
-from bot.cli.demo.show import stage
 from bot.core.json_fields import list_at
 
 

@@ -24,8 +24,8 @@ from benchmarks.ingest import offline
 from benchmarks.synthetic import USERS, WORDS
 from bot.cli.demo.processes import BotProcess
 from bot.core.services import Services
-from bot.threads.findings import Finding, finding_of
-from bot.threads.search import Search
+from bot.search.findings import Finding, finding_of
+from bot.search.query import Search
 from bot.threads.views import views_of
 from storage import messages, rooms, speakers
 from storage.browsing import Filter

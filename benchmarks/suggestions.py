@@ -14,8 +14,8 @@ import click
 from benchmarks.ingest import offline
 from bot.core.services import Services
 from bot.history.readers import read_log
+from bot.search.repeats import LEAST_SIMILARITY, new_question, suggestions_for
 from bot.threads.refresh import index_thread
-from bot.threads.suggestions import LEAST_SIMILARITY, new_question, suggestions_for
 from models.message import ThreadedMessage
 from models.threader import thread_log
 from storage import messages, rooms, search, threads

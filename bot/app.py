@@ -12,14 +12,12 @@ from bot.core.faults import Step, keep_running
 from bot.core.services import Services
 from bot.matrix import crypto
 from bot.matrix.connection import MatrixConnection
-from bot.matrix.generating import generate_next
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.membership import MembershipQueue, join_configured_rooms
-from bot.matrix.notifying import Notifier
 from bot.matrix.receiver import Receiver
 from bot.matrix.sender import Sender
-from bot.matrix.signals import Signals
-from bot.matrix.suggesting import Suggester
+from bot.notify.loop import Notifier
+from bot.replies.generating import generate_next
 from bot.threads.refresh import Refresher
 from bot.web.app import serving
 from models.errors import UnbraidError
@@ -65,7 +63,7 @@ async def run_bot(services: Services, started: float) -> None:
             await _run_loops(services, login.homeserver, login.crypto)
         finally:
             with suppress(Unavailable):
-                await services.on_worker(partial(scrub.scrub, services.database))
+                await services.on_worker(scrub.scrub, services.database)
     log.info("Stopped.")
 
 
@@ -94,24 +92,20 @@ async def _wait_for_turn(services: Services, started: float) -> Account:
 
 
 async def _run_loops(services: Services, homeserver: Homeserver, keys: crypto.Crypto | None) -> None:
-    signals = Signals()
-    receiver = Receiver(services, homeserver, keys, signals)
-    notifier = Notifier(services, signals)
+    receiver = Receiver(services, homeserver, keys)
     steps: dict[str, Step] = {
         "sync": receiver.sync,
         "backlog": receiver.process_backlog,
-        "outbox": Sender(services, homeserver, keys, signals).send_next,
-        "membership_tasks": MembershipQueue(services, homeserver, signals).run_due,
+        "outbox": Sender(services, homeserver, keys).send_next,
+        "membership_tasks": MembershipQueue(services, homeserver).run_due,
         "states": Refresher(services).step,
-        "suggestions": Suggester(services, signals).step,
-        "digests": notifier.send_digest,
-        "following": notifier.notify_followers,
+        "notifications": Notifier(services).step,
         "scrub": partial(housekeeping.scrub_disk, services),
         "tidy": partial(housekeeping.tidy, services),
     }
     if services.config.llm.url:
-        steps["summaries"] = partial(generate_next, services, signals)
-    await services.write(partial(join_configured_rooms, services=services))
+        steps["summaries"] = partial(generate_next, services)
+    await services.write(join_configured_rooms, services)
     try:
         async with asyncio.TaskGroup() as loops:
             for part, step in steps.items():

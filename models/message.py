@@ -18,6 +18,29 @@ class MessageKind(StrEnum):
     """A command to another bot."""
 
 
+class Speaker(NamedTuple):
+    """The parts of a sender's id. Only this class knows how the id of a relayed speaker is spelled."""
+
+    name: str
+    relay: str = ""
+    """The account or nick of the bot that passes their words on, if any."""
+
+    @classmethod
+    def of(cls, sender: str) -> "Speaker":
+        # A name may hold the word too, but a relay's account or nick has no spaces.
+        name, via, relay = sender.rpartition(" via ")
+        return cls(name, relay) if via else cls(sender)
+
+    @property
+    def sender(self) -> str:
+        return f"{self.name} via {self.relay}" if self.relay else self.name
+
+    @property
+    def account(self) -> str:
+        """Who sent the event, as far as Matrix knows."""
+        return self.relay if self.relay.startswith("@") else self.sender
+
+
 @dataclass(frozen=True, slots=True)
 class Message:
     """One chat message, from a live room or a log."""
@@ -49,6 +72,10 @@ class Message:
     def speaker(self) -> str:
         """What people call the sender."""
         return self.name or self.sender
+
+    @property
+    def relay(self) -> str:
+        return Speaker.of(self.sender).relay
 
     @property
     def native_thread(self) -> str | None:

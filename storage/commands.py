@@ -3,11 +3,11 @@
 import hashlib
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, select, union_all, update
 
 from models.message import Message
 from storage.database import Connection, insert_new
-from storage.tables import commands
+from storage.tables import commands, corrections, votes
 
 
 class PastCommand(NamedTuple):
@@ -30,6 +30,12 @@ class PastCommand(NamedTuple):
 
 _GET = select(commands).where(commands.c.event_id == bindparam("event"))
 _EDITED_BY = select(commands.c.event_id).where(commands.c.edit == bindparam("event"))
+_TRACES = union_all(
+    *(
+        select(column).where(column == bindparam("event"))
+        for column in (commands.c.edit, votes.c.event_id, corrections.c.event_id)
+    )
+)
 _RECORD = update(commands).where(commands.c.event_id == bindparam("event"))
 
 
@@ -61,6 +67,11 @@ def edited_by(connection: Connection, edit: str) -> str | None:
     """The command whose stored words came from this edit."""
     found: str | None = connection.scalar(_EDITED_BY, {"event": edit})
     return found
+
+
+def left_a_trace(connection: Connection, event_id: str) -> bool:
+    """Whether an event gave a rating, a correction, or the words of either."""
+    return connection.execute(_TRACES, {"event": event_id}).first() is not None
 
 
 def _digest(event_id: str, value: str) -> str:

@@ -3,17 +3,30 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import sqlalchemy
 from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Engine,
+    Insert,
+    Select,
+    Table,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -23,18 +36,8 @@ from models.errors import TransientError, UnbraidError
 from storage import file_locks
 from storage.tables import metadata
 
-__all__ = [
-    "AccountBusy",
-    "Connection",
-    "Database",
-    "Unavailable",
-    "chunks",
-    "expect_bulk",
-    "insert_new",
-    "lock_key",
-    "upsert",
-]
-
+Connection = sqlalchemy.Connection
+"""Named here, since only storage imports SQLAlchemy."""
 T = TypeVar("T")
 
 _BUSY_SECONDS = 30
@@ -283,6 +286,19 @@ def insert_new(connection: Connection, table: Table) -> Insert:
 def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
     """Both databases limit the parameters of one statement."""
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def rows_among(
+    connection: Connection, query: Select[*tuple[Any, ...]], key: ColumnElement[Any], values: Iterable[object]
+) -> list[Any]:
+    """The rows of a query whose key is one of any number of values."""
+    return [row for some in chunks(list(values)) for row in connection.execute(query.where(key.in_(some)))]
+
+
+def values_among(
+    connection: Connection, query: Select[*tuple[Any, ...]], key: ColumnElement[Any], values: Iterable[object]
+) -> set[Any]:
+    return {row[0] for row in rows_among(connection, query, key, values)}
 
 
 @cache

@@ -9,7 +9,7 @@ from sqlalchemy import Insert, bindparam, delete, exists, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from storage import exclusions, history, rooms
-from storage.database import Connection, chunks, insert_new, upsert
+from storage.database import Connection, insert_new, upsert, values_among
 from storage.ids import MatrixRoomKey, RoomId
 from storage.rooms import MatrixRoom
 from storage.tables import commands, holes, last_events, matrix_rooms, members, messages, undecrypted
@@ -52,10 +52,9 @@ def save_last_events(connection: Connection, event_ids: Mapping[MatrixRoomKey, s
 
 def known(connection: Connection, matrix_room: MatrixRoom, event_ids: Collection[str]) -> Known:
     read = set(connection.scalars(select(last_events.c.event_id).filter_by(matrix_room_id=matrix_room.id)))
-    for some in chunks(list(event_ids)):
-        read.update(connection.scalars(select(commands.c.event_id).where(commands.c.event_id.in_(some))))
-        waiting = select(undecrypted.c.event_id).filter_by(matrix_room_id=matrix_room.id)
-        read.update(connection.scalars(waiting.where(undecrypted.c.event_id.in_(some))))
+    read |= values_among(connection, select(commands.c.event_id), commands.c.event_id, event_ids)
+    waiting = select(undecrypted.c.event_id).filter_by(matrix_room_id=matrix_room.id)
+    read |= values_among(connection, waiting, undecrypted.c.event_id, event_ids)
     if (room_id := matrix_room.room_id) is None:
         return Known(read, read, set(), None, True)
     live, stored = rooms.live_positions(room_id), history.with_ids(connection, room_id, event_ids)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import BindParameter, ColumnElement, bindparam, delete, func, insert, select
 
 from storage import rooms
-from storage.database import Connection, chunks
+from storage.database import Connection, chunks, values_among
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.rooms import MatrixRoom
 from storage.tables import aliases, backfills, edits, messages
@@ -108,8 +108,7 @@ def sent_between(
 
 def edits_among(connection: Connection, room_id: RoomId, ids: Collection[str]) -> set[str]:
     query = select(edits.c.event_id).where(rooms.within(room_id, edits.c.position))
-    queries = (query.where(edits.c.event_id.in_(some)) for some in chunks(list(ids)))
-    return {id for each in queries for id in connection.scalars(each)}
+    return values_among(connection, query, edits.c.event_id, ids)
 
 
 def visibilities(connection: Connection, matrix_room: MatrixRoom) -> set[str]:

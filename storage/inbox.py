@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, func, insert, select
 
-from storage.database import Connection, chunks, insert_new
+from storage.database import Connection, insert_new, rows_among
 from storage.ids import MatrixRoomKey, Position
 from storage.rooms import MatrixRoom
 from storage.tables import inbox, matrix_rooms, undecrypted
@@ -102,8 +102,10 @@ def undecrypted_in(
         .join(matrix_rooms)
         .where(matrix_rooms.c.account == account)
     )
-    queries = (query.where(undecrypted.c.session_id.in_(some)) for some in chunks(list(sessions)))
-    found = [(row[0], Undecrypted(*row[1:])) for each in queries for row in connection.execute(each)]
+    found = [
+        (row[0], Undecrypted(*row[1:]))
+        for row in rows_among(connection, query, undecrypted.c.session_id, sessions)
+    ]
     return sorted(found, key=lambda pair: (pair[1].position or 0, pair[1].time))
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
+from models.message import Speaker
+
 _GITTER = re.compile(r"@(.+)-[0-9a-f]{24}:gitter\.im")
 _PUBLIC_BRIDGES = re.compile(r"@(?:freenode|gitter|_[a-z0-9]+)_(.+):matrix\.org|@(.+):libera\.chat")
 _OWN_BRIDGES = re.compile(r"@(?:irc|libera|freenode|oftc|_[a-z0-9]+)_([^:]+):.+")
@@ -13,24 +15,19 @@ def is_account(name: str) -> bool:
     return name.startswith("@") and ":" in name
 
 
-def account_of(sender: str) -> str:
-    """For a relayed speaker, the relay's account."""
-    _, via, account = sender.rpartition(" via @")
-    return f"@{account}" if via else sender
-
-
 def names_of_speaker(sender: str) -> tuple[str, ...]:
     """The names under which an opt-out covers what this sender says."""
-    if is_account(account_of(sender)):
-        return sender, account_of(sender)
+    speaker = Speaker.of(sender)
+    if is_account(speaker.account):
+        return sender, speaker.account
     # In an IRC log, "ines via relay" is covered by the nick too.
-    return sender, sender.lower(), sender.partition(" via ")[0].lower()
+    return sender, sender.lower(), speaker.name.lower()
 
 
 def nicks_of(person: str, own_servers: Collection[str] = ()) -> set[str]:
     """In lower case. Anyone can run a server with any names, so only known servers' bridges count."""
     if not is_account(person):
-        return set() if " via @" in person else {person.lower()}
+        return set() if Speaker.of(person).account != person else {person.lower()}
     local, _, server = person[1:].partition(":")
     bridged = _GITTER.fullmatch(person) or _PUBLIC_BRIDGES.fullmatch(person)
     if not bridged and server in own_servers:

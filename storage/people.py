@@ -19,6 +19,7 @@ from sqlalchemy import (
     update,
 )
 
+from models.message import Speaker
 from storage import accounts, rooms
 from storage.database import Connection, chunks, insert_new, lock_key
 from storage.ids import NO_POSITION, MatrixRoomKey, Position, RoomId
@@ -161,7 +162,7 @@ def opted_out_until(connection: Connection, speakers: Collection[str] | None = N
 def written_by(connection: Connection, person: str) -> ColumnElement[bool]:
     """The condition on `messages` for an account, a nick or a relayed speaker, as logs may name them too."""
     user = messages.c.user_id
-    if " via " in person:
+    if Speaker.of(person).relay:
         return messages.c.sender == person
     nicks = nicks_of(person, _own_servers(connection))
     # The names are read from their index, which is far smaller than the messages.
@@ -199,8 +200,6 @@ def _own_servers(connection: Connection) -> set[str]:
 
 def _joined_room(connection: Connection, room_id: RoomId, user: str) -> rooms.MatrixRoom | None:
     """The room's latest Matrix room, if both the user and the bot are in it."""
-    for matrix_room in rooms.matrix_rooms_of(connection, room_id)[-1:]:
-        here = present(connection, matrix_room.id, [user]).get(user)
-        if matrix_room.joined and here is not None and here.membership == "join":
-            return matrix_room
-    return None
+    latest = rooms.latest_matrix_room(connection, room_id)
+    here = present(connection, latest.id, [user]).get(user) if latest and latest.joined else None
+    return latest if here and here.membership == "join" else None

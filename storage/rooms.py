@@ -1,4 +1,4 @@
-"""Rooms, and the Matrix rooms that are their Matrix rooms."""
+"""Rooms, and the Matrix rooms that each has been over its upgrades."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -220,6 +220,16 @@ def find_matrix_rooms(connection: Connection, matrix_ids: Sequence[str]) -> dict
 def matrix_rooms_of(connection: Connection, room_id: RoomId) -> list[MatrixRoom]:
     """Oldest first, so the last is the room as it is now. Empty for a room that only holds an import."""
     return [MatrixRoom(*row) for row in connection.execute(_MATRIX_ROOMS, {"room_id": room_id})]
+
+
+def latest_matrix_room(connection: Connection, room_id: RoomId) -> MatrixRoom | None:
+    """The room as it is on Matrix now. None for an archive."""
+    return next(reversed(matrix_rooms_of(connection, room_id)), None)
+
+
+def live_matrix_room(connection: Connection, room_id: RoomId) -> MatrixRoom:
+    """The same, for a room that is known to be on Matrix."""
+    return matrix_rooms_of(connection, room_id)[-1]
 
 
 def joined_matrix_rooms(connection: Connection, account: str) -> list[MatrixRoom]:

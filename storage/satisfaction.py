@@ -10,7 +10,7 @@ from models.message import Move
 from models.negotiation.authority import Authority
 from storage import corrections
 from storage.browsing import among_latest, unindexed
-from storage.database import Connection, chunks
+from storage.database import Connection, chunks, rows_among, values_among
 from storage.ids import PostId, RoomId, ThreadNumber
 from storage.ratings import Scale, about_thread, counts, showing, showing_any
 from storage.tables import messages, post_messages, posts, sentences, threads, votes
@@ -61,7 +61,7 @@ class Question(NamedTuple):
     answered_at: float | None
 
 
-class Speaker(NamedTuple):
+class Informant(NamedTuple):
     sender: str
     name: str
     authority: Authority
@@ -125,8 +125,7 @@ def latest_ratings(
         return [Rating._make(row) for row in rows]
     # A reason may tell of any message that was rated.
     partly_hidden = select(_p.id).where(showing(~visible_to(viewer)))
-    asked = (partly_hidden.where(_p.id.in_(some)) for some in chunks([r.post_id for r in rows if r.reason]))
-    hidden = {post for each in asked for post in connection.scalars(each)}
+    hidden = values_among(connection, partly_hidden, _p.id, [row.post_id for row in rows if row.reason])
     found = map(Rating._make, rows)
     return [each._replace(reason="") if each.post_id in hidden else each for each in found]
 
@@ -195,7 +194,7 @@ def questions(
 
 def speakers(
     connection: Connection, room_id: RoomId, viewer: Viewer, since: float, latest: int
-) -> list[Speaker]:
+) -> list[Informant]:
     """Those who gave or asked for information in the period, within the room's latest messages."""
     gives, asks = (func.count().filter(sentences.c.move == move.value) for move in (Move.K1, Move.K2))
     query = select(_m.sender, func.max(_m.name), gives, asks).join_from(messages, sentences)
@@ -207,7 +206,7 @@ def speakers(
         .group_by(_m.sender)
         .having(gives + asks > 0)
     )
-    return [Speaker(sender, name, Authority(*moves)) for sender, name, *moves in connection.execute(query)]
+    return [Informant(sender, name, Authority(*moves)) for sender, name, *moves in connection.execute(query)]
 
 
 def _by_time(connection: Connection, room_id: RoomId, viewer: Viewer) -> ColumnElement[bool]:
@@ -217,11 +216,10 @@ def _by_time(connection: Connection, room_id: RoomId, viewer: Viewer) -> ColumnE
 
 
 def _grouped(
-    connection: Connection, query: Select[Any, Any, Any], key: Any, keys: Collection[int]
+    connection: Connection, query: Select[Any], key: Any, keys: Collection[int]
 ) -> dict[int, dict[int, Any]]:
     """Rows of a key, a position and a value, in the order of the positions."""
     groups: dict[int, dict[int, Any]] = defaultdict(dict)
-    for some in chunks(list(keys)):
-        for group, position, value in sorted(map(tuple, connection.execute(query.where(key.in_(some))))):
-            groups[group][position] = value
+    for group, position, value in sorted(map(tuple, rows_among(connection, query, key, keys))):
+        groups[group][position] = value
     return groups

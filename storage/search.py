@@ -1,15 +1,14 @@
 """The stored search index. `threads.index_stamp` says whether a thread's entries are up to date."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Executable, bindparam, case, func, insert, or_, select, update
+from sqlalchemy import Executable, bindparam, case, func, insert, select, update
 
 from models.search.entry import Entry
 from storage.browsing import Filter
 from storage.browsing import unindexed as without_index
-from storage.database import Connection, chunks, upsert
+from storage.database import Connection, chunks, rows_among, upsert, values_among
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.rooms import within
 from storage.tables import memberships, messages, search_entries, search_stamps, threads
@@ -120,10 +119,7 @@ def membership_changes(connection: Connection, user: str, among: Collection[int]
 
 
 def visible_among(connection: Connection, viewer: Viewer, positions: Sequence[int]) -> set[Position]:
-    queries = (
-        select(_m.position).where(_m.position.in_(some), visible_to(viewer)) for some in chunks(positions)
-    )
-    return {position for query in queries for position in connection.scalars(query)}
+    return values_among(connection, select(_m.position).where(visible_to(viewer)), _m.position, positions)
 
 
 def visible_shares(
@@ -131,10 +127,8 @@ def visible_shares(
 ) -> dict[ThreadNumber, float]:
     """The share of each thread's messages that the viewer may see."""
     counts = select(_m.thread, func.count(case((visible_to(viewer), 1))), func.count()).group_by(_m.thread)
-    queries = (
-        counts.where(_m.room_id == room_id, _m.thread.in_(some), ~_m.erased) for some in chunks(numbers)
-    )
-    return {number: seen / size for query in queries for number, seen, size in connection.execute(query)}
+    rows = rows_among(connection, counts.where(_m.room_id == room_id, ~_m.erased), _m.thread, numbers)
+    return {number: seen / size for number, seen, size in rows}
 
 
 class MessageFilter:
@@ -160,25 +154,6 @@ class MessageFilter:
         return set(self._connection.scalars(query.where(seen_by(self._viewer, *self._by, *self._dates))))
 
 
-def threads_containing(
-    connection: Connection, room_id: RoomId, viewer: Viewer, fragments: Sequence[str]
-) -> dict[str, set[ThreadNumber]]:
-    """The threads whose visible text holds each fragment. It reads the whole room, and so needs no index."""
-    text = func.lower(_m.text)
-    # Depending on the database, `lower` may change only ASCII letters.
-    holds = [
-        or_(*(text.contains(each, autoescape=True) for each in {fragment, _capitalised(fragment)}))
-        for fragment in fragments
-    ]
-    found = defaultdict(set)
-    query = select(_m.thread, *holds).where(within(room_id), or_(*holds), visible_to(viewer))
-    for number, *flags in connection.execute(query):
-        for fragment, flag in zip(fragments, flags, strict=True):
-            if flag:
-                found[fragment].add(number)
-    return found
-
-
 def _load(connection: Connection, query: Executable, **parameters: int) -> list[StoredThread]:
     found: dict[int, StoredThread] = {}
     for row in connection.execute(query, parameters):
@@ -187,7 +162,3 @@ def _load(connection: Connection, query: Executable, **parameters: int) -> list[
         if row[6] is not None:
             thread.entries.append(Entry(*row[6:]))
     return list(found.values())
-
-
-def _capitalised(fragment: str) -> str:
-    return fragment if fragment[0].isascii() else fragment.capitalize()

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, exists, func, select
 
-from storage.database import Connection, chunks
+from models.message import Speaker
+from storage.database import Connection, values_among
 from storage.ids import Position, RoomId
 from storage.tables import matrix_rooms, members, messages
 from storage.visibility import Viewer, visible_to
@@ -15,7 +16,7 @@ MAX_MATCHES = 5000
 _m = messages.c
 
 
-class Speaker(NamedTuple):
+class _Author(NamedTuple):
     sender: str
     user: str
     """The account that sent the messages. It differs from the sender behind a relay bot."""
@@ -49,8 +50,8 @@ _EVERY = select(_m.position, _m.sender, _m.user_id, _m.name).where(_each_name_on
 
 def look_up(connection: Connection, room_id: RoomId, viewer: Viewer, person: str) -> PersonMatch:
     """Find someone by their id, else by their whole name, else by a part of a name."""
-    senders = {person: "@" + person.rpartition(" via @")[2] if " via @" in person else person}
-    found: list[Speaker] = []
+    senders = {person: Speaker.of(person).account}
+    found: list[_Author] = []
     if not (person.startswith("@") and ":" in person):
         found, key = _matching(connection, room_id, viewer, person), _folded(person)
         exact = [each for each in found if _is_called(each, key)]
@@ -66,34 +67,32 @@ def look_up(connection: Connection, room_id: RoomId, viewer: Viewer, person: str
     return PersonMatch(names, [accounts, _m.sender.in_(senders)] if relayed else [accounts])
 
 
-def _matching(connection: Connection, room_id: RoomId, viewer: Viewer, words: str) -> list[Speaker]:
+def _matching(connection: Connection, room_id: RoomId, viewer: Viewer, words: str) -> list[_Author]:
     """Those whose name or user name holds the words in any case, in a message that the viewer may see."""
-    key, found = _folded(words), dict[Position, Speaker]()
+    key, found = _folded(words), dict[Position, _Author]()
     for position, sender, user, name in connection.execute(_EVERY, {"room": room_id}):
         if key in name.casefold() or key in _user_name(sender):
-            found[position] = Speaker(sender, user, name or sender)
+            found[position] = _Author(sender, user, name or sender)
     sample = messages.alias().c
     same = _m.room_id == room_id, _m.sender == sample.sender, _m.name == sample.name
     visible = select(sample.position).where(exists().where(*same, ~_m.erased, visible_to(viewer)))
     best = sorted(found, key=lambda position: _rank(found[position], key))[:MAX_MATCHES]
-    shown = {
-        at for some in chunks(best) for at in connection.scalars(visible.where(sample.position.in_(some)))
-    }
+    shown = values_among(connection, visible, sample.position, best)
     return [found[at] for at in best if at in shown]
 
 
-def _rank(speaker: Speaker, key: str) -> tuple[bool, bool, str]:
+def _rank(speaker: _Author, key: str) -> tuple[bool, bool, str]:
     name = _folded(speaker.name)
     return not _is_called(speaker, key), not name.startswith(key), name
 
 
-def _is_called(speaker: Speaker, key: str) -> bool:
+def _is_called(speaker: _Author, key: str) -> bool:
     return key in (_folded(speaker.name), _user_name(speaker.sender))
 
 
 def _user_name(sender: str) -> str:
     """Without the server, and without the relay bot behind which someone speaks."""
-    own = sender.partition(" via @")[0]
+    own = Speaker.of(sender).name
     return _folded(own.partition(":")[0] if own.startswith("@") else own)
 
 

@@ -19,6 +19,7 @@ from sqlalchemy import (
     UniqueConstraint,
     true,
 )
+from sqlalchemy.schema import SchemaItem
 
 metadata = MetaData(
     naming_convention={
@@ -36,14 +37,17 @@ def required(name: str, kind: Any, **options: Any) -> Column[Any]:
     return Column(name, kind, nullable=False, **options)
 
 
+def table(name: str, *parts: SchemaItem, **options: Any) -> Table:
+    return Table(name, metadata, *parts, **options)
+
+
 def part_of(name: str, owner: str, **options: Any) -> Column[Any]:
     """A reference to the row with which this one is deleted."""
     return Column(name, ForeignKey(owner, ondelete="CASCADE"), nullable=False, autoincrement=False, **options)
 
 
-accounts = Table(
+accounts = table(
     "accounts",
-    metadata,
     Column("user_id", Text, primary_key=True),
     required("first_run", Double),
     Column("device_id", Text),
@@ -52,9 +56,8 @@ accounts = Table(
     Column("synced_at", Double),
 )
 
-rooms = Table(
+rooms = table(
     "rooms",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("name", Text, default=""),
     required("alias", Text, default=""),
@@ -68,9 +71,8 @@ rooms = Table(
 )
 
 # One Matrix room. An upgrade adds a Matrix room to the same room; a direct chat has a peer and no room.
-matrix_rooms = Table(
+matrix_rooms = table(
     "matrix_rooms",
-    metadata,
     Column("id", Integer, primary_key=True),
     required("matrix_id", Text),
     Column("room_id", ForeignKey("rooms.id")),
@@ -96,9 +98,8 @@ matrix_rooms = Table(
 )
 
 # Those who are joined or invited now.
-members = Table(
+members = table(
     "members",
-    metadata,
     part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     Column("user_id", Text, primary_key=True),
     required("membership", Text),
@@ -108,9 +109,8 @@ members = Table(
 )
 
 # Someone was joined or invited for the messages at since <= position < until.
-memberships = Table(
+memberships = table(
     "memberships",
-    metadata,
     Column("id", Big, primary_key=True),
     part_of("matrix_room_id", "matrix_rooms.id"),
     required("user_id", Text),
@@ -120,11 +120,10 @@ memberships = Table(
     Index("memberships_of_member", "matrix_room_id", "user_id"),
 )
 
-optouts = Table("optouts", metadata, Column("user_id", Text, primary_key=True), required("time", Double))
+optouts = table("optouts", Column("user_id", Text, primary_key=True), required("time", Double))
 
-messages = Table(
+messages = table(
     "messages",
-    metadata,
     # Both the key and the order. Each room has a range of its own: see storage.rooms.positions_of.
     Column("position", Big, primary_key=True, autoincrement=False),
     required("room_id", Integer),
@@ -160,9 +159,8 @@ for _key in (messages.c.root, messages.c.label):
     Index(f"messages_by_{_key.name}", _key, messages.c.position, sqlite_where=_given, postgresql_where=_given)
 
 # What was decided when the message arrived. Corrections never touch it.
-links = Table(
+links = table(
     "links",
-    metadata,
     part_of("position", "messages.position", primary_key=True),
     required("thread", Integer),
     Column("parent", Text),
@@ -171,9 +169,8 @@ links = Table(
     required("model", Text),
 )
 
-sentences = Table(
+sentences = table(
     "sentences",
-    metadata,
     part_of("position", "messages.position", primary_key=True),
     Column("start", Integer, primary_key=True),
     required("stop", Integer),
@@ -184,9 +181,8 @@ sentences = Table(
 )
 
 # Every version of an edited message. The original is the row with time -1 and the message's own event id.
-edits = Table(
+edits = table(
     "edits",
-    metadata,
     part_of("position", "messages.position", primary_key=True),
     Column("event_id", Text, primary_key=True),
     required("time", Double),
@@ -194,9 +190,8 @@ edits = Table(
     Index("edits_by_event", "event_id"),
 )
 
-threads = Table(
+threads = table(
     "threads",
-    metadata,
     part_of("room_id", "rooms.id", primary_key=True),
     Column("number", Integer, primary_key=True),
     # These five count only messages that are not erased. A thread of size 0 is listed nowhere.
@@ -237,9 +232,8 @@ Index(
 )
 
 # What the summary model made of a whole thread, as ids, spans and numbers. See storage.analyses.
-analyses = Table(
+analyses = table(
     "analyses",
-    metadata,
     part_of("room_id", "rooms.id", primary_key=True),
     Column("thread", Integer, primary_key=True),
     required("model", Text),
@@ -254,9 +248,8 @@ for _name, _order, _which in (
     Index(_name, threads.c.room_id, _order, sqlite_where=_which, postgresql_where=_which)
 
 # The search index: see models.search.entry. It is not exported, but made again after a restore.
-search_entries = Table(
+search_entries = table(
     "search_entries",
-    metadata,
     required("room_id", Integer, primary_key=True, autoincrement=False),
     required("thread", Integer, primary_key=True, autoincrement=False),
     required("place", Integer, primary_key=True, autoincrement=False),
@@ -273,14 +266,13 @@ search_entries = Table(
 )
 
 # The last `threads.index_stamp` that each room has given out.
-search_stamps = Table(
-    "search_stamps", metadata, part_of("room_id", "rooms.id", primary_key=True), required("stamp", Big)
+search_stamps = table(
+    "search_stamps", part_of("room_id", "rooms.id", primary_key=True), required("stamp", Big)
 )
 
 # What the bot said or will say. It points to messages and holds no text.
-posts = Table(
+posts = table(
     "posts",
-    metadata,
     Column("id", Big, primary_key=True),
     required("transaction_id", Text, unique=True),
     required("account", Text),
@@ -302,9 +294,8 @@ posts = Table(
 )
 
 # For a summary, the messages that were shown as the thread. `quoted`: some of its words were posted.
-post_messages = Table(
+post_messages = table(
     "post_messages",
-    metadata,
     part_of("post_id", "posts.id", primary_key=True),
     part_of("position", "messages.position", primary_key=True),
     required("quoted", Boolean),
@@ -313,31 +304,28 @@ post_messages = Table(
 )
 
 # The rooms that have said `!suggest on`, and the position from which new threads get suggestions.
-suggesting_rooms = Table(
-    "suggesting_rooms", metadata, part_of("room_id", "rooms.id", primary_key=True), required("since", Big)
+suggesting_rooms = table(
+    "suggesting_rooms", part_of("room_id", "rooms.id", primary_key=True), required("since", Big)
 )
 
 # A post that offered an earlier answer to a new question, with the event ids of both.
-suggestions = Table(
+suggestions = table(
     "suggestions",
-    metadata,
     part_of("post_id", "posts.id", primary_key=True),
     required("question", Text),
     required("answer", Text),
 )
 
-askers = Table(
+askers = table(
     "askers",
-    metadata,
     Column("user_id", Text, primary_key=True),
     part_of("post_id", "posts.id", primary_key=True),
     Index("askers_of_post", "post_id"),
 )
 
 # A post that waits to be sent, to a Matrix room or else to the asker's direct chat; or to be redacted.
-outbox = Table(
+outbox = table(
     "outbox",
-    metadata,
     part_of("post_id", "posts.id", primary_key=True),
     Column("matrix_room_id", ForeignKey("matrix_rooms.id")),
     required("asker", Text, default=""),
@@ -354,9 +342,8 @@ outbox = Table(
 )
 
 # Who gets a digest of a room. An empty user id stands for the room itself.
-digests = Table(
+digests = table(
     "digests",
-    metadata,
     part_of("room_id", "rooms.id", primary_key=True),
     Column("user_id", Text, primary_key=True),
     required("period", Text),
@@ -369,9 +356,8 @@ digests = Table(
 )
 
 # Who follows a thread, and what they know of it: its stage, and the event id of its answer.
-follows = Table(
+follows = table(
     "follows",
-    metadata,
     required("room_id", Integer, primary_key=True, autoincrement=False),
     required("thread", Integer, primary_key=True, autoincrement=False),
     Column("user_id", Text, primary_key=True),
@@ -389,9 +375,8 @@ follows = Table(
 
 
 # Each `!rate` and reaction that stands. Taking back the latest brings back the one before.
-votes = Table(
+votes = table(
     "votes",
-    metadata,
     Column("id", Big, primary_key=True),
     required("event_id", Text, unique=True),
     part_of("post_id", "posts.id"),
@@ -407,26 +392,23 @@ votes = Table(
 
 
 # Events that wait their turn, in the order of `place`.
-inbox = Table(
+inbox = table(
     "inbox",
-    metadata,
     part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     Column("place", Big, primary_key=True),
     required("item", JSON),
 )
 
 # The last event that was read in a Matrix room. The search for missed events goes back to it.
-last_events = Table(
+last_events = table(
     "last_events",
-    metadata,
     part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     required("event_id", Text),
 )
 
 # The homeserver may still lack events before this one. It is asked again at the time `due`.
-holes = Table(
+holes = table(
     "holes",
-    metadata,
     part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     Column("event_id", Text, primary_key=True),
     required("searches", Integer),
@@ -434,9 +416,8 @@ holes = Table(
 )
 
 # Events that wait for their keys. A position is kept free for each.
-undecrypted = Table(
+undecrypted = table(
     "undecrypted",
-    metadata,
     part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     Column("event_id", Text, primary_key=True),
     required("session_id", Text),
@@ -448,9 +429,8 @@ undecrypted = Table(
 
 # Commands that were acted on, so that a second delivery does nothing.
 # The other columns let an edit mend one. The digests are salted with the event id.
-commands = Table(
+commands = table(
     "commands",
-    metadata,
     Column("event_id", Text, primary_key=True),
     required("had_effect", Boolean, default=False),
     Column("sender_digest", Text),
@@ -463,9 +443,8 @@ commands = Table(
 )
 
 # Rooms to join or leave. Matrix delivers an invitation only once, so it is kept until it is dealt with.
-membership_tasks = Table(
+membership_tasks = table(
     "membership_tasks",
-    metadata,
     Column("account", Text, primary_key=True),
     Column("target", Text, primary_key=True),
     required("action", Text),
@@ -475,14 +454,13 @@ membership_tasks = Table(
 )
 
 # Work that any process can ask of the bot, such as scrubbing SQLite's files.
-maintenance_tasks = Table(
-    "maintenance_tasks", metadata, Column("name", Text, primary_key=True), required("time", Double)
+maintenance_tasks = table(
+    "maintenance_tasks", Column("name", Text, primary_key=True), required("time", Double)
 )
 
 # What people changed by hand, and who took it back. A null user is the operator.
-corrections = Table(
+corrections = table(
     "corrections",
-    metadata,
     Column("id", Big, primary_key=True),
     required("room_id", Integer),
     # The latest message that it concerns. It decides who may read this row, and how long the row is kept.
@@ -510,9 +488,8 @@ corrections = Table(
 )
 
 # The messages that a correction took from its thread to its target.
-corrected_messages = Table(
+corrected_messages = table(
     "corrected_messages",
-    metadata,
     part_of("correction_id", "corrections.id", primary_key=True),
     part_of("position", "messages.position", primary_key=True),
     Index("corrected_by_position", "position"),
@@ -520,9 +497,8 @@ corrected_messages = Table(
 )
 
 # The `given_` columns of `threads` that a correction set.
-corrected_settings = Table(
+corrected_settings = table(
     "corrected_settings",
-    metadata,
     part_of("correction_id", "corrections.id", primary_key=True),
     Column("thread", Integer, primary_key=True),
     Column("name", Text, primary_key=True),
@@ -531,9 +507,8 @@ corrected_settings = Table(
 )
 
 # Login links, console sessions and API tokens, by the hash of their secret. A null user is the operator.
-credentials = Table(
+credentials = table(
     "credentials",
-    metadata,
     Column("id", Big, primary_key=True),
     required("digest", Text, unique=True),
     required("kind", Text),
@@ -547,9 +522,8 @@ credentials = Table(
 
 
 # Exports that were restored here, by the hash of their lines: the rooms each added, and its records so far.
-restores = Table(
+restores = table(
     "restores",
-    metadata,
     Column("digest", Text, primary_key=True),
     required("added", JSON),
     required("done", Big),
@@ -557,58 +531,52 @@ restores = Table(
 )
 
 # When someone who had opted out came back. Imports keep out what they wrote before.
-optins = Table("optins", metadata, Column("user_id", Text, primary_key=True), required("time", Double))
+optins = table("optins", Column("user_id", Text, primary_key=True), required("time", Double))
 
 # Events that no later import may bring in: redacted, or sent during a pause or an opt-out.
-excluded_events = Table(
+excluded_events = table(
     "excluded_events",
-    metadata,
     part_of("room_id", "rooms.id", primary_key=True),
     Column("event_id", Text, primary_key=True),
     required("reason", Text),
 )
 
 # When a room was paused. A pause that has not ended has no end.
-pauses = Table(
+pauses = table(
     "pauses",
-    metadata,
     part_of("room_id", "rooms.id", primary_key=True),
     Column("began", Double, primary_key=True),
     Column("ended", Double),
 )
 
 # Bots that write as people. Their messages count as notices.
-ignored = Table(
+ignored = table(
     "ignored",
-    metadata,
     part_of("room_id", "rooms.id", primary_key=True),
     Column("sender", Text, primary_key=True),
 )
 
 # Members whom a moderator lets correct the room's threads.
-helpers = Table(
+helpers = table(
     "helpers",
-    metadata,
     part_of("room_id", "rooms.id", primary_key=True),
     Column("user_id", Text, primary_key=True),
 )
 
 # The Matrix event of a message that was first stored from another record, such as a Gitter archive.
-aliases = Table(
+aliases = table(
     "aliases",
-    metadata,
     part_of("position", "messages.position", primary_key=True),
     required("event_id", Text),
     Index("aliases_by_event", "event_id"),
 )
 
 # The pages that `unbraid backfill` has yet to store.
-backfills = Table(
+backfills = table(
     "backfills",
-    metadata,
     part_of("matrix_room_id", "matrix_rooms.id", primary_key=True),
     required("progress", JSON),
 )
 
 # The rooms that a moderator or the operator has put into the public archive.
-published_rooms = Table("published_rooms", metadata, part_of("room_id", "rooms.id", primary_key=True))
+published_rooms = table("published_rooms", part_of("room_id", "rooms.id", primary_key=True))

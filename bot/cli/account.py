@@ -12,13 +12,13 @@ from bot.cli.options import config_option
 from bot.core.config import Config, Matrix, load_config
 from bot.core.json_fields import Json, list_at, text_at
 from bot.core.services import open_database
-from bot.matrix import crypto, oauth
-from bot.matrix.cross_signing import CrossSigning
-from bot.matrix.errors import Refused
+from bot.matrix import crypto
+from bot.matrix.auth import oauth
+from bot.matrix.auth.key_folder import Session, SessionFile, key_folder
+from bot.matrix.auth.login import new_session, password_proof, require_own
+from bot.matrix.crypto.cross_signing import CrossSigning
 from bot.matrix.homeserver import Homeserver
-from bot.matrix.login import new_session, password_proof, require_own
-from bot.matrix.session import Session, SessionFile
-from bot.matrix.transport import API, Transport
+from bot.matrix.transport import API, Refused, Transport
 from models.errors import UnbraidError
 from models.text import printable_line
 from storage import accounts
@@ -72,7 +72,7 @@ def cross_sign(replace: bool, config_file: Path) -> None:
 async def log_in(config: Config, method: str | None) -> None:
     matrix = config.matrix
     with closing(Database(config.storage.url, config.folder)) as database:
-        file = SessionFile(crypto.key_folder(config, database), matrix.user_id)
+        file = SessionFile(key_folder(config, database), matrix.user_id)
     async with file.locked():
         # This fails on a folder that cannot be written, before anyone has opened a browser.
         replaced = file.load()
@@ -95,7 +95,7 @@ async def sign_device(config: Config, replace: bool) -> None:
     if not crypto.is_installed():
         raise UnbraidError("Cross-signing needs an extra: install unbraid[e2e].")
     with closing(open_database(config)) as database, database.read() as connection:
-        account, folder = accounts.get(connection, config.matrix.user_id), crypto.key_folder(config, database)
+        account, folder = accounts.get(connection, config.matrix.user_id), key_folder(config, database)
     device = account.device_id if account else None
     async with aclosing(Homeserver(config.matrix, folder)) as homeserver, homeserver.borrowed_login(device):
         approve = partial(_approve, config.matrix, homeserver.transport.address)

@@ -15,10 +15,10 @@ from bot.core.services import Services
 from bot.history.importing import workers
 from bot.history.importing.backfill import CLOSED, Backfill
 from bot.history.importing.throttle import WriteThrottle
-from bot.matrix import crypto
-from bot.matrix.errors import Refused
+from bot.matrix.auth.key_folder import key_folder
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.membership import resolve
+from bot.matrix.transport import Refused
 from models.errors import UnbraidError
 from models.text import printable_line
 from storage import accounts, rooms
@@ -46,7 +46,7 @@ async def _backfill(services: Services, name: str | None, join: bool) -> bool:
     """False if the homeserver refused a room."""
 
     account = await services.read(lambda connection: accounts.get(connection, services.account))
-    keys, throttle = crypto.key_folder(services.config, services.database), WriteThrottle(services)
+    keys, throttle = key_folder(services.config, services.database), WriteThrottle(services)
     workers.lower_priority(throttle)
     async with (
         aclosing(Homeserver(services.config.matrix, keys)) as homeserver,
@@ -68,7 +68,7 @@ async def _chosen(
         if name is None:
             joined = rooms.joined_matrix_rooms(connection, services.account)
             ids = sorted({each.room_id for each in joined if each.room_id})
-            return [rooms.matrix_rooms_of(connection, id)[-1] for id in ids] or None
+            return [rooms.live_matrix_room(connection, id) for id in ids] or None
         if name.startswith(("!", "#")) and not any(
             rooms.matrix_rooms_of(connection, each.id) for each in rooms.named(connection, name)
         ):

@@ -18,12 +18,13 @@ from bot.cli.options import config_option
 from bot.core.config import ENVIRONMENT, Config, load_config
 from bot.core.services import open_database
 from bot.matrix import crypto
-from bot.matrix.cross_signing import UNSIGNED, CrossSigning, NotSigned
-from bot.matrix.device_keys import PublishedKeys, published_keys, stored_device
-from bot.matrix.errors import Refused, Unreachable
+from bot.matrix.auth.key_folder import key_folder
+from bot.matrix.crypto.cross_signing import UNSIGNED, CrossSigning, NotSigned
+from bot.matrix.crypto.device_keys import PublishedKeys, published_keys, stored_device
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.membership import resolve
-from bot.threads.llm import ask_llm
+from bot.matrix.transport import Refused, Unreachable
+from bot.replies.generating import ask_llm
 from models.errors import UnbraidError
 from models.message import Message, Origin, ThreadedMessage
 from models.model import Model
@@ -111,7 +112,7 @@ class Checkup:
 
     def _database(self) -> None:
         with closing(open_database(self._config)) as database:
-            self._keys = crypto.key_folder(self._config, database)
+            self._keys = key_folder(self._config, database)
             database.refuse_transaction_pooling()
             self._contents(database)
 

@@ -18,7 +18,10 @@ from bot.history.exporting.restore import is_export, restore
 from bot.history.importing import targets, workers
 from bot.history.importing.log import ImportCounts, about_archives, grand_total, outcome
 from bot.history.importing.throttle import WriteThrottle
-from bot.history.readers import Format, ParsedLogs, ProblemKind, Source, find_sources, read_sources
+from bot.history.readers import ParsedLogs, read_sources
+from bot.history.readers.parts import Format
+from bot.history.readers.problems import ProblemKind
+from bot.history.readers.sources import Source, find_sources
 from models.errors import UnbraidError
 from models.text import printable_line
 from storage import scrub

@@ -1,7 +1,11 @@
-"""`unbraid init`: from nothing to a config that works."""
+"""`unbraid init`: from nothing to a config that works. The example config is its template."""
 
 import asyncio
+import json
+import re
 import shlex
+from collections.abc import Mapping
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +15,6 @@ from pydantic import TypeAdapter, ValidationError
 from bot.cli.account import log_in, login_method_option
 from bot.cli.check import check
 from bot.cli.options import config_option
-from bot.core import example_config
 from bot.core.config import RoomName, Url, UserId, load_config
 from models.errors import UnbraidError
 
@@ -48,7 +51,7 @@ def init(
     """
 
     if example:
-        return click.echo(example_config.text(), nl=False)
+        return click.echo(example_config(), nl=False)
     if config_file.exists():
         raise UnbraidError(f"{config_file} exists already. Try it with `unbraid check`, or name a new file.")
     if user is None:
@@ -60,7 +63,7 @@ def init(
         )
     values = {"user_id": user, "homeserver": homeserver or _home_of(user), "admins": admins, "rooms": rooms}
     storage = {key: value for key, value in (("url", database), ("keys", keys)) if value}
-    example_config.write(config_file, {"matrix": values, "storage": storage})
+    write_config(config_file, {"matrix": values, "storage": storage})
     config, option = load_config(config_file), f"--config {shlex.quote(str(config_file))}"
     click.echo(f"Wrote {config_file}.")
     if config.matrix.access_token:
@@ -93,3 +96,39 @@ def _ask(question: str, kind: Any, default: str | None = None, *, single: bool =
 
     answer: tuple[str, ...] = click.prompt(question, default, value_proc=parse, show_default=bool(default))
     return answer
+
+
+Sections = Mapping[str, Mapping[str, object]]
+
+
+def example_config() -> str:
+    return files("bot.core").joinpath("config.example.toml").read_text(encoding="utf-8")
+
+
+def write_config(path: Path, sections: Sections) -> None:
+    """Write a new file that only its owner can read. If it is not a valid config, it is removed again."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600, exist_ok=False)
+        path.write_text(_filled_in(sections), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise UnbraidError(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        load_config(path)
+    except UnbraidError as error:
+        path.unlink()
+        raise UnbraidError(f"Nothing was written: {str(error).removeprefix(f'{path}: ')}") from None
+
+
+def _filled_in(sections: Sections) -> str:
+    lines: list[str] = []
+    values: Mapping[str, object] = {}
+    for line in example_config().splitlines():
+        if header := re.fullmatch(r"\[(\w+)\]", line):
+            values = sections.get(header[1], {})
+        elif (setting := re.match(r"(?:# )?(\w+) = ", line)) and setting[1] in values:
+            # JSON's strings and lists are TOML's too, but for DEL, which TOML wants escaped.
+            value = json.dumps(values[setting[1]], ensure_ascii=False).replace("\x7f", r"\u007f")
+            line = f"{setting[1]} = {value}"
+        lines.append(line)
+    return "\n".join(lines) + "\n"

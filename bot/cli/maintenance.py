@@ -97,7 +97,7 @@ def publish(room: str | None, off: bool, config_file: Path) -> None:
             )
         name, throttle = printable_line(target.label), WriteThrottle(services)
         if off:
-            was_on = throttle.write(partial(published.change, room_id=target.id, is_published=False))
+            was_on = throttle.write(published.change, room_id=target.id, is_published=False)
             click.echo(f"{name} is no longer public." if was_on else f"{name} was not public.")
             return
         if is_live:
@@ -105,7 +105,7 @@ def publish(room: str | None, off: bool, config_file: Path) -> None:
                 f"{name} is on Matrix, so one of its moderators must say {config.bot.prefix}publish on there."
             )
         for some in chunks(numbers, _THREADS_AT_ONCE):
-            throttle.write(partial(published.declare_public, room_id=target.id, numbers=some))
+            throttle.write(published.declare_public, target.id, some)
         throttle.finish()
         with services.database.read() as connection:
             public, hidden = published.count_messages(connection, target.id)
@@ -113,7 +113,7 @@ def publish(room: str | None, off: bool, config_file: Path) -> None:
             raise UnbraidError(
                 f"{name} was not published, since it holds no message that was world-readable."
             )
-        throttle.write(partial(published.change, room_id=target.id, is_published=True))
+        throttle.write(published.change, room_id=target.id, is_published=True)
     click.echo(f"Published {counted(public, 'message')} of {name} at {archive_url(config, target.id)}")
     if hidden:
         click.echo(f"Left out {counted(hidden, 'message')} that Matrix did not show to everyone.")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from bot.history.readers.logs import ParsedLogs
+from bot.history.readers import ParsedLogs
 from models.errors import UnbraidError
 from models.text import printable_line
 

@@ -13,7 +13,10 @@ import click
 from bot.cli import output, records
 from bot.cli.options import format_option, method_option, model_option, out_option
 from bot.core.progress import with_progress
-from bot.history.readers import LoggedRoom, ProblemKind, find_sources, read_sources
+from bot.history.readers import read_sources
+from bot.history.readers.problems import ProblemKind
+from bot.history.readers.rooms import LoggedRoom
+from bot.history.readers.sources import find_sources
 from models import threader
 from models.errors import UnbraidError
 from models.message import Message, ThreadedMessage

@@ -5,11 +5,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.commands.builder import ReplyBuilder
-from bot.commands.markup import Markup, lines, text
 from bot.commands.paging import Listing
-from bot.commands.request import Command, Refusal, Reply, Request
+from bot.commands.request import Command, Request
 from bot.commands.summaries import wants_it_here
+from bot.replies.builder import ReplyBuilder
+from bot.replies.markup import Markup, lines, text
+from bot.replies.outbox import Reply
 from bot.threads.catchup import MAX_LISTED, Missed, Reason, Since, missed_threads
 from bot.threads.parts import Role, main_part
 from bot.threads.views import ThreadView
@@ -82,7 +83,7 @@ def _missed_in(request: Request, duration: str) -> tuple[str, list[Missed]]:
         amount, unit = float(asked[1].replace(",", ".")), asked[2][:1] or "h"
         words, since = f"in the last {amount:g}{unit}", Since(time=time.time() - amount * _UNITS[unit])
     else:
-        raise Refusal(CATCHUP_USAGE.format(prefix=request.prefix))
+        raise request.refusal(CATCHUP_USAGE)
     analyser = request.services.analyser
     return words, missed_threads(connection, analyser, room_id, user, since, is_personal=is_personal)
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from bot.commands.request import Command, Refusal, Reply, Request, number_in
+from bot.commands.request import Command, Refusal, Request, number_in
 from bot.commands.summaries import UNKNOWN_MESSAGE, thread_in_question
+from bot.replies.outbox import Reply
 from bot.threads.corrections import Corrector, Rejected, Via
 from models.message import Move
 from models.text import counted
@@ -84,7 +85,7 @@ def _title(request: Request, corrector: Corrector) -> str:
     if number is not None:
         title = rest
     if not title.strip():
-        raise Refusal(TITLE_USAGE.format(prefix=request.prefix))
+        raise request.refusal(TITLE_USAGE)
     done = corrector.rename(thread_in_question(request) if number is None else ThreadNumber(number), title)
     if request.edit:
         commands.set_edit(request.connection, message.id, request.edit)
@@ -132,7 +133,7 @@ def _numbers(
     words = [word for word in request.arguments.lower().replace(",", " ").split() if word not in _FILLERS]
     numbers = [number_in(word) for word in words if word != flag]
     if None in numbers or len(numbers) not in counts:
-        raise Refusal(usage.format(prefix=request.prefix))
+        raise request.refusal(usage)
     return [ThreadNumber(number) for number in numbers if number is not None], flag in words
 
 

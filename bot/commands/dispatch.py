@@ -2,17 +2,18 @@
 
 import re
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.commands import paging, rating, replies
-from bot.commands.limits import limiter_of
+from bot.commands import paging, rating
 from bot.commands.registry import COMMANDS
-from bot.commands.request import Command, Refusal, Reply, Request
+from bot.commands.request import PAUSED, Command, Refusal, Request
 from bot.core.config import Config
 from bot.core.services import Services
-from bot.ingest.addressing import CommandParser, Invocation
-from bot.ingest.events import MessageEvent
+from bot.ingest.actions import CommandSent
+from bot.ingest.addressing import CommandParser
+from bot.replies.generating import enqueue_summary
+from bot.replies.outbox import Audience, Reply
 from models.text import one_line
 from storage import commands, ignored, people, posts, rooms
 from storage.database import Connection
@@ -26,10 +27,7 @@ _MAX_ROOMS_LISTED = 20
 
 NO_SHARED_ROOM = "We share no room that I read, so I have nothing to show you."
 WHICH_ROOM = "Which room? Add its name, as in: {example}\nWe are both in: {rooms}"
-PAUSED = "I am paused in this room. A moderator can end the pause with {prefix}mode public."
-HINT = "Ask me a question, and I look for earlier answers. I also know commands, and {prefix}help lists them."
 RAN_ALREADY = "That command has run already, so editing it changes nothing. {prefix}undo takes it back."
-JUST_ANSWERED = "I answered the same command a moment ago, and nothing has changed since."
 IN_ROOMS_ONLY = "Use {command} in the room itself."
 NOT_THROUGH_A_BRIDGE = (
     "{command} needs a Matrix account of your own: I cannot tell who is behind a relay bot."
@@ -38,45 +36,36 @@ NOT_THROUGH_A_BRIDGE = (
 
 def parser_for(connection: Connection, config: Config, room_id: RoomId) -> CommandParser:
     """For messages that are read after their time, as from a log."""
-    account, latest = config.matrix.user_id, rooms.matrix_rooms_of(connection, room_id)[-1:]
-    names = [bot.name for each in latest for bot in people.present(connection, each.id, [account]).values()]
-    return CommandParser(COMMANDS, config.bot.prefix, account, "".join(names))
+    account, latest = config.matrix.user_id, rooms.latest_matrix_room(connection, room_id)
+    bot = people.present(connection, latest.id, [account]).get(account) if latest else None
+    return CommandParser(COMMANDS, config.bot.prefix, account, bot.name if bot else "")
 
 
-def run(
-    connection: Connection,
-    services: Services,
-    matrix_room: MatrixRoom,
-    event: MessageEvent,
-    call: Invocation,
-    sent: float,
-    edit: str | None = None,
-) -> None:
-    """Act on a command that was sent at `sent`, by this machine's clock, and queue its reply.
-
-    `edit` is the id of the edit that gave the command its present words.
-    """
+def run(connection: Connection, services: Services, matrix_room: MatrixRoom, sent: CommandSent) -> str | None:
+    """Act on a command, and queue its reply. Returns the outcome for the metrics, or None for a repeat."""
+    event, call, edit = sent.event, sent.call, sent.edit
     command, message = COMMANDS[call.name], event.message
     room = rooms.get(connection, matrix_room.room_id) if matrix_room.room_id else None
     past = commands.get(connection, message.id) if edit else None
     if past and not past.reads(message.text) and not (edit and commands.get(connection, edit)):
         rating.note_edit(connection, message.id, event.user, command.name)
-    stale = time.time() - sent > STALE_SECONDS
-    if stale and not command.always:
-        return services.metrics.commands.labels(command.name, "stale").inc()
-    if (
-        room
-        and not command.always
-        and {event.user, message.sender} & set(ignored.of_room(connection, room.id))
-    ):
-        return services.metrics.commands.labels(command.name, "ignored").inc()
+    stale = time.time() - sent.time > STALE_SECONDS
+    takes_back = command.takes_back is not None and bool(
+        re.fullmatch(command.takes_back, call.arguments, re.I)
+    )
+    # Out of order, `!optin` or `!mode` could undo what was said after it.
+    if not takes_back and (sent.is_recovered if command.never_expires else stale):
+        return "stale"
+    is_ignored = room and {event.user, message.sender} & set(ignored.of_room(connection, room.id))
+    if is_ignored and command.needs_room and not takes_back:
+        return "ignored"
     if (past and past.reads(message.text)) or not commands.first_delivery(connection, edit or message.id):
         return None
     if edit:
         commands.first_delivery(connection, message.id)
     silent = stale or posts.count_waiting(connection, event.user) >= MAX_WAITING
     if silent and command.reads_only:
-        return services.metrics.commands.labels(command.name, "stale" if stale else "flood").inc()
+        return "flood"
     request = Request(
         connection, services, matrix_room, event, call.arguments, room, edit, is_implied=call.is_implied
     )
@@ -84,73 +73,44 @@ def run(
     with services.metrics.command_seconds.time():
         try:
             if had_effect and not (command.reads_only or command.amendable):
-                raise Refusal(RAN_ALREADY.format(prefix=request.prefix))
-            request = _checked(request, command)
-            if command.reads_only and _joins_earlier_reply(request, command):
-                commands.record(connection, message, had_effect=had_effect)
-                return services.metrics.commands.labels(command.name, "merged").inc()
+                raise request.refusal(RAN_ALREADY)
+            if event.relayed and not command.reads_only:
+                raise Refusal(NOT_THROUGH_A_BRIDGE.format(command=request.prefix + command.name))
+            if room and room.mode == Mode.PAUSED and not (command.in_pause or takes_back):
+                raise request.refusal(PAUSED)
+            request = _with_room(request, command)
             reply, outcome = command.run(request), "done"
             had_effect |= not command.reads_only
         except Refusal as refusal:
             reply, outcome = Reply(str(refusal)), "refused"
-        queued = replies.queue(request, reply) if reply and not silent else None
-        if reply and queued:
-            paging.remember(request, reply)
-        if (
-            reply
-            and queued
-            and request.long_threads
-            and command is not paging.MORE
-            and (post := posts.get(connection, queued.post_id))
-        ):
-            asker = None if reply.for_anyone and queued.here else request.user
-            limiter_of(services).recent_replies[_key(request, command, asker)] = post
+        if reply and not silent:
+            _answer(request, reply)
     commands.record(connection, message, had_effect=had_effect)
-    return services.metrics.commands.labels(command.name, outcome).inc()
+    return outcome
 
 
-def hint(connection: Connection, services: Services, matrix_room: MatrixRoom, sent: float) -> None:
-    """In a direct chat, silence would look like a fault. At most one hint in ten minutes."""
-    if time.time() - sent <= STALE_SECONDS:
-        words = HINT.format(prefix=services.config.bot.prefix)
-        replies.announce(connection, matrix_room, f"hint {sent // STALE_SECONDS}", words)
+def _answer(request: Request, reply: Reply) -> None:
+    connection, message, user = request.connection, request.event.message, request.user
+    room_id = request.about.id if request.about else None
+    audience = Audience(
+        request.services.account,
+        room_id,
+        request.matrix_room,
+        user,
+        message.id,
+        message.root,
+        request.event.relayed,
+    )
+    if queued := enqueue_summary(connection, request.services, request.edit or message.id, reply, audience):
+        paging.remember(request.services, message.sender, request.rooms, reply)
+        # A later `!rate` needs to know who asked. Someone who opted out leaves no such trace.
+        if reply.is_summary and not people.opted_out(connection, [user]):
+            posts.add_asker(connection, queued.post_id, user)
 
 
-def _joins_earlier_reply(request: Request, command: Command) -> bool:
-    """Whether a costly reply to the same command is still waiting. If it was just sent, this refuses."""
-    recent = limiter_of(request.services).recent_replies
-    for asker in (request.user, None) if recent else ():
-        earlier = recent.get(_key(request, command, asker))
-        post = posts.get(request.connection, earlier.id) if earlier else None
-        # The transaction that made the earlier post may have been rolled back.
-        if not (earlier and post and post.transaction_id == earlier.transaction_id) or post.withdrawn:
-            continue
-        if post.thread is not None:
-            replies.note_asker(request, post.id)
-        if post.event_id:
-            raise Refusal(JUST_ANSWERED)
-        return posts.with_content(request.connection, post.id) is not None
-    return False
-
-
-def _key(request: Request, command: Command, asker: str | None) -> Hashable:
-    """It is equal for commands that get the same reply. Every change to the room's messages changes it."""
-    message, words = request.event.message, hash(request.arguments.casefold())
-    place = request.matrix_room.id, message.root, message.reply_to, request.event.relayed
-    return command.name, words, asker, place, tuple(request.rooms)
-
-
-def _checked(request: Request, command: Command) -> Request:
-    """The request with its room, if the command may be used from where it came."""
+def _with_room(request: Request, command: Command) -> Request:
+    """In a direct chat, a command's room must be worked out."""
     typed = request.prefix + command.name
-    if request.event.relayed and not command.reads_only:
-        raise Refusal(NOT_THROUGH_A_BRIDGE.format(command=typed))
-    if (
-        request.about
-        and request.about.mode == Mode.PAUSED
-        and not (command.always or _takes_back(request, command))
-    ):
-        raise Refusal(PAUSED.format(prefix=request.prefix))
     if request.about or not command.needs_room:
         return request
     if command.in_rooms_only:
@@ -186,11 +146,6 @@ def _spanning(request: Request, some: Sequence[Room]) -> Request:
     return replace(request, about=some[0]) if len(some) == 1 else replace(request, several=some)
 
 
-def _takes_back(request: Request, command: Command) -> bool:
-    """A pause stores nothing new, and never stops anyone from withdrawing something."""
-    return (command.name, request.arguments.lower()) == ("rate", "undo")
-
-
 def _named_room(
     connection: Connection, shared: Sequence[Room], arguments: str, *, bare: bool
 ) -> tuple[Room | None, str]:
@@ -203,7 +158,7 @@ def _named_room(
         ids = [
             room.alias,
             room.alias.partition(":")[0],
-            rooms.matrix_rooms_of(connection, room.id)[-1].matrix_id,
+            rooms.live_matrix_room(connection, room.id).matrix_id,
         ]
         names = [room.name, room.alias[1:].partition(":")[0]]
         # With one room there is nothing to choose, and its name is more likely a word to search for.
@@ -221,4 +176,4 @@ def _named_room(
 
 def _label(connection: Connection, room: Room, shared: Sequence[Room]) -> str:
     unique = room.name and sum(each.name.casefold() == room.name.casefold() for each in shared) == 1
-    return room.alias or (room.name if unique else rooms.matrix_rooms_of(connection, room.id)[-1].matrix_id)
+    return room.alias or (room.name if unique else rooms.live_matrix_room(connection, room.id).matrix_id)

@@ -2,24 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
+from typing import Generic, TypeVar
 
-from cachetools import TTLCache
-
-from bot.commands.builder import ReplyBuilder
-from bot.commands.markup import Markup, Part, code, italic, lines, paragraphs, text
-from bot.commands.request import Command, Refusal, Reply, Request
-from bot.core.services import Services
-from models.text import one_line
+from bot.commands.request import Command, Request
+from bot.core.services import KeptList, Services
+from bot.replies.builder import ReplyBuilder, room_heading
+from bot.replies.markup import Markup, Part, code, lines, paragraphs, text
+from bot.replies.outbox import Reply
 from storage import rooms
 from storage.ids import RoomId
 from storage.rooms import Mode, Room
 
 T = TypeVar("T")
 
-KEPT_SECONDS = 6 * 3600
-_MAX_KEPT = 2000
 _MAX_BYTES = 24_000
 """A page of wide characters ends early, so that it still fits in an event with one more item."""
 
@@ -50,7 +45,7 @@ class Listing(Generic[T]):
             room = in_scope.get(room_id)
             if room and (shown := self.show(replace(request, about=room), builder, item)):
                 is_labelled = request.about is None and room is not latest_room
-                listed.append(lines(_label(room) if is_labelled else None, shown))
+                listed.append(lines(room_heading(room) if is_labelled else None, shown))
                 latest_room = room
         rest = replace(self, items=self.items[used:])
         if not listed:
@@ -64,20 +59,12 @@ class Listing(Generic[T]):
         return Reply(body, builder.shown, private=self.private, more=rest.page)
 
 
-class _Kept(NamedTuple):
-    room_ids: list[RoomId]
-    more: Callable[[Request], Reply]
-
-
-_KEPT: WeakKeyDictionary[Services, TTLCache[tuple[str, RoomId | None], _Kept]] = WeakKeyDictionary()
-
-
-def remember(request: Request, reply: Reply) -> None:
-    """Keep the rest of a list for `!more`, in its room and in the asker's direct chat."""
+def remember(services: Services, sender: str, about: Sequence[Room], reply: Reply) -> None:
+    """Keep the rest of a list for `!more`, in the asker's direct chat and, if it has one, in its room."""
     if reply.more:
-        kept, sender = _Kept([room.id for room in request.rooms], reply.more), request.event.message.sender
-        for place in {None, request.about.id if request.about else None}:
-            _kept_by(request.services)[sender, place] = kept
+        room_ids = [room.id for room in about]
+        for place in {None, room_ids[0] if len(room_ids) == 1 else None}:
+            services.lists[sender, place] = KeptList(room_ids, reply.more)
 
 
 def rooms_of_last_list(request: Request) -> list[Room]:
@@ -87,23 +74,16 @@ def rooms_of_last_list(request: Request) -> list[Room]:
     return [room for room in shared if room.id in kept.room_ids and room.mode != Mode.PAUSED]
 
 
-def _last_list(request: Request) -> _Kept:
-    kept = _kept_by(request.services).get((request.event.message.sender, request.matrix_room.room_id))
+def _last_list(request: Request) -> KeptList:
+    kept = request.services.lists.get((request.event.message.sender, request.matrix_room.room_id))
     if kept is None:
-        raise Refusal(NO_LIST.format(prefix=request.prefix))
+        raise request.refusal(NO_LIST)
     return kept
 
 
-def _kept_by(services: Services) -> TTLCache[tuple[str, RoomId | None], _Kept]:
-    return _KEPT.setdefault(services, TTLCache(_MAX_KEPT, KEPT_SECONDS))
-
-
-def _label(room: Room) -> Markup:
-    return italic(f"In {one_line(room.label, 40)}:")
-
-
 def _more(request: Request) -> Reply:
-    return _last_list(request).more(request)
+    reply: Reply = _last_list(request).more(request)
+    return reply
 
 
 MORE = Command("more", "", "show the next page of your last list", _more, reads_only=True)

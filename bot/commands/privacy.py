@@ -1,8 +1,9 @@
 """`!mode`, `!optout` and `!optin`, and what the bot says on joining."""
 
-from bot.commands.markup import Markup, code, text
-from bot.commands.request import Command, Refusal, Reply, Request
+from bot.commands.request import Command, Request
 from bot.core.config import Config
+from bot.replies.markup import Markup, code, text
+from bot.replies.outbox import Reply
 from storage import erasure, exclusions, people
 from storage.rooms import Mode
 
@@ -40,7 +41,7 @@ def _mode(request: Request) -> Reply:
     mode = Mode(request.room.mode)
     if request.arguments:
         if request.arguments.lower() not in MODES:
-            raise Refusal(MODE_USAGE.format(prefix=request.prefix))
+            raise request.refusal(MODE_USAGE)
         request.require_moderator()
         mode = Mode(request.arguments.lower())
         exclusions.set_mode(request.connection, request.room.id, mode, request.event.message.time)
@@ -50,7 +51,7 @@ def _mode(request: Request) -> Reply:
 def _optout(request: Request) -> Reply:
     # It cannot be undone, so "!optout erases everything, right?" must not do it.
     if request.arguments.lower().strip(".!") not in ("", "please", "me", "all"):
-        raise Refusal(OPTOUT_USAGE.format(prefix=request.prefix))
+        raise request.refusal(OPTOUT_USAGE)
     erasure.erase_person(request.connection, request.user)
     return Reply(OPTED_OUT.format(prefix=request.prefix))
 
@@ -66,11 +67,20 @@ COMMANDS = (
         "public|private|paused",
         "moderators: answer here, by direct chat, or stop reading",
         _mode,
-        always=True,
+        in_pause=True,
+        never_expires=True,
         amendable=True,
     ),
     Command(
-        "optout", "", "erase your messages, and keep new ones out", _optout, needs_room=False, always=True
+        "optout", "", "erase your messages, and keep new ones out", _optout, needs_room=False, takes_back=".*"
     ),
-    Command("optin", "", "let your new messages in again", _optin, needs_room=False, always=True),
+    Command(
+        "optin",
+        "",
+        "let your new messages in again",
+        _optin,
+        needs_room=False,
+        in_pause=True,
+        never_expires=True,
+    ),
 )

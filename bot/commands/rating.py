@@ -2,12 +2,13 @@
 
 import re
 import time
+from dataclasses import replace
 from typing import NamedTuple
 
-from bot.commands import replies
-from bot.commands.request import Command, Refusal, Reply, Request
+from bot.commands.request import Command, Refusal, Request
 from bot.commands.summaries import RECENT_SECONDS, UNKNOWN_MESSAGE
 from bot.ingest.events import Reaction
+from bot.replies.outbox import Audience, Reply, enqueue, transaction_id
 from models.measures.satisfaction import BadCase, Fault, bad_case_in, fault_in
 from models.text import one_line
 from storage import commands, messages, people, posts, ratings, rooms, scrub
@@ -81,14 +82,11 @@ def react(connection: Connection, matrix_room: MatrixRoom, reaction: Reaction) -
     _vote(connection, reaction.id, summary, reaction.user, judgement, moment)
     may_speak = matrix_room.listening and (matrix_room.peer or room.mode == Mode.PUBLIC)
     if judgement == _THUMBS_DOWN and may_speak and reaction.time > time.time() - _FOLLOW_UP_SECONDS:
-        replies.announce(
-            connection,
-            matrix_room,
-            f"fault {reaction.target}",
-            WHICH_FAULT.format(thread=post.thread),
-            about=post,
-            extra=replies.replying_to(reaction.target) | replies.offering(tuple(_FAULT_KEYS)),
+        question = Reply(
+            WHICH_FAULT.format(thread=post.thread), thread=post.thread, reactions=tuple(_FAULT_KEYS)
         )
+        audience = replace(Audience.everyone_in(matrix_room, reaction.target), room_id=room.id)
+        enqueue(connection, f"{matrix_room.matrix_id} fault {reaction.target}", question, audience)
 
 
 def note_edit(connection: Connection, event_id: str, user: str, command: str) -> None:
@@ -103,7 +101,7 @@ def _rate(request: Request) -> Reply:
         return _undo(request)
     judgement, number = _read(request.arguments)
     if judgement is None:
-        raise Refusal(RATE_USAGE.format(prefix=request.prefix))
+        raise request.refusal(RATE_USAGE)
     if request.room.mode == Mode.PAUSED:
         raise Refusal(NOT_WHILE_PAUSED)
     connection, message, room_id, user = (
@@ -163,7 +161,9 @@ def _thanks(request: Request, judgement: Judgement, thread: ThreadNumber | None)
         return Reply(words + ("" if named is Fault.GROUPING else NOT_THE_GROUPING), thread=thread)
     if scale is Scale.USEFUL:
         words = HELPED if value else f"Thanks. {WHICH_FAULT}"
-        return Reply(words.format(thread=thread), thread=thread, offers=() if value else tuple(_FAULT_KEYS))
+        return Reply(
+            words.format(thread=thread), thread=thread, reactions=() if value else tuple(_FAULT_KEYS)
+        )
     words = RATED.format(thread=thread, value=value)
     if named:
         words += CASE_NOTED.format(meaning=named.meaning)
@@ -224,7 +224,7 @@ def _summary_in_question(
         return summary
     number = request.pointed_thread()
     if number is None and request.event.message.reply_to and not request.matrix_room.peer:
-        raise Refusal(UNKNOWN_MESSAGE.format(prefix=request.prefix))
+        raise request.refusal(UNKNOWN_MESSAGE)
     asked = posts.last_summary(connection, asker=request.user, room_id=room_id, thread=number)
     public = posts.last_summary(
         connection, matrix_room_id=request.matrix_room.id, room_id=room_id, thread=number
@@ -238,7 +238,7 @@ def _summary_in_question(
     if seen := [post for post in (asked, public) if post]:
         return max(seen, key=lambda post: post.id)
     if number is None:
-        raise Refusal(NOTHING_TO_RATE.format(prefix=request.prefix))
+        raise request.refusal(NOTHING_TO_RATE)
     return _unsent_summary(request, number)
 
 
@@ -246,7 +246,7 @@ def _unsent_summary(request: Request, number: ThreadNumber) -> Post:
     """A thread that was never summarised is rated as it stands, which needs a record of its messages."""
     connection, account, room_id = request.connection, request.services.account, request.room.id
     shown = {stored.position: False for stored in request.view(number).messages}
-    transaction = replies.transaction_id(account, f"{room_id} {number} {list(shown)}")
+    transaction = transaction_id(account, f"{room_id} {number} {list(shown)}")
     model = messages.model_behind(connection, shown)
     post_id = posts.id_of(connection, transaction) or posts.add(
         connection, transaction, account, shown, room_id=room_id, thread=number, model=model
@@ -256,4 +256,8 @@ def _unsent_summary(request: Request, number: ThreadNumber) -> Post:
     return post
 
 
-COMMANDS = (Command("rate", "1-5 [reason]", "rate how well a thread is grouped", _rate, amendable=True),)
+COMMANDS = (
+    Command(
+        "rate", "1-5 [reason]", "rate how well a thread is grouped", _rate, takes_back="undo", amendable=True
+    ),
+)

@@ -1,50 +1,68 @@
-"""Every chat command, in the order in which `!help` lists them."""
+"""Every chat command, and `!help`, which lists them in this order."""
 
 from bot.commands import (
     catchup,
     correcting,
-    digests,
-    following,
-    helpers,
-    ignoring,
-    login,
+    pages,
     paging,
     privacy,
-    publishing,
     rating,
+    roles,
     search,
     stats,
+    subscribing,
     suggesting,
     summaries,
-    unanswered,
 )
-from bot.commands.help import help_reply
-from bot.commands.request import Command, Reply, Request
+from bot.commands.request import Command, Request
+from bot.replies.markup import Markup, code, lines, paragraphs, text
+from bot.replies.outbox import Reply
+
+_MAIN = ("thread", "threads", "catchup", "search", "unanswered")
+_ALL = ("all", "more")
+
+INTRODUCTION = "I sort this room's chat into threads, and summarise them when you ask."
+RATINGS = (
+    "React to a summary with 👍 or 👎 to say whether it helped."
+    " React to a thread's list of messages with 1️⃣\u2003to 5️⃣\u2003to say how well they are grouped."
+)
+IN_DIRECT_CHAT = "You can also ask me in a direct chat. Add a room's name to choose one."
 
 
 def _help(request: Request) -> Reply:
-    return help_reply(request, COMMANDS)
+    """The main COMMANDS, all the others, or one by its name."""
+    prefix = request.prefix
+    wanted = request.arguments.lower().removeprefix(prefix)
+
+    def line(command: Command) -> Markup:
+        return text(code(f"{prefix}{command.name} {command.usage}".strip()), f" — {command.purpose}")
+
+    if wanted in COMMANDS and wanted not in _ALL:
+        return Reply(line(COMMANDS[wanted]))
+    if wanted in _ALL:
+        others = (line(command) for name, command in COMMANDS.items() if name not in (*_MAIN, "help"))
+        return Reply(paragraphs("The other commands:", lines(*others), IN_DIRECT_CHAT))
+    more = text(code(f"{prefix}help more"), " lists the commands for corrections, privacy and moderators.")
+    return Reply(paragraphs(INTRODUCTION, lines(*(line(COMMANDS[name]) for name in _MAIN)), RATINGS, more))
 
 
-COMMANDS = {
+COMMANDS: dict[str, Command] = {
     command.name: command
     for command in (
         *summaries.COMMANDS,
         *catchup.COMMANDS,
-        *unanswered.COMMANDS,
         *search.COMMANDS,
         paging.MORE,
-        *following.COMMANDS,
-        *digests.COMMANDS,
+        *subscribing.COMMANDS,
         *rating.COMMANDS,
         *correcting.COMMANDS,
         *stats.COMMANDS,
         *suggesting.COMMANDS,
-        *helpers.COMMANDS,
-        *ignoring.COMMANDS,
-        *login.COMMANDS,
-        *publishing.COMMANDS,
+        *roles.COMMANDS,
+        *pages.COMMANDS,
         *privacy.COMMANDS,
-        Command("help", "[more]", "list the commands", _help, needs_room=False, reads_only=True, always=True),
+        Command(
+            "help", "[more]", "list the commands", _help, needs_room=False, reads_only=True, in_pause=True
+        ),
     )
 }

@@ -2,60 +2,36 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from bot.commands.limits import LONG_THREAD, limiter_of
-from bot.commands.markup import Part
+from bot.core.rates import TokenBucket
 from bot.core.services import Services
 from bot.ingest.events import MessageEvent
+from bot.replies.outbox import Reply
+from bot.threads.corrections import MODERATORS_ONLY
 from bot.threads.views import ThreadView, view_of
-from models.llm import Generated
-from models.summary import Summary
+from models.message import Speaker
 from models.text import counted
 from storage import messages, people, posts, rooms, threads
 from storage.database import Connection
-from storage.ids import Position, ThreadNumber
+from storage.ids import ThreadNumber
 from storage.messages import StoredMessage
 from storage.posts import Post
 from storage.rooms import MatrixRoom, Room
 
+LONG_THREAD = 200
+"""Longer threads count against their room's allowance, since every room waits while one is read."""
+BURST, MESSAGES_PER_SECOND = 10_000, 250
+
 NO_SUCH_THREAD = "There is no thread {number} that you can see. {prefix}threads lists the latest ones."
 WHICH_PERSON = "I cannot tell whom you mean. Mention them, or give an id like @name:example.org."
 BUSY = "I have read many long threads for this room just now. Please ask again in {wait}."
-MODERATORS_ONLY = "Only the room's moderators can do that."
+PAUSED = "I am paused in this room. A moderator can end the pause with {prefix}mode public."
 
 
 class Refusal(Exception):
     """One line for the asker that says what to do instead. Raise it before changing anything."""
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    body: Part
-    shown: Mapping[Position, bool] = field(default_factory=dict)
-    """The position of each message that it tells of, and whether it holds words or a name from that message.
-
-    This decides who may read the reply, and which erasures withdraw it.
-    """
-    thread: ThreadNumber | None = None
-    """The one thread that it is about. With `shown`, this makes it a summary, which people can rate."""
-    private: bool = False
-    """Send it by direct chat, whatever the room allows."""
-    rewrite: "Rewrite | None" = None
-    """Set on a summary that a generating model may improve."""
-    offers: tuple[str, ...] = ()
-    """Reactions that the bot adds to it if it has time, so that answering takes one tap."""
-    for_anyone: bool = False
-    """Anyone who sent the same command in the same place would get this same reply."""
-    more: "Callable[[Request], Reply] | None" = None
-    """Set on a list: it makes the reply to `!more`. It is kept for hours, so it must hold no message text."""
-
-
-class Rewrite(NamedTuple):
-    view: ThreadView
-    body: Callable[[Summary, Generated], Part]
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,26 +73,27 @@ class Request:
     def prefix(self) -> str:
         return self.services.config.bot.prefix
 
-    def is_moderator(self) -> bool:
-        return people.is_moderator(self.connection, self.room.id, self.user)
+    def refusal(self, words: str, **values: object) -> Refusal:
+        """The words may name the commands' `{prefix}`."""
+        return Refusal(words.format(prefix=self.prefix, **values))
 
     def require_moderator(self) -> None:
-        if not self.is_moderator():
+        if not people.is_moderator(self.connection, self.room.id, self.user):
             raise Refusal(MODERATORS_ONLY)
 
     def person(self, words: str) -> str:
         """The person whom a command names by a pill, an id or a name, or whose message it replies to."""
         if not words and (replied := self.replied_message()):
             return replied.message.sender
-        if typed := re.fullmatch(r"(?:\S+ via )?@[^\s:]+:\S+", words):
-            return typed[0]
+        if re.fullmatch(r"@[^\s:]+:\S+", Speaker.of(words).account):
+            return words
         replied = self.replied_message()
         # A reply mentions the author of the message that it replies to.
         named = set(self.event.message.mentions) - {self.services.account, replied.user if replied else ""}
-        for matrix_room in (
-            rooms.matrix_rooms_of(self.connection, self.room.id)[-1:] if len(named) != 1 else ()
-        ):
-            here = people.present(self.connection, matrix_room.id).items()
+        if len(named) != 1:
+            here = people.present(
+                self.connection, rooms.live_matrix_room(self.connection, self.room.id).id
+            ).items()
             wanted = words.casefold().removeprefix("@")
             named = {
                 user for user, each in here if wanted in (each.name.casefold(), user[1:].partition(":")[0])
@@ -158,7 +135,7 @@ class Request:
 
     def _view(self, number: ThreadNumber) -> ThreadView | None:
         thread = threads.get(self.connection, self.room.id, number)
-        allowance = limiter_of(self.services).allowance(self.room.id)
+        allowance = self.services.allowances.setdefault(self.room.id, TokenBucket(BURST, MESSAGES_PER_SECOND))
         # A command that has begun to read long threads may finish, or its work would be wasted.
         if thread and thread.size > LONG_THREAD and not self.long_threads and allowance.level <= 0:
             seconds = 10 * math.ceil(allowance.seconds_until(1) / 10)
@@ -180,8 +157,12 @@ class Command:
     needs_room: bool = True
     reads_only: bool = False
     """It changes nothing: a flood of it may be dropped, and people behind a relay bot may use it."""
-    always: bool = False
-    """It also runs in a paused room, and (without a reply) when it arrives too late for one."""
+    in_pause: bool = False
+    """It also runs in a paused room."""
+    never_expires: bool = False
+    """It also runs, without a reply, when it is read too late for one. It never runs out of order."""
+    takes_back: str | None = None
+    """A pattern of the arguments with which it only takes something back. Then it always runs."""
     amendable: bool = False
     """Editing it runs it again, even if it has changed something before."""
     in_rooms_only: bool = False

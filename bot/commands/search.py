@@ -5,13 +5,14 @@ import time
 from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from bot.commands.builder import ReplyBuilder
-from bot.commands.markup import Markup, bold, lines, text
 from bot.commands.paging import Listing
-from bot.commands.request import Command, Refusal, Reply, Request
-from bot.threads.findings import Finding, finding_of
+from bot.commands.request import Command, Refusal, Request
+from bot.replies.builder import ReplyBuilder
+from bot.replies.markup import Markup, bold, lines, text
+from bot.replies.outbox import Reply
+from bot.search.findings import Finding, finding_of
+from bot.search.query import Search
 from bot.threads.parts import Role
-from bot.threads.search import Search
 from models.search.encoder import text_to_encode
 from models.search.ranking import Match, near_the_best
 from models.search.terms import query_words
@@ -55,7 +56,7 @@ def _search(request: Request) -> Reply:
     if not query_words(words) and request.about:
         words, own_thread = _question_replied_to(request)
     if not query_words(words):
-        raise Refusal(SEARCH_USAGE.format(prefix=request.prefix))
+        raise request.refusal(SEARCH_USAGE)
     found, terms = list[tuple[float, RoomId, Match]](), tuple[int, ...]()
     for room in request.rooms:
         search = Search(

@@ -1,7 +1,8 @@
 """`!stats`."""
 
-from bot.commands.markup import bold, lines
-from bot.commands.request import Command, Refusal, Reply, Request, number_in
+from bot.commands.request import Command, Request, number_in
+from bot.replies.markup import bold, lines
+from bot.replies.outbox import Reply
 from bot.threads.statistics import DAYS, MAX_THREADS, Answers, Ratings, StatisticsPeriod
 from models.text import counted, duration
 from storage import rooms
@@ -15,7 +16,7 @@ def _stats(request: Request) -> Reply:
     asked = request.arguments.lower().removesuffix("days").removesuffix("d").strip()
     days = number_in(asked) if asked else DAYS
     if asked != "all" and not (days and days <= _MAX_DAYS):
-        raise Refusal(STATS_USAGE.format(prefix=request.prefix))
+        raise request.refusal(STATS_USAGE)
     period = StatisticsPeriod(request.connection, request.room.id, request.user, days)
     body = lines(
         bold(f"The last {counted(days, 'day')}" if days else "All time"),
@@ -23,7 +24,7 @@ def _stats(request: Request) -> Reply:
         _of_answers(period.answers()),
     )
     # The figures count what the asker may see, which there may be more than the others may.
-    hides_history = rooms.matrix_rooms_of(request.connection, request.room.id)[-1].visibility in (
+    hides_history = rooms.live_matrix_room(request.connection, request.room.id).visibility in (
         "joined",
         "invited",
     )

@@ -1,19 +1,22 @@
-"""`!thread` and `!threads`."""
+"""`!thread`, `!threads` and `!unanswered`."""
 
 import time
 from dataclasses import replace
 from functools import partial
 
-from bot.commands.builder import THUMBS, ReplyBuilder
-from bot.commands.markup import Markup, code, lines, paragraphs, text
 from bot.commands.paging import END_OF_LIST, Listing
-from bot.commands.request import Command, Refusal, Reply, Request, Rewrite, number_in
+from bot.commands.request import Command, Refusal, Request, number_in
+from bot.replies.builder import THUMBS, ReplyBuilder
+from bot.replies.markup import Markup, code, lines, paragraphs, text
+from bot.replies.outbox import Reply, Rewrite
 from bot.threads.access import public_page
+from bot.threads.refresh import refresh_states
 from bot.threads.views import ThreadView
 from models.llm import Generated
-from models.summary import Summary
-from storage import messages, threads
+from models.summary import State, Summary
+from storage import analyses, messages, threads
 from storage.ids import ThreadNumber
+from storage.threads import Thread
 
 RECENT_SECONDS = 60 * 60
 """For this long, the thread that someone last wrote in is "their" thread."""
@@ -39,7 +42,7 @@ def thread_in_question(request: Request) -> ThreadNumber:
     if (number := request.pointed_thread()) is not None:
         return number
     if request.event.message.reply_to and not request.matrix_room.peer:
-        raise Refusal(UNKNOWN_MESSAGE.format(prefix=request.prefix))
+        raise request.refusal(UNKNOWN_MESSAGE)
     connection, room_id, user = request.connection, request.room.id, request.user
     own = (
         None
@@ -64,14 +67,11 @@ def _thread(request: Request) -> Reply:
     cut = words.index("all") if "all" in words else len(words)
     before, after = [number_in(word) for word in words[:cut]], [number_in(word) for word in words[cut + 1 :]]
     if len(before) > 1 or len(after) > 1 or None in before + after:
-        raise Refusal(THREAD_USAGE.format(prefix=request.prefix))
+        raise request.refusal(THREAD_USAGE)
     number = thread_in_question(request) if not before or before[0] is None else ThreadNumber(before[0])
     view = request.view(number)
-    [row] = threads.numbered(request.connection, request.room.id, [view.number])
-    for_anyone = len(view.messages) == row.size and bool(before or request.event.message.reply_to)
     if "all" in words:
-        reply = _every_message(request, view, (after[0] if after else 1) or 1, here)
-        return replace(reply, for_anyone=for_anyone)
+        return _every_message(request, view, (after[0] if after else 1) or 1, here)
     page = ReplyBuilder(request.services.config)
     merged = WAS_MERGED.format(number=number) if number != view.number else None
     url = public_page(request.connection, request.services.config, request.room.id, view)
@@ -84,9 +84,9 @@ def _thread(request: Request) -> Reply:
         body(view.summary, Generated()),
         page.shown,
         view.number,
+        is_summary=True,
         rewrite=rewrite,
-        offers=THUMBS,
-        for_anyone=for_anyone,
+        reactions=THUMBS,
     )
 
 
@@ -110,6 +110,7 @@ def _every_message(request: Request, view: ThreadView, number: int, here: bool) 
         paragraphs(page.heading(view), *listed, lines(more, RATE_GROUPING)),
         shown,
         view.number,
+        is_summary=True,
         private=not here,
         more=partial(_next_page, thread=view.number, number=number + 1, here=here),
     )
@@ -138,7 +139,38 @@ def _next_page(request: Request, thread: ThreadNumber, number: int, here: bool) 
     return _every_message(request, view, number, here)
 
 
+_MAX_REFRESHED = 25
+
+ALL_ANSWERED = "No question is waiting for an answer."
+
+
+def _unanswered(request: Request) -> Reply:
+    connection, waiting = request.connection, list[Thread]()
+    for room in request.rooms:
+        # Refreshing locks the room, and a transaction that locked several could deadlock.
+        if request.about:
+            refresh_states(
+                connection, request.services.analyser, analyses.stale(connection, _MAX_REFRESHED, room.id)
+            )
+        else:
+            waiting += [
+                each for each in analyses.stale(connection, LISTED, room.id) if each.state != State.UNANSWERED
+            ]
+        waiting += threads.latest(connection, room.id, request.user, MAX_LISTED, state=State.UNANSWERED)
+    if not request.about:
+        waiting.sort(key=lambda each: -each.last_time)
+    heading = "The latest unanswered questions:" if len(waiting) > LISTED else "Unanswered questions:"
+    listing = Listing([(each.room_id, each.number) for each in waiting], _question, LISTED)
+    return listing.page(request, heading, ALL_ANSWERED)
+
+
+def _question(request: Request, page: ReplyBuilder, number: ThreadNumber) -> Markup | None:
+    view = request.listed_view(number)
+    return page.question(view) if view and view.summary.state is State.UNANSWERED else None
+
+
 COMMANDS = (
     Command("thread", "[N] [all]", "summarise a thread, or list all its messages", _thread, reads_only=True),
     Command("threads", "", "list the latest threads", _threads, reads_only=True),
+    Command("unanswered", "", "list the open questions", _unanswered, reads_only=True, across_rooms=True),
 )

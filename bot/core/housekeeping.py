@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from functools import partial
 
 from bot.core.services import Services
 from models.text import DAY
@@ -20,7 +19,7 @@ _AT_ONCE = 200
 async def scrub_disk(services: Services) -> float:
     """A scrub rewrites the whole file, so erasures that come close together share one."""
     try:
-        scrubbed = await services.on_worker(partial(scrub.scrub, services.database))
+        scrubbed = await services.on_worker(scrub.scrub, services.database)
     except Unavailable:
         # Each try is as costly as a scrub.
         await asyncio.sleep(SCRUB_SECONDS / 4)
@@ -38,11 +37,9 @@ async def tidy(services: Services) -> float:
     await services.write(forget)
     if days := services.config.storage.retention_days:
         before = now - days * DAY
-        await services.write(partial(erasure.expire_reasons, before=before))
+        await services.write(erasure.expire_reasons, before)
         for room in await services.read(rooms.every):
-            while await services.write(
-                partial(erasure.expire, room_id=room.id, before=before, limit=_AT_ONCE)
-            ):
+            while await services.write(erasure.expire, room.id, before, _AT_ONCE):
                 pass
     # A short retention time is kept to within a tenth of itself.
     return max(_TICK_SECONDS, min(_TIDY_SECONDS, (days or 1) * DAY / 10))

@@ -1,15 +1,20 @@
 """What the bot and the console share: the config, the database, the model, and the thread that uses them."""
 
 import asyncio
+from asyncio import Event
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+from cachetools import TTLCache
 
 from bot.core.analyser import Analyser
 from bot.core.config import Config
 from bot.core.json_fields import Json
 from bot.core.metrics import Metrics
+from bot.core.rates import TokenBucket
 from bot.core.search_index import SearchIndex
 from bot.core.threaders import Threaders
 from models.llm import Generated
@@ -18,9 +23,24 @@ from models.model import Model
 from models.search.encoder import shipped_encoder
 from models.summary import Summariser, Summary
 from storage.database import Connection, Database
+from storage.ids import RoomId
 from storage.threads import Thread
 
+
+@dataclass(frozen=True)
+class Signals:
+    synced: Event = field(default_factory=Event)
+    """Set while the last sync was stored. Nothing is sent on a view of the rooms that may be out of date."""
+    outbox: Event = field(default_factory=Event)
+    membership_tasks: Event = field(default_factory=Event)
+    backlog: Event = field(default_factory=Event)
+
+
 T = TypeVar("T")
+P = ParamSpec("P")
+
+LIST_SECONDS = 6 * 3600
+_MAX_LISTS = 2000
 
 
 class PendingSummary(NamedTuple):
@@ -32,6 +52,13 @@ class PendingSummary(NamedTuple):
     messages: Sequence[ThreadedMessage]
     """Those that the asker may see."""
     render: Callable[[Summary, Generated], Json]
+
+
+class KeptList(NamedTuple):
+    """The rest of a list, for `!more`."""
+
+    room_ids: list[RoomId]
+    more: Callable[..., Any]
 
 
 def open_database(config: Config) -> Database:
@@ -54,6 +81,11 @@ class Services:
         self.problems: dict[str, str] = {}
         """What keeps each part of the bot from working. /healthz fails while there is any."""
         self.pending_summaries: deque[PendingSummary] = deque(maxlen=100)
+        self.allowances: dict[RoomId, TokenBucket] = {}
+        """For each room, how many messages of long threads its commands may still read."""
+        self.lists: TTLCache[tuple[str, RoomId | None], KeptList] = TTLCache(_MAX_LISTS, LIST_SECONDS)
+        """Each person's last list in each room. None stands for their direct chat."""
+        self.signals = Signals()
         self._worker = ThreadPoolExecutor(1, "unbraid-worker")
 
     @property
@@ -67,21 +99,25 @@ class Services:
         self._worker.shutdown(cancel_futures=True)
         self.database.close()
 
-    async def write(self, job: Callable[[Connection], T], *, replayable: bool = False) -> T:
-        """Run `job(connection)` in one transaction on the worker thread. Keep jobs short."""
-        return await self.on_worker(lambda: self.transact(job, replayable=replayable))
+    async def write(
+        self, job: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `job(connection, ...)` in one transaction on the worker thread. Keep jobs short."""
+        return await self.on_worker(self.transact, lambda connection: job(connection, *args, **kwargs))
 
-    async def read(self, job: Callable[[Connection], T]) -> T:
-        """Run `job(connection)` beside the worker, without waiting for it."""
+    async def read(
+        self, job: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `job(connection, ...)` beside the worker, without waiting for it."""
 
         def run() -> T:
             with self.database.read() as connection:
-                return job(connection)
+                return job(connection, *args, **kwargs)
 
         return await asyncio.to_thread(run)
 
-    async def on_worker(self, job: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, job)
+    async def on_worker(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.wrap_future(self._worker.submit(job, *args, **kwargs))
 
     def transact(self, job: Callable[[Connection], T], *, replayable: bool = False) -> T:
         """`write`, for code that is on the worker thread already or has no event loop."""

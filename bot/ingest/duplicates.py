@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from models.message import Message
+from models.message import Message, Speaker
 from storage.history import StoredText
 from storage.nicks import nicks_of
 
@@ -45,6 +45,6 @@ def _could_be(message: Message, known: StoredText) -> bool:
 @lru_cache(maxsize=4096)
 def _names(sender: str) -> set[str]:
     """All that another record may call the sender. With the same words at the same time, a guess will do."""
-    speaker = sender.partition(" via ")[0]
+    speaker = Speaker.of(sender).name
     local, _, server = speaker.removeprefix("@").partition(":")
     return {local.lower(), *nicks_of(speaker, [server])}

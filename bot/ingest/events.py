@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bot.core.json_fields import Json, id_at, name_at, object_at, seconds_at, text_at, value_at
 from bot.ingest.content import POLLS, read_content
-from models.message import Message
+from models.message import Message, Speaker
 
 MESSAGE_TYPES = ("m.room.message", "m.sticker", *POLLS)
 EMPTY_EDIT = "[empty]"
@@ -61,6 +61,10 @@ class Reaction:
     user: str
     target: str
     key: str
+
+    @property
+    def is_check_mark(self) -> bool:
+        return self.key.rstrip("\ufe0e\ufe0f") == "✅"
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +130,7 @@ def read_event(raw: object) -> Event | None:
     root = (target or None) if how == "m.thread" else None
     falls_back = root and relation.get("is_falling_back") is True
     reply_to = None if falls_back else id_at(relation, "m.in_reply_to", "event_id") or None
-    sender = f"{relayed} via {user}" if relayed else user
+    sender = Speaker(relayed, user).sender if relayed else user
     message = Message(event_id, time, sender, text, relayed, mentions, reply_to, root, kind=form)
     return MessageEvent(message, user, opening_pill=opening_pill)
 

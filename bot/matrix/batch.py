@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
 
+from bot.commands.acting import act
+from bot.commands.registry import COMMANDS
 from bot.core.faults import log_fault
 from bot.core.json_fields import Json, id_at, object_at, text_at
 from bot.core.services import Services
 from bot.ingest import state
+from bot.ingest.actions import Action
 from bot.ingest.events import Event, MemberEvent, StateEvent, read_event
 from bot.ingest.recorder import WriteBuffer
+from bot.ingest.timeline import LEFT, Item, Timeline
 from bot.matrix.gaps import SEARCH_AGAIN_SECONDS, Gap, HoleSearch
 from bot.matrix.homeserver import PAGE
-from bot.matrix.timeline import LEFT, Item, Timeline
 from storage import accounts, gaps, inbox, rooms, scrub
 from storage.accounts import MembershipAction
 from storage.database import Connection, is_outage
@@ -172,10 +175,8 @@ class SyncProcessor:
 
     def read_late(self, waiting: Undecrypted, raw: Json) -> None:
         def read() -> None:
-            matrix_room = rooms.get_matrix_room(self._connection, waiting.matrix_room_id)
-            Timeline(self._connection, self._services, matrix_room, self._bots, self.buffer).read_late(
-                raw, waiting.position
-            )
+            timeline = self._timeline(rooms.get_matrix_room(self._connection, waiting.matrix_room_id))
+            self._act(timeline, timeline.read_late(raw, waiting.position))
 
         if inbox.drop_undecrypted(self._connection, waiting.matrix_room_id, waiting.event_id):
             self._attempt(read, waiting.event_id)
@@ -219,14 +220,21 @@ class SyncProcessor:
     def _read(self, matrix_room: MatrixRoom, items: Sequence[Item]) -> None:
         def read(some: Sequence[Item]) -> None:
             now = rooms.get_matrix_room(self._connection, matrix_room.id) if self._careful else matrix_room
-            timeline = Timeline(self._connection, self._services, now, self._bots, self.buffer)
-            timeline.read(some)
-            self._left_words_out |= timeline.left_words_out
+            timeline = self._timeline(now)
+            self._act(timeline, timeline.read(some))
 
         self.made_work |= any(text_at(item, "type") not in ("m.room.message", "m.reaction") for item in items)
         if not self._attempt(partial(read, items), None):
             for item in _singly(items):
                 self._attempt(partial(read, [item]), id_at(item, "event_id"))
+
+    def _timeline(self, matrix_room: MatrixRoom) -> Timeline:
+        return Timeline(self._connection, self._services, matrix_room, self._bots, COMMANDS, self.buffer)
+
+    def _act(self, timeline: Timeline, actions: Iterator[Action]) -> None:
+        for action in actions:
+            act(self._connection, self._services, timeline.matrix_room, action)
+        self._left_words_out |= timeline.left_words_out
 
     def _enter(self, matrix_room: MatrixRoom | None, update: RoomUpdate, since: str | None) -> None:
         """The bot has joined a room, which brings the whole of its state, with the create event."""

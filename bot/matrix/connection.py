@@ -1,16 +1,15 @@
 """Logs the bot in at its start, and readies its device for encryption."""
 
-from functools import partial
-
 from bot.core.faults import log, retrying
 from bot.core.json_fields import Json
 from bot.core.services import Services
 from bot.matrix import crypto
-from bot.matrix.cross_signing import UNSIGNED, CrossSigning, NotSigned
-from bot.matrix.device_keys import published_keys, stored_device
-from bot.matrix.errors import Refused, Unreachable
+from bot.matrix.auth.key_folder import key_folder
+from bot.matrix.auth.login import password_proof
+from bot.matrix.crypto.cross_signing import UNSIGNED, CrossSigning, NotSigned
+from bot.matrix.crypto.device_keys import published_keys, stored_device
 from bot.matrix.homeserver import Homeserver
-from bot.matrix.login import password_proof
+from bot.matrix.transport import Refused, Unreachable
 from models.errors import UnbraidError
 from storage import accounts
 from storage.accounts import Account
@@ -20,7 +19,7 @@ class MatrixConnection:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._config = services.config.matrix
-        self._folder = crypto.key_folder(services.config, services.database)
+        self._folder = key_folder(services.config, services.database)
         self.homeserver = Homeserver(self._config, self._folder)
         self.crypto: crypto.Crypto | None = None
 
@@ -49,7 +48,7 @@ class MatrixConnection:
         except Refused as refusal:
             obstacle = f"Encrypted rooms cannot be read: the homeserver refuses the bot's keys ({refusal})."
         device = self.homeserver.device_id
-        await self._services.write(partial(accounts.set_device, user_id=account.user_id, device_id=device))
+        await self._services.write(accounts.set_device, account.user_id, device)
         if obstacle:
             log.warning("%s", obstacle)
         else:

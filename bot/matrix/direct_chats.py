@@ -1,17 +1,16 @@
 """Opens direct chats, and tells people in the room that their answer is there or cannot reach them."""
 
 import logging
-from functools import partial
 
 from cachetools import TTLCache
 
-from bot.commands import replies
 from bot.core.json_fields import Json, id_at
 from bot.core.services import Services
 from bot.matrix.batch import DIRECT_MARK
-from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.homeserver import Homeserver
-from bot.matrix.offers import OfferQueue
+from bot.matrix.reactions import ReactionQueue
+from bot.matrix.transport import Refused, Unreachable
+from bot.replies.outbox import ORIGIN, Audience, Reply, enqueue
 from storage import people, posts, rooms
 from storage.database import Connection
 from storage.people import Presence
@@ -32,10 +31,10 @@ _MAX_REMEMBERED = 10_000
 
 
 class DirectChats:
-    def __init__(self, services: Services, homeserver: Homeserver, offers: OfferQueue) -> None:
+    def __init__(self, services: Services, homeserver: Homeserver, reactions: ReactionQueue) -> None:
         self._services = services
         self._homeserver = homeserver
-        self._offers = offers
+        self._reactions = reactions
         self._uninvited: dict[tuple[str, bool], str] = {}
         """Rooms whose invitation is yet to succeed. Another try uses the same room."""
         self._told: TTLCache[str, bool] = TTLCache(_MAX_REMEMBERED, _REMINDER_SECONDS)
@@ -48,7 +47,7 @@ class DirectChats:
         # Apart from creating the room, since a refusal there would not say which room was left behind.
         path = "rooms", self._uninvited[key], "state", "m.room.member", peer
         await self._homeserver.request("PUT", *path, body={"membership": "invite", "is_direct": True})
-        await self._services.write(partial(self._register, waiting=waiting, matrix_id=self._uninvited[key]))
+        await self._services.write(self._register, waiting, self._uninvited[key])
         del self._uninvited[key]
         self._told[peer] = True
         await self._tell(content, INVITED)
@@ -62,8 +61,8 @@ class DirectChats:
     async def give_up(self, waiting: OutboxEntry, content: Json) -> None:
         """Drop what waits for this person, tell them, and leave the empty room."""
         services = self._services
-        discard = partial(posts.discard_for_direct_chat, account=services.account, asker=waiting.asker)
-        services.metrics.posts.labels("dropped").inc(await services.write(discard))
+        dropped = await services.write(posts.discard_for_direct_chat, services.account, waiting.asker)
+        services.metrics.posts.labels("dropped").inc(dropped)
         await self._tell(content, CANNOT_INVITE)
         if matrix_id := self._uninvited.get(key := (waiting.asker, waiting.needs_encryption)):
             try:
@@ -100,7 +99,7 @@ class DirectChats:
 
     async def _tell(self, content: Json, words: str) -> None:
         """Answer the command where it was sent."""
-        if not (origin := content.get(replies.ORIGIN)):
+        if not (origin := content.get(ORIGIN)):
             return
 
         def post(connection: Connection) -> str | None:
@@ -109,9 +108,9 @@ class DirectChats:
             room = rooms.get(connection, matrix_room.room_id) if matrix_room.room_id else None
             if room and room.mode == Mode.PRIVATE:
                 return matrix_room.matrix_id
-            relation = replies.replying_to(origin["event"], origin["root"])
-            replies.announce(connection, matrix_room, f"{origin['event']} {words}", words, extra=relation)
+            audience = Audience.everyone_in(matrix_room, origin["event"], origin["root"])
+            enqueue(connection, f"{origin['event']} {words}", Reply(words), audience)
             return None
 
         if matrix_id := await self._services.write(post):
-            self._offers.add(matrix_id, origin["event"], [_AS_REACTION[words]])
+            self._reactions.add(matrix_id, origin["event"], [_AS_REACTION[words]])

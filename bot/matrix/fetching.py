@@ -12,10 +12,9 @@ from bot.core.json_fields import Json, id_at, list_at, text_at
 from bot.core.services import Services
 from bot.ingest import state
 from bot.matrix.batch import JOINED_EARLIER, SyncProcessor
-from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.gaps import Gap, HoleSearch
 from bot.matrix.homeserver import PAGE, Homeserver
-from bot.matrix.signals import Signals
+from bot.matrix.transport import Refused, Unreachable
 from storage import gaps, inbox, people
 from storage.rooms import MatrixRoom
 
@@ -36,14 +35,13 @@ class Fetcher:
         self,
         services: Services,
         homeserver: Homeserver,
-        signals: Signals,
         received: Callable[[str, list[Json]], list[Json]],
         process: Callable[[Callable[[SyncProcessor], None]], Awaitable[None]],
     ) -> None:
         """`received` decrypts and dates a room's events, and `process` runs a transaction."""
         self._services = services
         self._homeserver = homeserver
-        self._signals = signals
+        self._signals = services.signals
         self._received = received
         self._process = process
         self._requests = asyncio.Semaphore(_MAX_REQUESTS)
@@ -63,7 +61,7 @@ class Fetcher:
 
     async def fill_gap(self, matrix_room: MatrixRoom) -> None:
         """Fill the gap at the front of the room's inbox. Each page is stored with the progress made."""
-        items = await self._services.read(partial(inbox.peek, matrix_room_id=matrix_room.id))
+        items = await self._services.read(inbox.peek, matrix_room.id)
         waiting, gap = {id_at(item, "event_id") for item in items}, Gap.from_item(items[0]) if items else None
         while gap:
             if gap.search:
@@ -78,7 +76,7 @@ class Fetcher:
 
     async def _read_up_to_gap(self, matrix_room: MatrixRoom, gap: Gap) -> Gap | None:
         """What is left of a gap, once the events before it have been read."""
-        while front := await self._services.read(partial(inbox.peek, matrix_room_id=matrix_room.id, limit=1)):
+        while front := await self._services.read(inbox.peek, matrix_room.id, 1):
             if rest := Gap.from_item(front[0]):
                 return rest if (rest.until, rest.read_until) == (gap.until, gap.read_until) else None
             await self._process(partial(SyncProcessor.take_turn, matrix_room_id=matrix_room.id))
@@ -106,9 +104,7 @@ class Fetcher:
             while True:
                 page, end = await self._page(matrix_room, "b", search.token, None, PAGE)
                 page, ids = self._received(matrix_room.matrix_id, page), [id_at(e, "event_id") for e in page]
-                known = await self._services.read(
-                    partial(gaps.known, matrix_room=matrix_room, event_ids=[*ids, *state.redacted_by(page)])
-                )
+                known = await self._services.read(gaps.known, matrix_room, [*ids, *state.redacted_by(page)])
                 after, missed = search.after(page, end, known, waiting, matrix_room.account)
                 # Synapse cannot see a hole that lies between two pages.
                 is_doubtful = search.is_likely or not known.read.isdisjoint(ids[:1])
@@ -126,8 +122,8 @@ class Fetcher:
     async def _collect_history(self, matrix_room: MatrixRoom, history: list[Json]) -> None:
         """Newest first: all since the bot joined, then back to the limit or to when it last left."""
         services, account, token = self._services, matrix_room.account, matrix_room.backfill_from
-        items = await services.read(partial(inbox.peek, matrix_room_id=matrix_room.id))
-        was_here = await services.read(partial(people.any_recorded, matrix_room_id=matrix_room.id))
+        items = await services.read(inbox.peek, matrix_room.id)
+        was_here = await services.read(people.any_recorded, matrix_room.id)
         limit = 0 if matrix_room.peer else services.config.bot.backfill
         remaining = math.inf if JOINED_EARLIER in items else limit - len(items) + 1
         while token and remaining > 0:

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from bot.core.json_fields import Json, id_at, text_at
 from bot.ingest import state
 from bot.ingest.events import Edit, Encrypted, MemberEvent, MessageEvent, Redaction, read_event
-from bot.matrix.timeline import RECOVERED, SENT_AT
+from bot.ingest.timeline import RECOVERED, SENT_AT
 from storage.gaps import Known
 from storage.people import PRESENT
 from storage.room_values import VISIBILITIES, strictest

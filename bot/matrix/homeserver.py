@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 from bot.core.config import Matrix
 from bot.core.json_fields import Json
-from bot.matrix.login import Login
+from bot.matrix.auth.login import Login
 from bot.matrix.transport import API, TIMEOUT_SECONDS, Transport
 
 PAGE = 100

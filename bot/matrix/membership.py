@@ -2,14 +2,12 @@
 
 import logging
 import time
-from functools import partial
 
 from bot.core.faults import pause_after, wait_for
 from bot.core.json_fields import id_at, list_at
 from bot.core.services import Services
-from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.homeserver import Homeserver
-from bot.matrix.signals import Signals
+from bot.matrix.transport import Refused, Unreachable
 from storage import accounts, rooms
 from storage.accounts import MembershipAction, MembershipTask
 from storage.database import Connection
@@ -34,18 +32,16 @@ def join_configured_rooms(connection: Connection, services: Services) -> None:
 
 
 class MembershipQueue:
-    def __init__(self, services: Services, homeserver: Homeserver, signals: Signals) -> None:
+    def __init__(self, services: Services, homeserver: Homeserver) -> None:
         self._services = services
         self._homeserver = homeserver
-        self._signals = signals
+        self._signals = services.signals
         self._failures: dict[tuple[str, float], tuple[int, float]] = {}
         """For each task that fails: how often, and when to try it again."""
 
     async def run_due(self) -> None:
         await self._signals.synced.wait()
-        membership_tasks = await self._services.write(
-            partial(accounts.tasks_of, account=self._services.account)
-        )
+        membership_tasks = await self._services.write(accounts.tasks_of, self._services.account)
         failures, self._failures = self._failures, {}
         for task in membership_tasks:
             key = task.target, task.time
@@ -79,12 +75,12 @@ class MembershipQueue:
                 log.warning("Cannot join %s (%s). Check the name, or invite the bot.", task.target, refusal)
             if joining and failures < _MAX_REFUSALS:
                 return pause_after(failures + 1)
-        await self._services.write(partial(_finish, task=task, entered=entered))
+        await self._services.write(_finish, task, entered)
         return None
 
     async def _join(self, task: MembershipTask) -> bool:
         matrix_id, servers = await resolve(self._homeserver, task.target)
-        matrix_room = await self._services.read(partial(rooms.find_matrix_room, matrix_id=matrix_id))
+        matrix_room = await self._services.read(rooms.find_matrix_room, matrix_id)
         if matrix_room and matrix_room.joined and not task.via:
             return False
         # Older servers know only the second spelling.

@@ -10,17 +10,15 @@ from typing import Any
 from bot.core.faults import wait_for
 from bot.core.json_fields import Json, list_at, object_at, seconds_at, text_at
 from bot.core.services import Services
+from bot.ingest.timeline import RECOVERED, SENT_AT
 from bot.matrix.batch import RoomUpdate, SyncBatch, SyncProcessor, process
 from bot.matrix.crypto import Crypto
-from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.fetching import Fetcher
 from bot.matrix.gaps import Gap
 from bot.matrix.homeserver import PAGE, Homeserver
-from bot.matrix.signals import Signals
-from bot.matrix.timeline import RECOVERED, SENT_AT
+from bot.matrix.transport import Refused, Unreachable
 from storage import accounts, gaps, inbox
 from storage.database import Connection
-from storage.inbox import Undecrypted
 from storage.rooms import MatrixRoom
 
 log = logging.getLogger("unbraid")
@@ -38,18 +36,16 @@ _FILTER = {
 
 
 class Receiver:
-    def __init__(
-        self, services: Services, homeserver: Homeserver, crypto: Crypto | None, signals: Signals
-    ) -> None:
+    def __init__(self, services: Services, homeserver: Homeserver, crypto: Crypto | None) -> None:
         self._services = services
         self._homeserver = homeserver
         self._crypto = crypto
-        self._signals = signals
+        self._signals = services.signals
         self._first_run = 0.0
         self._filter = ""
         self._since: str | None = None
         self._synced_at = 0.0
-        self._fetcher = Fetcher(services, homeserver, signals, self._received, self._process)
+        self._fetcher = Fetcher(services, homeserver, self._received, self._process)
         self._fetching: dict[int, asyncio.Task[None]] = {}
 
     async def sync(self) -> None:
@@ -84,7 +80,7 @@ class Receiver:
 
     async def resume(self) -> None:
         """Go on from the token in the database."""
-        account = await self._services.write(partial(accounts.get, user_id=self._services.account))
+        account = await self._services.write(accounts.get, self._services.account)
         assert account
         self._since, self._first_run = account.sync_token, account.first_run
         self._synced_at = account.synced_at or account.first_run
@@ -112,7 +108,7 @@ class Receiver:
         """Give each room that is behind one turn."""
         services = self._services
         await self._signals.synced.wait()
-        for hole in await services.read(partial(gaps.due_holes, account=services.account)):
+        for hole in await services.read(gaps.due_holes, services.account):
             await self._process(partial(SyncProcessor.search_again, hole=hole))
         # Tasks that end from here on are dealt with in the next round, which sees what they stored.
         for key in [key for key, task in self._fetching.items() if task.done()]:
@@ -143,7 +139,7 @@ class Receiver:
         ]
 
     async def _process(self, work: Callable[[SyncProcessor], None]) -> None:
-        made_work = await self._services.on_worker(partial(process, self._services, work))
+        made_work = await self._services.on_worker(process, self._services, work)
         self._signals.outbox.set()
         if made_work:
             self._signals.membership_tasks.set()
@@ -173,13 +169,10 @@ class Receiver:
         services, crypto = self._services, self._crypto
         if crypto is None:
             return
-        awaited = await services.read(partial(inbox.awaited_sessions, account=services.account))
+        awaited = await services.read(inbox.awaited_sessions, services.account)
         if not (sessions := set(awaited) - crypto.missing_sessions):
             return
-        waiting: list[tuple[str, Undecrypted]] = await services.read(
-            partial(inbox.undecrypted_in, account=services.account, sessions=sessions)
-        )
-        for matrix_id, each in waiting:
+        for matrix_id, each in await services.read(inbox.undecrypted_in, services.account, sessions):
             if raw := crypto.decrypt(matrix_id, each.event):
                 await self._process(partial(SyncProcessor.read_late, waiting=each, raw=raw))
             else:

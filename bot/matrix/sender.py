@@ -7,24 +7,22 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from bot.commands import replies
 from bot.core.faults import log_fault, pause_after, wait_for
 from bot.core.json_fields import Json, id_at
 from bot.core.services import Services
+from bot.ingest.timeline import POST_MARK
 from bot.matrix.crypto import Crypto
 from bot.matrix.direct_chats import DirectChats
-from bot.matrix.errors import Refused, Unreachable
 from bot.matrix.homeserver import Homeserver
-from bot.matrix.offers import Offer, OfferQueue
-from bot.matrix.signals import Signals
-from bot.matrix.timeline import POST_MARK
+from bot.matrix.reactions import ReactionQueue, ReactionSet
+from bot.matrix.transport import Refused, Unreachable
+from bot.replies.outbox import ORIGIN, REACTIONS, fits, transaction_id
 from models.errors import UnbraidError
 from storage import inbox, people, posts, rooms
 from storage.database import Connection
 from storage.ids import PostId
 from storage.posts import OutboxEntry, Post, Priority
 from storage.rooms import MatrixRoom, Mode
-from storage.visibility import may_be_quoted_in
 
 log = logging.getLogger("unbraid")
 
@@ -36,7 +34,7 @@ _ROOM_NEEDED = {Priority.NOTIFICATION: 1, Priority.DIGEST: 4}
 """Spare events of the rate limit. A digest leaves some for notifications and for offered reactions."""
 _MAX_REMEMBERED = 10_000
 _MAX_OPENINGS = 6
-_OFFER_SECONDS = 5
+_REACTION_SECONDS = 5
 _MAX_QUICK_REFUSALS = 8
 _SLOW_RETRY_SECONDS = 6 * 3600
 """A change of the bot's membership or power in the room brings the next try forward."""
@@ -58,21 +56,19 @@ class _Delivery:
 
 
 class Sender:
-    def __init__(
-        self, services: Services, homeserver: Homeserver, crypto: Crypto | None, signals: Signals
-    ) -> None:
+    def __init__(self, services: Services, homeserver: Homeserver, crypto: Crypto | None) -> None:
         self._services = services
         self._homeserver = homeserver
         self._crypto = crypto
-        self._signals = signals
+        self._signals = services.signals
         self._clock = itertools.count(1)
         self._turns: dict[int | str, int] = {}
         """When each Matrix room and each person was last served."""
         self._failures: dict[int | str, tuple[int, float]] = {}
         """For each place that fails: how often, and when to try it again."""
         self._complained: set[str] = set()
-        self._offers = OfferQueue()
-        self._direct_chats = DirectChats(services, homeserver, self._offers)
+        self._reactions = ReactionQueue()
+        self._direct_chats = DirectChats(services, homeserver, self._reactions)
 
     async def send_next(self) -> None:
         await self._signals.synced.wait()
@@ -80,21 +76,21 @@ class Sender:
         delivery = await self._services.write(self._choose)
         if isinstance(delivery, float):
             # A sync that was stored meanwhile may have brought a reply, which goes first.
-            if not self._signals.outbox.is_set() and (offer := self._offers.due()):
-                return await self._send_offer(offer)
+            if not self._signals.outbox.is_set() and (waiting := self._reactions.due()):
+                return await self._send_reaction(waiting)
             return await wait_for(self._signals.outbox, delivery)
         place, post = _place(delivery.waiting), delivery.post
         try:
             if delivery.matrix_room is None:
                 await self._direct_chats.open(delivery.waiting, delivery.content or {})
                 # The invitation counts against the same rate limit as a post.
-                return self._offers.note_sent()
+                return self._reactions.note_sent()
             await self._deliver(delivery, delivery.matrix_room)
         except Unreachable as error:
             self._services.metrics.failures.labels("rate limit" if error.retry_after else "send").inc()
             # The limit on sending is the account's; any other trouble may be this one place's alone.
             if error.retry_after and delivery.matrix_room:
-                self._offers.note_limited()
+                self._reactions.note_limited()
                 return await asyncio.sleep(error.retry_after)
             self._put_off(place, error.retry_after)
             if (
@@ -111,7 +107,7 @@ class Sender:
             self._complain(f"The homeserver refuses the bot's posts to {_name(delivery)} ({refusal}).")
             if delivery.matrix_room is None:
                 return await self._direct_chats.give_up(delivery.waiting, delivery.content or {})
-            await self._services.write(partial(self._drop, post_id=post.id))
+            await self._services.write(self._drop, post.id)
         except UnbraidError:
             raise
         except Exception as error:
@@ -131,7 +127,7 @@ class Sender:
         self._services.metrics.outbox.set(len(queue))
         due = {each: max(each.not_before, self._failures.get(_place(each), (0, 0.0))[1]) for each in queue}
         for waiting in sorted((each for each in queue if due[each] <= now), key=self._rank):
-            if waiting.priority and not self._offers.has_room(_ROOM_NEEDED[Priority(waiting.priority)]):
+            if waiting.priority and not self._reactions.has_room(_ROOM_NEEDED[Priority(waiting.priority)]):
                 break
             if delivery := self._prepare(connection, waiting):
                 return delivery
@@ -161,7 +157,11 @@ class Sender:
                 self._drop(connection, post.id)
                 return None
         secret = waiting.needs_encryption
-        if matrix_room and waiting.asker and not _still_fits(connection, matrix_room, post):
+        if (
+            matrix_room
+            and waiting.asker
+            and not fits(connection, matrix_room, posts.shown(connection, post.id))
+        ):
             matrix_room, content = (
                 None,
                 {key: value for key, value in content.items() if key != "m.relates_to"},
@@ -199,10 +199,10 @@ class Sender:
                 f"{post.transaction_id}-redaction",
             )
             await request("PUT", *path, body={"reason": "It quoted a message that was deleted."})
-            await self._services.write(partial(posts.discard, post_id=post.id))
+            await self._services.write(posts.discard, post.id)
             return self._services.metrics.posts.labels("redacted").inc()
         kind, whole = "m.room.message", content
-        content = {key: value for key, value in whole.items() if key not in (replies.OFFERS, replies.ORIGIN)}
+        content = {key: value for key, value in whole.items() if key not in (REACTIONS, ORIGIN)}
         if matrix_room.encrypted:
             assert self._crypto
             kind, content = (
@@ -218,9 +218,9 @@ class Sender:
             matrix_room_id=matrix_room.id,
             event_id=event_id,
         )
-        self._offers.note_sent()
-        await self._services.write(confirm, replayable=True)
-        self._offers.add(matrix_room.matrix_id, event_id, whole.get(replies.OFFERS, ()))
+        self._reactions.note_sent()
+        await self._services.on_worker(self._services.transact, confirm, replayable=True)
+        self._reactions.add(matrix_room.matrix_id, event_id, whole.get(REACTIONS, ()))
         if delivery.is_invitation_open:
             await self._direct_chats.remind(delivery.waiting.asker, whole)
         return self._services.metrics.posts.labels("sent").inc()
@@ -232,26 +232,26 @@ class Sender:
             return pause_after(refusals) if refusals < _MAX_QUICK_REFUSALS else _SLOW_RETRY_SECONDS
 
         post = delivery.post
-        if await self._services.write(partial(posts.postpone_redaction, post_id=post.id, pause=pause)) == 1:
+        if await self._services.write(posts.postpone_redaction, post.id, pause) == 1:
             log.warning(CANNOT_REDACT, post.event_id, _name(delivery), refusal)
         self._services.metrics.failures.labels("redaction").inc()
 
-    async def _send_offer(self, offer: Offer) -> None:
+    async def _send_reaction(self, waiting: ReactionSet) -> None:
         """One reaction, so that a reply which arrives meanwhile waits for no more than that."""
-        relation = {"rel_type": "m.annotation", "event_id": offer.event_id, "key": offer.keys[0]}
-        transaction = replies.transaction_id(self._services.account, f"{offer.event_id} {offer.keys[0]}")
-        path = "rooms", offer.matrix_id, "send", "m.reaction", transaction
+        relation = {"rel_type": "m.annotation", "event_id": waiting.event_id, "key": waiting.keys[0]}
+        transaction = transaction_id(self._services.account, f"{waiting.event_id} {waiting.keys[0]}")
+        path = "rooms", waiting.matrix_id, "send", "m.reaction", transaction
         try:
             await self._homeserver.request(
-                "PUT", *path, body={"m.relates_to": relation}, seconds=_OFFER_SECONDS
+                "PUT", *path, body={"m.relates_to": relation}, seconds=_REACTION_SECONDS
             )
         except (Unreachable, Refused) as error:
             if isinstance(error, Unreachable) and error.retry_after:
-                return self._offers.note_limited()
-            self._complain(f"Cannot add reactions in {offer.matrix_id} ({error}).")
-            return offer.keys.clear()
-        del offer.keys[0]
-        return self._offers.note_sent()
+                return self._reactions.note_limited()
+            self._complain(f"Cannot add reactions in {waiting.matrix_id} ({error}).")
+            return waiting.keys.clear()
+        del waiting.keys[0]
+        return self._reactions.note_sent()
 
     def _put_off(self, place: int | str, seconds: float) -> None:
         count = self._failures.get(place, (0, 0))[0]
@@ -267,16 +267,6 @@ class Sender:
             log.warning("%s", line)
 
 
-def _still_fits(connection: Connection, matrix_room: MatrixRoom, post: Post) -> bool:
-    """False if a newcomer or a new setting has made the room the wrong place for this reply."""
-    room = rooms.get(connection, matrix_room.room_id) if matrix_room.room_id else None
-    if room is None:
-        return True
-    return room.mode != Mode.PRIVATE and may_be_quoted_in(
-        connection, matrix_room, posts.shown(connection, post.id)
-    )
-
-
 def _is_still_wanted(
     connection: Connection, waiting: OutboxEntry, post: Post, matrix_room: MatrixRoom | None
 ) -> bool:
@@ -286,7 +276,7 @@ def _is_still_wanted(
         return False
     if reader := waiting.asker:
         return people.is_member(connection, room.id, reader) and not people.opted_out(connection, [reader])
-    return matrix_room is not None and _still_fits(connection, matrix_room, post)
+    return matrix_room is not None and fits(connection, matrix_room, posts.shown(connection, post.id))
 
 
 def _place(waiting: OutboxEntry) -> int | str:

@@ -183,7 +183,7 @@ class Corrector:
         if not self.may_curate:
             # Neither a bystander nor a relay is the asker, and knowing that needs no summary.
             thread = messages.of_thread(self._connection, self._room_id, stored.thread, self._user)
-            speakers = {each.user for each in thread if " via " not in each.message.sender}
+            speakers = {each.user for each in thread if not each.message.relay}
             self._require(self._user in speakers, OWN_QUESTIONS)
         view = self._own_question(stored.thread)
         if (question := view.summary.question) and question.message.id == stored.message.id:

@@ -78,7 +78,8 @@ class Refresher:
         await self._services.read(self._services.search_index.tidy)
         until = time.monotonic() + _REST_SECONDS
         while time.monotonic() < until and (results := await self._services.read(self._analyse_next)):
-            await self._services.write(partial(save_refreshed, results=results), replayable=True)
+            save = partial(save_refreshed, results=results)
+            await self._services.on_worker(self._services.transact, save, replayable=True)
         return _REST_SECONDS
 
     def _analyse_next(self, connection: Connection) -> list[Refreshed]:

@@ -14,7 +14,7 @@ from storage import satisfaction
 from storage.database import Connection
 from storage.ids import RoomId
 from storage.ratings import LOW, Scale
-from storage.satisfaction import Speaker
+from storage.satisfaction import Informant
 from storage.visibility import Viewer
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class StatisticsPeriod:
             share(answered, asked), share(states[State.RESOLVED], asked), wait, len(counted) == MAX_THREADS
         )
 
-    def speakers(self) -> list[Speaker]:
+    def speakers(self) -> list[Informant]:
         """Those who give most information."""
         found = satisfaction.speakers(*self._of, MOST_MESSAGES)
         giving = (speaker for speaker in found if speaker.authority.gives)

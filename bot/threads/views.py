@@ -1,9 +1,12 @@
 """Threads with their summaries, made from what one person may see and from nothing else."""
 
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import quote
+
+from cachetools import TTLCache
 
 from bot.core.analyser import Analyser
 from models.message import ThreadedMessage
@@ -98,3 +101,38 @@ def _earlier_answer(connection: Connection, row: Thread, viewer: Viewer) -> Earl
     if stored is None or stored.thread == row.number or not has_words(stored.message):
         return None
     return EarlierAnswer(stored, quotes.quote([quotes.Quotable.of(stored.threaded)], _ANSWER_LENGTH))
+
+
+CACHED_MESSAGES = 10_000
+CACHED_SECONDS = 30
+
+
+class ViewCache:
+    """Every change to a thread raises its revision, so no view that is out of date is ever found."""
+
+    def __init__(self, analyser: Analyser) -> None:
+        self._analyser = analyser
+        self._lock = threading.Lock()
+        self._views: TTLCache[tuple[object, ...], ThreadView] = TTLCache(
+            CACHED_MESSAGES, CACHED_SECONDS, getsizeof=lambda view: min(len(view.messages), CACHED_MESSAGES)
+        )
+
+    def views(
+        self, connection: Connection, room_id: RoomId, viewer: Viewer, numbers: Iterable[ThreadNumber]
+    ) -> dict[ThreadNumber, ThreadView]:
+        rows = threads.numbered(connection, room_id, dict.fromkeys(numbers))
+        keys = {row.number: (room_id, row.number, row.revision, viewer) for row in rows}
+        with self._lock:
+            found = {number: view for number, key in keys.items() if (view := self._views.get(key))}
+        if missing := keys.keys() - found.keys():
+            made = views_of(connection, self._analyser, room_id, missing, viewer)
+            with self._lock:
+                # An answer in another thread can change while this thread's revision stays the same.
+                self._views.update((keys[n], view) for n, view in made.items() if not view.earlier_answer)
+            found |= made
+        return {number: found[number] for number in keys if number in found}
+
+    def expire(self) -> None:
+        """Call this now and then, so that erased text leaves memory even if no page is shown."""
+        with self._lock:
+            self._views.expire()

@@ -6,8 +6,8 @@ from pydantic import TypeAdapter
 from bot.threads import access
 from bot.web import rendering
 from bot.web.context import HttpError, RequestContext, Route, base_path, redirect
-from bot.web.forms import fields_of
 from bot.web.guard import COOKIE, NOT_LOGGED_IN
+from bot.web.query import fields_of
 from storage import credentials
 from storage.credentials import CredentialKind
 

@@ -26,12 +26,14 @@ Json = dict[str, Any]
 def _rooms(context: RequestContext) -> Json:
     limit, after = context.query.limit, context.query.key or 0
     later = [room for room in context.moderated if room.id > after]
-    found = (records.room(room, rooms.matrix_rooms_of(context.connection, room.id)) for room in later[:limit])
+    found = (
+        records.room(room, rooms.latest_matrix_room(context.connection, room.id)) for room in later[:limit]
+    )
     return _page("rooms", found, (0, later[limit - 1].id) if len(later) > limit else None)
 
 
 def _room(context: RequestContext) -> Json:
-    return records.room(context.room, rooms.matrix_rooms_of(context.connection, context.room.id))
+    return records.room(context.room, rooms.latest_matrix_room(context.connection, context.room.id))
 
 
 def _threads(context: RequestContext) -> Json:

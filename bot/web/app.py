@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from cachetools import TTLCache
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from bot.core.faults import log
 from bot.core.services import Services
-from bot.threads import cache
-from bot.threads.cache import ViewCache
-from bot.web import account, api, archive, assets, editing, faq, guard, pages, statistics
+from bot.threads.views import CACHED_SECONDS, ViewCache
+from bot.web import account, api, archive, editing, faq, guard, pages, rendering, statistics
 from bot.web.context import SERVICES, VIEW_CACHE, base_path
 from models.errors import UnbraidError
 from storage import accounts
@@ -33,6 +33,7 @@ ROUTES = (
 def make_app(services: Services) -> web.Application:
     app = web.Application(middlewares=[guard.protect], client_max_size=guard.LARGEST_BODY)
     app[SERVICES], app[VIEW_CACHE] = services, ViewCache(services.analyser)
+    app[faq.FAQ_GROUPS] = TTLCache(100, faq.CACHED_SECONDS)
     app.cleanup_ctx.extend((_expiring_cache, archive.throttling))
     published = archive.PAGES if services.config.web.publish else {}
     public = {path: archive.public(page) for path, page in published.items()}
@@ -40,7 +41,7 @@ def make_app(services: Services) -> web.Application:
     # Under a path of another site, a reverse proxy may or may not strip that path.
     for base in dict.fromkeys(("", base_path(services.config))):
         app.add_routes([web.get(f"{base}/healthz", _health), web.get(f"{base}/metrics", _metrics)])
-        app.router.add_get(base + "/static/{name}", assets.serve)
+        app.router.add_get(base + "/static/{name}", rendering.static_file)
         app.add_routes(web.route(each.method, base + each.path, guard.authenticated(each)) for each in ROUTES)
         app.add_routes(web.get(base + path, handler) for path, handler in public.items())
     return app
@@ -68,7 +69,7 @@ async def serving(services: Services) -> AsyncIterator[None]:
 async def _expiring_cache(app: web.Application) -> AsyncIterator[None]:
     async def expire() -> None:
         while True:
-            await asyncio.sleep(cache.SECONDS)
+            await asyncio.sleep(CACHED_SECONDS)
             app[VIEW_CACHE].expire()
 
     task = asyncio.create_task(expire())

@@ -10,10 +10,9 @@ from aiohttp import web
 from bot.core.config import Config
 from bot.core.services import Services
 from bot.threads.access import ARCHIVE
-from bot.threads.cache import ViewCache
 from bot.threads.corrections import NO_SUCH_THREAD
 from bot.threads.statistics import DAYS, StatisticsPeriod
-from bot.threads.views import ThreadView
+from bot.threads.views import ThreadView, ViewCache
 from bot.web.query import Query
 from storage import speakers, threads
 from storage.browsing import Filter

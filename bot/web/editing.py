@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from bot.threads.corrections import Corrector, Via
 from bot.web.context import ROOM, THREAD, HttpError, RequestContext, Route, redirect
-from bot.web.forms import fields_of
+from bot.web.query import fields_of
 from models.text import storable
 from storage.corrections import Correction, CorrectionAction
 from storage.ids import ThreadNumber

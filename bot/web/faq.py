@@ -2,13 +2,12 @@
 
 import threading
 from typing import Any
-from weakref import WeakKeyDictionary
 
+from aiohttp import web
 from cachetools import TTLCache
 
-from bot.core.services import Services
-from bot.threads import faq
-from bot.threads.faq import FaqEntry
+from bot.search import faq
+from bot.search.faq import FaqEntry
 from bot.web import records
 from bot.web.api import json_route
 from bot.web.context import ROOM, THREAD, RequestContext, Route
@@ -17,10 +16,10 @@ from bot.web.search import related_views
 from storage import search
 from storage.ids import ThreadNumber
 
-_CACHED_SECONDS = 120
+FAQ_GROUPS = web.AppKey("faq_groups", TTLCache[object, list[list[ThreadNumber]]])
+CACHED_SECONDS = 120
 _WORTH_CACHING = 1000
 """Indexed threads. A smaller room is grouped afresh for every page."""
-_GROUPS: WeakKeyDictionary[Services, TTLCache[object, list[list[ThreadNumber]]]] = WeakKeyDictionary()
 _LOCK = threading.Lock()
 
 
@@ -31,8 +30,8 @@ def _groups(context: RequestContext) -> list[list[ThreadNumber]]:
         (room_id, context.room.revision, viewer, context.query.days),
         context.period(default=None).since,
     )
+    cache = context.request.app[FAQ_GROUPS]
     with _LOCK:
-        cache = _GROUPS.setdefault(context.services, TTLCache(100, _CACHED_SECONDS))
         groups = cache.get(key)
     if groups is None:
         groups = faq.repeated_questions(connection, context.services, room_id, viewer, since)

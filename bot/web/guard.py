@@ -13,8 +13,7 @@ from bot.threads import access
 from bot.threads.corrections import Conflict, Forbidden, Unknown
 from bot.web import rendering
 from bot.web.context import SERVICES, HttpError, RequestContext, Route, base_path
-from bot.web.forms import csrf_token, fields_of
-from bot.web.query import Query
+from bot.web.query import Query, csrf_token, fields_of
 from models.errors import UnbraidError
 from storage import credentials
 from storage.credentials import CredentialKind

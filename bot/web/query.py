@@ -1,8 +1,10 @@
-"""The query parameters of the pages and the API."""
+"""The query parameters of the pages and the API, and the bodies of the console's forms."""
 
+import hmac
 import re
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
+from urllib.parse import parse_qs
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainValidator, ValidationInfo
 
@@ -63,3 +65,13 @@ class Query(BaseModel, frozen=True):
     def key(self) -> int | None:
         """The cursor of a list that is ordered by one number."""
         return self.cursor[1] if self.cursor else None
+
+
+def fields_of(body: bytes) -> dict[str, list[str]]:
+    """Fields that were left empty are left out."""
+    fields = parse_qs(body.decode(errors="replace"))
+    return {name: [storable(value) for value in values] for name, values in fields.items()}
+
+
+def csrf_token(session_secret: str) -> str:
+    return hmac.new(session_secret.encode(), b"csrf", "sha256").hexdigest()

@@ -1,6 +1,5 @@
 """The shapes of the API's JSON."""
 
-from collections.abc import Sequence
 from datetime import tzinfo
 from typing import Any
 
@@ -18,13 +17,12 @@ from storage.satisfaction import Rating
 Json = dict[str, Any]
 
 
-def room(room: Room, matrix_rooms: Sequence[MatrixRoom]) -> Json:
-    matrix_id = matrix_rooms[-1].matrix_id if matrix_rooms else None
+def room(room: Room, latest: MatrixRoom | None) -> Json:
     return {
         "id": room.id,
         "name": room.label,
         "alias": room.alias or None,
-        "matrix_id": matrix_id,
+        "matrix_id": latest.matrix_id if latest else None,
         "mode": room.mode,
     }
 

@@ -1,10 +1,11 @@
-"""Fills the templates. Everything is escaped unless bot.web.text made it."""
+"""Fills the templates, and serves the static files. Everything is escaped unless bot.web.text made it."""
 
 import hashlib
 import zlib
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, tzinfo
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -15,15 +16,30 @@ from bot.core.config import Config
 from bot.threads.access import ARCHIVE
 from bot.threads.parts import main_part, parts_of, state_label
 from bot.threads.views import permalink
-from bot.web import assets, text
+from bot.web import text
 from bot.web.braid import HUES, hue
 from bot.web.context import RequestContext, base_path, redirect
-from bot.web.forms import csrf_token
-from bot.web.query import cursor_text
+from bot.web.query import csrf_token, cursor_text
 from models.measures.satisfaction import BadCase
 from models.text import counted, duration, iso, one_line
 from storage import browsing, corrections
 from storage.visibility import user_id_of
+
+_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_FOLDER = Path(__file__).parent / "static"
+_FILES = {path.name: path.read_bytes() for path in sorted(_FOLDER.iterdir()) if path.suffix in _TYPES}
+VERSION = hashlib.sha256(b"".join(_FILES.values())).hexdigest()[:12]
+"""It is in each file's address, so that browsers may keep the files for good."""
+
+
+async def static_file(request: web.Request) -> web.Response:
+    name = request.match_info["name"]
+    if name not in _FILES:
+        raise web.HTTPNotFound
+    lasting = {"Cache-Control": "public, max-age=31536000, immutable"}
+    return web.Response(
+        body=_FILES[name], content_type=_TYPES[Path(name).suffix], charset="utf-8", headers=lasting
+    )
 
 
 class Clock:
@@ -151,7 +167,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"version": assets.VERSION, "move_names": text.MOVE_NAMES, "BadCase": BadCase}
+_TEMPLATES.globals |= {"version": VERSION, "move_names": text.MOVE_NAMES, "BadCase": BadCase}
 _TEMPLATES.filters |= {
     "counted": counted,
     "cursor": cursor_text,

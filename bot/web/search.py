@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from bot.threads.faq import related
-from bot.threads.findings import Finding, finding_of
+from bot.search.faq import related
+from bot.search.findings import Finding, finding_of
+from bot.search.query import MAX_FOUND, Search
 from bot.threads.parts import Role
-from bot.threads.search import MAX_FOUND, Search
 from bot.threads.views import ThreadView
 from bot.web import records
 from bot.web.context import RequestContext

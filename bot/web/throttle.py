@@ -11,7 +11,7 @@ from typing import TypeVar
 from aiohttp import web
 from cachetools import TTLCache
 
-from bot.commands.limits import TokenBucket
+from bot.core.rates import TokenBucket
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from bot.cli.demo.processes import Synapse, wait_until
 from bot.core.json_fields import Json, text_at
-from bot.matrix.errors import Refused
+from bot.matrix.transport import Refused
 
 
 class Person:

@@ -1,26 +1,153 @@
 """Brings an export back: checks all of it, then writes it a short transaction at a time."""
 
+import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from typing import TypeVar
 
+from bot.core.config import Config
 from bot.core.progress import ProgressBar
 from bot.core.services import Services
-from bot.history.exporting.opt_outs import OptOutFilter
+from bot.history.exporting.lines import latest_votes, speakers_waiting
 from bot.history.exporting.parser import Batch, ExportParser, header_of
-from bot.history.exporting.preflight import Preflight
 from bot.history.importing.throttle import WriteThrottle
 from bot.history.readers.sources import Source
+from bot.ingest.policy import IngestPolicy
 from models.errors import UnbraidError
 from models.text import DAY, counted, printable_line
-from storage import accounts, erasure, rooms, scrub
-from storage.database import Connection, Unavailable
+from storage import accounts, erasure, people, rooms, scrub
+from storage.database import Connection, Database, Unavailable
+from storage.erasure import MASK
 from storage.ids import RoomId
+from storage.rooms import Room
 from storage.transfer import kinds, restoring
-from storage.transfer.kinds import Record
+from storage.transfer.kinds import Record, RecordKind
 from storage.transfer.restoring import Progress
+
+
+class Preflight:
+    def __init__(self, database: Database, source: Source) -> None:
+        self.export = ExportParser(source)
+        self.tally: Counter[tuple[str | None, str]] = Counter()
+        """How many messages, corrections and ratings each room has."""
+        self.erased: dict[str, set[int]] = defaultdict(set)
+        self._here: dict[str, Room | None] = {}
+        self._conflict: tuple[Room, str] | None = None
+        for batch in self.export.batches():
+            if batch.kind in (kinds.MESSAGE, kinds.CORRECTION, kinds.POST):
+                self._count(batch)
+                with database.read() as connection:
+                    self._conflict = self._conflict or self._compare(connection, batch)
+
+    def counterparts(self, connection: Connection) -> dict[str, Room | None]:
+        """For each of the export's rooms, the one that the database has already."""
+        if not self._here:
+            matrix_ids = defaultdict(list)
+            for matrix_id, matrix_room in self.export.matrix_rooms.items():
+                matrix_ids[matrix_room.get("room")].append(matrix_id)
+            for key, room in self.export.rooms.items():
+                self._here[key] = restoring.counterpart(connection, room, matrix_ids[key])
+        return self._here
+
+    def refuse_conflicts(self, connection: Connection) -> None:
+        name = self.export.source.name
+        half = {id for each in restoring.unfinished(connection) for id in each.added["rooms"].values()}
+        for room in self.counterparts(connection).values():
+            if room and room.id in half:
+                raise UnbraidError(
+                    f"{printable_line(room.label)} is partly restored from another export. Import that one"
+                    f" again to finish it, or import {name} into an empty database."
+                )
+        if self._conflict:
+            room, what = self._conflict
+            raise UnbraidError(
+                f"{printable_line(room.label)} is in this database already, with another history than in"
+                f" {name}: it lacks {what}. Nothing was changed. Import into an empty database; or,"
+                f" to add only the messages, export that room alone and import it with --room {room.id}."
+            )
+
+    def _count(self, batch: Batch) -> None:
+        for record in batch.records:
+            room = record.get("room")
+            if batch.kind is kinds.POST:
+                self.tally[room, "rating"] += len(latest_votes(record))
+            elif record.get("text") == "":
+                self.erased[record["room"]].add(record["position"])
+            else:
+                self.tally[room, batch.kind.name] += 1
+
+    def _compare(self, connection: Connection, batch: Batch) -> tuple[Room, str] | None:
+        for key, records in groupby(batch.records, lambda record: record.get("room")):
+            room = self.counterparts(connection).get(key or "")
+            if room and (what := restoring.missing(connection, room.id, batch.kind, list(records))):
+                return room, what
+        return None
+
+
+_OPTING_OUT_SECONDS = 0.05
+_ACTORS = ("user_id", "undone_by")
+
+
+class OptOutFilter:
+    """Their words never reach the disk, and what stays of their messages is what an erasure leaves."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._masks: dict[str, str] = defaultdict(lambda: MASK + secrets.token_hex(4))
+
+    @property
+    def has_filtered(self) -> bool:
+        return bool(self._masks)
+
+    def apply(self, connection: Connection, kind: RecordKind, records: Sequence[Record]) -> Sequence[Record]:
+        while not people.hold_off_opt_outs(connection):
+            time.sleep(_OPTING_OUT_SECONDS)
+        policy, now = IngestPolicy.load(connection, self._config, None), time.time()
+        if not policy.opted_out_until:
+            return records
+        if kind in (kinds.DIGEST, kinds.FOLLOW):
+            # An opt-out deletes them, and an export does not tell when they were made.
+            return [record for record in records if record["user_id"] not in policy.opted_out_until]
+        return [
+            self._without(policy, kind, record)
+            for record in records
+            if not any(policy.has_opted_out(speaker, now) for speaker in speakers_waiting(kind, record))
+        ]
+
+    def _without(self, policy: IngestPolicy, kind: RecordKind, record: Record) -> Record:
+        def mask_of(person: str | None, at: Record) -> str | None:
+            return self._masks[person] if person and policy.has_opted_out(person, at["time"]) else None
+
+        match kind:
+            case kinds.MESSAGE if mask := mask_of(record["user_id"], record) or mask_of(
+                record["sender"], record
+            ):
+                nothing = {
+                    "text": "",
+                    "name": "",
+                    "mentions": [],
+                    "addressees": [],
+                    "sentences": [],
+                    "edits": [],
+                }
+                return record | nothing | {"user_id": mask, "sender": mask}
+            case kinds.CORRECTION:
+                return record | {key: mask for key in _ACTORS if (mask := mask_of(record.get(key), record))}
+            case kinds.POST:
+                return record | {
+                    part: [
+                        each for each in record.get(part, ()) if not mask_of(each["user_id"], record | each)
+                    ]
+                    for part in ("askers", "votes")
+                }
+            case kinds.MEMBER if policy.has_opted_out(record["user_id"], time.time()):
+                return record | {"name": ""}
+        return record
+
 
 T = TypeVar("T")
 
@@ -66,7 +193,7 @@ class _Restore:
             for done in self._store(progress):
                 bar.show(done)
         erased = sum(
-            self._throttle.write(partial(self._complete, key=key, room_id=room_id))
+            self._throttle.write(self._complete, key, room_id)
             for key, room_id in progress.added["rooms"].items()
         )
         if days := self._services.config.storage.retention_days:

@@ -17,8 +17,8 @@ from bot.history.importing.throttle import WriteThrottle
 from bot.ingest import state
 from bot.ingest.events import MemberEvent, StateEvent, read_event
 from bot.ingest.folding import Edits
-from bot.matrix.errors import Refused
 from bot.matrix.homeserver import Homeserver
+from bot.matrix.transport import Refused
 from storage import history, people, rooms
 from storage.database import Connection
 from storage.people import Presence
@@ -105,7 +105,7 @@ class Backfill:
 
     async def _room(self, matrix_room: MatrixRoom) -> Room:
         assert matrix_room.room_id
-        room = await self._services.read(partial(rooms.get, room_id=matrix_room.room_id))
+        room = await self._services.read(rooms.get, matrix_room.room_id)
         assert room
         return room
 
@@ -134,7 +134,7 @@ class Backfill:
 
     async def _pull(self, matrix_room: MatrixRoom, label: str) -> ImportCounts:
         """List the pages from the newest back, then store them from the oldest on."""
-        saved = await self._services.read(partial(history.backfill_progress, matrix_room_id=matrix_room.id))
+        saved = await self._services.read(history.backfill_progress, matrix_room.id)
         marks = [Checkpoint(*mark) for mark in saved]
         # The last of the marks is the oldest. Once they are all listed, `_LISTED` follows it.
         if not marks or marks[-1] != _LISTED:
@@ -148,7 +148,7 @@ class Backfill:
                     del marks[-2]
                     if done < total:
                         upcoming = self._fetch(matrix_room, marks[-2], marks[-3])
-                    counts += await self._services.on_worker(partial(self._store, matrix_room, page, awaited))
+                    counts += await self._services.on_worker(self._store, matrix_room, page, awaited)
                     self._save(matrix_room, marks if done < total else [])
                     bar.show(done)
         finally:
@@ -171,7 +171,7 @@ class Backfill:
 
     async def _awaited(self, matrix_room: MatrixRoom) -> set[str]:
         """The events that the bot has yet to read, by the order in which the homeserver received them."""
-        pending = await self._services.read(partial(targets.unread, matrix_room=matrix_room))
+        pending = await self._services.read(targets.unread, matrix_room)
         later = await paging.ids_after(self._homeserver, matrix_room.matrix_id, pending.token)
         return pending.ids | later
 
@@ -180,9 +180,7 @@ class Backfill:
         return asyncio.create_task(reading)
 
     def _save(self, matrix_room: MatrixRoom, marks: list[Checkpoint]) -> None:
-        self._throttle.write(
-            partial(history.save_backfill_progress, matrix_room_id=matrix_room.id, progress=marks)
-        )
+        self._throttle.write(history.save_backfill_progress, matrix_room.id, marks)
 
     def _store(self, matrix_room: MatrixRoom, page: Page, awaited: Container[str] = ()) -> ImportCounts:
         assert matrix_room.room_id

@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from bot.commands.dispatch import parser_for
 from bot.core.json_fields import LAST_SECOND
@@ -59,7 +58,7 @@ class Import:
             yield counts
         self._edit()
         for some_gone in chunks(self._log.deleted, _AMENDED_AT_ONCE):
-            self._throttle.write(partial(self._erase_copies, deleted=some_gone))
+            self._throttle.write(self._erase_copies, some_gone)
 
     def _attempt(self, some: Sequence[MessageEvent], times: Sequence[float]) -> ImportCounts | None:
         """The model runs outside any transaction. Returns None if the room changed meanwhile."""
@@ -97,7 +96,7 @@ class Import:
             for event, m in zip(some, matches, strict=True)
             if m.is_new_alias and m.position
         ]:
-            self._throttle.write(partial(self._add_aliases, aliased=aliased, redacted=policy.excluded))
+            self._throttle.write(self._add_aliases, aliased, policy.excluded)
 
         def write(connection: Connection, stored: list[StoredMessage]) -> bool:
             now = rooms.lock(connection, room.id)
@@ -120,7 +119,7 @@ class Import:
                 for each, at, event in zip(planner.thread(plan, room), plan.positions, new, strict=True)
                 for key, visibility in [log.audience(log.edits.fold(event, policy.excluded))]
             ]
-            if not self._throttle.write(partial(write, stored=stored)):
+            if not self._throttle.write(write, stored):
                 return None
         self._cursor = plan.cursor
         known = [match.position for match in matches if match.position is not None]
@@ -181,7 +180,7 @@ class Import:
             with self._services.database.read() as connection:
                 unseen = set(some).difference(exclusions.among(connection, self._log.room_id, some))
             if unseen:
-                self._throttle.write(partial(self._amend, redacted=sorted(unseen)))
+                self._throttle.write(self._amend, sorted(unseen))
 
     def _edit(self) -> None:
         """Take in edits of messages that were stored before."""
@@ -194,7 +193,7 @@ class Import:
                     *exclusions.among(connection, room_id, ids),
                 }
             for few in chunks([edit for edit in some if edit.id not in done], _AMENDED_AT_ONCE):
-                self._throttle.write(partial(self._amend, edits=few))
+                self._throttle.write(self._amend, edits=few)
 
     def _amend(
         self, connection: Connection, redacted: Sequence[str] = (), edits: Sequence[Edit] = ()

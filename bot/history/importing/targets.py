@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from bot.core.config import Config
 from bot.core.json_fields import id_at
-from bot.history import readers
 from bot.history.importing.log import Audience, Log
-from bot.history.readers import Format
+from bot.history.readers.parts import Format
+from bot.history.readers.rooms import LoggedRoom
 from bot.ingest.events import MessageEvent
 from bot.ingest.policy import names_of_bots
 from bot.matrix.gaps import Gap
@@ -25,7 +25,7 @@ _PLATFORM_ID = re.compile(r"!\S+|[0-9a-f]{24}")
 """Matrix's and Gitter's room ids. An archive keeps one as its alias, since two rooms can share a name."""
 
 
-def default_room(connection: Connection, found: readers.LoggedRoom, taken: Container[int]) -> Room:
+def default_room(connection: Connection, found: LoggedRoom, taken: Container[int]) -> Room:
     """The live room that has the log's Matrix id, else an archive that is not `taken` by another log.
 
     A name alone never picks a live room, whose members would then see the log.
@@ -48,7 +48,7 @@ def default_room(connection: Connection, found: readers.LoggedRoom, taken: Conta
     return room
 
 
-def log_for(connection: Connection, config: Config, found: readers.LoggedRoom, room: Room) -> Log:
+def log_for(connection: Connection, config: Config, found: LoggedRoom, room: Room) -> Log:
     matrix_rooms, bots = rooms.matrix_rooms_of(connection, room.id), names_of_bots(connection, config)
     # The Matrix room that the log is of. One that names no room is taken for the room's own.
     own = [
@@ -101,7 +101,7 @@ def _awaited(connection: Connection, matrix_room: MatrixRoom, events: Sequence[M
 
 def _audience(
     connection: Connection,
-    found: readers.LoggedRoom,
+    found: LoggedRoom,
     matrix_rooms: Sequence[MatrixRoom],
     own: MatrixRoom | None,
 ) -> Callable[[MessageEvent], Audience]:

@@ -4,7 +4,7 @@ import multiprocessing
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from bot.core.services import Services
 from bot.threads.refresh import refresh_all
@@ -12,6 +12,7 @@ from storage import accounts, scrub
 from storage.database import Connection, expect_bulk
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 FORK = multiprocessing.get_context("fork")
 """Workers share the model's memory and the logs' unnamed files with their parent."""
@@ -28,7 +29,7 @@ class WriteThrottle:
         self._pauses = self.beside_a_bot and bool(services.database.file)
         self._free_at = FORK.RawValue("d", 0)
 
-    def write(self, job: Callable[[Connection], T]) -> T:
+    def write(self, job: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         began = 0.0
 
         def timed(connection: Connection) -> T:
@@ -36,7 +37,7 @@ class WriteThrottle:
             began = time.monotonic()
             if not self.beside_a_bot:
                 expect_bulk(connection)
-            return job(connection)
+            return job(connection, *args, **kwargs)
 
         with self._lock:
             if self._pauses:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from functools import partial
 from itertools import groupby, islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -96,7 +95,7 @@ def index_all(services: Services, throttle: WriteThrottle, jobs: int) -> None:
     done = 0
     with ProgressBar("Summarising and indexing", sum(batch.messages for batch in batches)) as bar:
         for batch, results in _run_all(services, read, batches, jobs, lambda: None):
-            throttle.write(partial(save_refreshed, results=results))
+            throttle.write(save_refreshed, results)
             bar.show(done := done + batch.messages)
 
 

@@ -1,31 +1,119 @@
 """Chat logs in, messages out.
 
-`sources` finds the files, `formats` hands each to its reader, `order` and `rooms` make rooms of what the
-readers found, and `reading` accounts for the rest.
+`sources` finds the files, `formats` hands each to its reader, and `order` and `rooms` make rooms of what the
+readers found. This module counts everything that was skipped.
 """
 
 import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from bot.history.readers.logs import ParsedLogs, read_sources
+from bot.history.readers.formats import read_file
+from bot.history.readers.layout import day_in_path
+from bot.history.readers.order import Run, in_order
 from bot.history.readers.parts import Format
-from bot.history.readers.problems import Problem, ProblemKind
-from bot.history.readers.rooms import LoggedRoom
-from bot.history.readers.sources import Source, find_sources
+from bot.history.readers.problems import NotALog, Problem, ProblemKind, Report
+from bot.history.readers.rooms import LoggedRoom, rooms_of
+from bot.history.readers.sources import Source
+from bot.history.readers.spool import Spool, SpoolFull
+from bot.history.readers.times import Dates
 from models.errors import UnbraidError
 from models.message import Message
+from models.text import counted
 
-__all__ = [
-    "Format",
-    "LoggedRoom",
-    "ParsedLogs",
-    "Problem",
-    "ProblemKind",
-    "Source",
-    "find_sources",
-    "read_log",
-    "read_sources",
-]
+
+@dataclass
+class ParsedLogs:
+    rooms: list[LoggedRoom] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+    """The records that are not messages, by kind: repeats, joins, edits, side files and so on."""
+    bad_lines: int = 0
+    invalid_byte_lines: int = 0
+    """Lines in which a byte that is not UTF-8 was replaced."""
+    refused: int = 0
+    """Files of which nothing was read."""
+
+    def totals(self) -> str:
+        """The counts as sentences, or an empty string if every record was a message."""
+        counts = {"bad line": self.bad_lines, **dict(self.skipped.most_common())}
+        sentences = [
+            _listed("Skipped", counts),
+            _listed("Replaced stray bytes in", {"line": self.invalid_byte_lines}),
+            _listed("Refused", {"file": self.refused}),
+        ]
+        return " ".join(filter(None, sentences))
+
+
+def _listed(verb: str, counts: dict[str, int]) -> str:
+    listed = ", ".join(counted(count, what) for what, count in counts.items() if count)
+    return listed and f"{verb} {listed}."
+
+
+@contextmanager
+def read_sources(sources: Iterable[Source], *, together: bool = False) -> Iterator[ParsedLogs]:
+    """The rooms' messages can be fetched until the block ends. `together` makes all files one room."""
+    with closing(Spool()) as spool:
+        yield _read(sources, spool, together)
+
+
+def _read(sources: Iterable[Source], spool: Spool, together: bool) -> ParsedLogs:
+    parsed = ParsedLogs()
+    runs: list[Run] = []
+    outcomes: list[Report | Problem] = []
+    for source in sources:
+        if source.side_file:
+            outcomes.append(_skipped(source, f"{source.side_file}."))
+            continue
+        try:
+            log = read_file(source, spool, _day_first_in_folder(source))
+            bad_before = log.report.bad_lines
+            its_runs = [in_order(part, spool) for part in log.parts.values()]
+            log.report.refuse_if_mostly_bad(log.understood - (log.report.bad_lines - bad_before))
+        except SpoolFull:
+            raise
+        except UnbraidError as error:
+            outcomes.append(_file_problem(source, error))
+        else:
+            runs += its_runs
+            outcomes.append(log.report)
+    parsed.rooms = rooms_of(runs, spool, together=together)
+    for outcome in outcomes:
+        if isinstance(outcome, Report):
+            parsed.problems += outcome.problems()
+            parsed.skipped += outcome.skipped
+            parsed.bad_lines += outcome.bad_lines
+            parsed.invalid_byte_lines += outcome.invalid_byte_lines
+        else:
+            parsed.problems.append(outcome)
+            parsed.refused += outcome.kind is ProblemKind.REFUSED_FILE
+            parsed.skipped += {"other file": outcome.kind is ProblemKind.SKIPPED_FILE}
+    return parsed
+
+
+def _skipped(source: Source, reason: str) -> Problem:
+    return Problem(source.name, None, f"Skipped {source.name}: {reason}", ProblemKind.SKIPPED_FILE)
+
+
+def _file_problem(source: Source, error: UnbraidError) -> Problem:
+    if isinstance(error, NotALog) and not source.named:
+        return _skipped(source, f"it {error.cause}")
+    return Problem(source.name, None, str(error), ProblemKind.REFUSED_FILE)
+
+
+def _day_first_in_folder(source: Source) -> bool | None:
+    """If a name such as `01-05-2024.log` is ambiguous, other names in its folder may settle the order."""
+    dates = Dates()
+    day_in_path(source.path, dates)
+    if dates.ambiguous and source.path:
+        for path in source.path.parent.glob("*"):
+            day_in_path(path, dates)
+            if dates.day_first is not None:
+                break
+    return dates.day_first
 
 
 def read_log(path: Path | str) -> list[Message]:

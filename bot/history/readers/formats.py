@@ -1,8 +1,10 @@
 """Reads one file. Its format is detected from its content, never from its name."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 
 from bot.core.json_fields import Json
@@ -10,12 +12,11 @@ from bot.history.readers import gitter, irc, matrix, native
 from bot.history.readers.irc_relays import Relays
 from bot.history.readers.layout import day_in_path
 from bot.history.readers.parts import LogFile
-from bot.history.readers.problems import TITLE, TITLE_LINES
+from bot.history.readers.problems import TITLE, TITLE_LINES, NotALog
 from bot.history.readers.records import Record, Records
 from bot.history.readers.sources import Source
 from bot.history.readers.spool import Spool
 from bot.history.readers.times import Dates
-from bot.history.readers.unsupported import refuse_unsupported, unknown_format
 from models.errors import UnbraidError
 
 _HEAD_CHARACTERS = 1 << 17
@@ -105,3 +106,45 @@ def _reader_of(row: Json) -> Reader | None:
         return matrix.read
     keys = native.in_lower_case(row)
     return native.read if native.OWN_LINE in row or sum(key in keys for key in native.KEYS) > 2 else None
+
+
+FORMATS = "an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text"
+_EXPORT_AS_JSON = "Export the room again, and choose JSON as the format."
+# Element starts each line with the date and time in the user's locale, then " - ".
+_ELEMENT_TEXT = re.compile(
+    r"(?!\d{4}-)[^<\[{\t]{0,24}\d{4}[^<\t]{1,16}?\d\d?[:.]\d\d[:.]\d\d"
+    r"(?:\s?[AaPp]\.?\s?[Mm]\.?)? - (?![A-Z]+ - )\S"
+)
+_HTML = re.compile(r"\s*<(?:!doctype html|html)\b", re.IGNORECASE)
+_TABLE_ROWS = 5
+
+
+def unknown_format(name: str, detail: str = "") -> NotALog:
+    cause = f"is not a chat log that Unbraid knows{detail and f': {detail}'}."
+    return NotALog(name, cause, f"Give it {FORMATS}.")
+
+
+def refuse_unsupported(name: str, head: Sequence[str]) -> None:
+    """Raises NotALog for such a file. People paste IRC lines into any chat, so this comes before IRC."""
+    # One such line alone may be the title of another log.
+    if _ELEMENT_TEXT.match(head[0]) and (len(head) == 1 or any(map(_ELEMENT_TEXT.match, head[1:]))):
+        cause = "looks like Element's plain-text export, which has no message ids, replies or accounts."
+        raise NotALog(name, cause, _EXPORT_AS_JSON)
+    if _HTML.match(head[0]):
+        # All of Element's CSS classes start with mx_.
+        if any("mx_" in line for line in head):
+            raise NotALog(name, "is Element's HTML export, which cannot be read.", _EXPORT_AS_JSON)
+        raise unknown_format(name, "it is a web page")
+    if _is_table(head):
+        raise unknown_format(name, "it is a CSV table, and the only known table format is Gitter's")
+
+
+def _is_table(head: Sequence[str]) -> bool:
+    """Whether a row of three or more column names is followed by rows of the same width."""
+    for separator in ",;":
+        with suppress(csv.Error):
+            header, *rows = islice(csv.reader(head, delimiter=separator), _TABLE_ROWS)
+            named = sum(bool(re.fullmatch(r"[\w -]{1,40}", cell)) for cell in header)
+            if rows and named >= max(3, len(header) - 1) and all(len(row) == len(header) for row in rows):
+                return True
+    return False

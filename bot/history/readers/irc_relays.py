@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from models.message import Message
+from models.message import Message, Speaker
 
 # A network's name starts with a letter, which tells it from the time in a pasted line of a log.
 _PREFIX = re.compile(r"(?P<network>\[[^\W\d][\w.-]{0,29}\] )?<[@+]?(?P<name>[^<>]{1,100})>\s+")
@@ -47,7 +47,9 @@ class Relays:
         (self._with_network if prefix["network"] else self._without_network).add(sender)
         if not prefix["network"] and sender not in self._known:
             return message
-        return replace(message, sender=f"{name} via {sender}", name=name, text=message.text[prefix.end() :])
+        return replace(
+            message, sender=Speaker(name, sender).sender, name=name, text=message.text[prefix.end() :]
+        )
 
     def detected(self) -> set[str]:
         """The senders whose bare `<nick>` is a relayed speaker, judging by the messages so far."""

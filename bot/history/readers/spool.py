@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from bot.ingest.events import MessageEvent
 from models.errors import UnbraidError
-from models.message import Message, MessageKind
-from storage.nicks import account_of
+from models.message import Message, MessageKind, Speaker
 
 T = TypeVar("T")
 _KINDS = {kind.value: kind for kind in MessageKind}
@@ -66,7 +65,7 @@ class Spool:
 
     def event(self, number: int) -> MessageEvent:
         row = self[number]
-        return MessageEvent(_message(row), *(row[-1] or [account_of(row[2])]))
+        return MessageEvent(_message(row), *(row[-1] or [Speaker.of(row[2]).account]))
 
     def close(self) -> None:
         if self._file:

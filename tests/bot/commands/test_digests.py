@@ -10,12 +10,12 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import update
 
-from bot.commands import digests, following
-from bot.matrix.notifying import Notifier
+from bot.commands.subscribing import next_due
 from bot.matrix.sender import Sender
-from bot.matrix.signals import Signals
+from bot.notify import digests, following
+from bot.notify.jobs import finish
+from bot.notify.loop import Notifier
 from bot.threads.refresh import refresh_all
-from bot.threads.schedule import next_due
 from models.text import DAY
 from storage import helpers, posts, subscriptions, tables, threads
 from storage.subscriptions import Period
@@ -37,16 +37,15 @@ def give(feed, number, **settings):
 
 
 def notifier(feed):
-    signals = Signals()
-    signals.synced.set()
-    return Notifier(feed.services, signals)
+    feed.services.signals.synced.set()
+    return Notifier(feed.services)
 
 
 async def make_digests(feed):
     refresh_all(feed.services)
     feed.services.transact(lambda c: c.execute(update(tables.digests).values(due=next(_moments))))
     for _ in range(3):
-        await notifier(feed).send_digest()
+        await notifier(feed).step()
 
 
 async def digested(feed):
@@ -58,12 +57,12 @@ async def digested(feed):
 
 async def notified(feed, by=None):
     refresh_all(feed.services)
-    await (by or notifier(feed)).notify_followers()
+    await (by or notifier(feed)).step()
     return feed.replies()
 
 
 def next_to_send(feed):
-    sender = Sender(feed.services, None, None, Signals())
+    sender = Sender(feed.services, None, None)
     return sender, lambda: feed.services.transact(sender._choose)
 
 
@@ -150,8 +149,10 @@ async def test_a_pause_holds_digests_back_and_an_opt_out_deletes_subscriptions(f
     assert await digested(feed) == await notified(feed) == []
     assert "paused" in feed.ask(BEN, "!digest weekly")
     feed.ask(ADA, "!mode public")
-    assert listed((await digested(feed))[0]) == [1]
-    feed.ask(BEN, "!optout")
+    news, digest = await digested(feed)
+    assert "is resolved" in news and listed(digest) == [1]
+    give(feed, 1, state="unanswered")
+    feed.ask(BEN, "!follow 1"), feed.ask(BEN, "!optout")
     assert feed.rows("SELECT 1 FROM digests UNION SELECT 1 FROM follows") == []
     assert "opted out" in feed.ask(BEN, "!digest daily") and "opted out" in feed.ask(BEN, "!follow 1")
 
@@ -169,10 +170,11 @@ def test_a_digest_is_made_again_if_a_message_is_redacted_meanwhile(feed):
     feed.sync(said := start(ADA, "A secret."))
     feed.ask(BEN, "!digest daily")
     digest = feed.read(subscriptions.digest_of, feed.room_id, BEN)
-    draft = feed.read(digests.prepare, feed.services, digest)
+    [job] = feed.read(digests.due, feed.services, digest.due)
+    draft = feed.read(job.prepare)
     assert "secret" in draft.reply.body.plain
     feed.sync(redact(said))
-    feed.services.transact(lambda connection: digests.finish(connection, feed.services, draft, time.time()))
+    feed.services.transact(lambda connection: finish(connection, job, draft))
     assert feed.replies() == [] and feed.read(subscriptions.digest_of, feed.room_id, BEN) == digest
 
 
@@ -183,7 +185,7 @@ async def test_a_waiting_digest_yields_to_replies_and_is_dropped_when_its_reader
     sender, choose = next_to_send(feed)
     assert choose().waiting.priority == posts.Priority.DIGEST
     for _ in range(3):
-        sender._offers.note_sent()
+        sender._reactions.note_sent()
     assert isinstance(choose(), float)
     feed.sync(say(ADA, "!help"))
     _, choose = next_to_send(feed)

@@ -7,7 +7,7 @@ from datetime import UTC
 
 import pytest
 
-from bot.matrix.timeline import SENT_AT
+from bot.ingest.timeline import SENT_AT
 from bot.threads.statistics import StatisticsPeriod
 from storage import satisfaction
 from storage.visibility import OPERATOR

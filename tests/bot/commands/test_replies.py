@@ -5,9 +5,9 @@ import re
 from html import unescape
 from types import SimpleNamespace
 
-from bot.commands.builder import ReplyBuilder
-from bot.commands.markup import excerpt, italic, paragraphs
 from bot.commands.registry import COMMANDS
+from bot.replies.builder import ReplyBuilder
+from bot.replies.markup import excerpt, italic, paragraphs
 from bot.threads.views import ThreadView
 from models.llm import Generated
 from models.message import Message, Origin, ThreadedMessage

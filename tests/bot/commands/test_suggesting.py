@@ -5,12 +5,12 @@ import time
 import pytest
 from sqlalchemy import update
 
-from bot.commands import suggesting
-from bot.matrix.signals import Signals
-from bot.matrix.suggesting import Suggester
+from bot.notify import suggestions
+from bot.notify.jobs import finish
+from bot.notify.loop import Notifier
+from bot.search.repeats import least_similarity
 from bot.threads.refresh import refresh_all
 from bot.threads.statistics import StatisticsPeriod
-from bot.threads.suggestions import least_similarity
 from storage import tables, threads
 from storage.visibility import OPERATOR
 from tests.bot.commands.chat import Chat, react
@@ -36,7 +36,8 @@ class Room(Chat):
     async def suggested(self, *events):
         self.send(*events)
         refresh_all(self.feed.services)
-        await Suggester(self.feed.services, Signals()).step()
+        self.feed.services.signals.synced.set()
+        await Notifier(self.feed.services).step()
         return self.send()
 
 
@@ -116,7 +117,7 @@ async def test_it_shows_only_what_everyone_there_may_see(sqlite_feed):
 
 
 async def test_it_is_limited_in_rate_for_a_person_and_for_the_room(sqlite_feed, monkeypatch):
-    monkeypatch.setattr(suggesting, "MAX_AN_HOUR", 3)
+    monkeypatch.setattr(suggestions, "MAX_AN_HOUR", 3)
     room = Room(sqlite_feed)
     counts = [len(await room.suggested(start(user, AGAIN))) for user in (CY, CY, CY, DAN, DAN)]
     assert counts == [1, 1, 0, 1, 0]
@@ -126,9 +127,10 @@ def test_an_answer_that_is_edited_while_it_is_chosen_is_not_posted(sqlite_feed):
     feed, room = sqlite_feed, Room(sqlite_feed)
     room.send(start(CY, AGAIN))
     refresh_all(feed.services)
-    offer = feed.read(suggesting.prepare, feed.services, feed.read(threads.get, feed.room_id, 2))
+    [job] = feed.read(suggestions.due, feed.services, time.time())[-1:]
+    draft = feed.read(job.prepare)
     room.send(edit(BEN, room.answer, "Never mind."))
-    assert offer and not feed.services.transact(lambda c: suggesting.post(c, feed.services, offer))
+    assert draft and not feed.services.transact(lambda connection: finish(connection, job, draft))
 
 
 def test_it_is_off_until_a_moderator_turns_it_on(sqlite_feed):

@@ -11,8 +11,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.cli import unbraid
-from bot.core import example_config
+from bot.cli import init, unbraid
 from bot.core.config import load_config
 
 
@@ -26,7 +25,7 @@ def test_the_installed_example_is_the_one_in_the_repository():
 def test_any_text_is_written_as_it_is_and_only_in_its_own_section(text):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "new/config.toml")
-        example_config.write(file, {"storage": {"url": f"<{text}>"}})
+        init.write_config(file, {"storage": {"url": f"<{text}>"}})
         config = load_config(file, use_environment=False)
     assert (config.storage.url, config.llm.url) == (f"<{text}>", None)
 

@@ -6,9 +6,9 @@ import time
 from sqlalchemy import text
 
 from bot.core.config import Config
+from bot.ingest.timeline import SENT_AT
 from bot.matrix.batch import RoomUpdate, SyncBatch, process
 from bot.matrix.gaps import Gap
-from bot.matrix.timeline import SENT_AT
 from storage import accounts, inbox, messages, rooms
 from storage.tables import outbox
 

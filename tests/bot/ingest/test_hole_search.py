@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from bot.ingest.timeline import SENT_AT
 from bot.matrix.batch import process
 from bot.matrix.gaps import Gap, HoleSearch
-from bot.matrix.timeline import SENT_AT
 from storage import erasure, gaps, inbox, messages, rooms
 from storage.database import chunks
 from tests.bot.ingest.feed import ADA, BEN, BOT, edit, member, redact, say, state

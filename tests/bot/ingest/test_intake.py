@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from benchmarks.synthetic import chat
 from bot.core.services import Services
 from bot.core.threaders import Threaders
+from bot.ingest.timeline import SENT_AT
 from bot.matrix.batch import process
-from bot.matrix.timeline import SENT_AT
 from bot.threads.refresh import Refresher, refresh_all
 from models.summary import Analysis, State, Summariser
 from models.threader import HISTORY, Threader, thread_log

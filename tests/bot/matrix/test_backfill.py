@@ -4,8 +4,8 @@ import pytest
 
 from bot.cli.demo.processes import wait_until
 from bot.history.importing import paging, storing
-from bot.matrix.errors import Unreachable
 from bot.matrix.homeserver import Homeserver
+from bot.matrix.transport import Unreachable
 from tests.bot.history.importing.site import as_lines, run, said
 from tests.bot.matrix.world import World, body
 

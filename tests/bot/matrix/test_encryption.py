@@ -18,8 +18,8 @@ from bot.cli.demo.person import Person
 from bot.cli.demo.processes import wait_until
 from bot.core.config import load_config
 from bot.matrix.crypto import Crypto
+from bot.matrix.crypto.room_keys import Rotation
 from bot.matrix.homeserver import Homeserver
-from bot.matrix.room_keys import Rotation
 from storage import accounts
 from tests.bot.matrix.operating import check, keys_of, run, signed_devices
 from tests.bot.matrix.world import everything

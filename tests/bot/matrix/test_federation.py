@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import update
 
 from bot.cli.demo.processes import wait_until
-from bot.matrix.errors import Refused
+from bot.matrix.transport import Refused
 from storage import messages, rooms, tables
 from tests.bot.matrix.federation import federating_pair
 from tests.bot.matrix.world import Member, World, body, unbraid

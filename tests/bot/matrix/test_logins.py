@@ -21,9 +21,9 @@ import pytest
 from bot.cli.demo.processes import BotProcess, wait_until
 from bot.core.config import load_config
 from bot.core.services import open_database
+from bot.matrix.auth.key_folder import Session, SessionFile
+from bot.matrix.auth.login import LoginEnded
 from bot.matrix.homeserver import Homeserver
-from bot.matrix.login import LoginEnded
-from bot.matrix.session import Session, SessionFile
 from storage import accounts
 from tests.bot.matrix.operating import check, run, serving, signed_devices
 

@@ -8,10 +8,9 @@ from sqlalchemy import update
 
 from bot.core import search_index
 from bot.core.services import Services
-from bot.threads import search as engine
-from bot.threads.findings import finding_of
+from bot.search.findings import finding_of
+from bot.search.query import Search
 from bot.threads.refresh import Refresher, refresh_all
-from bot.threads.search import Search
 from bot.threads.views import view_of
 from models.message import Move, Sentence
 from storage import erasure, messages, tables, threads
@@ -81,11 +80,7 @@ def test_a_thread_is_found_before_it_is_indexed(feed):
     assert found(feed, "display is dark after suspend") == [8]
 
 
-@pytest.mark.parametrize("readable", [1000, 2])
-async def test_after_an_upgrade_words_are_searched_until_the_loop_has_indexed_all(
-    feed, monkeypatch, readable
-):
-    monkeypatch.setattr(engine, "_MAX_READ_THREADS", readable)
+async def test_after_an_upgrade_words_are_searched_until_the_loop_has_indexed_all(feed):
     ask_all(feed)
     feed.services.transact(lambda c: threads.drop_search_entries(c, feed.room_id, range(9)))
     assert_words_are_found(feed)

@@ -21,8 +21,8 @@ from bot.threads.corrections import Corrector, Via
 from bot.threads.refresh import refresh_all
 from bot.threads.views import view_of
 from bot.web.app import serving
-from bot.web.forms import csrf_token
 from bot.web.guard import COOKIE
+from bot.web.query import csrf_token
 from models.message import Message
 from storage import credentials, messages, people, posts, ratings, rooms
 from storage.credentials import CredentialKind

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
-from bot.threads import cache
+from bot.threads import views
 from bot.web import pages
 from bot.web.guard import LARGEST_BODY
 from models.summary import Analysis, State
@@ -368,7 +368,7 @@ def test_no_body_makes_a_fault(played_with, action, fields):
 
 @pytest.mark.parametrize("limit", [10_000, 3])
 def test_a_page_that_was_shown_before_follows_every_change(site, room, chat, moderator, monkeypatch, limit):
-    monkeypatch.setattr(cache, "MAX_MESSAGES", limit)
+    monkeypatch.setattr(views, "CACHED_MESSAGES", limit)
     for change in (
         lambda: None,
         lambda: room.say(BEN, "You are welcome.", chat.thanks),

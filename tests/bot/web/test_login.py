@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from benchmarks.console import ConsoleProcess
 from bot.cli import unbraid
 from bot.threads import access
-from bot.web.forms import csrf_token
+from bot.web.query import csrf_token
 from storage import credentials
 from storage.visibility import OPERATOR
 from tests.bot.web.site import ADA, MOD, SECOND_MOD, Chat, Client, Room

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from bot.threads.search import Search
+from bot.search.query import Search
 from bot.threads.views import views_of
 from storage import inbox, messages, posts, tables, threads
 from storage.browsing import Filter

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
-from bot.history.readers import find_sources, read_sources
+from bot.history.readers import read_sources
+from bot.history.readers.sources import find_sources
 
 NOON = 1714564800.0
 ROOM = "5" * 24

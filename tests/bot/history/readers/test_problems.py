@@ -6,8 +6,9 @@ import tracemalloc
 
 import pytest
 
-from bot.history.readers import ProblemKind, find_sources, read_sources, records, spool
-from bot.history.readers.problems import MAX_SHOWN
+from bot.history.readers import read_sources, records, spool
+from bot.history.readers.problems import MAX_SHOWN, ProblemKind
+from bot.history.readers.sources import find_sources
 from tests.bot.history.readers.logs import NOON, WRITERS, event, lines, native, reading_of, row, table
 
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.history.readers import ProblemKind, records, sources, spool
+from bot.history.readers import records, sources, spool
+from bot.history.readers.problems import ProblemKind
 from tests.bot.history.readers.logs import CHATS, WRITERS, reading_of, said
 
 every_format = pytest.mark.parametrize("form", WRITERS)

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from bot.history.readers import ProblemKind, find_sources, read_log, read_sources
+from bot.history.readers import read_log, read_sources
+from bot.history.readers.problems import ProblemKind
+from bot.history.readers.sources import find_sources
 
 DATA = Path(os.environ.get("UNBRAID_DATA", ""))
 FOLDERS = "formats gitter gitter-archive irc-other matrix-events matrix-threads molweni zulip"

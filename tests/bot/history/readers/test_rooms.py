@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from bot.history.readers import ProblemKind, find_sources, read_sources
+from bot.history.readers import read_sources
+from bot.history.readers.problems import ProblemKind
+from bot.history.readers.sources import find_sources
 from tests.bot.history.readers.logs import NOON, edit, event, lines, native, reading_of, row, table, write
 
 

@@ -1,0 +1,97 @@
+"""`!helper`, `!ignore` and `!unignore`: moderators say who may correct threads, and who is a bot."""
+
+from bot.commands.request import Command, Refusal, Request
+from bot.replies.outbox import Reply
+from storage import helpers, ignored, people
+
+HELPER_USAGE = (
+    "Use {prefix}helper add PERSON or {prefix}helper remove PERSON. {prefix}helper lists the helpers."
+)
+NO_HELPERS = "This room has no helpers. A moderator can name one with {prefix}helper add PERSON."
+HELPERS = "The helpers of this room: {people}."
+ABSENT = "{person} (not in the room)"
+ADDED = (
+    "{person} is now a helper. They can resolve, reopen and rename any thread, choose its answer,"
+    " and move or split messages."
+)
+REMOVED = "{person} is no longer a helper. Their corrections stay."
+HELPER_ALREADY = "{person} is a helper already."
+NOT_LISTED = "{person} is not a helper."
+NOT_A_MEMBER = "{person} is not a member of this room. A helper needs a Matrix account that has joined it."
+IS_BOT = "{person} counts as a bot here, and cannot be a helper."
+
+
+def _helper(request: Request) -> Reply:
+    verb, _, words = request.arguments.partition(" ")
+    if not verb:
+        return _list(request)
+    change = {"add": _add, "remove": _remove}.get(verb.lower())
+    if change is None:
+        raise request.refusal(HELPER_USAGE)
+    request.require_moderator()
+    return change(request, request.person(words.strip()))
+
+
+def _list(request: Request) -> Reply:
+    connection, room_id = request.connection, request.room.id
+    listed = ", ".join(
+        person if people.is_member(connection, room_id, person) else ABSENT.format(person=person)
+        for person in helpers.of_room(connection, room_id)
+    )
+    return Reply((HELPERS if listed else NO_HELPERS).format(people=listed, prefix=request.prefix))
+
+
+def _add(request: Request, person: str) -> Reply:
+    connection, room_id = request.connection, request.room.id
+    if not people.is_member(connection, room_id, person):
+        raise Refusal(NOT_A_MEMBER.format(person=person))
+    if person == request.services.account or person in ignored.of_room(connection, room_id):
+        raise Refusal(IS_BOT.format(person=person))
+    if not helpers.add(connection, room_id, person):
+        raise Refusal(HELPER_ALREADY.format(person=person))
+    return Reply(ADDED.format(person=person))
+
+
+def _remove(request: Request, person: str) -> Reply:
+    if not helpers.remove(request.connection, request.room.id, person):
+        raise Refusal(NOT_LISTED.format(person=person))
+    return Reply(REMOVED.format(person=person))
+
+
+NOBODY = "No account is treated as a bot here. Name one with {prefix}ignore @name:example.org."
+LISTED = "These accounts are treated as bots here: {people}. {prefix}unignore takes one off the list."
+IGNORED = (
+    "{person} now counts as a bot. Its messages stay in their threads, but are never quoted as a question,"
+    " an answer or a title."
+)
+UNIGNORED = "{person} counts as a person again."
+ALREADY = "{person} counts as a {what} already."
+MODERATOR = "{person} is a moderator here, and cannot be treated as a bot."
+
+
+def _ignore(request: Request) -> Reply:
+    request.require_moderator()
+    connection, room_id = request.connection, request.room.id
+    if not (request.arguments or request.event.message.reply_to):
+        listed = ", ".join(ignored.of_room(connection, room_id))
+        return Reply((LISTED if listed else NOBODY).format(people=listed, prefix=request.prefix))
+    person = request.person(request.arguments)
+    if people.is_moderator(connection, room_id, person):
+        raise Refusal(MODERATOR.format(person=person))
+    changed = ignored.change(connection, room_id, person, is_ignored=True)
+    return Reply((IGNORED if changed else ALREADY).format(person=person, what="bot"))
+
+
+def _unignore(request: Request) -> Reply:
+    request.require_moderator()
+    listed = request.arguments in ignored.of_room(request.connection, request.room.id)
+    person = request.arguments if listed else request.person(request.arguments)
+    changed = ignored.change(request.connection, request.room.id, person, is_ignored=False)
+    return Reply((UNIGNORED if changed else ALREADY).format(person=person, what="person"))
+
+
+COMMANDS = (
+    Command("helper", "add|remove PERSON", "moderators: let someone correct threads", _helper),
+    Command("ignore", "PERSON", "moderators: treat an account as a bot", _ignore),
+    Command("unignore", "PERSON", "moderators: treat it as a person again", _unignore),
+)

@@ -1,0 +1,1 @@
+"""How the bot logs in, and where it keeps that login."""

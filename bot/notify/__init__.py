@@ -1,0 +1,1 @@
+"""What is sent unasked: digests, news of followed threads, and suggestions."""

@@ -1,0 +1,104 @@
+"""Searches a room's threads by words and by meaning, among what one person may see."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from bot.core.services import Services
+from models.message import ThreadedMessage
+from models.search.entry import Entry
+from models.search.indexing import entries_of
+from models.search.ranking import Match, Query, Scope, rank
+from models.search.segment import Mask, Segment
+from storage import messages, search, threads
+from storage.browsing import Filter
+from storage.database import Connection, chunks
+from storage.ids import RoomId, ThreadNumber
+from storage.visibility import Viewer
+
+MAX_FOUND = 1000
+_MAX_READ_THREADS, _MAX_READ_MESSAGES = 1000, 10_000
+"""How much that is not in the index a search reads for itself, the latest threads first."""
+_MAX_ENCODED = 6
+_FEW_SPARE, _MANY_SPARE = 100, 5000
+
+
+@dataclass(frozen=True)
+class Search:
+    """One person's query."""
+
+    connection: Connection
+    services: Services
+    viewer: Viewer
+    wanted: Filter
+
+    @cached_property
+    def query(self) -> Query:
+        return Query.of(self.wanted.words, self.services.search_index.encoder)
+
+    def matches(self, room_id: RoomId, limit: int, *, without: Collection[ThreadNumber] = ()) -> list[Match]:
+        """The best first, and one for each thread."""
+        if not self.query.terms:
+            return []
+        wanted, passed = self.wanted, list[Match]()
+        message_filter = search.MessageFilter(self.connection, room_id, self.viewer, wanted)
+        among = message_filter.candidates()
+
+        def scope(segment: Segment, visible: Mask, in_state: Mask) -> Scope:
+            fits = visible & in_state & ~np.isin(segment.threads, list(without))
+            if wanted.since is not None:
+                fits &= segment.last_times >= wanted.since
+            if wanted.until is not None:
+                fits &= segment.first_times < wanted.until
+            return Scope(
+                segment, visible, fits if among is None else fits & np.isin(segment.threads, list(among))
+            )
+
+        # The index knows an exchange's dates, but not who wrote when. The database sorts out the rest.
+        is_dated = wanted.since is not None or wanted.until is not None
+        spare = _MANY_SPARE if wanted.person and (among is None or is_dated) else _FEW_SPARE * is_dated
+        with self.services.search_index.open(self.connection, room_id, self.viewer) as index:
+            scopes = [
+                scope(segment, visible, segment.states == wanted.state.encode() if wanted.state else visible)
+                for segment, visible in index.segments
+            ]
+            if index.missing:
+                read, in_state = self._read(room_id, index.missing)
+                scopes.append(scope(read, read.alive, np.isin(read.threads, in_state)))
+            ranked = rank(self.query, scopes, limit + spare)
+        for some in chunks(ranked, min(10 * limit, 500)):
+            passing = message_filter.passing([ThreadNumber(match.thread) for match in some])
+            passed += [match for match in some if match.thread in passing]
+            if len(passed) >= limit:
+                break
+        return passed[:limit]
+
+    def _read(self, room_id: RoomId, numbers: Sequence[ThreadNumber]) -> tuple[Segment, list[ThreadNumber]]:
+        """Index the visible part of some threads for this search alone, and list those in the wanted state.
+
+        All are searched by their words. The few that match best, or else the latest, also get a vector.
+        """
+        held, titles = dict[int, list[ThreadedMessage]](), dict[int, str | None]()
+        in_state, budget = [], _MAX_READ_MESSAGES
+        for some in chunks(numbers[:_MAX_READ_THREADS], 50):
+            visible = messages.of_threads(self.connection, room_id, some, self.viewer) if budget > 0 else {}
+            for row in threads.numbered(self.connection, room_id, visible):
+                if thread := [each.threaded for each in visible[row.number]]:
+                    held[row.number], budget = thread, budget - len(thread)
+                    titles[row.number] = row.given_title if len(thread) >= row.size else None
+                    in_state += [row.number] if self.wanted.state in (None, row.state) else []
+        entries: dict[int, list[Entry]] = {n: entries_of(held[n], titles[n], None) for n in held}
+        segment = Segment([entry for own in entries.values() for entry in own])
+        if self.query.vector is None:
+            return segment, in_state
+        best = rank(
+            Query(self.query.terms, None), [Scope(segment, segment.alive, segment.alive)], _MAX_ENCODED
+        )
+        likeliest = list(dict.fromkeys([*(match.thread for match in best), *held]))
+        for number, count in zip(likeliest, accumulate(len(entries[n]) for n in likeliest), strict=True):
+            if count <= _MAX_ENCODED:
+                entries[number] = entries_of(held[number], titles[number], self.services.search_index.encoder)
+        return Segment([entry for own in entries.values() for entry in own]), in_state
