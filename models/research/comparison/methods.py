@@ -22,8 +22,7 @@ from models.research.labels.moves import Stretch
 from models.research.labels.threads import Corpora, LabelledLog
 from models.research.progress import Track, silently
 from models.research.training.link_examples import examples_of
-from models.research.training.link_fitting import Settings
-from models.research.training.link_network import LinkNetwork
+from models.research.training.link_network import LinkNetwork, Settings
 from models.research.training.links import Sampling, TrainingSet, fitted, prepare_lessons
 from models.research.training.negotiation import train_negotiation
 from models.research.training.seeding import seed_torch
@@ -114,12 +113,9 @@ class _OurDesign:
             yield Decision(placed.thread, placed.parent)
 
     def retrained(self, rooms: Sequence[LabelledLog], track: Track) -> Trained:
-        model = self.model
-        examples = partial(examples_of, encoder=model.encoder, read=model.negotiator.read, trained=True)
-        sets = [
-            TrainingSet(room.name, examples(room, network=model.network), Sampling(_FINE_TUNING_EPOCHS))
-            for room in rooms
-        ]
+        model, sampling = self.model, Sampling(_FINE_TUNING_EPOCHS)
+        examples = (examples_of(room, model.encoder, model.negotiator.read, model.network) for room in rooms)
+        sets = [TrainingSet(each, sampling) for each in examples]
         return self.around(model, fitted(sets, _FINE_TUNING, self.seed, track, self.network), self.seed)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from models.link.encoder import MAX_CUES, Encoder
+from models.link.encoder import FREQUENT, MAX_CUES, Encoder
 from models.link.features import CANDIDATES, CONTEXT_NAMES, PAIR_NAMES
 from models.link.linker import Link, Linker
 from models.link.network import Network
@@ -53,11 +53,11 @@ class Examples:
 
 
 def examples_of(
-    log: LabelledLog, encoder: Encoder, read: Callable[[str], ScoredText], network: Network, trained: bool
+    log: LabelledLog, encoder: Encoder, read: Callable[[str], ScoredText], network: Network | None
 ) -> Examples:
     """Thread features come from the network's own placements, so that they hold realistic mistakes.
 
-    Until it is `trained`, a rule of thumb places the messages.
+    Without a network, a rule of thumb places the messages.
     """
     labelled = [place for place, message in enumerate(log.messages) if message.id in log.threads]
     messages = log.messages[max(0, labelled[0] - WINDOW // 2) : labelled[-1] + 1]
@@ -70,7 +70,7 @@ def examples_of(
     vectors, openers = np.zeros((len(ids), encoder.width), np.float16), np.zeros(len(ids), np.int64)
     depths = np.zeros(len(labelled), np.int32)
     sizes: Counter[str | None] = Counter()
-    linker, count = Linker(encoder, network), 0
+    linker, count = Linker(encoder, network or _blank(encoder.width)), 0
     for position, message in enumerate(messages):
         incoming = linker.receive(message, read(message.text).probabilities)
         vectors[position], openers[position] = incoming.text.vector, incoming.text.ranks[0]
@@ -88,7 +88,7 @@ def examples_of(
             cues[count, : len(features.cues)] = features.cues
             depths[count] = sizes[log.threads[message.id]]
             count += 1
-        link = linker.choose(features) if trained else _rule_of_thumb(linker.window, incoming)
+        link = linker.choose(features) if network else _rule_of_thumb(linker.window, incoming)
         linker.append(incoming, position if link.thread is None else link.thread, link.parent)
     return Examples(
         pairs[:count],
@@ -127,6 +127,12 @@ def truths_of(log: LabelledLog, candidates: list[str]) -> list[Truth] | None:
         known = (log.samples.get(candidate) == sample for candidate in earlier)
         truths = [truth if is_known else Truth.UNKNOWN for truth, is_known in zip(truths, known, strict=True)]
     return [*truths, Truth.OTHER_THREAD]
+
+
+def _blank(vector_width: int) -> Network:
+    """A network that knows nothing, for filling a window while something else places the messages."""
+    shapes = {"text": (vector_width, 1), "openers": (FREQUENT, 1), "projections": (1, 1)}
+    return Network({name: np.zeros(shape, np.float32) for name, shape in shapes.items()})
 
 
 def _rule_of_thumb(window: Window, incoming: EncodedMessage) -> Link:

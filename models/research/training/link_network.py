@@ -1,22 +1,32 @@
-"""The link scorer in torch. Its NumPy twin is `models.link.network`, and a test holds them equal."""
+"""The link scorer in torch, and its fitting. A test holds it equal to `models.link.network`."""
 
+from dataclasses import dataclass
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from models.link.encoder import CUE_CODES, FREQUENT
 from models.link.features import CONTEXT_NAMES, PAIR_NAMES
 from models.link.network import Network
+from models.research.progress import Track
+from models.research.training.link_examples import Examples, Truth
 
 _WORDING = 12
+_TEXT_DROPOUT, _CUE_DROPOUT = 0.15, 0.5
+_LINK_WEIGHT = 2.0
+"""Of the parent's loss against the thread's."""
+_IMPOSSIBLE = -1e4
 
 
 class Standardise(nn.Module):
-    """Centres and scales features by a sample of them. A feature that is not `kept` becomes zero."""
+    """Centres and scales features by a sample of them."""
 
-    def __init__(self, sample: Tensor, kept: Tensor) -> None:
+    def __init__(self, sample: NDArray[np.float16]) -> None:
         super().__init__()
-        self.mean = sample.mean(0)
-        self.scale = kept / (sample.std(0) + 0.1)
+        rows = torch.from_numpy(sample).float().flatten(end_dim=-2)
+        self.mean, self.scale = rows.mean(0), 1 / (rows.std(0) + 0.1)
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.addcmul(
@@ -25,24 +35,18 @@ class Standardise(nn.Module):
 
 
 class LinkNetwork(nn.Module):
-    def __init__(
-        self,
-        pairs: Standardise,
-        context: Standardise,
-        vector_width: int,
-        widths: tuple[int, int, int],
-        text_dropout: float,
-    ) -> None:
+    def __init__(self, examples: Examples, widths: tuple[int, int, int]) -> None:
         super().__init__()
         projection, first, second = widths
-        self.standardise_pairs, self.standardise_context = pairs, context
-        self.text = nn.Linear(vector_width, projection, bias=False)
+        some = np.linspace(0, len(examples.pairs) - 1, 3000).astype(int)
+        self.standardise_pairs = Standardise(examples.pairs[some])
+        self.standardise_context = Standardise(examples.context[some])
+        self.text = nn.Linear(examples.vectors.shape[1], projection, bias=False)
         nn.init.normal_(self.text.weight, std=0.3)
         self.openers = nn.Embedding(FREQUENT, projection)
         nn.init.zeros_(self.openers.weight)
         self.cues = nn.EmbeddingBag(CUE_CODES, _WORDING, mode="sum")
         nn.init.normal_(self.cues.weight, std=0.01)
-        self.text_dropout, self.cue_dropout = text_dropout, 0.5
         self.pairs = nn.Linear(len(PAIR_NAMES), first, bias=False)
         self.projections = nn.Linear(2 * projection, first, bias=False)
         self.context = nn.Linear(len(CONTEXT_NAMES) + projection + _WORDING, first)
@@ -57,9 +61,9 @@ class LinkNetwork(nn.Module):
         present = (cues >= 0).float()
         if self.training:
             # Whole examples lose their text, so that the network also learns to thread by structure alone.
-            kept = torch.rand(len(pairs), 1) >= self.text_dropout
+            kept = torch.rand(len(pairs), 1) >= _TEXT_DROPOUT
             projections = projections * kept[:, None]
-            present = nn.functional.dropout(present, self.cue_dropout) * kept
+            present = nn.functional.dropout(present, _CUE_DROPOUT) * kept
         own = projections[:, -1]
         wording = self.cues(cues.clamp(min=0), per_sample_weights=present).to(own.dtype)
         shared = self.context(torch.cat((self.standardise_context(context), own, wording), -1))
@@ -93,9 +97,50 @@ class LinkNetwork(nn.Module):
         return Network({name: array.detach().contiguous().numpy().copy() for name, array in arrays.items()})
 
 
-def blank(vector_width: int) -> Network:
-    """A network that knows nothing, for filling a window while something else places the messages."""
-    pairs, context = (
-        Standardise(torch.zeros(2, size), torch.ones(size)) for size in (len(PAIR_NAMES), len(CONTEXT_NAMES))
+@dataclass(frozen=True)
+class Settings:
+    widths: tuple[int, int, int] = (32, 192, 64)
+    """Of the projection and the two hidden layers."""
+    rate: float = 3e-3
+    decay: float = 0.7
+    batch: int = 128
+
+
+def fit(
+    network: LinkNetwork, examples: Examples, order: NDArray[np.int64], settings: Settings, track: Track
+) -> None:
+    """One cycle of AdamW over the examples at `order`."""
+    pairs, context, cues, truths, messages, vectors, openers, _ = map(
+        torch.from_numpy, vars(examples).values()
     )
-    return LinkNetwork(pairs, context, vector_width, (1, 1, 1), text_dropout=0).served()
+    batches = torch.split(torch.from_numpy(order), settings.batch)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.rate, len(batches) + 1, pct_start=0.1)
+    # Quicker where the processor has it, and far slower where it has not.
+    halved = torch.cpu._is_avx512_bf16_supported()
+    precision = torch.bfloat16 if halved else torch.float32
+    network.train()
+    for batch in track(batches, "Fitting the link network"):
+        texts = messages[batch]
+        inputs = pairs.index_select(0, batch), context[batch], torch.nn.functional.embedding(texts, vectors)
+        with torch.autocast("cpu", enabled=halved):
+            scores = network(*(part.to(precision) for part in inputs), openers[texts], cues[batch])
+        optimiser.zero_grad()
+        torch.autograd.backward(_loss(scores, truths[batch]))
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        optimiser.step()
+        schedule.step()
+    network.eval()
+
+
+def _loss(scores: Tensor, truths: Tensor) -> Tensor:
+    """Log-loss of the true thread, plus that of the true parents where they are known."""
+
+    def mass(least: Truth) -> Tensor:
+        return scores.masked_fill(truths < least, _IMPOSSIBLE).logsumexp(1)
+
+    everything = mass(Truth.OTHER_THREAD)
+    thread = everything - mass(Truth.SAME_THREAD)
+    link = torch.where((truths == Truth.PARENT).any(1), everything - mass(Truth.PARENT), thread)
+    linked = (truths[:, :-1] == Truth.PARENT).any(1)
+    return (thread + link * torch.where(linked, _LINK_WEIGHT, 1)).mean()

@@ -3,7 +3,7 @@
 import copy
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from math import inf
 from typing import NamedTuple
@@ -17,8 +17,7 @@ from models.negotiation.negotiator import Negotiator
 from models.research.labels.threads import Corpora, LabelledLog
 from models.research.progress import Track
 from models.research.training.link_examples import Examples, examples_of
-from models.research.training.link_fitting import Settings, fit, untrained
-from models.research.training.link_network import LinkNetwork, blank
+from models.research.training.link_network import LinkNetwork, Settings, fit
 from models.research.training.seeding import seed_torch
 from models.research.training.synthetic_rooms import Conversation, RoomStyle, conversations_of, synthetic_room
 
@@ -31,7 +30,7 @@ _FROM_THREADED = {
     RoomStyle(20, lively=True, remarks=True): 0.35,
 }
 _FROM_TOPICS = {RoomStyle(600): 0.25, RoomStyle(20, lively=True): 0.05}
-_DRAFT_SETTINGS = Settings(widths=(32, 128, 64), decay=0.5, link_weight=2.0)
+_DRAFT_SETTINGS = Settings(widths=(32, 128, 64), decay=0.5)
 _DRAFT_MESSAGES = 5000
 """The first network sees this many messages of each room with topics."""
 
@@ -55,11 +54,9 @@ _TOPICS = Sampling(10, depth=15)
 _SYNTHETIC = Sampling(2.4, depth=15)
 
 
-@dataclass(frozen=True)
-class TrainingSet:
+class TrainingSet(NamedTuple):
     """The examples of one log."""
 
-    name: str
     examples: Examples
     sampling: Sampling
 
@@ -73,10 +70,9 @@ def prepare_lessons(
     def threaded(
         groups: Iterable[tuple[Sequence[LabelledLog], Sampling]], network: Network | None, stage: str
     ) -> list[TrainingSet]:
-        placer = network or blank(encoder.width)
         logs = [(log, sampling) for group, sampling in groups for log in group]
         return [
-            TrainingSet(log.name, examples_of(log, encoder, read, placer, network is not None), sampling)
+            TrainingSet(examples_of(log, encoder, read, network), sampling)
             for log, sampling in track(logs, stage)
         ]
 
@@ -84,10 +80,13 @@ def prepare_lessons(
     draft = (
         (corpora.linked, Sampling(3)),
         (corpora.threaded[::2], Sampling(2, depth=12)),
-        ([_beginning(log) for log in corpora.topics], Sampling(3, depth=12)),
+        (
+            [replace(log, messages=log.messages[:_DRAFT_MESSAGES]) for log in corpora.topics],
+            Sampling(3, depth=12),
+        ),
         (synthetic[::8], Sampling(1)),
     )
-    first = learn(threaded(draft, None, "Threading by rule"), _DRAFT_SETTINGS, seed, track)
+    first = fitted(threaded(draft, None, "Threading by rule"), _DRAFT_SETTINGS, seed, track).served()
     whole = (
         (corpora.linked, _LINKED),
         (corpora.threaded, _THREADED),
@@ -98,17 +97,13 @@ def prepare_lessons(
     return threaded(whole, first, "Threading with a first network")
 
 
-def learn(sets: Sequence[TrainingSet], settings: Settings, seed: int, track: Track) -> Network:
-    return fitted(sets, settings, seed, track).served()
-
-
 def fitted(
     sets: Sequence[TrainingSet], settings: Settings, seed: int, track: Track, start: LinkNetwork | None = None
 ) -> LinkNetwork:
     """A new network, or a fine-tuned copy of `start`."""
     seed_torch(seed)
     examples = Examples.joined([each.examples for each in sets])
-    network = untrained(examples, settings) if start is None else copy.deepcopy(start)
+    network = LinkNetwork(examples, settings.widths) if start is None else copy.deepcopy(start)
     fit(network, examples, training_order(sets, seed), settings, track)
     return network
 
@@ -124,10 +119,6 @@ def training_order(sets: Sequence[TrainingSet], seed: int) -> NDArray[np.int64]:
     repeat = np.arange(len(shown)) - np.repeat(repeats.cumsum() - repeats, repeats)
     order: NDArray[np.int64] = shown[((repeat + chance.random(len(shown))) / repeats[shown]).argsort()]
     return order
-
-
-def _beginning(log: LabelledLog) -> LabelledLog:
-    return replace(log, messages=log.messages[:_DRAFT_MESSAGES])
 
 
 def _synthetic_rooms(corpora: Corpora, encoder: Encoder, chance: random.Random) -> Iterator[LabelledLog]:

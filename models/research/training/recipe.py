@@ -8,8 +8,8 @@ from models.research.labels.moves import read_coded
 from models.research.labels.summaries import read_summary_labels, with_posted_titles
 from models.research.labels.threads import read_corpora
 from models.research.progress import Track
-from models.research.training.link_fitting import Settings
-from models.research.training.links import learn, prepare_lessons
+from models.research.training.link_network import Settings
+from models.research.training.links import fitted, prepare_lessons
 from models.research.training.negotiation import train_negotiation
 from models.research.training.summary_fitting import train_summaries
 from models.research.training.text_table import fit_text_table
@@ -28,5 +28,5 @@ def train_model(data: Path, read_log: ReadLog, out: Path, seed: int, track: Trac
     texts = [message.text for log in (*corpora.linked, *corpora.threaded) for message in log.messages]
     fit_text_table(texts, out, seed, track)
     lessons = prepare_lessons(corpora, load_encoder(out), negotiator, seed, track)
-    learn(lessons, Settings(), seed, track).save(out / LINK_FILE)
+    fitted(lessons, Settings(), seed, track).served().save(out / LINK_FILE)
     train_summaries(threads, held_out, out, seed, track)

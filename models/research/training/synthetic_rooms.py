@@ -19,8 +19,6 @@ from models.link.names import Names
 from models.message import Addressee, Message
 from models.research.labels.threads import LabelledLog
 
-NAME = "synthetic room"
-
 # Another alphabet makes a language that no part of the model knows. Names and paths keep theirs.
 _PROSE_WORD = re.compile(r"(?<!\S)[A-Za-z']+(?![\w/:-])")
 _LONG_WORD = re.compile(r"\w{5,}")
@@ -136,7 +134,7 @@ def synthetic_room(
             threads[messages[-1].id] = str(number)
             visits[message.sender].append(message.time)
     messages.sort(key=lambda message: message.time)
-    return LabelledLog(NAME, messages, {message.id: threads[message.id] for message in messages})
+    return LabelledLog("synthetic room", messages, {message.id: threads[message.id] for message in messages})
 
 
 def _from_a_remark(turns: Conversation) -> Conversation:

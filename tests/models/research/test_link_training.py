@@ -21,14 +21,14 @@ from tests.models.link.chats import monologues
 
 torch = pytest.importorskip("torch")
 
-from models.research.training.link_fitting import (
+from models.research.training.link_network import (
+    LinkNetwork,
     Settings,
-    untrained,
 )
 from models.research.training.links import (
     Sampling,
     TrainingSet,
-    learn,
+    fitted,
     prepare_lessons,
     training_order,
 )
@@ -36,12 +36,12 @@ from models.research.training.links import (
 
 @pytest.fixture(scope="module")
 def examples(model):
-    return examples_of(monologues(80), model.encoder, model.negotiator.read, model.network, trained=True)
+    return examples_of(monologues(80), model.encoder, model.negotiator.read, model.network)
 
 
 def test_torch_and_numpy_give_the_same_probabilities(examples):
     torch.manual_seed(0)
-    network = untrained(examples, Settings()).eval()
+    network = LinkNetwork(examples, Settings().widths).eval()
     with torch.no_grad():
         for parameter in network.parameters():
             parameter.normal_(std=0.2)
@@ -74,7 +74,7 @@ def test_examples_mark_the_true_parent_and_thread(examples):
 def test_training_learns_a_rooms_custom_and_survives_saving(model, tmp_path):
     corpora = Corpora([monologues(300)], [], [])
     sets = prepare_lessons(corpora, model.encoder, model.negotiator, 0, silently)
-    first, second = (learn(sets, Settings(batch=16), 0, silently) for _ in range(2))
+    first, second = (fitted(sets, Settings(batch=16), 0, silently).served() for _ in range(2))
     assert all(np.array_equal(first.arrays[name], second.arrays[name]) for name in first.arrays)
     first.save(tmp_path / "link")
     trained = Model(model.encoder, Network.load(tmp_path / "link"), model.negotiator, "trained")
@@ -89,7 +89,7 @@ def test_training_learns_a_rooms_custom_and_survives_saving(model, tmp_path):
 
 
 def test_messages_deep_in_a_thread_are_shown_less_often(examples):
-    shown = np.bincount(training_order([TrainingSet("log", examples, Sampling(8, depth=4))], 0))
+    shown = np.bincount(training_order([TrainingSet(examples, Sampling(8, depth=4))], 0))
     assert set(shown[examples.depths <= 4]) == {8}
     assert set(shown[examples.depths == 8]) == {4}
     assert set(shown[examples.depths == 16]) == {2}
