@@ -12,6 +12,7 @@ from models.research.comparison.rival import Batch, Rival, Schedule
 from models.research.labels.threads import LabelledLog
 from models.research.progress import Track
 from models.research.training.link_examples import truths_of
+from models.research.training.optimising import HALVED, one_cycle
 
 _PRETRAINED_RATE = 0.1
 """Pretrained layers learn at this share of the rate."""
@@ -79,16 +80,7 @@ def fit(rival: Rival, examples: Examples, schedule: Schedule, track: Track) -> N
         for name, layer in rival.named_children()
     ]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
-    rates = [group["lr"] for group in optimiser.param_groups]
+    loss = torch.autocast("cpu", enabled=HALVED)(rival.loss)
+    losses = (loss(examples.batch(chosen)) for chosen in track(batches, "fitting"))
     # At least 20 steps, since the warming up must last more than one.
-    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, max(len(batches) + 1, 20), pct_start=0.1)
-    rival.train()
-    for chosen in track(batches, "fitting"):
-        with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
-            loss = rival.loss(examples.batch(chosen))
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(rival.parameters(), 2.0)
-        optimiser.step()
-        cycle.step()
-    rival.eval()
+    one_cycle(rival, optimiser, max(len(batches) + 1, 20), losses)

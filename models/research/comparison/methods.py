@@ -25,7 +25,7 @@ from models.research.training.link_examples import examples_of
 from models.research.training.link_network import LinkNetwork, Settings
 from models.research.training.links import Sampling, TrainingSet, fitted, prepare_lessons
 from models.research.training.negotiation import train_negotiation
-from models.research.training.seeding import seed_torch
+from models.research.training.optimising import seed_torch
 from models.threader import LogPast, Threader
 
 _FINE_TUNING = Settings(rate=1e-3)

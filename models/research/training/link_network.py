@@ -12,6 +12,7 @@ from models.link.features import CONTEXT_NAMES, PAIR_NAMES
 from models.link.network import Network
 from models.research.progress import Track
 from models.research.training.link_examples import Examples, Truth
+from models.research.training.optimising import HALVED, one_cycle
 
 _WORDING = 12
 _TEXT_DROPOUT, _CUE_DROPOUT = 0.15, 0.5
@@ -113,24 +114,20 @@ def fit(
     pairs, context, cues, truths, messages, vectors, openers, _ = map(
         torch.from_numpy, vars(examples).values()
     )
-    batches = torch.split(torch.from_numpy(order), settings.batch)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.rate, len(batches) + 1, pct_start=0.1)
-    # Quicker where the processor has it, and far slower where it has not.
-    halved = torch.cpu._is_avx512_bf16_supported()
-    precision = torch.bfloat16 if halved else torch.float32
-    network.train()
-    for batch in track(batches, "Fitting the link network"):
+    precision = torch.bfloat16 if HALVED else torch.float32
+
+    def loss(batch: Tensor) -> Tensor:
         texts = messages[batch]
-        inputs = pairs.index_select(0, batch), context[batch], torch.nn.functional.embedding(texts, vectors)
-        with torch.autocast("cpu", enabled=halved):
+        inputs = pairs.index_select(0, batch), context[batch], nn.functional.embedding(texts, vectors)
+        with torch.autocast("cpu", enabled=HALVED):
             scores = network(*(part.to(precision) for part in inputs), openers[texts], cues[batch])
-        optimiser.zero_grad()
-        torch.autograd.backward(_loss(scores, truths[batch]))
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        optimiser.step()
-        schedule.step()
-    network.eval()
+        return _loss(scores, truths[batch])
+
+    batches = torch.split(torch.from_numpy(order), settings.batch)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), settings.rate, weight_decay=settings.decay, fused=True
+    )
+    one_cycle(network, optimiser, len(batches) + 1, map(loss, track(batches, "Fitting the link network")))
 
 
 def _loss(scores: Tensor, truths: Tensor) -> Tensor:

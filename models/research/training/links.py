@@ -18,7 +18,7 @@ from models.research.labels.threads import Corpora, LabelledLog
 from models.research.progress import Track
 from models.research.training.link_examples import Examples, examples_of
 from models.research.training.link_network import LinkNetwork, Settings, fit
-from models.research.training.seeding import seed_torch
+from models.research.training.optimising import seed_torch
 from models.research.training.synthetic_rooms import Conversation, RoomStyle, conversations_of, synthetic_room
 
 # How many messages of each style of synthetic room are made for each real one.

@@ -15,7 +15,7 @@ from transformers import AutoModel, AutoTokenizer, logging
 from models.message import Message
 from models.research.labels.summaries import LabelledThread
 from models.research.progress import Track, silently
-from models.research.training.seeding import seed_torch
+from models.research.training.optimising import seed_torch
 from models.research.training.summary_calibration import calibrate
 from models.research.training.summary_losses import Example, batch_loss
 from models.research.training.summary_network import Encoder, Tagger, export_encoder, export_tagger

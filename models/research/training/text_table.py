@@ -15,7 +15,7 @@ from transformers import AutoModel, AutoTokenizer, logging
 from models.link.encoder import shortened, words_of
 from models.model import TEXT_FILE, TOKENIZER_FILE
 from models.research.progress import Track
-from models.research.training.seeding import seed_torch
+from models.research.training.optimising import seed_torch
 
 TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDTH = 128

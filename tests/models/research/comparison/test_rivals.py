@@ -24,7 +24,7 @@ from models.research.comparison.rival import (
     link_loss,
 )
 from models.research.training.link_examples import Truth
-from models.research.training.seeding import seed_torch
+from models.research.training.optimising import seed_torch
 
 pytestmark = pytest.mark.slow
 
