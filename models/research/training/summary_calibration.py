@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from models.research.labels.summaries import LabelledThread, Labels
-from models.research.progress import Track, silently
+from models.research.progress import Track
 from models.summary.calibration import Calibration
 from models.summary.decoding import Thread, decode
 from models.summary.features import title_words
@@ -22,19 +22,15 @@ Scored = Sequence[tuple[Thread, Scores, Labels]]
 Doubles = NDArray[np.float64]
 
 
-def calibrate(folder: Path, threads: Sequence[LabelledThread], track: Track = silently) -> None:
+def calibrate(folder: Path, threads: Sequence[LabelledThread], track: Track) -> None:
+    """By maximum likelihood, with a unit Gaussian prior around the uncalibrated values."""
     network = SummaryNetwork(folder)
     scored = [
         (read, network.scores(read, title_words(read)), thread.labellings[0])
         for thread in track(threads, "Calibrating summaries")
         if (read := tokenise_thread(thread.messages, network.encoder.tokenizer))
     ]
-    fit_calibration(scored).save(folder / CALIBRATION_FILE)
-
-
-def fit_calibration(scored: Scored) -> Calibration:
-    """By maximum likelihood, with a unit Gaussian prior around the uncalibrated values."""
-    return _fit_confidence(scored, _fit_categories(scored))
+    _fit_confidence(scored, _fit_categories(scored)).save(folder / CALIBRATION_FILE)
 
 
 def _fit_categories(scored: Scored) -> Calibration:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
-from transformers import AutoModel, AutoTokenizer, logging
+from transformers import logging
 
 from models.message import Message
 from models.research.labels.summaries import LabelledThread
@@ -18,7 +18,14 @@ from models.research.progress import Track, silently
 from models.research.training.optimising import seed_torch
 from models.research.training.summary_calibration import calibrate
 from models.research.training.summary_losses import Example, batch_loss
-from models.research.training.summary_network import Encoder, Tagger, export_encoder, export_tagger
+from models.research.training.summary_network import (
+    PRETRAINED,
+    BertEncoder,
+    Tagger,
+    export_encoder,
+    export_tagger,
+    plain_tokenizer,
+)
 from models.research.training.summary_variants import earlier_stage, other_alphabet, other_ending
 from models.summary.features import message_features, pair_features, title_words
 from models.summary.network import ENCODER_FILE, TAGGER_FILE
@@ -36,7 +43,7 @@ _PLACEHOLDERS = {"[<-CODE->]": "\n```\ncode\n```\n", "[<-LINK->]": "https://exam
 
 @dataclass(frozen=True)
 class Settings:
-    base: str = "sentence-transformers/all-MiniLM-L6-v2"
+    base: str = PRETRAINED
     """A BERT model, by its name on the Hugging Face hub or its folder."""
     epochs: int = 3
     batch: int = 16
@@ -49,7 +56,7 @@ class Settings:
 
 class Networks(NamedTuple):
     tokenizer: Tokenizer
-    encoder: Encoder
+    encoder: BertEncoder
     tagger: Tagger
 
     def export(self, out: Path) -> None:
@@ -73,10 +80,7 @@ def train_summaries(
 def _untrained_networks(base: str, seed: int) -> Networks:
     seed_torch(seed)
     logging.disable_progress_bar()  # type: ignore[no-untyped-call,unused-ignore]
-    tokenizer = Tokenizer.from_str(AutoTokenizer.from_pretrained(base).backend_tokenizer.to_str())
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    encoder = Encoder(AutoModel.from_pretrained(base))
+    tokenizer, encoder = plain_tokenizer(base), BertEncoder(base)
     _, features, pairs, _, word_features, _ = _sample_inputs(tokenizer, encoder.width)
     tagger = Tagger(encoder.width, features.shape[-1], pairs.shape[-1], word_features.shape[-1])
     return Networks(tokenizer, encoder, tagger)

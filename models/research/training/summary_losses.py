@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from models.research.labels.summaries import Labels
-from models.research.training.summary_network import Encoder, Tagger
+from models.research.training.summary_network import BertEncoder, Tagger
 from models.summary.features import TitleWords, message_features, pair_features
 from models.summary.network import Role, TitleTag
 from models.summary.tokens import TokenisedMessage
@@ -33,7 +33,7 @@ class Example:
     posted_title: str = ""
 
 
-def encode(encoder: Encoder, texts: Sequence[tuple[int, ...]]) -> dict[tuple[int, ...], Tensor]:
+def encode(encoder: BertEncoder, texts: Sequence[tuple[int, ...]]) -> dict[tuple[int, ...], Tensor]:
     """The token vectors of each distinct text."""
     waiting = sorted(set(texts), key=lambda tokens: (len(tokens), tokens))
     vectors = {}
@@ -46,7 +46,7 @@ def encode(encoder: Encoder, texts: Sequence[tuple[int, ...]]) -> dict[tuple[int
     return vectors
 
 
-def batch_loss(encoder: Encoder, tagger: Tagger, batch: Sequence[Example]) -> Tensor:
+def batch_loss(encoder: BertEncoder, tagger: Tagger, batch: Sequence[Example]) -> Tensor:
     """The sum over the batch."""
     vectors = encode(encoder, [each.tokens for example in batch for each in example.thread])
     means = {tokens: each.mean(0) for tokens, each in vectors.items()}

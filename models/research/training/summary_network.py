@@ -4,7 +4,6 @@ import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import onnx
 import torch
@@ -13,22 +12,33 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from transformers import AutoModel, AutoTokenizer
 
 from models.sentence_encoder import TOKENIZER_KEY
 from models.summary.network import TAGGER_INPUTS, Role, TitleTag
 from models.summary.values import Category
 
+PRETRAINED = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDTH, _TITLE_WIDTH = 192, 128
 _HEADS = 6
 _DROPOUT = 0.15
 _MASKED = -1e4
 
 
-class Encoder(nn.Module):
+def plain_tokenizer(pretrained: str) -> Tokenizer:
+    """A pretrained model's tokenizer, which neither pads nor truncates."""
+    tokenizer = Tokenizer.from_str(AutoTokenizer.from_pretrained(pretrained).backend_tokenizer.to_str())
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
+class BertEncoder(nn.Module):
     """The weights of a BERT model, with a plain forward pass that trains quickly on a CPU and exports."""
 
-    def __init__(self, bert: Any) -> None:
+    def __init__(self, pretrained: str) -> None:
         super().__init__()
+        bert = AutoModel.from_pretrained(pretrained)
         self.embeddings = bert.embeddings
         self.layers = bert.encoder.layer
         self.heads: int = bert.config.num_attention_heads
@@ -152,7 +162,7 @@ class Tagger(nn.Module):
         return categories[0], roles[0], self.tag_words(words, word_features, context[0][word_messages])
 
 
-def export_encoder(encoder: Encoder, tokenizer: Tokenizer, path: Path) -> None:
+def export_encoder(encoder: BertEncoder, tokenizer: Tokenizer, path: Path) -> None:
     """Write the encoder with 8-bit weights, and with its tokenizer in the metadata."""
     with tempfile.TemporaryDirectory() as folder:
         exact = Path(folder) / "exact.onnx"
@@ -176,9 +186,8 @@ def _export(
     outputs: list[str],
     path: Path,
 ) -> None:
-    with warnings.catch_warnings():
-        # The tracer warns of each size that it fixes. A test compares the export at other sizes.
-        warnings.simplefilter("ignore")
+    # The tracer warns of each size that it fixes. A test compares the export at other sizes.
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network.eval(),
             tuple(example),

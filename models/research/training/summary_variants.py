@@ -3,7 +3,6 @@
 import json
 import string
 from dataclasses import replace
-from functools import cache
 from random import Random
 
 from models.message import Message
@@ -19,14 +18,7 @@ _ALPHABETS = (
     "ovgtupkjehcrnlabxmzdifqwys",
 )
 """Stand in for the letters a to z, which gives text that the encoder cannot read."""
-
-
-@cache
-def _replies() -> dict[str, list[str]]:
-    replies: dict[str, list[str]] = json.loads((LABELS / "summary-replies.json").read_text("utf-8"))[
-        "replies"
-    ]
-    return replies
+_REPLIES: dict[str, list[str]] = json.loads((LABELS / "summary-replies.json").read_bytes())["replies"]
 
 
 def earlier_stage(thread: LabelledThread, random: Random) -> LabelledThread | None:
@@ -77,9 +69,9 @@ def other_ending(thread: LabelledThread, random: Random) -> LabelledThread | Non
     messages = [question]
 
     def reply(kind: str, sender: str) -> str:
-        text = random.choice(_replies()[kind])
+        text = random.choice(_REPLIES[kind])
         if kind == "failure" and random.random() < 0.5:
-            text = f"{random.choice(_replies()['before a failure'])} {text[0].lower()}{text[1:]}"
+            text = f"{random.choice(_REPLIES['before a failure'])} {text[0].lower()}{text[1:]}"
         text = random.choice([text, text.lower(), text.rstrip(".!")])
         if messages[-1].sender != sender and random.random() < 0.15:
             text = f"@{messages[-1].speaker} {text}"
@@ -134,7 +126,7 @@ def other_alphabet(thread: LabelledThread, random: Random) -> LabelledThread:
 
     def rewritten(message: Message) -> Message:
         if message.id in thanks:
-            return replace(message, text=random.choice(_replies()["foreign thanks"]))
+            return replace(message, text=random.choice(_REPLIES["foreign thanks"]))
         words = message.text.split(" ")
         return replace(
             message, text=" ".join(word if "://" in word else word.translate(letters) for word in words)

@@ -8,16 +8,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer
 from torch.nn import functional
-from transformers import AutoModel, AutoTokenizer, logging
+from transformers import AutoModel, logging
 
 from models.link.encoder import shortened, words_of
 from models.model import TEXT_FILE, TOKENIZER_FILE
 from models.research.progress import Track
 from models.research.training.optimising import seed_torch
+from models.research.training.summary_network import PRETRAINED, plain_tokenizer
 
-TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDTH = 128
 _TAUGHT = 50_000
 _LONGEST = 96
@@ -29,10 +28,7 @@ def fit_text_table(texts: Sequence[str], out: Path, seed: int, track: Track) -> 
     """Write the tokenizer and the table into `out`."""
     seed_torch(seed)
     logging.disable_progress_bar()  # type: ignore[no-untyped-call,unused-ignore]
-    teacher_tokenizer = AutoTokenizer.from_pretrained(TEACHER)
-    tokenizer = Tokenizer.from_str(teacher_tokenizer.backend_tokenizer.to_str())
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
+    tokenizer = plain_tokenizer(PRETRAINED)
     pieces_of = cache(lambda word: tokenizer.encode(word, add_special_tokens=False).ids)
     messages = [[piece for word in words_of(shortened(text)) for piece in pieces_of(word)] for text in texts]
     messages = [pieces for pieces in messages if pieces]
@@ -42,7 +38,7 @@ def fit_text_table(texts: Sequence[str], out: Path, seed: int, track: Track) -> 
 
     worthwhile = [pieces[:_LONGEST] for pieces in messages if len(pieces) > 3]
     taught = random.Random(seed).sample(worthwhile, min(_TAUGHT, len(worthwhile)))
-    ends = teacher_tokenizer.cls_token_id, teacher_tokenizer.sep_token_id
+    ends = tokenizer.token_to_id("[CLS]"), tokenizer.token_to_id("[SEP]")
     vectors = _teach([[piece] for piece in range(size)] + taught, ends, track)
     alone, targets = (part - part.mean(0) for part in (vectors[:size], vectors[size:]))
     # Axes that suit the whole vocabulary as well as our chat, since other rooms talk of other things.
@@ -64,7 +60,7 @@ def fit_text_table(texts: Sequence[str], out: Path, seed: int, track: Track) -> 
 @torch.no_grad()
 def _teach(messages: list[list[int]], ends: tuple[int, int], track: Track) -> torch.Tensor:
     """The teacher's unit vector for each message."""
-    teacher = AutoModel.from_pretrained(TEACHER).eval()
+    teacher = AutoModel.from_pretrained(PRETRAINED).eval()
     by_length: dict[int, list[int]] = {}
     for place, pieces in enumerate(messages):
         by_length.setdefault(len(pieces), []).append(place)
