@@ -12,7 +12,7 @@ from models.link.network import Network
 from models.link.new_questions import start_odds
 from models.link.slots import NO_SLOT
 from models.link.traits import Traits, describe
-from models.link.window import WINDOW, EncodedMessage, Entry, Window
+from models.link.window import EncodedMessage, Entry, Window
 from models.message import Addressee, Message, ThreadedMessage
 
 _BURST_SECONDS = 60
@@ -51,12 +51,7 @@ class Linker:
         self, message: Message, moves: Floats, addressees: tuple[Addressee, ...] | None = None
     ) -> EncodedMessage:
         """Read a message. One that was placed before brings its addressees along."""
-        position = self._received
-        if addressees is None:
-            addressees = self._names.addressees(message, position - WINDOW)
-        self._names.note(message, position)
-        if position % WINDOW == 0:
-            self._names.forget_before(position - WINDOW)
+        addressees = self._names.read(message, self._received, addressees)
         self._received += 1
         return self._encode(message, moves, addressees)
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from models.link.encoder import Encoder
+from models.link.window import WINDOW
 from models.message import Addressee, Message
 
 MAX_ADDRESSEES = 4
@@ -47,8 +48,17 @@ class Names:
         for alias in _aliases(message.sender, message.name):
             self._speakers[alias] = speaker
 
-    def forget_before(self, position: int) -> None:
-        self._speakers = {alias: who for alias, who in self._speakers.items() if who.position >= position}
+    def read(
+        self, message: Message, position: int, addressees: tuple[Addressee, ...] | None = None
+    ) -> tuple[Addressee, ...]:
+        """Take in the room's next message, and find its addressees unless they are given."""
+        since = position - WINDOW
+        if addressees is None:
+            addressees = self.addressees(message, since)
+        self.note(message, position)
+        if position % WINDOW == 0:
+            self._speakers = {alias: who for alias, who in self._speakers.items() if who.position >= since}
+        return addressees
 
     def addressees(self, message: Message, since: int) -> tuple[Addressee, ...]:
         """Those named in the text who spoke at or after position `since`, then those only mentioned."""

@@ -41,14 +41,17 @@ class Traits(NamedTuple):
     opens_asking: float
 
 
+def without_names(text: str, addressees: tuple[Addressee, ...]) -> str:
+    for named in reversed(addressees):
+        text = text[: named.start] + text[named.end :]
+    return shortened(text).strip(" \t\n:,")
+
+
 def describe(
     encoder: Encoder, text: str, addressees: tuple[Addressee, ...], moves: Floats
 ) -> tuple[Traits, Encoded]:
     """`moves` holds each sentence's probabilities of K1, K2, f and o."""
-    body = text
-    for named in reversed(addressees):
-        body = body[: named.start] + body[named.end :]
-    body = shortened(body).strip(" \t\n:,").replace("？", "?")
+    body = without_names(text, addressees).replace("？", "?")
     words = words_of(body)
     encoded = encoder.encode(words)
     said = set(words)

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import log1p
 from typing import NamedTuple
 
-from models.link.encoder import Encoder, shortened, words_of
+from models.link.encoder import Encoder, words_of
 from models.link.names import Names
+from models.link.traits import without_names
 from models.link.window import WINDOW
 from models.message import Message
 
@@ -28,14 +29,8 @@ def lines_of(messages: Iterable[Message], encoder: Encoder) -> Iterator[Line]:
     names = Names(encoder)
     recent: deque[Line] = deque(maxlen=WINDOW)
     for position, message in enumerate(messages):
-        addressees = names.addressees(message, position - WINDOW)
-        names.note(message, position)
-        if position % WINDOW == 0:
-            names.forget_before(position - WINDOW)
-        body = message.text
-        for addressee in reversed(addressees):
-            body = body[: addressee.start] + body[addressee.end :]
-        body = shortened(body).strip(" \t\n:,")
+        addressees = names.read(message, position)
+        body = without_names(message.text, addressees)
         named = frozenset(addressee.sender for addressee in addressees)
         recent.append(Line(message, body, frozenset(words_of(body)), named, _habits(message, recent)))
         yield recent[-1]
