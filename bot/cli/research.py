@@ -256,9 +256,8 @@ def compare(
     40 minutes.
     """
     need_training_extra("Comparing", "torch", "transformers", "matplotlib")
-    from models.research.comparison.experiments import outcome_of
+    from models.research.comparison.experiments import finding_of, outcome_of
     from models.research.comparison.figure import draw
-    from models.research.comparison.findings import finding_of
     from models.research.comparison.methods import Setup
     from models.research.comparison.study import Study
 

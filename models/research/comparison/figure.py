@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from models.research.comparison import TITLES
-from models.research.comparison.findings import MEASURES, Finding
+from models.research.comparison.experiments import MEASURES, Finding
 
 # Okabe and Ito's colours, and a marker each, so that neither colour blindness nor print loses a line.
 _STYLES: dict[str, dict[str, Any]] = {

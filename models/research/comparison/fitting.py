@@ -1,11 +1,9 @@
 """Fits a rival model to labelled logs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from models.research.comparison.features import lines_of
 from models.research.comparison.rival import Batch, Rival, Schedule
@@ -18,22 +16,7 @@ _PRETRAINED_RATE = 0.1
 """Pretrained layers learn at this share of the rate."""
 
 
-class Examples(NamedTuple):
-    """`pieces` and `threads` are by message, the rest by example. Short lists are padded in front."""
-
-    pieces: Tensor
-    threads: Tensor
-    candidates: Tensor
-    features: Tensor
-    truths: Tensor
-
-    def batch(self, chosen: Tensor) -> Batch:
-        messages, candidates = torch.unique(self.candidates[chosen], return_inverse=True)
-        features, truths = self.features[chosen].float(), self.truths[chosen]
-        return Batch(self.pieces[messages], self.threads[messages], candidates, features, truths)
-
-
-def examples_for(rival: Rival, logs: Sequence[LabelledLog], track: Track) -> Examples:
+def examples_for(rival: Rival, logs: Sequence[LabelledLog], track: Track) -> Batch:
     width, limit = rival.reach + 1, sum(len(log.threads) for log in logs)
     candidates, truths = np.zeros((limit, width), np.int64), np.zeros((limit, width), np.int8)
     features = np.zeros((limit, width, rival.feature_count), np.float16)
@@ -53,7 +36,7 @@ def examples_for(rival: Rival, logs: Sequence[LabelledLog], track: Track) -> Exa
                 features[count, -len(truth) :] = rival.features(lines[start:end])
                 count += 1
     by_example = (torch.from_numpy(array[:count]) for array in (candidates, features, truths))
-    return Examples(torch.tensor(pieces, dtype=torch.int64), torch.tensor(threads), *by_example)
+    return Batch(torch.tensor(pieces, dtype=torch.int64), torch.tensor(threads), *by_example)
 
 
 def _thread_starts(log: LabelledLog) -> list[int]:
@@ -66,7 +49,7 @@ def _thread_starts(log: LabelledLog) -> list[int]:
     ]
 
 
-def fit(rival: Rival, examples: Examples, schedule: Schedule, track: Track) -> None:
+def fit(rival: Rival, examples: Batch, schedule: Schedule, track: Track) -> None:
     """One cycle of AdamW."""
     runs = torch.split(torch.arange(len(examples.truths)), schedule.run)
     passes = range(int(np.ceil(schedule.epochs)))
@@ -81,6 +64,6 @@ def fit(rival: Rival, examples: Examples, schedule: Schedule, track: Track) -> N
     ]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
     loss = torch.autocast("cpu", enabled=HALVED)(rival.loss)
-    losses = (loss(examples.batch(chosen)) for chosen in track(batches, "fitting"))
+    losses = (loss(examples.part(chosen)) for chosen in track(batches, "fitting"))
     # At least 20 steps, since the warming up must last more than one.
     one_cycle(rival, optimiser, max(len(batches) + 1, 20), losses)

@@ -11,9 +11,8 @@ from models.link.encoder import Encoder
 from models.message import Message
 from models.model import Model
 from models.research.comparison import SMALL_BERT
-from models.research.comparison.feed_forward import FeedForward
 from models.research.comparison.fitting import examples_for, fit
-from models.research.comparison.recurrent import BiLstm, Pointer, SessionState
+from models.research.comparison.networks import BiLstm, FeedForward, Pointer, SessionState
 from models.research.comparison.rival import Rival
 from models.research.comparison.study import Study
 from models.research.evaluation.baselines import PAUSE_LENGTH, tune
@@ -28,6 +27,7 @@ from models.research.training.negotiation import train_negotiation
 from models.research.training.optimising import seed_torch
 from models.threader import LogPast, Threader
 
+_RIVALS = {"ff": FeedForward, "bilstm": BiLstm, "e2e": SessionState, "ptrnet": Pointer}
 _FINE_TUNING = Settings(rate=1e-3)
 _FINE_TUNING_EPOCHS = 3
 
@@ -73,9 +73,7 @@ def untrained_rival(name: str, encoder: Encoder, bert: str) -> Rival:
         from models.research.comparison.bert import Bert
 
         return Bert(encoder, bert)
-    kinds: dict[str, Callable[[Encoder], Rival]]
-    kinds = {"ff": FeedForward, "bilstm": BiLstm, "e2e": SessionState, "ptrnet": Pointer}
-    return kinds[name](encoder)
+    return _RIVALS[name](encoder)
 
 
 @dataclass(frozen=True)

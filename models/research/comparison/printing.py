@@ -6,7 +6,7 @@ from dataclasses import asdict
 from statistics import mean
 
 from models.research.comparison import TITLES
-from models.research.comparison.findings import MEASURES, ByRoom, Finding
+from models.research.comparison.experiments import MEASURES, ByRoom, Finding
 
 _AT_HOME = {"link_f": "Link F", "one_to_one": "One-to-one", "exact_f": "Exact F"}
 

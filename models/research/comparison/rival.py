@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -28,13 +28,21 @@ class Schedule(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Some messages in the order of their logs, and examples that point into them."""
+    """Some messages in the order of their logs, and examples that point into them.
+
+    `pieces` and `threads` are by message, the rest by example. Short lists are padded in front.
+    """
 
     pieces: Tensor
     threads: Tensor
     candidates: Tensor
     features: Tensor
     truths: Tensor
+
+    def part(self, chosen: Tensor) -> "Batch":
+        messages, candidates = torch.unique(self.candidates[chosen], return_inverse=True)
+        features, truths = self.features[chosen].float(), self.truths[chosen]
+        return Batch(self.pieces[messages], self.threads[messages], candidates, features, truths)
 
 
 class Choice(NamedTuple):
@@ -53,18 +61,12 @@ class Rival(nn.Module, ABC):
     retraining_schedule: ClassVar[Schedule]
     fine_tuned: ClassVar[bool] = True
     """Whether retraining goes on from the original weights."""
+    features = staticmethod(basics)
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.encoder = encoder
-
-    @staticmethod
-    def features(lines: Sequence[Line]) -> list[list[float]]:
-        return basics(lines)
-
-    @property
-    def feature_count(self) -> int:
-        return len(self.features(list(lines_of([Message("", 0, "", "")], self.encoder)))[0])
+        self.feature_count = len(self.features(list(lines_of([Message("", 0, "", "")], encoder)))[0])
 
     def pieces(self, text: str) -> list[int]:
         """A text's word pieces, cut or padded with zeros to the model's one length."""

@@ -18,7 +18,7 @@ for package in ("torch", "transformers", "matplotlib"):
     pytest.importorskip(package)
 
 from models.research.comparison import experiments
-from models.research.comparison.findings import finding_of, paired_p_value
+from models.research.comparison.experiments import finding_of, paired_p_value
 from models.research.comparison.methods import Setup, trained
 from models.research.evaluation.scores import Decision
 

@@ -70,7 +70,7 @@ def test_streaming_gives_the_scores_of_training(rival, monkeypatch):
         patch.setattr(rival, "score", knowing)
         assert share_right(rival, log) == 1
     with torch.no_grad():
-        batch = examples_for(rival, [chat("other", 5), log], silently).batch(torch.arange(35))
+        batch = examples_for(rival, [chat("other", 5), log], silently).part(torch.arange(35))
         at_once = score(rival.choice(batch))[-22:]
     assert at_once[at_once > -1000].std() > 0.005
     torch.testing.assert_close(at_once, torch.stack(streamed[-22:]), atol=3e-4, rtol=0)

@@ -1,6 +1,5 @@
-"""The three rivals that read each message with a bidirectional LSTM: BiLSTM, E2E and PtrNet."""
+"""The rivals that need no pretrained transformer: FF, and BiLSTM, E2E and PtrNet, which read by LSTM."""
 
-from collections.abc import Sequence
 from functools import cache
 
 import torch
@@ -10,7 +9,7 @@ from torch.nn import functional
 
 from models.link.encoder import Encoder, words_of
 from models.model import SHIPPED, TEXT_FILE
-from models.research.comparison.features import Line, with_mention_memory
+from models.research.comparison.features import handcrafted, with_mention_memory
 from models.research.comparison.rival import (
     ABSENT,
     IMPOSSIBLE,
@@ -26,9 +25,34 @@ from models.research.comparison.rival import (
 from models.research.training.link_examples import Truth
 
 _PIECES = 24
-_WIDTH = 64
+_WIDTH, _FF_WIDTH = 64, 256
 _NOISE = 0.05
 """The share of messages that E2E's training puts in the wrong session, as in Jiang et al., §3.1."""
+
+
+class FeedForward(Rival):
+    """FF (Kummerfeld et al. 2019): handcrafted features through two softsign layers."""
+
+    reach = 49
+    training_schedule = Schedule(epochs=3, rate=5e-3, batch=64)
+    retraining_schedule = Schedule(epochs=8, rate=5e-3, batch=64)
+    # Jiang et al., §3.3: FF alone is trained on the new data directly.
+    fine_tuned = False
+    features = staticmethod(handcrafted)
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder)
+        self.layers = nn.Sequential(
+            nn.Linear(self.feature_count, _FF_WIDTH),
+            nn.Softsign(),
+            nn.Linear(_FF_WIDTH, _FF_WIDTH),
+            nn.Softsign(),
+            nn.Linear(_FF_WIDTH, 1),
+        )
+
+    def score(self, choice: Choice) -> Tensor:
+        scores: Tensor = self.layers(choice.features)
+        return scores.squeeze(-1).float()
 
 
 @cache
@@ -140,14 +164,11 @@ class Pointer(_Recurrent):
 
     reach = 31
     training_schedule = Schedule(epochs=2, rate=8e-3, batch=64, run=32)
+    features = staticmethod(with_mention_memory)
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__(encoder)
         self.head = Head(4 * _WIDTH, self.feature_count, outputs=2)
-
-    @staticmethod
-    def features(lines: Sequence[Line]) -> list[list[float]]:
-        return with_mention_memory(lines)
 
     def encode(self, pieces: Tensor) -> Tensor:
         return self.read(pieces)
