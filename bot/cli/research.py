@@ -25,7 +25,7 @@ from models.research import two_pass
 from models.research.comparison import SMALL_BERT, TITLES
 from models.research.comparison import printing as comparison
 from models.research.evaluation import printing
-from models.research.evaluation.report import report, without_unlabelled_end
+from models.research.evaluation.report import report
 from models.research.evaluation.scores import decisions
 from models.research.evaluation.summaries import summary_scores
 from models.research.labels import LABELS
@@ -116,7 +116,7 @@ def _threads(
     }
     model, thread_log = Model.load(folder), (threader if method == "links" else two_pass).thread_log
     for path, whole in found.items():
-        logs = [without_unlabelled_end(log) for log in whole] if method == "links" else whole
+        logs = [log.trimmed() for log in whole] if method == "links" else whole
         decided = [
             decisions(with_progress(thread_log(model, log.messages), len(log.messages), log.name))
             for log in logs

@@ -41,8 +41,7 @@ def examples_for(rival: Rival, logs: Sequence[LabelledLog], track: Track) -> Bat
 
 def _thread_starts(log: LabelledLog) -> list[int]:
     """For each message, where its thread starts. One without a label goes with its replies, or alone."""
-    replied = {parent: log.threads[child] for child, parents in log.links.items() for parent in parents}
-    known, starts = replied | dict(log.threads), dict[str, int]()
+    known, starts = log.threads_with_parents(), dict[str, int]()
     return [
         starts.setdefault(known[message.id], place) if message.id in known else place
         for place, message in enumerate(log.messages)

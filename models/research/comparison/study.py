@@ -10,7 +10,6 @@ from functools import cached_property
 from models.errors import UnbraidError
 from models.link.window import WINDOW
 from models.message import Message
-from models.research.evaluation.report import without_unlabelled_end
 from models.research.labels.moves import Stretch
 from models.research.labels.threads import LabelledLog
 
@@ -93,10 +92,8 @@ def _beginning(log: LabelledLog) -> LabelledLog:
 def _bare(logs: Iterable[LabelledLog]) -> list[LabelledLog]:
     """Without distant context, and without the replies and threads that only our design would honour."""
     bare = []
-    for log in map(without_unlabelled_end, logs):
-        if not log.messages:
+    for log in logs:
+        if not (kept := log.trimmed(WINDOW // 2).messages):
             raise UnbraidError(f"The labels of {log.name} name none of its messages. Check the files.")
-        first = next(place for place, message in enumerate(log.messages) if message.id in log.threads)
-        kept = log.messages[max(first - WINDOW // 2, 0) :]
         bare.append(replace(log, messages=[replace(m, reply_to=None, root=None, thread=None) for m in kept]))
     return bare

@@ -54,8 +54,7 @@ def judge(log: LabelledLog, said: Decisions) -> Iterator[Judged]:
     Where links are not labelled, a thread's first labelled message may go on from an unlabelled one.
     Nobody knows whether such a placement is right, so it is left out.
     """
-    thread_of = {parent: log.threads[child] for child, parents in log.links.items() for parent in parents}
-    thread_of.update(log.threads)
+    thread_of = log.threads_with_parents()
     latest: dict[str, int] = {}
     for place, message in enumerate(log.messages):
         thread = thread_of.get(message.id)

@@ -1,7 +1,7 @@
 """All that `unbraid eval` finds for one labelled set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from models.research.evaluation.baselines import BASELINES, tune
 from models.research.evaluation.placements import PlacementScores, placement_scores
@@ -28,12 +28,6 @@ class Report:
     by_sample: bool
     results: list[Result]
     """The model's first, then the baselines'."""
-
-
-def without_unlabelled_end(log: LabelledLog) -> LabelledLog:
-    """Threading is causal, so what follows the last label cannot change a figure."""
-    last = max((place for place, message in enumerate(log.messages) if message.id in log.threads), default=-1)
-    return replace(log, messages=log.messages[: last + 1])
 
 
 def report(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,11 @@ ReadLog = Callable[[Path], Sequence[Message]]
 class BadLine(UnbraidError):
     def __init__(self, path: Path, number: int, cause: object) -> None:
         super().__init__(f"{path}, line {number}: {cause}. Correct or remove that line.")
+
+
+def messages_by_id(data: Path, read_log: ReadLog) -> Callable[[str], dict[str, Message]]:
+    """Looks up a file of the data folder, and reads each only once."""
+    return cache(lambda file: {message.id: message for message in read_log(data / file)})
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:

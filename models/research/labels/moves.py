@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from models.errors import UnbraidError
-from models.message import Message, Move, Origin, Sentence, ThreadedMessage
-from models.research.labels import LABELS, ReadLog, json_objects
+from models.message import Move, Origin, Sentence, ThreadedMessage
+from models.research.labels import LABELS, ReadLog, json_objects, messages_by_id
 
 MOVES_ONLY = "moves"
 """The part in which only a stretch's last message is coded, and only for its moves."""
@@ -27,15 +27,12 @@ def read_coded(data: Path, read_log: ReadLog, labels: Path = LABELS / "negotiati
 
     A line is `{"part", "file", "messages": [[id, thread, [start, end, move, sequence], ...], ...]}`.
     """
-    logs: dict[str, dict[str, Message]] = {}
-    stretches = []
+    log, stretches = messages_by_id(data, read_log), []
     for _, row in json_objects(labels):
         file = row["file"]
-        if file not in logs:
-            logs[file] = {message.id: message for message in read_log(data / file)}
         placed, opened = [], set()
         for message_id, thread, *coded in row["messages"]:
-            message = logs[file].get(message_id)
+            message = log(file).get(message_id)
             if message is None or (coded and len(message.text.rstrip()) != coded[-1][1]):
                 raise UnbraidError(
                     f"Message {message_id} of {data / file} is not the one that was labelled. "

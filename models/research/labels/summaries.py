@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from models.errors import UnbraidError
 from models.message import Message, Origin, ThreadedMessage
-from models.research.labels import BadLine, ReadLog, json_objects
+from models.research.labels import BadLine, ReadLog, json_objects, messages_by_id
 from models.summary.analysis import Span
 from models.summary.values import Category, State
 
@@ -56,12 +55,7 @@ def as_one_thread(messages: Sequence[Message]) -> list[ThreadedMessage]:
 
 def read_summary_labels(labels: Path, data: Path, read_log: ReadLog) -> list[LabelledThread]:
     """A line holds one labelling, and may hold another under `second`."""
-
-    @cache
-    def log(file: str) -> dict[str, Message]:
-        return {message.id: message for message in read_log(data / file)}
-
-    threads = []
+    log, threads = messages_by_id(data, read_log), []
     for number, row in json_objects(labels):
         try:
             messages = {id_: log(row["file"])[id_] for id_ in row["messages"]}

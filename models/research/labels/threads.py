@@ -23,6 +23,19 @@ class LabelledLog:
     samples: Mapping[str, str] = field(default_factory=dict)
     """Message id to sample, for a log that is made of separate samples."""
 
+    def threads_with_parents(self) -> dict[str, str]:
+        """`threads`, where a message without a label goes with its replies."""
+        replied = {parent: self.threads[child] for child, parents in self.links.items() for parent in parents}
+        return replied | dict(self.threads)
+
+    def trimmed(self, context: int | None = None) -> "LabelledLog":
+        """Up to the last label, since threading is causal, and from `context` messages before the first."""
+        places = [place for place, message in enumerate(self.messages) if message.id in self.threads]
+        if not places:
+            return replace(self, messages=[])
+        start = 0 if context is None else max(places[0] - context, 0)
+        return replace(self, messages=self.messages[start : places[-1] + 1])
+
 
 @dataclass(frozen=True)
 class Corpora:
@@ -44,9 +57,8 @@ _LOGS = {_LINKS: (".raw.txt", ".ascii.txt"), _GOLD: (".jsonl",)}
 _LAYOUT = "Put X.annotation.txt beside X.raw.txt or X.ascii.txt, or X.gold beside X.jsonl."
 
 
-def read_labelled(path: Path | str, read_log: ReadLog) -> list[LabelledLog]:
+def read_labelled(path: Path, read_log: ReadLog) -> list[LabelledLog]:
     """The labelled logs of a folder, or the one that a log file or a label file belongs to."""
-    path = Path(path)
     if not path.exists():
         raise UnbraidError(f"Cannot read {path}: it does not exist. Check the path.")
     if path.is_dir():
@@ -63,12 +75,11 @@ def read_labelled(path: Path | str, read_log: ReadLog) -> list[LabelledLog]:
     return [_read_pair(file, read_log) for file in files]
 
 
-def read_pointer_labels(labels: Path | str, data: Path | str, read_log: ReadLog) -> list[LabelledLog]:
+def read_pointer_labels(labels: Path, data: Path, read_log: ReadLog) -> list[LabelledLog]:
     """One labelled log for each file of the data folder that the labels point into.
 
     A line labels one stretch of a log: `{"file": "room.tsv", "threads": [[id, ...], ...]}`.
     """
-    labels = Path(labels)
     by_file: dict[str, dict[str, str]] = defaultdict(dict)
     for number, row in json_objects(labels):
         file, threads = row.get("file"), row.get("threads")
@@ -82,7 +93,7 @@ def read_pointer_labels(labels: Path | str, data: Path | str, read_log: ReadLog)
         raise UnbraidError(f"{labels} labels no message. Check the path.")
     logs = []
     for file, thread_of in by_file.items():
-        messages = read_log(Path(data) / file)
+        messages = read_log(data / file)
         ordered = {message.id: thread_of[message.id] for message in messages if message.id in thread_of}
         if unknown := thread_of.keys() - ordered.keys():
             raise UnbraidError(f"{labels} labels the message {min(unknown)!r}, which {file} does not hold.")
@@ -100,12 +111,8 @@ def _read_pair(labels: Path, read_log: ReadLog) -> LabelledLog:
     log = next(filter(Path.exists, beside), None)
     if log is None:
         raise UnbraidError(f"Found no log for {labels}. {_LAYOUT}")
-    name = labels.name.removesuffix(ending)
-    labelled = (
-        _read_gold(name, log, labels, read_log)
-        if ending == _GOLD
-        else _read_links(name, log, labels, read_log)
-    )
+    read = _read_gold if ending == _GOLD else _read_links
+    labelled = read(labels.name.removesuffix(ending), log, labels, read_log)
     if not labelled.threads:
         raise UnbraidError(f"{labels} gives no message a thread. Check the path.")
     return labelled
@@ -158,10 +165,8 @@ def _read_links(name: str, log: Path, labels: Path, read_log: ReadLog) -> Labell
 def read_corpora(data: Path, read_log: ReadLog) -> Corpora:
     linked = read_labelled(data / "ubuntu" / "train", read_log)
     threaded = read_pointer_labels(LABELS / "threads-gitter-archive.jsonl", data, read_log)
-    sampled, topics = (
-        read_labelled(data / "gitter", read_log),
-        read_labelled(data / "slow" / "train", read_log),
-    )
+    sampled = read_labelled(data / "gitter", read_log)
+    topics = read_labelled(data / "slow" / "train", read_log)
     return Corpora(linked, [_in_stretches(log) for log in threaded], sampled, topics)
 
 

@@ -59,16 +59,15 @@ def examples_of(
 
     Without a network, a rule of thumb places the messages.
     """
-    labelled = [place for place, message in enumerate(log.messages) if message.id in log.threads]
-    messages = log.messages[max(0, labelled[0] - WINDOW // 2) : labelled[-1] + 1]
-    ids = [message.id for message in messages]
-    pairs = np.zeros((len(labelled), CANDIDATES, len(PAIR_NAMES)), np.float16)
-    context = np.zeros((len(labelled), len(CONTEXT_NAMES)), np.float16)
-    cues = np.full((len(labelled), MAX_CUES), -1, np.int32)
-    truths = np.zeros((len(labelled), CANDIDATES), np.int8)
-    positions = np.zeros((len(labelled), CANDIDATES), np.int64)
+    messages = log.trimmed(WINDOW // 2).messages
+    ids, limit = [message.id for message in messages], len(log.threads)
+    pairs = np.zeros((limit, CANDIDATES, len(PAIR_NAMES)), np.float16)
+    context = np.zeros((limit, len(CONTEXT_NAMES)), np.float16)
+    cues = np.full((limit, MAX_CUES), -1, np.int32)
+    truths = np.zeros((limit, CANDIDATES), np.int8)
+    positions = np.zeros((limit, CANDIDATES), np.int64)
     vectors, openers = np.zeros((len(ids), encoder.width), np.float16), np.zeros(len(ids), np.int64)
-    depths = np.zeros(len(labelled), np.int32)
+    depths = np.zeros(limit, np.int32)
     sizes: Counter[str | None] = Counter()
     linker, count = Linker(encoder, network or _blank(encoder.width)), 0
     for position, message in enumerate(messages):
