@@ -134,7 +134,7 @@ def _negotiation(data: Path, labels: Path, folder: Path | None, form: str) -> It
         raise UnbraidError(f"Cannot read coded sentences from {labels} ({error}). Check the file.") from error
     if not stretches:
         raise UnbraidError(f'{labels} has no line whose "part" is "test". Check the file.')
-    sections = dict(table_two(Model.load(folder), stretches))
+    sections = table_two(Model.load(folder), stretches)
     return printing.sections_as_json(sections) if form == "json" else printing.sections_as_text(sections)
 
 

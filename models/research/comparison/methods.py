@@ -52,7 +52,7 @@ def trained(name: str, study: Study, setup: Setup, track: Track) -> Trained:
     """A method's original model. None uses the shipped link network, which has seen the Gitter rooms."""
     logs, seed = study.elsewhere, setup.seed
     if name == "pause":
-        return _PauseRule(tune(PAUSE_LENGTH, logs).setting)
+        return _PauseRule(tune(PAUSE_LENGTH, logs))
     model = Model.load()
     seed_torch(seed)
     if name == "unbraid":
@@ -125,4 +125,4 @@ class _PauseRule:
         yield from PAUSE_LENGTH.decide(messages, self.seconds).values()
 
     def retrained(self, rooms: Sequence[LabelledLog], track: Track) -> Trained:
-        return _PauseRule(tune(PAUSE_LENGTH, rooms).setting)
+        return _PauseRule(tune(PAUSE_LENGTH, rooms))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 from models.message import Message
 from models.research.evaluation.scores import Decision, Decisions, Scores
@@ -17,6 +16,10 @@ class Baseline:
     """Whether a new run starts, given a message's place, the one before it, itself and the setting."""
     settings: Sequence[int] = (0,)
     unit: str = ""
+
+    def title(self, setting: int) -> str:
+        """As in "Pause Length (600 s)"."""
+        return f"{self.name} ({setting} {self.unit})" if self.unit else self.name
 
     def runs(self, messages: Sequence[Message], setting: int) -> list[int]:
         """The number of each message's run. Pass a message once for each sentence to cut sentences."""
@@ -52,27 +55,14 @@ PAUSE_LENGTH = Baseline(
 BASELINES = (PREVIOUS, SPEAKER_SHIFT, TURN_WINDOWS, PAUSE_LENGTH)
 
 
-class Tuned(NamedTuple):
-    name: str
-    """With its setting, as in "Pause Length (600 s)"."""
-    decided: list[Decisions]
-    setting: int
-
-
-def tune(baseline: Baseline, logs: Sequence[LabelledLog]) -> Tuned:
-    """The rule at the setting that suits these very logs best, which flatters it.
+def tune(baseline: Baseline, logs: Sequence[LabelledLog]) -> int:
+    """The setting that suits these very logs best, which flatters the rule.
 
     Best is by DLD for logs made of samples and by one-to-one otherwise.
     """
 
-    def decide(setting: int) -> list[Decisions]:
-        return [baseline.decide(log.messages, setting) for log in logs]
-
     def score(setting: int) -> float:
-        scores = Scores(logs, decide(setting))
+        scores = Scores(logs, [baseline.decide(log.messages, setting) for log in logs])
         return scores.values["dld" if scores.by_sample else "one_to_one"]
 
-    if not baseline.unit:
-        return Tuned(baseline.name, decide(baseline.settings[0]), baseline.settings[0])
-    best = max(baseline.settings, key=score)
-    return Tuned(f"{baseline.name} ({best} {baseline.unit})", decide(best), best)
+    return max(baseline.settings, key=score) if baseline.unit else baseline.settings[0]

@@ -4,7 +4,6 @@ from bisect import bisect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from statistics import correlation
-from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics import accuracy_score, cohen_kappa_score
@@ -15,7 +14,7 @@ from models.message import Move, ThreadedMessage
 from models.model import Model
 from models.negotiation.authority import authorities
 from models.negotiation.search import unconstrained
-from models.research import two_pass as second_pass
+from models.research import two_pass
 from models.research.evaluation.baselines import PAUSE_LENGTH, SPEAKER_SHIFT, TURN_WINDOWS, Baseline
 from models.research.labels.moves import Stretch
 
@@ -24,13 +23,7 @@ Decided = Sequence[Sequence[ThreadedMessage]]
 """For each stretch, its messages as some method placed them."""
 Level = Callable[[ThreadedMessage], list[int]]
 
-_METHODS = {"Two passes": second_pass.thread_log, "Links": threader.thread_log}
-
-
-class Section(NamedTuple):
-    title: str
-    rows: dict[str, Figures]
-    """Each method's figures, from 0 to 1, by column heading."""
+_METHODS = {"Two passes": two_pass.thread_log, "Links": threader.thread_log}
 
 
 def sequences(placed: ThreadedMessage) -> list[int]:
@@ -41,8 +34,8 @@ def threads(placed: ThreadedMessage) -> list[int]:
     return [placed.thread] * len(placed.sentences)
 
 
-def table_two(model: Model, stretches: Sequence[Stretch]) -> list[Section]:
-    """Every method sees the messages alone: no true thread, sentence or move."""
+def table_two(model: Model, stretches: Sequence[Stretch]) -> dict[str, dict[str, Figures]]:
+    """By section and method. Every method sees the messages alone: no true thread, sentence or move."""
     free = replace(model, negotiator=replace(model.negotiator, decode=unconstrained))
     decided = {
         f"{method}, {kind}": [
@@ -56,11 +49,12 @@ def table_two(model: Model, stretches: Sequence[Stretch]) -> list[Section]:
     moves = {
         name: move_figures(stretches, said) for name, said in ({"Question mark": by_rule} | decided).items()
     }
-    sections = [Section("Sentence level", moves)]
+    sections = {"Sentence level": moves}
     for title, level in (("Sequence level", sequences), ("Thread level", threads)):
         rows = dict(_tuned(rule, stretches, level) for rule in (SPEAKER_SHIFT, TURN_WINDOWS, PAUSE_LENGTH))
-        rows |= {name: group_figures(stretches, said, level) for name, said in decided.items()}
-        sections.append(Section(title, rows))
+        sections[title] = rows | {
+            name: group_figures(stretches, said, level) for name, said in decided.items()
+        }
     return sections
 
 
@@ -115,8 +109,7 @@ def _tuned(rule: Baseline, stretches: Sequence[Stretch], level: Level) -> tuple[
         for stretch in stretches:
             runs = rule.runs([placed.message for placed in stretch.placed], setting)
             groups.append([run for run, p in zip(runs, stretch.placed, strict=True) for _ in p.sentences])
-        name = f"{rule.name} ({setting} {rule.unit})" if rule.unit else rule.name
-        tried[name] = _agreement(stretches, groups, level)
+        tried[rule.title(setting)] = _agreement(stretches, groups, level)
     return max(tried.items(), key=lambda row: row[1]["MAF (Shen-F)"])
 
 

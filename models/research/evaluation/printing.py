@@ -51,15 +51,12 @@ def as_text(report: Report) -> Iterator[str]:
     yield table(rows) + "\n"
     if len(model.rooms) > 1:
         rows = [["By room", *titles]]
+        best_baseline = sorted(report.results[1:], key=lambda result: result.values["shen_f"])[-1:]
         for room, values in model.rooms.items():
             rows.append(figures(room, values))
-            rows += [figures(f"  {rule.method}", rule.rooms[room]) for rule in _best_baseline(report)]
+            rows += [figures(f"  {rule.method}", rule.rooms[room]) for rule in best_baseline]
         yield table(rows) + "\n"
     yield from _placements(model)
-
-
-def _best_baseline(report: Report) -> list[Result]:
-    return sorted(report.results[1:], key=lambda result: result.values["shen_f"])[-1:]
 
 
 def _placements(result: Result) -> Iterator[str]:

@@ -35,9 +35,11 @@ def report(
 ) -> Report:
     """Measure a method's decisions, one mapping for each log."""
     results = [_result(method, logs, decided)]
-    if baselines:
-        tuned = (tune(baseline, logs) for baseline in BASELINES)
-        results += [_result(rule.name, logs, rule.decided) for rule in tuned]
+    for rule in BASELINES if baselines else ():
+        setting = tune(rule, logs)
+        results.append(
+            _result(rule.title(setting), logs, [rule.decide(log.messages, setting) for log in logs])
+        )
     return Report(
         name,
         messages=sum(len(log.threads) for log in logs),

@@ -55,12 +55,12 @@ class Scores:
         }
         """From 0 to 1: the keys of `agreement.ratios`, and link_p, link_r and link_f for labelled links."""
 
-    def intervals(self, seed: int = 0) -> dict[str, tuple[float, float]]:
+    def intervals(self) -> dict[str, tuple[float, float]]:
         """95% percentile intervals. There are none for a set too small to resample."""
         sizes = [len(part["vi"].top) for part in self._parts]
         if sum(size - 1 for size in sizes) + 1 < _FEWEST_BLOCKS:
             return {}
-        random = np.random.default_rng(seed)
+        random = np.random.default_rng(0)
         draws = [random.multinomial(size, np.full(size, 1 / size), RESAMPLES).astype(float) for size in sizes]
         intervals = {}
         for name in self.values:

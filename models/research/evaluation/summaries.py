@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
-from models.message import Message
 from models.research.labels.summaries import LabelledThread
 from models.summary import Quote, State, Summary
 
@@ -22,22 +21,24 @@ def summary_scores(threads: Sequence[LabelledThread], summaries: Sequence[Summar
     A thread counts as a question, as answered or as in a state only if all its labellings agree on that.
     """
     pairs = list(zip(threads, summaries, strict=True))
-    asked = [
-        (thread, summary) for thread, summary in pairs if all(each.question for each in thread.labellings)
-    ]
-    answered = [
-        (thread, summary) for thread, summary in pairs if all(each.answer for each in thread.labellings)
-    ]
-    states = [(thread.labellings[0].state, summary.state) for thread, summary in pairs if _is_clear(thread)]
+    asked, answered, states = [], [], []
+    for thread, summary in pairs:
+        if all(each.question for each in thread.labellings):
+            asked.append((thread, summary))
+        if all(each.answer for each in thread.labellings):
+            answered.append((thread, summary))
+        if len({each.state for each in thread.labellings}) == 1:
+            states.append((thread.labellings[0].state, summary.state))
+    replies = [(_replies(thread), _answers(thread)) for thread, _ in answered]
     outcomes = {
         "Question": [_id(summary.question) in _questions(thread) for thread, summary in asked],
         "Answer": [_id(summary.answer) in _answers(thread) for thread, summary in answered],
         "Answer, among those shown": [
             not _answers(thread).isdisjoint(map(_id, summary.answers)) for thread, summary in answered
         ],
-        "Answer, by the first reply": [_first_reply(thread) in _answers(thread) for thread, _ in answered],
+        "Answer, by the first reply": [next(iter(lengths), None) in right for lengths, right in replies],
         "Answer, by the longest reply": [
-            _longest_reply(thread) in _answers(thread) for thread, _ in answered
+            max(lengths, key=lengths.__getitem__, default=None) in right for lengths, right in replies
         ],
         '"Answered by" is true': [
             _id(summary.answer) in _answers(thread) for thread, summary in pairs if summary.confident
@@ -84,10 +85,6 @@ def _agreement(pairs: Sequence[tuple[LabelledThread, Summary]]) -> dict[str, lis
     return outcomes
 
 
-def _is_clear(thread: LabelledThread) -> bool:
-    return len({labels.state for labels in thread.labellings}) == 1
-
-
 def _id(quote: Quote | None) -> str | None:
     return quote.message.id if quote else None
 
@@ -100,17 +97,8 @@ def _answers(thread: LabelledThread) -> set[str]:
     return {id_ for labels in thread.labellings for id_ in labels.answer}
 
 
-def _replies(thread: LabelledThread) -> list[Message]:
-    """The messages by others after the true question."""
+def _replies(thread: LabelledThread) -> dict[str, int]:
+    """The length, by id, of each message by others after the true question."""
     questions = _questions(thread)
     rest = list(dropwhile(lambda message: message.id not in questions, thread.messages))
-    return [message for message in rest if message.sender != rest[0].sender and message.text.strip()]
-
-
-def _first_reply(thread: LabelledThread) -> str | None:
-    return next((message.id for message in _replies(thread)), None)
-
-
-def _longest_reply(thread: LabelledThread) -> str | None:
-    replies = _replies(thread)
-    return max(replies, key=lambda message: len(message.text)).id if replies else None
+    return {each.id: len(each.text) for each in rest if each.sender != rest[0].sender and each.text.strip()}

@@ -45,12 +45,12 @@ def test_training_learns_the_labels_and_survives_saving(stretches, model, tmp_pa
     loaded = Negotiator.load(tmp_path)
     thread = sequenced(loaded, chat("x: blick frob", "y: wug dax", "x: zorp"))
     assert coded(thread) == [[("K2", 1)], [("K1", 1)], [("f", 1)]]
-    moves, in_sequences, in_threads = table_two(replace(model, negotiator=loaded), stretches[-1:])
-    assert moves.rows["Two passes, constrained"] == pytest.approx({"Accuracy": 1, "κ": 1, "Auth r²": 1})
-    assert moves.rows["Question mark"]["κ"] == 0
-    assert in_sequences.rows["Two passes, constrained"]["MAF (Shen-F)"] == 1
-    assert in_threads.rows["Two passes, constrained"]["MAF (Shen-F)"] == 1
-    assert in_sequences.rows["Speaker Shift"]["Recall"] == pytest.approx(0.5)
+    moves, in_sequences, in_threads = table_two(replace(model, negotiator=loaded), stretches[-1:]).values()
+    assert moves["Two passes, constrained"] == pytest.approx({"Accuracy": 1, "κ": 1, "Auth r²": 1})
+    assert moves["Question mark"]["κ"] == 0
+    assert in_sequences["Two passes, constrained"]["MAF (Shen-F)"] == 1
+    assert in_threads["Two passes, constrained"]["MAF (Shen-F)"] == 1
+    assert in_sequences["Speaker Shift"]["Recall"] == pytest.approx(0.5)
 
 
 def test_the_weights_do_not_depend_on_the_run_or_the_test_part(stretches, tmp_path):
@@ -131,7 +131,9 @@ def test_the_labels_keep_the_constraints_and_the_shipped_model_its_figures(model
     for stretch in stretches:
         if stretch.part != MOVES_ONLY:
             assert_well_formed(replace(placed, thread=0) for placed in stretch.placed)
-    moves, in_sequences, _ = table_two(model, [stretch for stretch in stretches if stretch.part == "test"])
-    shen_f = {name.split(" (")[0]: row["MAF (Shen-F)"] for name, row in in_sequences.rows.items()}
-    assert moves.rows["Links, constrained"]["κ"] >= 0.70
+    moves, in_sequences, _ = table_two(
+        model, [stretch for stretch in stretches if stretch.part == "test"]
+    ).values()
+    shen_f = {name.split(" (")[0]: row["MAF (Shen-F)"] for name, row in in_sequences.items()}
+    assert moves["Links, constrained"]["κ"] >= 0.70
     assert shen_f["Links, constrained"] >= max(0.80, shen_f["Pause Length"] + 0.05)

@@ -80,8 +80,8 @@ def test_baselines_cut_where_they_should():
 
 def test_tuning_finds_the_setting_that_fits():
     log = log_of("aaabbbccc", times=[0, 500, 1000, 1800, 2300, 2800, 3600, 4100, 4600])
-    assert tune(PAUSE_LENGTH, [log]).name == "Pause Length (600 s)"
-    assert tune(TURN_WINDOWS, [log]).name == "Turn Windows (3 turns)"
+    assert PAUSE_LENGTH.title(tune(PAUSE_LENGTH, [log])) == "Pause Length (600 s)"
+    assert TURN_WINDOWS.title(tune(TURN_WINDOWS, [log])) == "Turn Windows (3 turns)"
 
 
 def test_calibration_error_weighs_each_bin_by_its_size():
