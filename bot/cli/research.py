@@ -23,7 +23,6 @@ from models.message import ThreadedMessage
 from models.model import Model
 from models.research import two_pass
 from models.research.comparison import SMALL_BERT, TITLES
-from models.research.comparison import printing as comparison
 from models.research.evaluation import printing
 from models.research.evaluation.report import report
 from models.research.evaluation.scores import decisions
@@ -256,6 +255,7 @@ def compare(
     40 minutes.
     """
     need_training_extra("Comparing", "torch", "transformers", "matplotlib")
+    from models.research.comparison import printing as comparison
     from models.research.comparison.experiments import finding_of, outcome_of
     from models.research.comparison.figure import draw
     from models.research.comparison.methods import Setup
