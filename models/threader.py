@@ -9,6 +9,7 @@ from models.link.linker import Linker
 from models.link.window import WINDOW, EncodedMessage
 from models.message import Message, Origin, ThreadedMessage
 from models.model import Model
+from models.negotiation.context import CONTEXT
 from models.negotiation.cues import ScoredText
 
 HISTORY = WINDOW
@@ -99,7 +100,7 @@ class Threader:
     def _negotiate(self, incoming: EncodedMessage, scored: ScoredText, link: _Linked) -> ThreadedMessage:
         thread = link.thread
         in_thread = (placed for placed in reversed(self._recent) if placed.thread == thread)
-        earlier = list(islice(in_thread, self._negotiator.context))[::-1]
+        earlier = list(islice(in_thread, CONTEXT))[::-1]
         sentences = self._negotiator.decide(incoming.message, scored, earlier, self.next_sequence)
         self.next_sequence += sum(sentence.opens for sentence in sentences)
         placed = ThreadedMessage(incoming.message, *link, incoming.addressees, sentences)

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from models.link.encoder import Floats, cues_of
 from models.link.signals import DISTANCES, SIGNAL_NAMES, log_of_one_plus, relate
-from models.link.slots import SLOTS
 from models.link.traits import Traits
-from models.link.window import WINDOW, EncodedMessage, Window
+from models.link.window import SLOTS, WINDOW, EncodedMessage, Window
 
 CANDIDATES = 32
 """At most this many, the message itself among them."""

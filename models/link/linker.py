@@ -10,9 +10,8 @@ from models.link.features import Features, features_of
 from models.link.names import Names
 from models.link.network import Network
 from models.link.new_questions import start_odds
-from models.link.slots import NO_SLOT
 from models.link.traits import Traits, describe
-from models.link.window import EncodedMessage, Entry, Window
+from models.link.window import NO_SLOT, EncodedMessage, Entry, Window
 from models.message import Addressee, Message, ThreadedMessage
 
 _BURST_SECONDS = 60

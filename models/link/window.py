@@ -1,11 +1,12 @@
 """A room's latest messages, as arrays that features are read from."""
 
+from collections import OrderedDict
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
 from models.link.encoder import MAX_WORDS, Encoded, Floats
-from models.link.slots import NO_SLOT, Slots
 from models.link.traits import Traits
 from models.message import Addressee, Message
 
@@ -14,6 +15,26 @@ WINDOW = 200
 NOBODY = -1
 """No string hashes to this, and no row has this number."""
 _CAPACITY = WINDOW + 24
+SLOTS = 256
+NO_SLOT = SLOTS - 1
+
+
+class Slots:
+    """Small numbers for the threads or the speakers of a window, so that arrays can be indexed by them.
+
+    A key keeps its number until 255 other keys have been used since: more than a window has rows.
+    """
+
+    def __init__(self) -> None:
+        self._numbers: OrderedDict[Hashable, int] = OrderedDict()
+
+    def of(self, key: Hashable) -> int:
+        numbers = self._numbers
+        if key in numbers:
+            numbers.move_to_end(key)
+        else:
+            numbers[key] = len(numbers) if len(numbers) < NO_SLOT else numbers.popitem(last=False)[1]
+        return numbers[key]
 
 
 class EncodedMessage(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,6 @@ from models.negotiation.cues import CUES, ScoredText, score_spans
 from models.negotiation.linear import Linear
 from models.negotiation.sentences import split_sentences
 from models.negotiation.sequencer import Decoder, Sequencer, constrained
-
-__all__ = ["Negotiator", "ScoredText"]
 
 FILE = "negotiation.safetensors"
 FORMAT = 1
@@ -34,9 +32,6 @@ class Negotiator:
     grouper: Mapping[str, Any]
     """The weights of the paper's second pass, which only `models.research` runs."""
     decode: Decoder = constrained
-
-    context: ClassVar[int] = CONTEXT
-    """How many of a thread's latest messages `decide` looks at."""
 
     def read(self, text: str) -> ScoredText:
         """The sentences of a text, and the probabilities of their moves from the wording alone."""

@@ -16,11 +16,8 @@ def repeated(vectors: Vector, limit: int) -> list[list[int]]:
         near[start : start + _BLOCK] = np.packbits(
             floats[start : start + _BLOCK] @ floats.T >= _LEAST_SIMILARITY, 1
         )
-    sizes, free, groups = (
-        np.bitwise_count(near).sum(1, np.int64),
-        np.ones(len(floats), bool),
-        list[list[int]](),
-    )
+    sizes, free = np.bitwise_count(near).sum(1, np.int64), np.ones(len(floats), bool)
+    groups: list[list[int]] = []
     while len(groups) < limit and (sizes * free).max(initial=0) > 1:
         centre = int((sizes * free).argmax())
         rows = np.flatnonzero(np.unpackbits(near[centre], count=len(floats)) & free)

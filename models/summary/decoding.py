@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from models.sentence_encoder import Floats
-from models.summary.analysis import Analysis
 from models.summary.calibration import AnswerEvidence, Calibration
 from models.summary.network import Role, Scores
 from models.summary.tokens import TokenisedMessage
-from models.summary.values import Category, State
+from models.summary.values import Analysis, Category, State
 
 _MAX_ANSWER_MESSAGES = 3
 _MAX_PAUSE = 900

@@ -10,13 +10,13 @@ from pathlib import Path
 from models.errors import UnbraidError
 from models.message import ThreadedMessage
 from models.model import SHIPPED
-from models.summary.analysis import Analysis
 from models.summary.calibration import Calibration
 from models.summary.decoding import decode
 from models.summary.features import title_words
 from models.summary.network import CALIBRATION_FILE, FILES, SummaryNetwork
 from models.summary.title import choose_title
 from models.summary.tokens import tokenise_thread
+from models.summary.values import Analysis
 
 _OLD_FILE = "summary.safetensors"
 _log = logging.getLogger(__name__)

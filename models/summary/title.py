@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from models.sentence_encoder import Floats
-from models.summary.analysis import Span
 from models.summary.features import TitleWords
 from models.summary.markup import HIDDEN, ParsedText
 from models.summary.network import TitleTag
 from models.summary.quotes import shorten
 from models.summary.tokens import TokenisedMessage, Word
+from models.summary.values import Span
 
 MAX_LENGTH = 80
 _CANDIDATES = 20

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import cache
 
 from models.message import ThreadedMessage
-from models.summary.analysis import Analysis
 from models.summary.markup import has_words
 from models.summary.quotes import Quotable, key_code, key_links, quote
 from models.summary.title import MAX_LENGTH, as_title
-from models.summary.values import CONFIDENT, Quote, State, Summary
+from models.summary.values import CONFIDENT, Analysis, Quote, State, Summary
 
 # The longest quotes, in characters. With the title, no summary's quotes add up to more than 700.
 _QUESTION, _ONLY_ANSWER, _POSSIBLE_ANSWER, _OUTCOME = 180, 300, 170, 100

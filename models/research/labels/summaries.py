@@ -9,8 +9,7 @@ from typing import Any
 from models.errors import UnbraidError
 from models.message import Message, Origin, ThreadedMessage
 from models.research.labels import BadLine, ReadLog, json_objects, messages_by_id
-from models.summary.analysis import Span
-from models.summary.values import Category, State
+from models.summary.values import Category, Span, State
 
 
 @dataclass(frozen=True)

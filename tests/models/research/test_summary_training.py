@@ -25,11 +25,10 @@ from models.research.training.summary_losses import encode
 from models.research.training.summary_variants import earlier_stage
 from models.sentence_encoder import SentenceEncoder
 from models.summary import State, Summariser, summarise
-from models.summary.analysis import Span
 from models.summary.features import message_features, pair_features, title_words
 from models.summary.network import ENCODER_FILE, SummaryNetwork
 from models.summary.tokens import tokenise_thread
-from models.summary.values import Category
+from models.summary.values import Category, Span
 
 pytestmark = pytest.mark.slow
 

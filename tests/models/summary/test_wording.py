@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from models.message import Addressee
 from models.summary import Analysis, State, summarise
-from models.summary.analysis import Span
 from models.summary.markup import URL
 from models.summary.quotes import shorten
+from models.summary.values import Span
 
 LINES = (
     "ada: How do I rotate the logs?",
