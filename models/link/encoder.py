@@ -31,7 +31,7 @@ _RAREST = 12.0
 _WORD = re.compile(r"[^\W_\u3040-\u9fff]{1,30}|[\u3040-\u9fff]{1,2}|[?!]")
 
 
-class Word(NamedTuple):
+class KnownWord(NamedTuple):
     pieces: list[int]
     code: int
     """A hash of the stem; zero for a common word."""
@@ -83,7 +83,7 @@ class Encoder:
         self.width: int = self._table.shape[1]
         self.word = lru_cache(maxsize=50_000)(self._look_up)
 
-    def _look_up(self, word: str) -> Word:
+    def _look_up(self, word: str) -> KnownWord:
         # A plain word needs none of the tokenizer's cleaning, which costs more than the look-up.
         if word.isascii():
             pieces = [token.id for token in self._word_pieces.tokenize(word)]
@@ -94,7 +94,7 @@ class Encoder:
         rarity = min(0.7 * max(rarities, default=0) + 0.3 * sum(rarities), _RAREST)
         stem = word[:7].removesuffix("s")
         code = zlib.crc32(stem.encode()) % (WORD_CODES - 1) + 1 if rarity > _COMMON else 0
-        return Word(pieces, code, rarity, self._ranks.get(pieces[0], 0) if len(pieces) == 1 else 0)
+        return KnownWord(pieces, code, rarity, self._ranks.get(pieces[0], 0) if len(pieces) == 1 else 0)
 
     def encode(self, words: list[str]) -> Encoded:
         pieces: list[int] = []

@@ -11,7 +11,7 @@ from models.link.names import Names
 from models.link.network import Network
 from models.link.new_questions import start_odds
 from models.link.traits import Traits, describe
-from models.link.window import NO_SLOT, EncodedMessage, Entry, Window
+from models.link.window import NO_SLOT, EncodedMessage, Window, WindowEntry
 from models.message import Addressee, Message, ThreadedMessage
 
 _BURST_SECONDS = 60
@@ -95,7 +95,7 @@ class Linker:
 
     def append(self, incoming: EncodedMessage, thread: int, parent: str | None) -> None:
         self._write(incoming)
-        self.window.append(Entry(incoming.message, thread), parent)
+        self.window.append(WindowEntry(incoming.message, thread), parent)
         self._written = None
 
     def replace(self, placed: ThreadedMessage, moves: Floats) -> None:

@@ -47,7 +47,7 @@ class EncodedMessage(NamedTuple):
     projection: Floats
 
 
-class Entry(NamedTuple):
+class WindowEntry(NamedTuple):
     message: Message
     thread: int
 
@@ -63,7 +63,7 @@ class Window:
         self.start = self.end = 0
         self.dropped = 0
         """Rows shifted out so far: a message's position in the room is its row plus this."""
-        self.entries: list[Entry] = []
+        self.entries: list[WindowEntry] = []
         self._positions: dict[str, int] = {}
         self.times = np.zeros(_CAPACITY)
         self._speaker_slots, self._thread_slots = Slots(), Slots()
@@ -98,7 +98,7 @@ class Window:
         self.vectors[row] = incoming.text.vector
         self.projections[row] = incoming.projection
 
-    def append(self, entry: Entry, parent: str | None) -> None:
+    def append(self, entry: WindowEntry, parent: str | None) -> None:
         """Add the placement to the row that was written last, and move on."""
         self.entries.append(entry)
         self._link_row(self.end, parent)
@@ -110,7 +110,7 @@ class Window:
 
     def rewrite(self, row: int, incoming: EncodedMessage, thread: int, parent: str | None) -> None:
         self.write(row, incoming)
-        self.entries[row] = Entry(incoming.message, thread)
+        self.entries[row] = WindowEntry(incoming.message, thread)
         self._link_row(row, parent)
         self._speaker_slots, self._thread_slots = Slots(), Slots()
         rows, kept = slice(self.start, self.end), self.entries[self.start :]

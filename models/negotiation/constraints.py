@@ -80,7 +80,7 @@ ALLOWED = [[column for column, move in enumerate(MOVES) if _allows(progress, mov
 """The moves that the present speaker may add in each state, as columns of `MOVES`."""
 
 
-class Problem(NamedTuple):
+class SequencingProblem(NamedTuple):
     """The probabilities for some sentences in a row by one speaker.
 
     Each sentence takes a move, and either stays in the sequence of the sentence before it, joins

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import pulp
 
-from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, Choice, Problem
+from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, Choice, SequencingProblem
 
 _SMALL = {"presolve": "off", "mip_heuristic_run_feasibility_jump": False}
 """On programs this small, each of these costs HiGHS more than the solve itself."""
@@ -35,7 +35,7 @@ class _Step(NamedTuple):
     opens: bool = False
 
 
-def solve(problem: Problem) -> list[Choice]:
+def solve(problem: SequencingProblem) -> list[Choice]:
     """The choices with the largest sum of probabilities that break no constraint."""
     program, names = pulp.LpProblem("negotiation", pulp.LpMaximize), count()
     takers: list[list[tuple[Any, int, _Step]]] = [[] for _ in problem.moves]
@@ -68,7 +68,7 @@ def solve(problem: Problem) -> list[Choice]:
     return chosen
 
 
-def _steps(problem: Problem, path: int, at: int, place: _Place) -> Iterator[_Step]:
+def _steps(problem: SequencingProblem, path: int, at: int, place: _Place) -> Iterator[_Step]:
     def taking(state: int, chance: float, opens: bool = False) -> Iterator[_Step]:
         for column in ALLOWED[state]:
             to = _Place(NEXT[state][True][MOVES[column]], True)

@@ -2,13 +2,13 @@
 
 from heapq import heappop, heappush
 
-from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, Choice, Problem
+from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, Choice, SequencingProblem
 
 MAX_STEPS = 60
 """A millisecond or so. What takes longer is left to the solver."""
 
 
-def search(problem: Problem, max_steps: int = MAX_STEPS) -> list[Choice] | None:
+def search(problem: SequencingProblem, max_steps: int = MAX_STEPS) -> list[Choice] | None:
     """The best choices, or None if they were not found within `max_steps`.
 
     This is A*: a partial answer's regret is how far it falls short of choosing the likeliest move and
@@ -44,7 +44,7 @@ def search(problem: Problem, max_steps: int = MAX_STEPS) -> list[Choice] | None:
     return None
 
 
-def unconstrained(problem: Problem) -> list[Choice]:
+def unconstrained(problem: SequencingProblem) -> list[Choice]:
     """The likeliest move and sequence of each sentence, whatever they break: the paper's comparison."""
     chosen, current = [], problem.current
     for at, moves in enumerate(problem.moves):

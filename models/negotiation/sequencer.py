@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.message import Message, Sentence, ThreadedMessage
-from models.negotiation.constraints import EMPTY, MOVES, NEXT, Choice, Problem
+from models.negotiation.constraints import EMPTY, MOVES, NEXT, Choice, SequencingProblem
 from models.negotiation.context import Context, context_of
 from models.negotiation.cues import ScoredText
 from models.negotiation.linear import Floats, Linear, sigmoid, softmax
@@ -19,10 +19,10 @@ MAX_JOINT = 3 * BLOCK
 
 _FIRST = [0.0] * 4
 
-Decoder = Callable[[Problem], list[Choice]]
+Decoder = Callable[[SequencingProblem], list[Choice]]
 
 
-def constrained(problem: Problem) -> list[Choice]:
+def constrained(problem: SequencingProblem) -> list[Choice]:
     """The optimum of the ILP: from the search where that is quick, else from the solver."""
     if chosen := search(problem):
         return chosen
@@ -46,7 +46,7 @@ class Sequencer:
     """The paper's λ."""
     horizon: float
 
-    def problem(self, scored: ScoredText, context: Context) -> Problem:
+    def problem(self, scored: ScoredText, context: Context) -> SequencingProblem:
         scores = scored.cues.dot(self.sentence.total(context.features)).tolist()
         moves = [softmax(*score[:4]) for score in scores]
         joins: list[list[float]] = [[]] * len(moves)
@@ -55,7 +55,7 @@ class Sequencer:
             joins = [list(map(sigmoid, row)) for row in pair_cues(moves).dot(weights.T).tolist()]
         stays = [sigmoid(score[5]) if at else 0.0 for at, score in enumerate(scores)]
         opens = [self.new_weight * sigmoid(score[4]) for score in scores]
-        return Problem(moves, stays, joins, opens, context.states)
+        return SequencingProblem(moves, stays, joins, opens, context.states)
 
     def decide(
         self,
@@ -80,7 +80,7 @@ class Sequencer:
         return tuple(sentences)
 
 
-def _decode_in_blocks(whole: Problem, decode: Decoder) -> list[Choice]:
+def _decode_in_blocks(whole: SequencingProblem, decode: Decoder) -> list[Choice]:
     """Each block is decided jointly, given the blocks before it."""
     known, count = len(whole.states), len(whole.moves)
     states = [*whole.states, *[EMPTY] * count]
@@ -91,7 +91,7 @@ def _decode_in_blocks(whole: Problem, decode: Decoder) -> list[Choice]:
         if chosen:
             current = min(chosen[-1][1], known)
             numbers += [chosen[-1][1]] if current == known else []
-        part = Problem(
+        part = SequencingProblem(
             whole.moves[block],
             whole.stays[block],
             whole.joins[block],

@@ -6,7 +6,7 @@ import numpy as np
 
 from models.sentence_encoder import Floats
 from models.summary.calibration import AnswerEvidence, Calibration
-from models.summary.network import Role, Scores
+from models.summary.network import Role, TaggerScores
 from models.summary.tokens import TokenisedMessage
 from models.summary.values import Analysis, Category, State
 
@@ -23,7 +23,7 @@ Thread = Sequence[TokenisedMessage]
 
 
 def decode(
-    thread: Thread, scores: Scores, calibration: Calibration
+    thread: Thread, scores: TaggerScores, calibration: Calibration
 ) -> tuple[Analysis, AnswerEvidence | None]:
     """The analysis without its title, and what its confidence rests on."""
 
@@ -96,7 +96,7 @@ def _answers(thread: Thread, roles: Floats, question: int) -> list[range]:
     return answers[:2]
 
 
-def _evidence(scores: Scores, answer: range) -> AnswerEvidence:
+def _evidence(scores: TaggerScores, answer: range) -> AnswerEvidence:
     answered = np.array([each.state in (State.ANSWERED, State.RESOLVED) for each in Category])
     odds = np.logaddexp.reduce(scores.categories[answered]) - np.logaddexp.reduce(
         scores.categories[~answered]

@@ -44,7 +44,7 @@ _FILE_NAME = re.compile(
 _SPOILER_RUN = re.compile(f"{SPOILER}+")
 
 
-class Link(NamedTuple):
+class Hyperlink(NamedTuple):
     position: int
     url: str
 
@@ -54,7 +54,7 @@ class ParsedText(NamedTuple):
     """The text, with each character of markup overwritten by `HIDDEN`, and of a spoiler by `SPOILER`."""
     parts: list[Span]
     """Its sentences, blocks of code and quotations."""
-    links: list[Link]
+    links: list[Hyperlink]
 
     def plain(self, start: int = 0, end: int | None = None) -> str:
         """What a reader sees of these characters."""
@@ -84,7 +84,7 @@ def parse(text: str) -> ParsedText:
         )
     parts = split_sentences(text)
     characters, start = list(text), 0
-    links: list[Link] = []
+    links: list[Hyperlink] = []
     for part in parts:
         if part.kind is Kind.CODE:
             links += _hide_markup(text, start, part.start, characters)
@@ -93,7 +93,7 @@ def parse(text: str) -> ParsedText:
     return ParsedText("".join(characters), parts, links)
 
 
-def _hide_markup(text: str, start: int, end: int, characters: list[str]) -> list[Link]:
+def _hide_markup(text: str, start: int, end: int, characters: list[str]) -> list[Hyperlink]:
     """Overwrite the markup between `start` and `end` in `characters`, and return the links found there."""
 
     def hide(first: int, last: int) -> None:
@@ -113,14 +113,14 @@ def _hide_markup(text: str, start: int, end: int, characters: list[str]) -> list
             keep_only(found, "label")
             _hide_markup(text, *found.span("label"), characters)
             if not found["image"] and found[0].endswith(")") and URL.fullmatch(found["target"]):
-                links.append(Link(first, found["target"]))
+                links.append(Hyperlink(first, found["target"]))
         elif found["address"]:
             keep_only(found, "caption" if found["caption"] else "address")
             if URL.fullmatch(found["address"]):
-                links.append(Link(first, found["address"]))
+                links.append(Hyperlink(first, found["address"]))
         elif found["url"]:
             url = _without_punctuation(found["url"])
-            links.append(Link(first, url.replace("\\_", "_")))
+            links.append(Hyperlink(first, url.replace("\\_", "_")))
             for mark in [mark for mark in opened if found["url"].rstrip(".,;:!?)").endswith(mark)]:
                 opening, closing = opened.pop(mark), text.rindex(mark, first, last)
                 hide(opening, opening + len(mark))

@@ -43,7 +43,7 @@ class TitleTag(IntEnum):
     """The log odds that the poster would use the word in a title of their own."""
 
 
-class Scores(NamedTuple):
+class TaggerScores(NamedTuple):
     categories: Floats
     roles: Floats
     title_tags: Floats
@@ -54,7 +54,7 @@ class SummaryNetwork:
         self.encoder = SentenceEncoder(folder / ENCODER_FILE)
         self._tagger = OnnxNetwork(folder / TAGGER_FILE)
 
-    def scores(self, thread: Sequence[TokenisedMessage], title: TitleWords) -> Scores:
+    def scores(self, thread: Sequence[TokenisedMessage], title: TitleWords) -> TaggerScores:
         vectors = [self.encoder.token_vectors(each.tokens) for each in thread]
         inputs = (
             np.stack([each.mean(0) for each in vectors]),
@@ -64,4 +64,4 @@ class SummaryNetwork:
             title.features,
             title.messages,
         )
-        return Scores(*self._tagger.run(dict(zip(TAGGER_INPUTS, inputs, strict=True))))
+        return TaggerScores(*self._tagger.run(dict(zip(TAGGER_INPUTS, inputs, strict=True))))

@@ -11,7 +11,7 @@ from models.summary.markup import HIDDEN, ParsedText
 from models.summary.network import TitleTag
 from models.summary.quotes import shorten
 from models.summary.tokens import TokenisedMessage, Word
-from models.summary.values import Span
+from models.summary.values import TitleSpan
 
 MAX_LENGTH = 80
 _CANDIDATES = 20
@@ -32,7 +32,7 @@ _PAIRS = ("()", "[]", "“”", "（）", '""', "``")
 _TERM = re.compile(r"\w+")
 
 
-def choose_title(thread: Sequence[TokenisedMessage], title: TitleWords, tags: Floats) -> Span | None:
+def choose_title(thread: Sequence[TokenisedMessage], title: TitleWords, tags: Floats) -> TitleSpan | None:
     first, last = title.spans.T
     sums = np.concatenate([[0], tags[:, TitleTag.INSIDE].cumsum()])
     scores = tags[first, TitleTag.FIRST] + sums[last + 1] - sums[first] + tags[last, TitleTag.LAST]
@@ -46,7 +46,7 @@ def choose_title(thread: Sequence[TokenisedMessage], title: TitleWords, tags: Fl
         overlap = 2 * sum(chances.values()) / (len(chances) + _USUAL_WORDS)
         merit = scores[candidate] + _OVERLAP_WEIGHT * overlap - _cut_cost(title.words, words)
         if span and chances and merit > best_merit:
-            best, best_merit = Span(each.message.id, *span), merit
+            best, best_merit = TitleSpan(each.message.id, *span), merit
     return best
 
 

@@ -85,7 +85,7 @@ class Category(StrEnum):
         return State.DISCUSSION if self in (Category.ANNOUNCEMENT, Category.SMALL_TALK) else State(self)
 
 
-class Span(NamedTuple):
+class TitleSpan(NamedTuple):
     """The characters from `start` to `end` of the text of the message with this id."""
 
     message: str
@@ -108,7 +108,7 @@ class Analysis:
     """The asker's report on the advice, or the message that ended a discussion."""
     points: tuple[str, ...] = ()
     """The main points of a thread that is no question, oldest first."""
-    title: Span | None = None
+    title: TitleSpan | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -132,5 +132,5 @@ class Analysis:
             answer_confidence=data["answer_confidence"],
             outcome=data["outcome"],
             points=tuple(data["points"]),
-            title=Span(*data["title"]) if data["title"] else None,
+            title=TitleSpan(*data["title"]) if data["title"] else None,
         )

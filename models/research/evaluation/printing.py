@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 
 from models.research.evaluation.placements import NEAR
-from models.research.evaluation.report import Report, Result
+from models.research.evaluation.report import Evaluation, Result
 from models.research.evaluation.summaries import Share
 from models.text import printable_line, table
 
@@ -28,7 +28,7 @@ _TITLES = {
 }
 
 
-def as_text(report: Report) -> Iterator[str]:
+def as_text(report: Evaluation) -> Iterator[str]:
     model = report.results[0]
     shown = [name for name in _TITLES if name in model.values]
     titles = [_TITLES[name] for name in shown]
@@ -95,7 +95,7 @@ def summaries_as_json(name: str, shares: Mapping[str, Share]) -> Iterator[str]:
     yield json.dumps({"set": name, "results": results}) + "\n"
 
 
-def as_json(report: Report) -> Iterator[str]:
+def as_json(report: Evaluation) -> Iterator[str]:
     def percent(values: Mapping[str, float]) -> dict[str, float]:
         return {name: round(100 * value, 1) for name, value in values.items()}
 

@@ -21,7 +21,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Report:
+class Evaluation:
     name: str
     messages: int
     threads: int
@@ -32,7 +32,7 @@ class Report:
 
 def report(
     name: str, logs: Sequence[LabelledLog], method: str, decided: Sequence[Decisions], *, baselines: bool
-) -> Report:
+) -> Evaluation:
     """Measure a method's decisions, one mapping for each log."""
     results = [_result(method, logs, decided)]
     for rule in BASELINES if baselines else ():
@@ -40,7 +40,7 @@ def report(
         results.append(
             _result(rule.title(setting), logs, [rule.decide(log.messages, setting) for log in logs])
         )
-    return Report(
+    return Evaluation(
         name,
         messages=sum(len(log.threads) for log in logs),
         threads=sum(len(set(log.threads.values())) for log in logs),

@@ -9,7 +9,7 @@ from typing import Any
 from models.errors import UnbraidError
 from models.message import Message, Origin, ThreadedMessage
 from models.research.labels import BadLine, ReadLog, json_objects, messages_by_id
-from models.summary.values import Category, Span, State
+from models.summary.values import Category, State, TitleSpan
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Labels:
     continuations: tuple[str, ...] = ()
     """The messages of `answer` that continue the message before them."""
     points: tuple[str, ...] = ()
-    title: Span | None = None
+    title: TitleSpan | None = None
     unsure: bool = False
     """Whether careful readers could well disagree about the state."""
 
@@ -79,7 +79,7 @@ def _labels(row: Mapping[str, Any], messages: Mapping[str, Message]) -> Labels:
         Category(row["category"]) if "category" in row else None,
         ids("continuations"),
         ids("points"),
-        Span(*row["title"]) if "title" in row else None,
+        TitleSpan(*row["title"]) if "title" in row else None,
         bool(row.get("unsure")),
     )
 

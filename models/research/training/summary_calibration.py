@@ -14,11 +14,11 @@ from models.research.progress import Track
 from models.summary.calibration import Calibration
 from models.summary.decoding import Thread, decode
 from models.summary.features import title_words
-from models.summary.network import CALIBRATION_FILE, Scores, SummaryNetwork
+from models.summary.network import CALIBRATION_FILE, SummaryNetwork, TaggerScores
 from models.summary.tokens import tokenise_thread
 from models.summary.values import Category
 
-Scored = Sequence[tuple[Thread, Scores, Labels]]
+Scored = Sequence[tuple[Thread, TaggerScores, Labels]]
 Doubles = NDArray[np.float64]
 
 

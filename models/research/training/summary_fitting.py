@@ -42,7 +42,7 @@ _PLACEHOLDERS = {"[<-CODE->]": "\n```\ncode\n```\n", "[<-LINK->]": "https://exam
 
 
 @dataclass(frozen=True)
-class Settings:
+class SummarySettings:
     base: str = PRETRAINED
     """A BERT model, by its name on the Hugging Face hub or its folder."""
     epochs: int = 3
@@ -70,10 +70,10 @@ def train_summaries(
     out: Path,
     seed: int,
     track: Track = silently,
-    settings: Settings | None = None,
+    settings: SummarySettings | None = None,
 ) -> None:
     """Write the summary's files into `out`. The threads that are held out serve for calibration."""
-    trained_networks(threads, settings or Settings(), seed, track).export(out)
+    trained_networks(threads, settings or SummarySettings(), seed, track).export(out)
     calibrate(out, held_out, track)
 
 
@@ -101,7 +101,7 @@ def _sample_inputs(tokenizer: Tokenizer, width: int) -> list[Tensor]:
 
 
 def trained_networks(
-    threads: Sequence[LabelledThread], settings: Settings, seed: int, track: Track = silently
+    threads: Sequence[LabelledThread], settings: SummarySettings, seed: int, track: Track = silently
 ) -> Networks:
     tokenizer, encoder, tagger = networks = _untrained_networks(settings.base, seed)
     random = Random(seed)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.message import Move
-from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, Problem
+from models.negotiation.constraints import ALLOWED, EMPTY, MOVES, NEXT, SequencingProblem
 from models.negotiation.program import solve
 from models.negotiation.search import search, unconstrained
 from models.negotiation.sequencer import constrained
@@ -44,7 +44,7 @@ def cases(draw, most_sentences):
         return [random.random() for _ in range(many)]
 
     moves, joins = ([chances(many) for _ in range(count)] for many in (len(MOVES), joinable))
-    return earlier, Problem(
+    return earlier, SequencingProblem(
         moves, chances(count), joins, chances(count), tuple(map(state_of, earlier)), current
     )
 
@@ -84,7 +84,7 @@ def test_the_solver_finds_the_best_of_all_choices(case):
 
 def test_a_later_sentence_can_change_an_earlier_one():
     """Alone, the first would be K1. But then the question could not follow it in its sequence."""
-    problem = Problem([[0.55, 0.45, 0, 0], [0, 1, 0, 0]], [0, 0.9], [[], []], [1, 0.1], ())
+    problem = SequencingProblem([[0.55, 0.45, 0, 0], [0, 1, 0, 0]], [0, 0.9], [[], []], [1, 0.1], ())
     assert unconstrained(problem) == [(0, 0), (1, 0)]
     assert solve(problem) == search(problem) == [(1, 0), (1, 0)]
 
@@ -92,7 +92,7 @@ def test_a_later_sentence_can_change_an_earlier_one():
 def test_the_search_hands_a_hard_case_to_the_solver():
     moves = [[0.9, 0.1, 0, 0], [0.1, 0.9, 0, 0]] * 6
     answered = state_of([("other", Move.K2)])
-    problem = Problem(moves, [0.9] * 12, [[0.3, 0.2, 0.25]] * 12, [0.1] * 12, (answered,) * 3)
+    problem = SequencingProblem(moves, [0.9] * 12, [[0.3, 0.2, 0.25]] * 12, [0.1] * 12, (answered,) * 3)
     earlier = [[("other", Move.K2)]] * 3
     assert search(problem) is None
     best = worth(earlier, problem, search(problem, max_steps=10**6))

@@ -17,7 +17,7 @@ from models.research.labels.summaries import (
     as_one_thread,
 )
 from models.research.training.summary_fitting import (
-    Settings,
+    SummarySettings,
     train_summaries,
     trained_networks,
 )
@@ -28,7 +28,7 @@ from models.summary import State, Summariser, summarise
 from models.summary.features import message_features, pair_features, title_words
 from models.summary.network import ENCODER_FILE, SummaryNetwork
 from models.summary.tokens import tokenise_thread
-from models.summary.values import Category, Span
+from models.summary.values import Category, TitleSpan
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +40,7 @@ def thread(labels, *lines):
 
 
 def threads_about(subject):
-    title = Span("0", 11, 11 + len(subject))
+    title = TitleSpan("0", 11, 11 + len(subject))
     asks = f"ada: how can we {subject} here?"
     yield thread(Labels(State.UNANSWERED, ("0",), category=Category.UNANSWERED, title=title), asks)
     yield thread(
@@ -69,7 +69,7 @@ def base(tmp_path_factory):
 
 
 def test_training_learns_its_labels(base, tmp_path):
-    train_summaries(THREADS, THREADS, tmp_path, 0, settings=Settings(base, epochs=6, batch=4))
+    train_summaries(THREADS, THREADS, tmp_path, 0, settings=SummarySettings(base, epochs=6, batch=4))
     summariser = Summariser.load(tmp_path)
     for labelled in THREADS:
         given, (labels,) = as_one_thread(labelled.messages), labelled.labellings
@@ -82,14 +82,16 @@ def test_training_learns_its_labels(base, tmp_path):
 def test_the_same_seed_gives_the_same_model(base, tmp_path_factory):
     def version(seed):
         folder = tmp_path_factory.mktemp("model")
-        train_summaries(THREADS[:9], THREADS[:3], folder, seed, settings=Settings(base, epochs=1, batch=4))
+        train_summaries(
+            THREADS[:9], THREADS[:3], folder, seed, settings=SummarySettings(base, epochs=1, batch=4)
+        )
         return Summariser.load(folder).version
 
     assert version(1) == version(1) != version(2)
 
 
 def test_the_encoder_is_the_model_that_it_starts_from(base):
-    _, encoder, _ = trained_networks([], Settings(base, epochs=0), 0)
+    _, encoder, _ = trained_networks([], SummarySettings(base, epochs=0), 0)
     texts = [(101, 2054, 2003, 2023, 102), (101, 7592, 102)]
     original = transformers.AutoModel.from_pretrained(base)
     for tokens, vectors in encode(encoder, texts).items():
@@ -97,7 +99,7 @@ def test_the_encoder_is_the_model_that_it_starts_from(base):
 
 
 def test_onnx_gives_what_training_gives_in_a_padded_batch(base, tmp_path):
-    networks = trained_networks(THREADS, Settings(base, epochs=1, batch=4), 0)
+    networks = trained_networks(THREADS, SummarySettings(base, epochs=1, batch=4), 0)
     networks.export(tmp_path)
     served = SummaryNetwork(tmp_path)
     reads = [tokenise_thread(each.messages, served.encoder.tokenizer) for each in THREADS[:3]]

@@ -11,7 +11,7 @@ from models.message import Addressee
 from models.summary import Analysis, State, summarise
 from models.summary.markup import URL
 from models.summary.quotes import shorten
-from models.summary.values import Span
+from models.summary.values import TitleSpan
 
 LINES = (
     "ada: How do I rotate the logs?",
@@ -20,7 +20,9 @@ LINES = (
     "cy: Or let journald do it.",
     "ada: Thanks, done.",
 )
-RESOLVED = Analysis(State.RESOLVED, False, "0", (("1", "2"), ("3",)), 0.9, "4", ("0", "3"), Span("0", 9, 24))
+RESOLVED = Analysis(
+    State.RESOLVED, False, "0", (("1", "2"), ("3",)), 0.9, "4", ("0", "3"), TitleSpan("0", 9, 24)
+)
 ANSWERED = Analysis(State.ANSWERED, question="0", answers=(("1",),), answer_confidence=0.9)
 
 
@@ -142,7 +144,7 @@ ANALYSES = st.builds(
     st.none() | st.floats(0, 1),
     st.none() | IDS,
     st.lists(IDS, max_size=3).map(tuple),
-    st.none() | st.builds(Span, IDS, st.integers(0, 20), st.integers(0, 400)),
+    st.none() | st.builds(TitleSpan, IDS, st.integers(0, 20), st.integers(0, 400)),
 )
 
 
