@@ -27,7 +27,6 @@ from models.research.training.negotiation import train_negotiation
 from models.research.training.optimising import seed_torch
 from models.threader import LogPast, Threader
 
-_RIVALS = {"ff": FeedForward, "bilstm": BiLstm, "e2e": SessionState, "ptrnet": Pointer}
 _FINE_TUNING = Settings(rate=1e-3)
 _FINE_TUNING_EPOCHS = 3
 
@@ -73,7 +72,9 @@ def untrained_rival(name: str, encoder: Encoder, bert: str) -> Rival:
         from models.research.comparison.bert import Bert
 
         return Bert(encoder, bert)
-    return _RIVALS[name](encoder)
+    kinds: dict[str, Callable[[Encoder], Rival]]
+    kinds = {"ff": FeedForward, "bilstm": BiLstm, "e2e": SessionState, "ptrnet": Pointer}
+    return kinds[name](encoder)
 
 
 @dataclass(frozen=True)

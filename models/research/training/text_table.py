@@ -38,7 +38,8 @@ def fit_text_table(texts: Sequence[str], out: Path, seed: int, track: Track) -> 
 
     worthwhile = [pieces[:_LONGEST] for pieces in messages if len(pieces) > 3]
     taught = random.Random(seed).sample(worthwhile, min(_TAUGHT, len(worthwhile)))
-    ends = tokenizer.token_to_id("[CLS]"), tokenizer.token_to_id("[SEP]")
+    # An empty text has only the two tokens that open and close every text.
+    ends = tokenizer.encode("").ids
     vectors = _teach([[piece] for piece in range(size)] + taught, ends, track)
     alone, targets = (part - part.mean(0) for part in (vectors[:size], vectors[size:]))
     # Axes that suit the whole vocabulary as well as our chat, since other rooms talk of other things.
@@ -58,7 +59,7 @@ def fit_text_table(texts: Sequence[str], out: Path, seed: int, track: Track) -> 
 
 
 @torch.no_grad()
-def _teach(messages: list[list[int]], ends: tuple[int, int], track: Track) -> torch.Tensor:
+def _teach(messages: list[list[int]], ends: list[int], track: Track) -> torch.Tensor:
     """The teacher's unit vector for each message."""
     teacher = AutoModel.from_pretrained(PRETRAINED).eval()
     by_length: dict[int, list[int]] = {}
