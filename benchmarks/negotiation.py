@@ -12,7 +12,7 @@ from dataclasses import replace
 from bot.history.readers import read_log
 from models.message import Message, ThreadedMessage
 from models.model import Model
-from models.negotiation.constraints import Choice, Problem
+from models.negotiation.constraints import Choice, SequencingProblem
 from models.negotiation.negotiator import Negotiator
 from models.negotiation.program import solve
 from models.negotiation.search import search
@@ -36,7 +36,7 @@ def main(paths: Sequence[str]) -> None:
     model = Model.load()
     solves: list[float] = []
 
-    def counting(problem: Problem) -> list[Choice]:
+    def counting(problem: SequencingProblem) -> list[Choice]:
         if chosen := search(problem):
             return chosen
         start = time.process_time()
