@@ -23,9 +23,8 @@ from models.message import ThreadedMessage
 from models.model import Model
 from models.research import two_pass
 from models.research.comparison import SMALL_BERT, TITLES
-from models.research.comparison import printing as comparison
 from models.research.evaluation import printing
-from models.research.evaluation.report import report, without_unlabelled_end
+from models.research.evaluation.report import report
 from models.research.evaluation.scores import decisions
 from models.research.evaluation.summaries import summary_scores
 from models.research.labels import LABELS
@@ -116,7 +115,7 @@ def _threads(
     }
     model, thread_log = Model.load(folder), (threader if method == "links" else two_pass).thread_log
     for path, whole in found.items():
-        logs = [without_unlabelled_end(log) for log in whole] if method == "links" else whole
+        logs = [log.trimmed() for log in whole] if method == "links" else whole
         decided = [
             decisions(with_progress(thread_log(model, log.messages), len(log.messages), log.name))
             for log in logs
@@ -134,7 +133,7 @@ def _negotiation(data: Path, labels: Path, folder: Path | None, form: str) -> It
         raise UnbraidError(f"Cannot read coded sentences from {labels} ({error}). Check the file.") from error
     if not stretches:
         raise UnbraidError(f'{labels} has no line whose "part" is "test". Check the file.')
-    sections = dict(table_two(Model.load(folder), stretches))
+    sections = table_two(Model.load(folder), stretches)
     return printing.sections_as_json(sections) if form == "json" else printing.sections_as_text(sections)
 
 
@@ -256,9 +255,9 @@ def compare(
     40 minutes.
     """
     need_training_extra("Comparing", "torch", "transformers", "matplotlib")
-    from models.research.comparison.experiments import outcome_of
+    from models.research.comparison import printing as comparison
+    from models.research.comparison.experiments import finding_of, outcome_of
     from models.research.comparison.figure import draw
-    from models.research.comparison.findings import finding_of
     from models.research.comparison.methods import Setup
     from models.research.comparison.study import Study
 

@@ -10,9 +10,8 @@ from models.link.features import Features, features_of
 from models.link.names import Names
 from models.link.network import Network
 from models.link.new_questions import start_odds
-from models.link.slots import NO_SLOT
 from models.link.traits import Traits, describe
-from models.link.window import WINDOW, EncodedMessage, Entry, Window
+from models.link.window import NO_SLOT, EncodedMessage, Window, WindowEntry
 from models.message import Addressee, Message, ThreadedMessage
 
 _BURST_SECONDS = 60
@@ -51,12 +50,7 @@ class Linker:
         self, message: Message, moves: Floats, addressees: tuple[Addressee, ...] | None = None
     ) -> EncodedMessage:
         """Read a message. One that was placed before brings its addressees along."""
-        position = self._received
-        if addressees is None:
-            addressees = self._names.addressees(message, position - WINDOW)
-        self._names.note(message, position)
-        if position % WINDOW == 0:
-            self._names.forget_before(position - WINDOW)
+        addressees = self._names.read(message, self._received, addressees)
         self._received += 1
         return self._encode(message, moves, addressees)
 
@@ -101,7 +95,7 @@ class Linker:
 
     def append(self, incoming: EncodedMessage, thread: int, parent: str | None) -> None:
         self._write(incoming)
-        self.window.append(Entry(incoming.message, thread), parent)
+        self.window.append(WindowEntry(incoming.message, thread), parent)
         self._written = None
 
     def replace(self, placed: ThreadedMessage, moves: Floats) -> None:

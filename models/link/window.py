@@ -1,11 +1,12 @@
 """A room's latest messages, as arrays that features are read from."""
 
+from collections import OrderedDict
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
 from models.link.encoder import MAX_WORDS, Encoded, Floats
-from models.link.slots import NO_SLOT, Slots
 from models.link.traits import Traits
 from models.message import Addressee, Message
 
@@ -14,6 +15,26 @@ WINDOW = 200
 NOBODY = -1
 """No string hashes to this, and no row has this number."""
 _CAPACITY = WINDOW + 24
+SLOTS = 256
+NO_SLOT = SLOTS - 1
+
+
+class Slots:
+    """Small numbers for the threads or the speakers of a window, so that arrays can be indexed by them.
+
+    A key keeps its number until 255 other keys have been used since: more than a window has rows.
+    """
+
+    def __init__(self) -> None:
+        self._numbers: OrderedDict[Hashable, int] = OrderedDict()
+
+    def of(self, key: Hashable) -> int:
+        numbers = self._numbers
+        if key in numbers:
+            numbers.move_to_end(key)
+        else:
+            numbers[key] = len(numbers) if len(numbers) < NO_SLOT else numbers.popitem(last=False)[1]
+        return numbers[key]
 
 
 class EncodedMessage(NamedTuple):
@@ -26,7 +47,7 @@ class EncodedMessage(NamedTuple):
     projection: Floats
 
 
-class Entry(NamedTuple):
+class WindowEntry(NamedTuple):
     message: Message
     thread: int
 
@@ -42,7 +63,7 @@ class Window:
         self.start = self.end = 0
         self.dropped = 0
         """Rows shifted out so far: a message's position in the room is its row plus this."""
-        self.entries: list[Entry] = []
+        self.entries: list[WindowEntry] = []
         self._positions: dict[str, int] = {}
         self.times = np.zeros(_CAPACITY)
         self._speaker_slots, self._thread_slots = Slots(), Slots()
@@ -77,7 +98,7 @@ class Window:
         self.vectors[row] = incoming.text.vector
         self.projections[row] = incoming.projection
 
-    def append(self, entry: Entry, parent: str | None) -> None:
+    def append(self, entry: WindowEntry, parent: str | None) -> None:
         """Add the placement to the row that was written last, and move on."""
         self.entries.append(entry)
         self._link_row(self.end, parent)
@@ -89,7 +110,7 @@ class Window:
 
     def rewrite(self, row: int, incoming: EncodedMessage, thread: int, parent: str | None) -> None:
         self.write(row, incoming)
-        self.entries[row] = Entry(incoming.message, thread)
+        self.entries[row] = WindowEntry(incoming.message, thread)
         self._link_row(row, parent)
         self._speaker_slots, self._thread_slots = Slots(), Slots()
         rows, kept = slice(self.start, self.end), self.entries[self.start :]

@@ -11,9 +11,8 @@ from models.link.encoder import Encoder
 from models.message import Message
 from models.model import Model
 from models.research.comparison import SMALL_BERT
-from models.research.comparison.feed_forward import FeedForward
 from models.research.comparison.fitting import examples_for, fit
-from models.research.comparison.recurrent import BiLstm, Pointer, SessionState
+from models.research.comparison.networks import BiLstm, FeedForward, Pointer, SessionState
 from models.research.comparison.rival import Rival
 from models.research.comparison.study import Study
 from models.research.evaluation.baselines import PAUSE_LENGTH, tune
@@ -22,11 +21,10 @@ from models.research.labels.moves import Stretch
 from models.research.labels.threads import Corpora, LabelledLog
 from models.research.progress import Track, silently
 from models.research.training.link_examples import examples_of
-from models.research.training.link_fitting import Settings
-from models.research.training.link_network import LinkNetwork
+from models.research.training.link_network import LinkNetwork, Settings
 from models.research.training.links import Sampling, TrainingSet, fitted, prepare_lessons
 from models.research.training.negotiation import train_negotiation
-from models.research.training.seeding import seed_torch
+from models.research.training.optimising import seed_torch
 from models.threader import LogPast, Threader
 
 _FINE_TUNING = Settings(rate=1e-3)
@@ -53,7 +51,7 @@ def trained(name: str, study: Study, setup: Setup, track: Track) -> Trained:
     """A method's original model. None uses the shipped link network, which has seen the Gitter rooms."""
     logs, seed = study.elsewhere, setup.seed
     if name == "pause":
-        return _PauseRule(tune(PAUSE_LENGTH, logs).setting)
+        return _PauseRule(tune(PAUSE_LENGTH, logs))
     model = Model.load()
     seed_torch(seed)
     if name == "unbraid":
@@ -114,12 +112,9 @@ class _OurDesign:
             yield Decision(placed.thread, placed.parent)
 
     def retrained(self, rooms: Sequence[LabelledLog], track: Track) -> Trained:
-        model = self.model
-        examples = partial(examples_of, encoder=model.encoder, read=model.negotiator.read, trained=True)
-        sets = [
-            TrainingSet(room.name, examples(room, network=model.network), Sampling(_FINE_TUNING_EPOCHS))
-            for room in rooms
-        ]
+        model, sampling = self.model, Sampling(_FINE_TUNING_EPOCHS)
+        examples = (examples_of(room, model.encoder, model.negotiator.read, model.network) for room in rooms)
+        sets = [TrainingSet(each, sampling) for each in examples]
         return self.around(model, fitted(sets, _FINE_TUNING, self.seed, track, self.network), self.seed)
 
 
@@ -131,4 +126,4 @@ class _PauseRule:
         yield from PAUSE_LENGTH.decide(messages, self.seconds).values()
 
     def retrained(self, rooms: Sequence[LabelledLog], track: Track) -> Trained:
-        return _PauseRule(tune(PAUSE_LENGTH, rooms).setting)
+        return _PauseRule(tune(PAUSE_LENGTH, rooms))

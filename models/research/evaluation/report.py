@@ -1,7 +1,7 @@
 """All that `unbraid eval` finds for one labelled set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from models.research.evaluation.baselines import BASELINES, tune
 from models.research.evaluation.placements import PlacementScores, placement_scores
@@ -21,7 +21,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Report:
+class Evaluation:
     name: str
     messages: int
     threads: int
@@ -30,21 +30,17 @@ class Report:
     """The model's first, then the baselines'."""
 
 
-def without_unlabelled_end(log: LabelledLog) -> LabelledLog:
-    """Threading is causal, so what follows the last label cannot change a figure."""
-    last = max((place for place, message in enumerate(log.messages) if message.id in log.threads), default=-1)
-    return replace(log, messages=log.messages[: last + 1])
-
-
 def report(
     name: str, logs: Sequence[LabelledLog], method: str, decided: Sequence[Decisions], *, baselines: bool
-) -> Report:
+) -> Evaluation:
     """Measure a method's decisions, one mapping for each log."""
     results = [_result(method, logs, decided)]
-    if baselines:
-        tuned = (tune(baseline, logs) for baseline in BASELINES)
-        results += [_result(rule.name, logs, rule.decided) for rule in tuned]
-    return Report(
+    for rule in BASELINES if baselines else ():
+        setting = tune(rule, logs)
+        results.append(
+            _result(rule.title(setting), logs, [rule.decide(log.messages, setting) for log in logs])
+        )
+    return Evaluation(
         name,
         messages=sum(len(log.threads) for log in logs),
         threads=sum(len(set(log.threads.values())) for log in logs),

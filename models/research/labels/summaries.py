@@ -3,15 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from models.errors import UnbraidError
 from models.message import Message, Origin, ThreadedMessage
-from models.research.labels import BadLine, ReadLog, json_objects
-from models.summary.analysis import Span
-from models.summary.values import Category, State
+from models.research.labels import BadLine, ReadLog, json_objects, messages_by_id
+from models.summary.values import Category, State, TitleSpan
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Labels:
     continuations: tuple[str, ...] = ()
     """The messages of `answer` that continue the message before them."""
     points: tuple[str, ...] = ()
-    title: Span | None = None
+    title: TitleSpan | None = None
     unsure: bool = False
     """Whether careful readers could well disagree about the state."""
 
@@ -56,12 +54,7 @@ def as_one_thread(messages: Sequence[Message]) -> list[ThreadedMessage]:
 
 def read_summary_labels(labels: Path, data: Path, read_log: ReadLog) -> list[LabelledThread]:
     """A line holds one labelling, and may hold another under `second`."""
-
-    @cache
-    def log(file: str) -> dict[str, Message]:
-        return {message.id: message for message in read_log(data / file)}
-
-    threads = []
+    log, threads = messages_by_id(data, read_log), []
     for number, row in json_objects(labels):
         try:
             messages = {id_: log(row["file"])[id_] for id_ in row["messages"]}
@@ -86,7 +79,7 @@ def _labels(row: Mapping[str, Any], messages: Mapping[str, Message]) -> Labels:
         Category(row["category"]) if "category" in row else None,
         ids("continuations"),
         ids("points"),
-        Span(*row["title"]) if "title" in row else None,
+        TitleSpan(*row["title"]) if "title" in row else None,
         bool(row.get("unsure")),
     )
 

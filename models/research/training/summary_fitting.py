@@ -10,15 +10,22 @@ from typing import NamedTuple
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
-from transformers import AutoModel, AutoTokenizer, logging
+from transformers import logging
 
 from models.message import Message
 from models.research.labels.summaries import LabelledThread
 from models.research.progress import Track, silently
-from models.research.training.seeding import seed_torch
+from models.research.training.optimising import seed_torch
 from models.research.training.summary_calibration import calibrate
 from models.research.training.summary_losses import Example, batch_loss
-from models.research.training.summary_network import Encoder, Tagger, export_encoder, export_tagger
+from models.research.training.summary_network import (
+    PRETRAINED,
+    BertEncoder,
+    Tagger,
+    export_encoder,
+    export_tagger,
+    plain_tokenizer,
+)
 from models.research.training.summary_variants import earlier_stage, other_alphabet, other_ending
 from models.summary.features import message_features, pair_features, title_words
 from models.summary.network import ENCODER_FILE, TAGGER_FILE
@@ -35,8 +42,8 @@ _PLACEHOLDERS = {"[<-CODE->]": "\n```\ncode\n```\n", "[<-LINK->]": "https://exam
 
 
 @dataclass(frozen=True)
-class Settings:
-    base: str = "sentence-transformers/all-MiniLM-L6-v2"
+class SummarySettings:
+    base: str = PRETRAINED
     """A BERT model, by its name on the Hugging Face hub or its folder."""
     epochs: int = 3
     batch: int = 16
@@ -49,7 +56,7 @@ class Settings:
 
 class Networks(NamedTuple):
     tokenizer: Tokenizer
-    encoder: Encoder
+    encoder: BertEncoder
     tagger: Tagger
 
     def export(self, out: Path) -> None:
@@ -63,20 +70,17 @@ def train_summaries(
     out: Path,
     seed: int,
     track: Track = silently,
-    settings: Settings | None = None,
+    settings: SummarySettings | None = None,
 ) -> None:
     """Write the summary's files into `out`. The threads that are held out serve for calibration."""
-    trained_networks(threads, settings or Settings(), seed, track).export(out)
+    trained_networks(threads, settings or SummarySettings(), seed, track).export(out)
     calibrate(out, held_out, track)
 
 
 def _untrained_networks(base: str, seed: int) -> Networks:
     seed_torch(seed)
     logging.disable_progress_bar()  # type: ignore[no-untyped-call,unused-ignore]
-    tokenizer = Tokenizer.from_str(AutoTokenizer.from_pretrained(base).backend_tokenizer.to_str())
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    encoder = Encoder(AutoModel.from_pretrained(base))
+    tokenizer, encoder = plain_tokenizer(base), BertEncoder(base)
     _, features, pairs, _, word_features, _ = _sample_inputs(tokenizer, encoder.width)
     tagger = Tagger(encoder.width, features.shape[-1], pairs.shape[-1], word_features.shape[-1])
     return Networks(tokenizer, encoder, tagger)
@@ -97,7 +101,7 @@ def _sample_inputs(tokenizer: Tokenizer, width: int) -> list[Tensor]:
 
 
 def trained_networks(
-    threads: Sequence[LabelledThread], settings: Settings, seed: int, track: Track = silently
+    threads: Sequence[LabelledThread], settings: SummarySettings, seed: int, track: Track = silently
 ) -> Networks:
     tokenizer, encoder, tagger = networks = _untrained_networks(settings.base, seed)
     random = Random(seed)
