@@ -21,13 +21,12 @@ from statistics import mean
 from models.link.encoder import words_of
 from models.model import Model
 from models.research.evaluation.placements import judge
-from models.research.evaluation.report import without_unlabelled_end
 from models.research.evaluation.scores import Scores, decisions
 from models.research.labels import LABELS
 from models.research.labels.threads import read_corpora, read_labelled, read_pointer_labels
 from models.research.progress import silently
-from models.research.training.link_fitting import Settings
-from models.research.training.links import learn, prepare_lessons
+from models.research.training.link_network import Settings
+from models.research.training.links import prepare_lessons
 from models.threader import thread_log
 
 WHOLE = Settings()
