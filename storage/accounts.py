@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from storage.database import Connection, insert_new
+from storage.database import Connection, first_as, insert_new
 from storage.tables import accounts, membership_tasks
 
 
@@ -51,8 +51,7 @@ def register(connection: Connection, user_id: str, now: float) -> Account:
 
 
 def get(connection: Connection, user_id: str) -> Account | None:
-    rows = connection.execute(select(accounts).where(accounts.c.user_id == user_id))
-    return next((Account(**row._asdict()) for row in rows), None)
+    return first_as(Account, connection, select(accounts).where(accounts.c.user_id == user_id))
 
 
 def every(connection: Connection) -> set[str]:
@@ -65,12 +64,8 @@ def set_device(connection: Connection, user_id: str, device_id: str) -> None:
 
 def advance(connection: Connection, user_id: str, since: str | None, token: str) -> bool:
     """Move the sync token on. False if it was not at `since`: that batch has been committed already."""
-    return (
-        connection.execute(
-            _ADVANCE, {"account": user_id, "since": since, "sync_token": token, "synced_at": time.time()}
-        ).rowcount
-        == 1
-    )
+    values = {"account": user_id, "since": since, "sync_token": token, "synced_at": time.time()}
+    return connection.execute(_ADVANCE, values).rowcount == 1
 
 
 def add_task(
@@ -97,10 +92,5 @@ def take_task(
     connection: Connection, account: str, target: str, queued_at: float | None = None
 ) -> MembershipTask | None:
     unchanged = {} if queued_at is None else {"time": queued_at}
-    removal = (
-        delete(membership_tasks)
-        .filter_by(account=account, target=target, **unchanged)
-        .returning(membership_tasks)
-    )
-    row = connection.execute(removal).first()
-    return MembershipTask(*row) if row else None
+    removal = delete(membership_tasks).filter_by(account=account, target=target, **unchanged)
+    return first_as(MembershipTask, connection, removal.returning(membership_tasks))

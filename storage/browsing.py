@@ -1,6 +1,6 @@
 """Lists of threads and of messages, a page at a time, as one person may see them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -37,6 +37,16 @@ class Paged(Generic[T]):
     next: Cursor | None
 
 
+def paged(found: Sequence[T], limit: int, key: Callable[[T], int]) -> Paged[T]:
+    """Of a list that is ordered by one number. `found` holds more than `limit` if the list goes on."""
+    return Paged(list(found[:limit]), (0, key(found[limit - 1])) if len(found) > limit else None)
+
+
+def sliced(ranked: Sequence[T], limit: int, start: int) -> Paged[T]:
+    """Of a list that has no stable key, such as a ranking."""
+    return paged(ranked[start:], limit, lambda _: start + limit)
+
+
 @dataclass(frozen=True, slots=True)
 class Filter:
     """The person and the dates must fit the same message."""
@@ -54,9 +64,10 @@ class Filter:
         since = [] if self.since is None else [end >= self.since]
         return since + ([] if self.until is None else [(end if start is None else start) < self.until])
 
-
-class Found(NamedTuple):
-    thread: ThreadNumber
+    @property
+    def conditions(self) -> list[ColumnElement[bool]]:
+        """On `messages`."""
+        return [*(self.person.conditions if self.person else []), *self.dates(unindexed(_m.time))]
 
 
 class ReviewCause(StrEnum):
@@ -78,22 +89,37 @@ _t, _m = threads.c, message_rows.c
 
 def filtered(
     connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter, limit: int, cursor: Cursor | None
-) -> Paged[Found]:
-    """The thread last spoken in comes first. The filter's words are left to `bot.threads.search`."""
-    spoken = wanted.person.conditions if wanted.person else []
+) -> Paged[ThreadNumber]:
+    """The thread last spoken in comes first. The filter's words are left to `bot.search.query`."""
     fitting = [_t.room_id == room_id, _t.size > 0, *wanted.dates(_t.last_time, _t.first_time)]
     if wanted.state:
         fitting.append(_t.state == wanted.state.value)
     if cursor:
         fitting.append(_t.last_position < cursor[1])
-    if spoken:
-        theirs = connection.scalars(
-            select(_m.thread).where(rooms.within(room_id), *spoken).limit(_FEW + 1)
-        ).all()
-        fitting += [_t.number.in_(set(theirs))] if len(theirs) <= _FEW else []
-    fitting.append(seen_by(viewer, *spoken, *wanted.dates(unindexed(_m.time))))
+    if (theirs := threads_of_person(connection, room_id, wanted, _FEW)) is not None:
+        fitting.append(_t.number.in_(theirs))
+    fitting.append(seen_by(viewer, *wanted.conditions))
     query = select(_t.number, literal(0), _t.last_position).where(*fitting)
     return _page(connection, query.order_by(_t.last_position.desc()), limit)
+
+
+def threads_of_person(connection: Connection, room_id: RoomId, wanted: Filter, few: int) -> set[int] | None:
+    """All in which the filter's person wrote. None if there is no person, or they wrote more than a few."""
+    if not wanted.person:
+        return None
+    query = select(_m.thread).where(rooms.within(room_id), *wanted.person.conditions)
+    found = connection.scalars(query.limit(few + 1)).all()
+    return set(found) if len(found) <= few else None
+
+
+def passing(
+    connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter, numbers: list[int]
+) -> set[int]:
+    """Those of these threads that have a visible message by the filter's person and within its dates."""
+    if not (conditions := wanted.conditions):
+        return set(numbers)
+    query = select(_t.number).where(_t.room_id == room_id, _t.number.in_(numbers))
+    return set(connection.scalars(query.where(seen_by(viewer, *conditions))))
 
 
 def unanswered(
@@ -103,7 +129,7 @@ def unanswered(
     since: float | None,
     limit: int,
     cursor: Cursor | None,
-) -> Paged[Found]:
+) -> Paged[ThreadNumber]:
     """Oldest first."""
     # Spelled out in the statement, or neither database could prove that the partial index serves it.
     is_open = _t.state == literal(State.UNANSWERED.value, literal_execute=True)
@@ -125,12 +151,12 @@ def to_review(
     cursor: Cursor | None,
 ) -> Paged[ReviewReason]:
     """Threads that no moderator has reviewed since: the worst rated, then those with most doubtful links."""
-    reasons: dict[int, ReviewReason] = {}
+    reasons, start = dict[int, ReviewReason](), cursor[1] if cursor else 0
     for reason, query in ((ReviewCause.RATINGS, _rated_low), (ReviewCause.LINKS, _with_doubtful_links)):
-        if because in (None, reason) and len(reasons) <= limit + (cursor[1] if cursor else 0):
+        if because in (None, reason) and len(reasons) <= start + limit:
             for thread, number, lowest in connection.execute(query(room_id, viewer)):
                 reasons.setdefault(thread, ReviewReason(thread, reason, number, lowest))
-    return _sliced(list(reasons.values()), limit, cursor)
+    return sliced(list(reasons.values()), limit, start)
 
 
 def message_range(
@@ -216,16 +242,8 @@ def _with_doubtful_links(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, An
     )
 
 
-def _page(connection: Connection, query: Select[Any, Any, Any], limit: int) -> Paged[Found]:
+def _page(connection: Connection, query: Select[Any, Any, Any], limit: int) -> Paged[ThreadNumber]:
     """Of a query for a thread's number and its cursor."""
     rows = connection.execute(query.limit(limit + 1)).all()
     more = (rows[limit - 1][1], rows[limit - 1][2]) if len(rows) > limit else None
-    return Paged([Found(row[0]) for row in rows[:limit]], more)
-
-
-def _sliced(ranked: Sequence[T], limit: int, cursor: Cursor | None) -> Paged[T]:
-    """Of a list that has no stable key, such as a ranking."""
-    start = cursor[1] if cursor else 0
-    return Paged(
-        list(ranked[start : start + limit]), (0, start + limit) if len(ranked) > start + limit else None
-    )
+    return Paged([row[0] for row in rows[:limit]], more)

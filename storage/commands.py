@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select, union_all, update
 
 from models.message import Message
-from storage.database import Connection, insert_new
+from storage.database import Connection, first_as, insert_new
 from storage.tables import commands, corrections, votes
 
 
@@ -45,8 +45,7 @@ def first_delivery(connection: Connection, event_id: str) -> bool:
 
 
 def get(connection: Connection, event_id: str) -> PastCommand | None:
-    row = connection.execute(_GET, {"event": event_id}).first()
-    return PastCommand(*row) if row else None
+    return first_as(PastCommand, connection, _GET, event=event_id)
 
 
 def record(connection: Connection, message: Message, *, had_effect: bool) -> None:

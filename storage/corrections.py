@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, exists, func, insert, or_, sele
 
 from models.summary.values import State
 from storage import messages, rooms, threads
-from storage.database import Connection, chunks
+from storage.database import Connection, chunks, first_as
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.tables import corrected_messages, corrected_settings, corrections
 from storage.tables import messages as message_rows
@@ -34,15 +34,7 @@ class CorrectionAction(StrEnum):
     """The thread is no question, and waits for no answer."""
 
 
-_OF_GROUPING = [
-    action.value
-    for action in (
-        CorrectionAction.MOVE,
-        CorrectionAction.SPLIT,
-        CorrectionAction.MERGE,
-        CorrectionAction.CONFIRM,
-    )
-]
+_OF_GROUPING = CorrectionAction.MOVE, CorrectionAction.SPLIT, CorrectionAction.MERGE, CorrectionAction.CONFIRM
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +92,7 @@ class Authorship(TypedDict):
 _c, _m, _t = corrections.c, message_rows.c, thread_rows.c
 _moved, _set = corrected_messages.c, corrected_settings.c
 _NOT_UNDONE = _c.undone_at.is_(None)
-REGROUPS = _NOT_UNDONE & _c.action.in_(_OF_GROUPING)
+REGROUPS = _NOT_UNDONE & _c.action.in_([action.value for action in _OF_GROUPING])
 """The condition that a correction stands, and is about which messages belong together."""
 _MADE_BY = select(corrections).where(_c.event_id == bindparam("event"), _c.room_id == bindparam("room"))
 
@@ -155,13 +147,8 @@ def undo(connection: Connection, correction: Correction, back: Change, user: Vie
     _execute(connection, room_id, back)
     if back.dissolves and threads.numbered(connection, room_id, [back.thread])[0].merged_into:
         # What was decided of a thread since goes with it, and must not be listed as standing.
-        about_it = (
-            _c.room_id == room_id,
-            _c.id > correction.id,
-            _c.thread == back.thread,
-            _c.target == _c.thread,
-        )
-        while later := _latest(connection, *about_it, _NOT_UNDONE):
+        about_it = _c.id > correction.id, _c.thread == back.thread, _c.target == _c.thread
+        while later := _latest(connection, room_id, *about_it, _NOT_UNDONE):
             undo(connection, later, reverse_of(connection, later), user)
 
 
@@ -197,7 +184,7 @@ def latest_conflict(
     With `by_moderator`, it looks only for a moderator's decision about the very messages and settings,
     or one that parted two threads which the change would join again.
     """
-    since = _c.room_id == room_id, _c.id > after, _NOT_UNDONE, *([_c.by_moderator] if by_moderator else [])
+    since = _c.id > after, _NOT_UNDONE, *([_c.by_moderator] if by_moderator else [])
     ends, by_others = [change.thread, change.target], _c.user_id.is_distinct_from(user_id_of(user))
     emptied = select(_t.number).where(_t.room_id == room_id, _t.number.in_(ends), _t.merged_into.is_not(None))
     conflicts: list[ColumnElement[bool]] = [
@@ -217,7 +204,7 @@ def latest_conflict(
     if change.dissolves:
         parted = _concerning(change.thread) & _concerning(change.target)
         conflicts.append(by_others & (parted if by_moderator else _concerning(change.thread)))
-    found = (_latest(connection, *since, conflict) for conflict in conflicts)
+    found = (_latest(connection, room_id, *since, conflict) for conflict in conflicts)
     return max(filter(None, found), key=lambda correction: correction.id, default=None)
 
 
@@ -226,26 +213,25 @@ def latest_regrouping(
 ) -> Correction | None:
     """The latest standing correction that moved messages into or out of a thread."""
     moves = _NOT_UNDONE, _c.target != _c.thread, _concerning(thread)
-    return _latest(connection, _c.room_id == room_id, _c.id > after, *moves)
+    return _latest(connection, room_id, _c.id > after, *moves)
 
 
 def get(connection: Connection, room_id: RoomId, correction_id: int, viewer: Viewer) -> Correction | None:
-    return _latest(connection, _c.room_id == room_id, _c.id == correction_id, _readable(viewer))
+    return _latest(connection, room_id, _c.id == correction_id, _readable(viewer))
 
 
 def made_by_event(connection: Connection, room_id: RoomId, event_id: str) -> Correction | None:
-    row = connection.execute(_MADE_BY, {"event": event_id, "room": room_id}).first()
-    return Correction(*row) if row else None
+    return first_as(Correction, connection, _MADE_BY, event=event_id, room=room_id)
 
 
 def is_confirmed(connection: Connection, room_id: RoomId, thread: ThreadNumber, position: Position) -> bool:
     """Whether a moderator confirmed a thread's grouping after the message at this position arrived."""
     confirms = _c.action == CorrectionAction.CONFIRM.value, _c.thread == thread, _c.horizon > position
-    return _latest(connection, _c.room_id == room_id, _NOT_UNDONE, *confirms) is not None
+    return _latest(connection, room_id, _NOT_UNDONE, *confirms) is not None
 
 
 def latest_by(connection: Connection, room_id: RoomId, user: str) -> Correction | None:
-    return _latest(connection, _c.room_id == room_id, _c.user_id == user, _NOT_UNDONE)
+    return _latest(connection, room_id, _c.user_id == user, _NOT_UNDONE)
 
 
 def last_id(connection: Connection, room_id: RoomId) -> int:
@@ -292,17 +278,14 @@ def reviewed(
     room_id: RoomId, thread: ColumnElement[int], *, since: ColumnElement[float]
 ) -> ColumnElement[bool]:
     """The condition that a moderator has corrected or confirmed a thread's grouping since some time."""
-    review = _c.room_id == room_id, _c.by_moderator, REGROUPS, _c.time >= since
-    return or_(*(exists().where(*review, end == thread) for end in (_c.thread, _c.target)))
+    return or_(*(_review(room_id, end == thread, _c.time >= since) for end in (_c.thread, _c.target)))
 
 
 def inspected(
     room_id: RoomId, thread: ColumnElement[int], *, since: ColumnElement[float]
 ) -> ColumnElement[bool]:
     """Like `reviewed`, but moving messages into a thread does not count: that is done without reading it."""
-    return exists().where(
-        _c.room_id == room_id, _c.by_moderator, REGROUPS, _c.thread == thread, _c.time >= since
-    )
+    return _review(room_id, _c.thread == thread, _c.time >= since)
 
 
 def placement_reviewed(room_id: RoomId) -> ColumnElement[bool]:
@@ -312,14 +295,8 @@ def placement_reviewed(room_id: RoomId) -> ColumnElement[bool]:
         its_own, move.c.id == _moved.correction_id, move.c.undone_at.is_(None), move.c.target == _m.thread
     )
     arrived_later = moved_here.where(move.c.id > _c.id).correlate(corrections, message_rows)
-    review = (
-        _c.room_id == room_id,
-        _c.by_moderator,
-        REGROUPS,
-        _c.thread == _m.thread,
-        _c.horizon > _m.position,
-    )
-    return moved_here.where(move.c.by_moderator) | exists().where(*review, ~arrived_later)
+    was_there = _c.thread == _m.thread, _c.horizon > _m.position, ~arrived_later
+    return moved_here.where(move.c.by_moderator) | _review(room_id, *was_there)
 
 
 def drop_reopened(connection: Connection, room_id: RoomId, positions: Collection[Position]) -> None:
@@ -363,6 +340,10 @@ def _place(connection: Connection, positions: list[Position], thread: ThreadNumb
         connection.execute(update(message_rows).where(_m.position.in_(some)).values(thread=thread))
 
 
+def _review(room_id: RoomId, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return exists().where(_c.room_id == room_id, _c.by_moderator, REGROUPS, *conditions)
+
+
 def _concerning(thread: ThreadNumber) -> ColumnElement[bool]:
     return or_(_c.thread == thread, _c.target == thread)
 
@@ -371,6 +352,6 @@ def _readable(viewer: Viewer) -> ColumnElement[bool]:
     return exists().where(_m.position == _c.position, visible_to(viewer)).correlate(corrections)
 
 
-def _latest(connection: Connection, *conditions: ColumnElement[bool]) -> Correction | None:
-    row = connection.execute(select(corrections).where(*conditions).order_by(_c.id.desc()).limit(1)).first()
-    return Correction(*row) if row else None
+def _latest(connection: Connection, room_id: RoomId, *conditions: ColumnElement[bool]) -> Correction | None:
+    query = select(corrections).where(_c.room_id == room_id, *conditions)
+    return first_as(Correction, connection, query.order_by(_c.id.desc()).limit(1))

@@ -3,14 +3,13 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, insert, or_, select
 
-from storage.database import Connection
+from storage.database import Connection, first_as
 from storage.tables import credentials
 from storage.visibility import OPERATOR, Viewer, user_id_of
 
@@ -55,26 +54,24 @@ def issue(
 
 
 def find(connection: Connection, kind: CredentialKind, secret: str) -> Credential | None:
-    row = connection.execute(select(*_COLUMNS).where(*_valid(kind, secret))).first()
-    return _credential(row) if row else None
+    return first_as(_credential, connection, select(*_COLUMNS).where(*_valid(kind, secret)))
 
 
 def consume(connection: Connection, kind: CredentialKind, secret: str) -> Credential | None:
     """Of two requests that bring the same secret, only one gets it."""
-    row = connection.execute(delete(credentials).where(*_valid(kind, secret)).returning(*_COLUMNS)).first()
-    return _credential(row) if row else None
+    return first_as(
+        _credential, connection, delete(credentials).where(*_valid(kind, secret)).returning(*_COLUMNS)
+    )
 
 
 def tokens(connection: Connection, viewer: Viewer) -> list[Credential]:
     """Someone's own tokens; for the operator, everyone's."""
     query = select(*_COLUMNS).where(*_tokens_of(viewer)).order_by(_c.id)
-    return [_credential(row) for row in connection.execute(query)]
+    return [_credential(*row) for row in connection.execute(query)]
 
 
 def revoke_token(connection: Connection, viewer: Viewer, token_id: int) -> bool:
-    return bool(
-        connection.execute(delete(credentials).where(*_tokens_of(viewer), _c.id == token_id)).rowcount
-    )
+    return connection.execute(delete(credentials).where(*_tokens_of(viewer), _c.id == token_id)).rowcount > 0
 
 
 def revoke_all(connection: Connection, user: Viewer, *kinds: CredentialKind) -> int:
@@ -82,8 +79,8 @@ def revoke_all(connection: Connection, user: Viewer, *kinds: CredentialKind) -> 
     return connection.execute(delete(credentials).where(*theirs)).rowcount
 
 
-def _credential(row: Sequence[Any]) -> Credential:
-    return Credential(row[0], OPERATOR if row[1] is None else row[1], *row[2:])
+def _credential(id: int, user_id: str | None, *rest: Any) -> Credential:
+    return Credential(id, OPERATOR if user_id is None else user_id, *rest)
 
 
 def _tokens_of(viewer: Viewer) -> list[ColumnElement[bool]]:

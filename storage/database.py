@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -14,19 +14,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import (
-    URL,
-    ColumnElement,
-    Engine,
-    Insert,
-    Select,
-    Table,
-    create_engine,
-    event,
-    func,
-    make_url,
-    select,
-)
+from sqlalchemy import URL, ColumnElement, Engine, Executable, Insert, Select, Table, event, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -38,6 +26,10 @@ from storage.tables import metadata
 
 Connection = sqlalchemy.Connection
 """Named here, since only storage imports SQLAlchemy."""
+Upsert = sqlite.Insert | postgresql.Insert
+AMONG: ColumnElement[Any] = sqlalchemy.bindparam("among", expanding=True)
+"""The list in a prebuilt statement that `in_chunks` runs."""
+
 T = TypeVar("T")
 
 _BUSY_SECONDS = 30
@@ -63,8 +55,14 @@ class Database:
         self._url = _parse(url, folder)
         self.file = Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
         self.label = str(self.file or self._url.set(query={}).render_as_string(hide_password=True))
-        if self.file:
-            _require_usable_sqlite()
+        if self.file and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            found, needed = (
+                ".".join(map(str, each)) for each in (sqlite3.sqlite_version_info, _OLDEST_SQLITE)
+            )
+            advice = "Use a Python with a newer SQLite, or use PostgreSQL."
+            raise UnbraidError(
+                f"This Python has SQLite {found}, and Unbraid needs {needed} or later. {advice}"
+            )
         self._reader = self._engine("BEGIN")
         self._writer = self._engine("BEGIN IMMEDIATE")
         self._claim: int | None = None
@@ -200,14 +198,16 @@ class Database:
             try:
                 # No prepared statements: their one plan would serve a rare word and a common one alike.
                 settings = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "prepare_threshold": None}
-                engine = create_engine(self._url, pool_pre_ping=True, connect_args=settings, **options)
+                engine = sqlalchemy.create_engine(
+                    self._url, pool_pre_ping=True, connect_args=settings, **options
+                )
             except ImportError:
                 raise UnbraidError("PostgreSQL needs an extra: install unbraid[postgres].") from None
             # Ahead of SQLAlchemy's own first query, which fails on an SQL_ASCII database.
             event.listen(engine, "connect", self._require_utf8, insert=True)
             event.listen(engine, "connect", _plan_for_short_queries)
             return engine
-        engine = create_engine(self._url, connect_args={"timeout": _BUSY_SECONDS}, **options)
+        engine = sqlalchemy.create_engine(self._url, connect_args={"timeout": _BUSY_SECONDS}, **options)
 
         @event.listens_for(engine, "connect")
         def configure(connection: sqlite3.Connection, _record: object) -> None:
@@ -273,7 +273,7 @@ def expect_bulk(connection: Connection) -> None:
         connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 20000")
 
 
-def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+def upsert(connection: Connection, table: Table) -> Upsert:
     """An insert with `on_conflict_do_update`, which both databases spell alike."""
     return _insert(connection.dialect.name, table)
 
@@ -281,6 +281,24 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
 def insert_new(connection: Connection, table: Table) -> Insert:
     """An insert that skips rows which are there already."""
     return _skipping(upsert(connection, table))
+
+
+def set_listed(connection: Connection, table: Table, is_listed: bool, **row: object) -> bool:
+    """Add a row or remove it. False if it was so already."""
+    statement = insert_new(connection, table).values(row) if is_listed else table.delete().filter_by(**row)
+    return connection.execute(statement).rowcount == 1
+
+
+def first_as(kind: Callable[..., T], connection: Connection, query: Executable, **given: object) -> T | None:
+    row = connection.execute(query, given).first()
+    return kind(*row) if row else None
+
+
+def in_chunks(connection: Connection, query: Executable, among: Iterable[Any], **given: object) -> list[Any]:
+    """Like `rows_among`, for a statement that is built once because it lies on the path of a live message."""
+    return [
+        row for some in chunks(list(among)) for row in connection.execute(query, {"among": some, **given})
+    ]
 
 
 def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
@@ -302,7 +320,7 @@ def values_among(
 
 
 @cache
-def _insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+def _insert(dialect: str, table: Table) -> Upsert:
     return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
@@ -313,20 +331,13 @@ def _plan_for_short_queries(connection: Any, _record: object) -> None:
 
 
 @cache
-def _skipping(statement: sqlite.Insert | postgresql.Insert) -> Insert:
+def _skipping(statement: Upsert) -> Insert:
     return statement.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
-
-
-def _require_usable_sqlite() -> None:
-    advice = "Use a Python with a newer SQLite, or use PostgreSQL."
-    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        found, needed = (".".join(map(str, each)) for each in (sqlite3.sqlite_version_info, _OLDEST_SQLITE))
-        raise UnbraidError(f"This Python has SQLite {found}, and Unbraid needs {needed} or later. {advice}")
 
 
 def _parse(text: str, folder: Path) -> URL:
     try:
-        url = make_url(text)
+        url = sqlalchemy.make_url(text)
     except (ArgumentError, ValueError):
         raise UnbraidError(f"storage.url is not a database URL. {_URL_HELP}") from None
     backend = url.drivername.partition("+")[0].lower()

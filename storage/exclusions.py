@@ -9,7 +9,7 @@ from statistics import median_low
 from sqlalchemy import bindparam, case, func, select, update
 
 from storage import rooms
-from storage.database import Connection, chunks, insert_new, upsert
+from storage.database import AMONG, Connection, in_chunks, insert_new, upsert
 from storage.ids import RoomId
 from storage.rooms import Mode
 from storage.tables import accounts, excluded_events, messages, pauses
@@ -22,10 +22,9 @@ class Exclusion(StrEnum):
 
 
 _e, _p = excluded_events.c, pauses.c
-_AMONG = select(_e.event_id, _e.reason).where(
-    _e.room_id == bindparam("room"), _e.event_id.in_(bindparam("ids", expanding=True))
-)
-_ONE = select(_e.event_id, _e.reason).where(_e.room_id == bindparam("room"), _e.event_id == bindparam("id"))
+_OF_ROOM = select(_e.event_id, _e.reason).where(_e.room_id == bindparam("room"))
+_AMONG = _OF_ROOM.where(_e.event_id.in_(AMONG))
+_ONE = _OF_ROOM.where(_e.event_id == bindparam("id"))
 """Most syncs bring one event for a room, and SQLAlchemy is slow to expand a list."""
 _PAUSES = select(_p.began, _p.ended).where(_p.room_id == bindparam("room")).order_by(_p.began)
 
@@ -40,8 +39,7 @@ def among(connection: Connection, room_id: RoomId, event_ids: Collection[str]) -
     if len(event_ids) == 1:
         rows = connection.execute(_ONE, {"room": room_id, "id": next(iter(event_ids))})
         return {id: Exclusion(reason) for id, reason in rows}
-    asked = ({"room": room_id, "ids": some} for some in chunks(list(event_ids)))
-    return {id: Exclusion(reason) for each in asked for id, reason in connection.execute(_AMONG, each)}
+    return {id: Exclusion(reason) for id, reason in in_chunks(connection, _AMONG, event_ids, room=room_id)}
 
 
 def pauses_of(connection: Connection, room_id: RoomId) -> list[tuple[float, float]]:

@@ -6,10 +6,9 @@ from functools import cache
 from typing import NamedTuple
 
 from sqlalchemy import Insert, bindparam, delete, exists, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from storage import exclusions, history, rooms
-from storage.database import Connection, insert_new, upsert, values_among
+from storage.database import Connection, Upsert, insert_new, upsert, values_among
 from storage.ids import MatrixRoomKey, RoomId
 from storage.rooms import MatrixRoom
 from storage.tables import commands, holes, last_events, matrix_rooms, members, messages, undecrypted
@@ -93,7 +92,7 @@ def _start(connection: Connection, room_id: RoomId) -> tuple[str | None, bool]:
 
 
 @cache
-def _replacing(statement: sqlite.Insert | postgresql.Insert) -> Insert:
+def _replacing(statement: Upsert) -> Insert:
     return statement.on_conflict_do_update(
         index_elements=[last_events.c.matrix_room_id], set_={"event_id": statement.excluded.event_id}
     )

@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, func, insert, select
 
@@ -13,8 +12,7 @@ from storage.rooms import MatrixRoom
 from storage.tables import inbox, matrix_rooms, undecrypted
 
 
-@dataclass(frozen=True, slots=True)
-class Undecrypted:
+class Undecrypted(NamedTuple):
     matrix_room_id: MatrixRoomKey
     event_id: str
     session_id: str
@@ -43,9 +41,7 @@ def behind(connection: Connection, account: str) -> list[MatrixRoom]:
 def put(
     connection: Connection, matrix_room_id: MatrixRoomKey, items: Sequence[Any], *, in_front: bool = False
 ) -> None:
-    ends = select(func.min(inbox.c.place), func.max(inbox.c.place)).where(
-        inbox.c.matrix_room_id == matrix_room_id
-    )
+    ends = select(func.min(inbox.c.place), func.max(inbox.c.place)).filter_by(matrix_room_id=matrix_room_id)
     lowest, highest = connection.execute(ends).one()
     start = (lowest or 0) - len(items) if in_front else (highest or 0) + 1
     rows = [
@@ -79,13 +75,8 @@ def keep_undecrypted(
     position: Position | None,
     event: Any,
 ) -> None:
-    row = {
-        "matrix_room_id": matrix_room_id,
-        "event_id": event_id,
-        "session_id": session_id,
-        "position": position,
-    }
-    connection.execute(insert_new(connection, undecrypted), {**row, "time": time.time(), "event": event})
+    waiting = Undecrypted(matrix_room_id, event_id, session_id, position, time.time(), event)
+    connection.execute(insert_new(connection, undecrypted), waiting._asdict())
 
 
 def awaited_sessions(connection: Connection, account: str) -> list[str]:
@@ -97,15 +88,9 @@ def undecrypted_in(
     connection: Connection, account: str, sessions: Collection[str]
 ) -> list[tuple[str, Undecrypted]]:
     """The events of these Megolm sessions, oldest first, each with the id of its Matrix room."""
-    query = (
-        select(matrix_rooms.c.matrix_id, undecrypted)
-        .join(matrix_rooms)
-        .where(matrix_rooms.c.account == account)
-    )
-    found = [
-        (row[0], Undecrypted(*row[1:]))
-        for row in rows_among(connection, query, undecrypted.c.session_id, sessions)
-    ]
+    query = select(matrix_rooms.c.matrix_id, undecrypted).join(matrix_rooms).filter_by(account=account)
+    rows = rows_among(connection, query, undecrypted.c.session_id, sessions)
+    found = [(matrix_id, Undecrypted(*rest)) for matrix_id, *rest in rows]
     return sorted(found, key=lambda pair: (pair[1].position or 0, pair[1].time))
 
 

@@ -6,21 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Select,
-    bindparam,
-    case,
-    delete,
-    exists,
-    insert,
-    select,
-    union_all,
-    update,
-)
+from sqlalchemy import ColumnElement, Select, bindparam, case, delete, exists, insert, select, union_all
 
 from models.message import Addressee, Message, MessageKind, Move, Origin, Sentence, ThreadedMessage
-from storage.database import Connection, chunks, insert_new
+from storage.database import AMONG, Connection, chunks, in_chunks, insert_new
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.room_values import strictest
 from storage.rooms import live_positions, positions_of, room_at, within
@@ -70,28 +59,22 @@ SELECT = (
 _IN_ROOM = _c.room_id == bindparam("room")
 _THREAD = SELECT.where(_IN_ROOM, _c.thread == bindparam("number")).order_by(_c.position)
 _VISIBLE_THREAD = _THREAD.where(visible_to(bindparam("viewer")))
-_THREADS = SELECT.where(_IN_ROOM, _c.thread.in_(bindparam("numbers", expanding=True)), ~_c.erased).order_by(
-    _c.thread, _c.position
-)
+_THREADS = SELECT.where(_IN_ROOM, _c.thread.in_(AMONG), ~_c.erased).order_by(_c.thread, _c.position)
 _VISIBLE_THREADS = _THREADS.where(visible_to(bindparam("viewer")))
 _BY_EVENT = SELECT.where(_IN_ROOM, _c.event_id == bindparam("event"))
 _VISIBLE_BY_EVENT = _BY_EVENT.where(visible_to(bindparam("viewer")))
-_BY_EVENTS = SELECT.where(_IN_ROOM, _c.event_id.in_(bindparam("ids", expanding=True)))
-_THREADS_OF = select(_c.event_id, _c.thread).where(
-    _IN_ROOM, _c.event_id.in_(bindparam("ids", expanding=True))
-)
+_BY_EVENTS = SELECT.where(_IN_ROOM, _c.event_id.in_(AMONG))
+_THREADS_OF = select(_c.event_id, _c.thread).where(_IN_ROOM, _c.event_id.in_(AMONG))
 _ORIGINALS = union_all(
     *(
         select(table.c.event_id, _c.event_id)
         .join_from(table, messages)
-        .where(table.c.event_id.in_(bindparam("ids", expanding=True)), _c.room_id + 0 == bindparam("room"))
+        .where(table.c.event_id.in_(AMONG), _c.room_id + 0 == bindparam("room"))
         for table in (edits, aliases)
     )
 )
 _SENTENCES = (
-    select(sentences)
-    .where(sentences.c.position.in_(bindparam("positions", expanding=True)))
-    .order_by(sentences.c.position, sentences.c.start)
+    select(sentences).where(sentences.c.position.in_(AMONG)).order_by(sentences.c.position, sentences.c.start)
 )
 _LATEST_IN = [
     select(_c.position, _c.event_id)
@@ -106,16 +89,17 @@ _LAST_AMONG = (
     .limit(bindparam("limit"))
 )
 _PLACED_BY = select(links.c.model).where(links.c.position == bindparam("position"))
-_REWRITE = update(messages).where(_c.position == bindparam("at"))
+_REWRITE = messages.update().where(_c.position == bindparam("at"))
 _INSERTS = insert(messages), insert(links), insert(sentences)
 
 
 def load(connection: Connection, query: Select[Any], **parameters: Any) -> list[StoredMessage]:
     rows = connection.execute(query, parameters).all()
     spans: dict[int, list[Sentence]] = defaultdict(list)
-    for some in chunks([row.position for row in rows]):
-        for at, start, stop, move, sequence, opens in connection.execute(_SENTENCES, {"positions": some}):
-            spans[at].append(Sentence(start, stop, Move(move), sequence, opens))
+    for at, start, stop, move, sequence, opens in in_chunks(
+        connection, _SENTENCES, [row.position for row in rows]
+    ):
+        spans[at].append(Sentence(start, stop, Move(move), sequence, opens))
     return [_stored(row, tuple(spans[row.position])) for row in rows]
 
 
@@ -133,7 +117,7 @@ def of_threads(
     """What the viewer may see of each of a page of threads, oldest first, without erased messages."""
     held: dict[ThreadNumber, list[StoredMessage]] = {number: [] for number in numbers}
     query = _THREADS if viewer is OPERATOR else _VISIBLE_THREADS
-    for stored in load(connection, query, room=room_id, numbers=list(held), viewer=viewer):
+    for stored in load(connection, query, room=room_id, among=list(held), viewer=viewer):
         held[stored.thread].append(stored)
     return held
 
@@ -154,7 +138,7 @@ def with_ids(connection: Connection, room_id: RoomId, event_ids: Collection[str]
         aliased = select(aliases.c.position).where(
             within(room_id, aliases.c.position), aliases.c.event_id.in_(some)
         )
-        found += load(connection, _BY_EVENTS, room=room_id, ids=some)
+        found += load(connection, _BY_EVENTS, room=room_id, among=some)
         found += at(connection, connection.scalars(aliased).all())
     return found
 
@@ -185,16 +169,12 @@ def threads_of(
     connection: Connection, room_id: RoomId, event_ids: Collection[str]
 ) -> dict[str, ThreadNumber]:
     """The thread of each of these messages that is stored."""
-    asked = ({"room": room_id, "ids": some} for some in chunks(list(event_ids)))
-    return {
-        event: thread for parameters in asked for event, thread in connection.execute(_THREADS_OF, parameters)
-    }
+    return dict(in_chunks(connection, _THREADS_OF, event_ids, room=room_id))
 
 
 def originals_of(connection: Connection, room_id: RoomId, event_ids: Collection[str]) -> dict[str, str]:
     """For each id that is an edit's or an alias, the id under which its message is stored."""
-    asked = ({"room": room_id, "ids": some} for some in chunks(list(event_ids)))
-    return {other: own for each in asked for other, own in connection.execute(_ORIGINALS, each)}
+    return dict(in_chunks(connection, _ORIGINALS, event_ids, room=room_id))
 
 
 def add_alias(connection: Connection, position: Position, event_id: str, user: str, visibility: str) -> None:
@@ -290,11 +270,8 @@ def _latest_message(*, limited: bool, by_one: bool) -> Select[Any]:
     """Built once, since that takes longer than running it."""
     query = SELECT.where(_c.position.between(bindparam("first"), bindparam("last")), ~_c.erased)
     query = query.where(visible_to(bindparam("viewer") if limited else OPERATOR))
-    return (
-        (query.where(_c.user_id == bindparam("by")) if by_one else query)
-        .order_by(_c.position.desc())
-        .limit(1)
-    )
+    query = query.where(_c.user_id == bindparam("by")) if by_one else query
+    return query.order_by(_c.position.desc()).limit(1)
 
 
 def _stored(row: Sequence[Any], spans: tuple[Sentence, ...]) -> StoredMessage:

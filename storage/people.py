@@ -5,23 +5,11 @@ import time
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    bindparam,
-    delete,
-    exists,
-    false,
-    func,
-    insert,
-    select,
-    true,
-    union_all,
-    update,
-)
+from sqlalchemy import ColumnElement, bindparam, delete, exists, false, func, insert, select, true, update
 
 from models.message import Speaker
 from storage import accounts, rooms
-from storage.database import Connection, chunks, insert_new, lock_key
+from storage.database import AMONG, Connection, in_chunks, insert_new, lock_key
 from storage.ids import NO_POSITION, MatrixRoomKey, Position, RoomId
 from storage.nicks import names_of_speaker, nicks_of
 from storage.tables import aliases, members, memberships, messages, optins, optouts
@@ -38,13 +26,11 @@ class Presence(NamedTuple):
 _MEMBERS = select(members.c.user_id, members.c.membership, members.c.name).where(
     members.c.matrix_room_id == bindparam("matrix_room")
 )
-_SOME_MEMBERS = _MEMBERS.where(members.c.user_id.in_(bindparam("users", expanding=True)))
-_NAMED = _MEMBERS.where(members.c.name.in_(bindparam("names", expanding=True)))
-_OPTED_OUT = select(optouts.c.user_id).where(optouts.c.user_id.in_(bindparam("users", expanding=True)))
-_ALL_WISHES = union_all(select(optouts, true()), select(optins, false()))
-_WISHES = select(_wishes := _ALL_WISHES.subquery()).where(
-    _wishes.c.user_id.in_(bindparam("users", expanding=True))
-)
+_SOME_MEMBERS = _MEMBERS.where(members.c.user_id.in_(AMONG))
+_NAMED = _MEMBERS.where(members.c.name.in_(AMONG))
+_OPTED_OUT = select(optouts.c.user_id).where(optouts.c.user_id.in_(AMONG))
+_ALL_WISHES = select(optouts, true()).union_all(select(optins, false()))
+_WISHES = select(_wishes := _ALL_WISHES.subquery()).where(_wishes.c.user_id.in_(AMONG))
 _WISHES_OF_ONE = select(_wishes).where(_wishes.c.user_id == bindparam("user"))
 _REMOVE = delete(members).where(
     members.c.matrix_room_id == bindparam("matrix_room"), members.c.user_id == bindparam("user")
@@ -63,8 +49,7 @@ def present(
     if users is None:
         rows = list(connection.execute(_MEMBERS, {"matrix_room": matrix_room_id}))
     else:
-        asked = ({"matrix_room": matrix_room_id, "users": some} for some in chunks(list(users)))
-        rows = [row for parameters in asked for row in connection.execute(_SOME_MEMBERS, parameters)]
+        rows = in_chunks(connection, _SOME_MEMBERS, users, matrix_room=matrix_room_id)
     return {user: Presence(membership, name) for user, membership, name in rows}
 
 
@@ -76,10 +61,9 @@ def with_namesakes(
 ) -> dict[str, Presence]:
     """Those of these users who are there now, and all others who have one of their names, or a new one."""
     found = present(connection, matrix_room_id, users)
-    for some in chunks(list({*new_names, *(each.name for each in found.values())} - {""})):
-        rows = connection.execute(_NAMED, {"matrix_room": matrix_room_id, "names": some})
-        found |= {user: Presence(membership, name) for user, membership, name in rows}
-    return found
+    names = {*new_names, *(each.name for each in found.values())} - {""}
+    rows = in_chunks(connection, _NAMED, names, matrix_room=matrix_room_id)
+    return found | {user: Presence(membership, name) for user, membership, name in rows}
 
 
 def record(
@@ -138,7 +122,7 @@ def is_moderator(connection: Connection, room_id: RoomId, user: str) -> bool:
 
 
 def opted_out(connection: Connection, users: Collection[str]) -> set[str]:
-    return {user for some in chunks(list(users)) for user in connection.scalars(_OPTED_OUT, {"users": some})}
+    return {user for (user,) in in_chunks(connection, _OPTED_OUT, users)}
 
 
 def opted_out_until(connection: Connection, speakers: Collection[str] | None = None) -> dict[str, float]:
@@ -151,9 +135,7 @@ def opted_out_until(connection: Connection, speakers: Collection[str] | None = N
     elif len(speakers) == 1:
         rows = list(connection.execute(_WISHES_OF_ONE, {"user": next(iter(speakers))}))
     else:
-        rows = [
-            row for some in chunks(list(speakers)) for row in connection.execute(_WISHES, {"users": some})
-        ]
+        rows = in_chunks(connection, _WISHES, speakers)
     servers = _own_servers(connection) if rows else set()
     periods = sorted((math.inf if is_out else until, user) for user, until, is_out in rows)
     return {name: until for until, user in periods for name in (user, *nicks_of(user, servers))}

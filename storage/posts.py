@@ -1,14 +1,14 @@
 """What the bot has posted, and the outbox of what it has yet to."""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, TypedDict, Unpack
 
 from sqlalchemy import Select, bindparam, delete, exists, func, insert, select, update
 
-from storage.database import Connection, chunks, insert_new
+from storage.database import Connection, chunks, first_as, insert_new
 from storage.ids import MatrixRoomKey, Position, PostId, RoomId, ThreadNumber
 from storage.tables import askers, inbox, matrix_rooms, outbox, post_messages, posts
 
@@ -68,25 +68,22 @@ class Delivery(TypedDict, total=False):
     priority: int
 
 
-_p, _o = posts.c, outbox.c
+_p, _o, _s = posts.c, outbox.c, post_messages.c
 _ADD = insert(posts).returning(_p.id)
 _ADD_SHOWN, _ENQUEUE = insert(post_messages), insert(outbox)
 _GET = select(posts, _o.content).join(outbox).where(_p.id == bindparam("post"))
 _TWIN = select(_o.post_id).where(_o.digest == bindparam("digest")).limit(1)
 _COUNT = select(func.count()).select_from(outbox).where(_o.asker == bindparam("asker"))
+# The subquery makes both databases start from the outbox, which is short.
+_account = select(_p.account).where(_p.id == _o.post_id).scalar_subquery()
 _WAITING = (
     select(_o.post_id, _o.matrix_room_id, _o.asker, _o.needs_encryption, _o.not_before)
     .add_columns(_o.priority, _o.content.is_(None))
-    # The subquery makes both databases start from the outbox, which is short.
-    .where(select(_p.account).where(_p.id == _o.post_id).scalar_subquery() == bindparam("account"))
+    .where(_account == bindparam("account"))
     .where(~exists().where(inbox.c.matrix_room_id == _o.matrix_room_id))
     .order_by(_o.post_id)
 )
-_SHOWN = (
-    select(post_messages.c.position)
-    .where(post_messages.c.post_id == bindparam("post"))
-    .order_by(post_messages.c.position)
-)
+_SHOWN = select(_s.position).where(_s.post_id == bindparam("post")).order_by(_s.position)
 _CONFIRM = (
     update(posts)
     .where(_p.transaction_id == bindparam("transaction"), _p.event_id.is_(None))
@@ -132,10 +129,8 @@ def count_waiting(connection: Connection, asker: str) -> int:
 
 def count_recent(connection: Connection, account: str, priority: Priority, after: float) -> int:
     """How many posts of this priority wait that were made after a time."""
-    query = select(func.count()).select_from(outbox.join(posts))
-    return (
-        connection.scalar(query.where(_o.priority == priority, _p.account == account, _p.time > after)) or 0
-    )
+    recent = _o.priority == priority, _p.account == account, _p.time > after
+    return connection.scalar(select(func.count()).select_from(outbox.join(posts)).where(*recent)) or 0
 
 
 def waiting(connection: Connection, account: str) -> list[OutboxEntry]:
@@ -182,10 +177,8 @@ def discard(connection: Connection, post_id: PostId) -> None:
 
 def discard_for_direct_chat(connection: Connection, account: str, asker: str) -> int:
     """Drop the replies that wait for a direct chat with someone to be opened. Returns how many."""
-    own = select(_p.account).where(_p.id == _o.post_id).scalar_subquery() == account
-    return connection.execute(
-        delete(outbox).where(_o.asker == asker, _o.matrix_room_id.is_(None), own)
-    ).rowcount
+    waiting = _o.asker == asker, _o.matrix_room_id.is_(None), _account == account
+    return connection.execute(delete(outbox).where(*waiting)).rowcount
 
 
 def discard_digests(connection: Connection, asker: str, room_id: RoomId | None) -> None:
@@ -201,9 +194,7 @@ def withdraw_quoting(connection: Connection, positions: Collection[Position], si
     Posts that were made before `since` stay.
     """
     for some in chunks(list(positions)):
-        quoting = select(post_messages.c.post_id).where(
-            post_messages.c.position.in_(some), post_messages.c.quoted
-        )
+        quoting = select(_s.post_id).where(_s.position.in_(some), _s.quoted)
         affected = _p.id.in_(quoting), _p.time >= since, ~_p.withdrawn
         withdrawal = update(posts).where(*affected).values(withdrawn=True)
         for post in connection.execute(withdrawal.returning(_p.id, _p.matrix_room_id, _p.event_id)).all():
@@ -245,9 +236,7 @@ def get(connection: Connection, post_id: PostId) -> Post | None:
 
 
 def find(connection: Connection, matrix_room_id: MatrixRoomKey, event_id: str) -> Post | None:
-    return _latest(
-        connection, select(posts).where(_p.event_id == event_id, _p.matrix_room_id == matrix_room_id)
-    )
+    return _latest(connection, select(posts).filter_by(event_id=event_id, matrix_room_id=matrix_room_id))
 
 
 def last_summary(
@@ -272,5 +261,4 @@ def last_summary(
 
 
 def _latest(connection: Connection, query: Select[Any]) -> Post | None:
-    row: Sequence[Any] | None = connection.execute(query.order_by(_p.id.desc()).limit(1)).first()
-    return Post(*row) if row else None
+    return first_as(Post, connection, query.order_by(_p.id.desc()).limit(1))

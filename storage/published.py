@@ -2,29 +2,23 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, exists, func, select, update
+from sqlalchemy import func, select, update
 
 from storage import rooms, threads
-from storage.database import Connection, insert_new
+from storage.database import Connection, set_listed
 from storage.ids import Position, RoomId, ThreadNumber
-from storage.rooms import Room
-from storage.tables import matrix_rooms, messages, published_rooms
+from storage.rooms import IS_SERVED, ON_MATRIX, Room
+from storage.tables import messages, published_rooms
 from storage.tables import rooms as room_rows
 from storage.visibility import PUBLIC, visible_to
 
 _m = messages.c
-_ON_MATRIX = exists().where(matrix_rooms.c.room_id == room_rows.c.id)
 # Once the bot has left a room it learns of no redaction there, so the room must leave the archive.
-_PUBLISHED = (
-    select(room_rows)
-    .join(published_rooms)
-    .where(~_ON_MATRIX | _ON_MATRIX.where(matrix_rooms.c.joined, matrix_rooms.c.successor.is_(None)))
-    .order_by(room_rows.c.id)
-)
+_PUBLISHED = select(room_rows).join(published_rooms).where(~ON_MATRIX | ON_MATRIX.where(IS_SERVED))
 
 
 def every(connection: Connection) -> list[Room]:
-    return [Room(*row) for row in connection.execute(_PUBLISHED)]
+    return [Room(*row) for row in connection.execute(_PUBLISHED.order_by(room_rows.c.id))]
 
 
 def includes(connection: Connection, room_id: RoomId) -> bool:
@@ -33,13 +27,7 @@ def includes(connection: Connection, room_id: RoomId) -> bool:
 
 def change(connection: Connection, room_id: RoomId, *, is_published: bool) -> bool:
     """False if it was so already."""
-    key = {"room_id": room_id}
-    adding, removing = (
-        insert_new(connection, published_rooms).values(key),
-        delete(published_rooms).filter_by(**key),
-    )
-    changed = (adding if is_published else removing).returning(published_rooms.c.room_id)
-    return connection.execute(changed).first() is not None
+    return set_listed(connection, published_rooms, is_published, room_id=room_id)
 
 
 def declare_public(connection: Connection, room_id: RoomId, numbers: Sequence[ThreadNumber]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import CTE, ColumnElement, delete, exists, literal, select, true, tuple_, update
 
-from storage.database import Connection, insert_new
+from storage.database import Connection, first_as, insert_new
 from storage.ids import PostId, RoomId, ThreadNumber
 from storage.tables import commands, messages, post_messages, posts, threads, votes
 from storage.visibility import OPERATOR, Viewer, visible_to
@@ -117,16 +117,14 @@ def vote(
 
 
 def vote_of_event(connection: Connection, event_id: str, user: str) -> Vote | None:
-    row = connection.execute(_VOTES.where(_v.event_id == event_id, _v.user_id == user)).first()
-    return Vote(*row) if row else None
+    return first_as(Vote, connection, _VOTES.where(_v.event_id == event_id, _v.user_id == user))
 
 
 def latest_vote(
     connection: Connection, room_id: RoomId, user: str, thread: ThreadNumber | None = None
 ) -> Vote | None:
     about = _p.room_id == room_id if thread is None else about_thread(room_id, thread)
-    row = connection.execute(_VOTES.where(about, _OF_SUMMARY, _v.user_id == user).limit(1)).first()
-    return Vote(*row) if row else None
+    return first_as(Vote, connection, _VOTES.where(about, _OF_SUMMARY, _v.user_id == user).limit(1))
 
 
 def forget_reason(connection: Connection, event_id: str) -> bool:

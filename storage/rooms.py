@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Unpack
+from typing import Unpack
 
 from sqlalchemy import ColumnElement, bindparam, exists, func, insert, select, update
 
-from storage.database import Connection, chunks
+from storage.database import AMONG, Connection, first_as, in_chunks
 from storage.ids import MatrixRoomKey, Position, RoomId
 from storage.room_values import MatrixRoomValues, RoomValues
 from storage.tables import matrix_rooms, members, messages, rooms
@@ -94,18 +94,16 @@ def within(room_id: RoomId, position: ColumnElement[int] = messages.c.position) 
     return position.between(span[0], span[-1])
 
 
+_m = matrix_rooms.c
+IS_SERVED = _m.joined & _m.successor.is_(None)
+"""The condition on `matrix_rooms` that a bot is in one, and that no upgrade has replaced it."""
+ON_MATRIX = exists().where(_m.room_id == rooms.c.id)
 _ROOM = select(rooms).where(rooms.c.id == bindparam("room_id"))
 _LOCK = _ROOM.with_for_update(key_share=True)
 _CHANGE = update(rooms).where(rooms.c.id == bindparam("room_id"))
-_MATRIX_ROOM = select(matrix_rooms).where(matrix_rooms.c.id == bindparam("matrix_room_id"))
-_NAMED_MATRIX_ROOMS = select(matrix_rooms).where(
-    matrix_rooms.c.matrix_id.in_(bindparam("ids", expanding=True))
-)
-_MATRIX_ROOMS = (
-    select(matrix_rooms)
-    .where(matrix_rooms.c.room_id == bindparam("room_id"))
-    .order_by(matrix_rooms.c.ordinal)
-)
+_MATRIX_ROOM = select(matrix_rooms).where(_m.id == bindparam("matrix_room_id"))
+_NAMED_MATRIX_ROOMS = select(matrix_rooms).where(_m.matrix_id.in_(AMONG))
+_MATRIX_ROOMS = select(matrix_rooms).where(_m.room_id == bindparam("room_id")).order_by(_m.ordinal)
 
 
 def create(connection: Connection, name: str = "") -> Room:
@@ -115,8 +113,7 @@ def create(connection: Connection, name: str = "") -> Room:
 
 
 def get(connection: Connection, room_id: RoomId) -> Room | None:
-    row = connection.execute(_ROOM, {"room_id": room_id}).first()
-    return Room(*row) if row else None
+    return first_as(Room, connection, _ROOM, room_id=room_id)
 
 
 def lock(connection: Connection, room_id: RoomId) -> Room:
@@ -124,14 +121,13 @@ def lock(connection: Connection, room_id: RoomId) -> Room:
     return Room(*connection.execute(_LOCK, {"room_id": room_id}).one())
 
 
-def every(connection: Connection) -> list[Room]:
-    return [Room(*row) for row in connection.execute(select(rooms).order_by(rooms.c.id))]
+def every(connection: Connection, *conditions: ColumnElement[bool]) -> list[Room]:
+    return [Room(*row) for row in connection.execute(select(rooms).where(*conditions).order_by(rooms.c.id))]
 
 
 def archives(connection: Connection) -> list[Room]:
     """The rooms that are not on Matrix, and hold only imported logs."""
-    query = select(rooms).where(~exists().where(matrix_rooms.c.room_id == rooms.c.id)).order_by(rooms.c.id)
-    return [Room(*row) for row in connection.execute(query)]
+    return every(connection, ~ON_MATRIX)
 
 
 def change(connection: Connection, room_id: RoomId, **values: Unpack[RoomValues]) -> None:
@@ -163,42 +159,33 @@ def named(connection: Connection, name: str) -> list[Room]:
 
 def shared_with(connection: Connection, user: str, account: str | None = None) -> list[Room]:
     """The rooms that are being served, by `account` if one is given, and that the user is in now."""
-    served = (
-        select(matrix_rooms.c.room_id)
-        .join(members)
-        .where(matrix_rooms.c.joined, matrix_rooms.c.successor.is_(None))
-    )
+    served = select(_m.room_id).join(members).where(IS_SERVED)
     served = served.where(members.c.user_id == user, members.c.membership == "join")
     if account:
-        served = served.where(matrix_rooms.c.account == account)
-    query = select(rooms).where(rooms.c.id.in_(served)).order_by(rooms.c.id)
-    return [Room(*row) for row in connection.execute(query)]
+        served = served.where(_m.account == account)
+    return every(connection, rooms.c.id.in_(served))
 
 
 def add_matrix_room(
     connection: Connection, matrix_id: str, account: str, **values: Unpack[MatrixRoomValues]
 ) -> MatrixRoom:
     """It becomes its room's latest Matrix room or, if only a backfill reads it, the earliest."""
-    ordinal = matrix_rooms.c.ordinal
+    ordinal = _m.ordinal
     beyond = func.min(ordinal) - 1 if values.get("backfill_only") else func.max(ordinal) + 1
-    place = connection.scalar(select(beyond).where(matrix_rooms.c.room_id == values.get("room_id"))) or 0
+    place = connection.scalar(select(beyond).where(_m.room_id == values.get("room_id"))) or 0
     row = {"matrix_id": matrix_id, "account": account, "ordinal": place, **values}
     return MatrixRoom(**connection.execute(insert(matrix_rooms).returning(matrix_rooms), row).one()._asdict())
 
 
 def hand_over(connection: Connection, matrix_room_id: MatrixRoomKey, account: str) -> None:
     """Let this bot account serve a Matrix room from now on."""
-    connection.execute(
-        update(matrix_rooms).where(matrix_rooms.c.id == matrix_room_id).values(account=account)
-    )
+    connection.execute(update(matrix_rooms).where(_m.id == matrix_room_id).values(account=account))
 
 
 def change_matrix_room(
     connection: Connection, matrix_room_id: MatrixRoomKey, **values: Unpack[MatrixRoomValues]
 ) -> MatrixRoom:
-    changed = (
-        update(matrix_rooms).where(matrix_rooms.c.id == matrix_room_id).values(values).returning(matrix_rooms)
-    )
+    changed = update(matrix_rooms).where(_m.id == matrix_room_id).values(values).returning(matrix_rooms)
     return MatrixRoom(**connection.execute(changed).one()._asdict())
 
 
@@ -211,10 +198,7 @@ def find_matrix_room(connection: Connection, matrix_id: str) -> MatrixRoom | Non
 
 
 def find_matrix_rooms(connection: Connection, matrix_ids: Sequence[str]) -> dict[str, MatrixRoom]:
-    rows = (
-        row for some in chunks(matrix_ids) for row in connection.execute(_NAMED_MATRIX_ROOMS, {"ids": some})
-    )
-    return {row.matrix_id: MatrixRoom(*row) for row in rows}
+    return {row.matrix_id: MatrixRoom(*row) for row in in_chunks(connection, _NAMED_MATRIX_ROOMS, matrix_ids)}
 
 
 def matrix_rooms_of(connection: Connection, room_id: RoomId) -> list[MatrixRoom]:
@@ -233,31 +217,23 @@ def live_matrix_room(connection: Connection, room_id: RoomId) -> MatrixRoom:
 
 
 def joined_matrix_rooms(connection: Connection, account: str) -> list[MatrixRoom]:
-    query = select(matrix_rooms).where(matrix_rooms.c.account == account, matrix_rooms.c.joined)
+    query = select(matrix_rooms).where(_m.account == account, _m.joined)
     return [MatrixRoom(*row) for row in connection.execute(query)]
 
 
 def predecessor_of(connection: Connection, matrix_id: str) -> MatrixRoom | None:
     """The Matrix room whose tombstone names this one. A room's own claim to succeed another is no proof."""
-    query = select(matrix_rooms).where(
-        matrix_rooms.c.successor == matrix_id, matrix_rooms.c.room_id.is_not(None)
-    )
-    return _matrix_room(connection.execute(query.order_by(matrix_rooms.c.id)).first())
+    query = select(matrix_rooms).where(_m.successor == matrix_id, _m.room_id.is_not(None))
+    return first_as(MatrixRoom, connection, query.order_by(_m.id))
 
 
 def direct_chat(
     connection: Connection, account: str, peer: str, *, encrypted: bool | None
 ) -> MatrixRoom | None:
     """The latest direct chat with someone, preferring one that they have joined. None takes either kind."""
-    query = select(matrix_rooms).where(
-        matrix_rooms.c.account == account, matrix_rooms.c.peer == peer, matrix_rooms.c.joined
-    )
+    query = select(matrix_rooms).where(_m.account == account, _m.peer == peer, _m.joined)
     query = query.join(members).where(members.c.user_id == peer)
     if encrypted is not None:
-        query = query.where(matrix_rooms.c.encrypted == encrypted)
-    query = query.order_by((members.c.membership == "join").desc(), matrix_rooms.c.id.desc())
-    return _matrix_room(connection.execute(query).first())
-
-
-def _matrix_room(row: Sequence[Any] | None) -> MatrixRoom | None:
-    return MatrixRoom(*row) if row else None
+        query = query.where(_m.encrypted == encrypted)
+    query = query.order_by((members.c.membership == "join").desc(), _m.id.desc())
+    return first_as(MatrixRoom, connection, query)

@@ -6,13 +6,10 @@ from typing import NamedTuple
 from sqlalchemy import Executable, bindparam, case, func, insert, select, update
 
 from models.search.entry import Entry
-from storage.browsing import Filter
-from storage.browsing import unindexed as without_index
 from storage.database import Connection, chunks, rows_among, upsert, values_among
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
-from storage.rooms import within
 from storage.tables import memberships, messages, search_entries, search_stamps, threads
-from storage.threads import Thread, drop_search_entries, seen_by
+from storage.threads import Thread, drop_search_entries
 from storage.visibility import Viewer, visible_to
 
 
@@ -44,7 +41,6 @@ class StoredThread(NamedTuple):
 
 
 _e, _t, _m = search_entries.c, threads.c, messages.c
-_FEW_MESSAGES = 3000
 IS_UNINDEXED = _t.index_stamp.is_(None)
 _STAMPED = _t.room_id == bindparam("room"), _t.index_stamp.between(bindparam("first"), bindparam("last"))
 _ENTRIES = (
@@ -129,29 +125,6 @@ def visible_shares(
     counts = select(_m.thread, func.count(case((visible_to(viewer), 1))), func.count()).group_by(_m.thread)
     rows = rows_among(connection, counts.where(_m.room_id == room_id, ~_m.erased), _m.thread, numbers)
     return {number: seen / size for number, seen, size in rows}
-
-
-class MessageFilter:
-    """Finds the threads that have a visible message by a filter's person and within its dates."""
-
-    def __init__(self, connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter) -> None:
-        self._connection, self._room_id, self._viewer = connection, room_id, viewer
-        self._by = wanted.person.conditions if wanted.person else []
-        self._dates = wanted.dates(without_index(_m.time))
-
-    def candidates(self) -> set[ThreadNumber] | None:
-        """All the threads in which the person wrote. None if there is no person, or they wrote a lot."""
-        if not self._by:
-            return None
-        query = select(_m.thread).where(within(self._room_id), *self._by).limit(_FEW_MESSAGES + 1)
-        found = self._connection.scalars(query).all()
-        return set(found) if len(found) <= _FEW_MESSAGES else None
-
-    def passing(self, numbers: Sequence[ThreadNumber]) -> set[ThreadNumber]:
-        if not (self._by or self._dates):
-            return set(numbers)
-        query = select(_t.number).where(_t.room_id == self._room_id, _t.number.in_(numbers))
-        return set(self._connection.scalars(query.where(seen_by(self._viewer, *self._by, *self._dates))))
 
 
 def _load(connection: Connection, query: Executable, **parameters: int) -> list[StoredThread]:

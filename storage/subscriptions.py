@@ -5,9 +5,9 @@ from enum import IntEnum, StrEnum
 
 from sqlalchemy import ColumnElement, delete, exists, insert, or_, select, update
 
-from storage.database import Connection
+from storage.database import Connection, first_as
 from storage.ids import Position, RoomId, ThreadNumber
-from storage.rooms import Mode
+from storage.rooms import IS_SERVED, Mode
 from storage.tables import digests, follows, inbox, matrix_rooms, rooms, threads
 
 ROOM = ""
@@ -58,8 +58,7 @@ _d, _f = digests.c, follows.c
 
 
 def digest_of(connection: Connection, room_id: RoomId, user: str) -> Digest | None:
-    row = connection.execute(select(digests).filter_by(room_id=room_id, user_id=user)).first()
-    return Digest(*row) if row else None
+    return first_as(Digest, connection, select(digests).filter_by(room_id=room_id, user_id=user))
 
 
 def save_digest(connection: Connection, digest: Digest) -> None:
@@ -77,8 +76,7 @@ def next_due(connection: Connection, account: str, now: float) -> Digest | None:
     """A room's own digest comes before the personal ones."""
     is_due = or_(_d.due <= now, _d.due > now + _FARTHEST_DUE)
     query = select(digests).where(is_due, _is_up_to_date(_d.room_id, account))
-    row = connection.execute(query.order_by(_d.user_id != ROOM, _d.due, _d.user_id).limit(1)).first()
-    return Digest(*row) if row else None
+    return first_as(Digest, connection, query.order_by(_d.user_id != ROOM, _d.due, _d.user_id).limit(1))
 
 
 def follows_of(connection: Connection, user: str, room_id: RoomId) -> list[Follow]:
@@ -125,7 +123,7 @@ def _this(follow: Follow) -> tuple[ColumnElement[bool], ...]:
 def _is_up_to_date(room_id: ColumnElement[int], account: str) -> ColumnElement[bool]:
     """The account is in the room, and has read all its events: an unread one may be a redaction."""
     own = matrix_rooms.c
-    served = select(own.room_id).where(own.account == account, own.joined, own.successor.is_(None))
+    served = select(own.room_id).where(own.account == account, IS_SERVED)
     return room_id.in_(
         served.where(own.backfill_from.is_(None), own.id.not_in(select(inbox.c.matrix_room_id)))
     )

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from sqlalchemy import delete, exists, func, insert, select
+from sqlalchemy import delete, func, insert, select
 
 from storage import rooms
-from storage.database import Connection, insert_new
+from storage.database import Connection, first_as, insert_new
 from storage.ids import Position, PostId, RoomId
 from storage.ratings import Scale, counts, showing_any
 from storage.rooms import Mode
@@ -28,9 +28,7 @@ class Made(NamedTuple):
 
 def since(connection: Connection, room_id: RoomId) -> Position | None:
     """The position from which the room's questions get suggestions. None if they are off."""
-    position: Position | None = connection.scalar(
-        select(suggesting_rooms.c.since).where(suggesting_rooms.c.room_id == room_id)
-    )
+    position: Position | None = connection.scalar(select(suggesting_rooms.c.since).filter_by(room_id=room_id))
     return position
 
 
@@ -46,9 +44,9 @@ def turn_off(connection: Connection, room_id: RoomId) -> None:
 
 def active_threads(connection: Connection, account: str, after: float) -> list[Thread]:
     """The latest threads that were spoken in after a time, where the bot may make suggestions."""
-    served = matrix_rooms.c.account == account, matrix_rooms.c.joined, matrix_rooms.c.successor.is_(None)
+
     wanting = select(suggesting_rooms).join(room_rows).where(room_rows.c.mode == Mode.PUBLIC.value)
-    wanting = wanting.where(exists().where(matrix_rooms.c.room_id == room_rows.c.id, *served))
+    wanting = wanting.where(rooms.ON_MATRIX.where(matrix_rooms.c.account == account, rooms.IS_SERVED))
     found = []
     for room_id, first in connection.execute(wanting).all():
         latest = select(threads).where(_t.room_id == room_id, _t.last_position >= first)
@@ -62,8 +60,7 @@ def add(connection: Connection, post_id: PostId, made: Made) -> None:
 
 
 def of_post(connection: Connection, post_id: PostId) -> Made | None:
-    row = connection.execute(select(_s.question, _s.answer).where(_s.post_id == post_id)).first()
-    return Made(*row) if row else None
+    return first_as(Made, connection, select(_s.question, _s.answer).where(_s.post_id == post_id))
 
 
 def recent_askers(connection: Connection, room_id: RoomId, after: float) -> list[str | None]:

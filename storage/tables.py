@@ -46,6 +46,10 @@ def part_of(name: str, owner: str, **options: Any) -> Column[Any]:
     return Column(name, ForeignKey(owner, ondelete="CASCADE"), nullable=False, autoincrement=False, **options)
 
 
+def partial_index(name: str, where: Any, *columns: Column[Any]) -> Index:
+    return Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
+
 accounts = table(
     "accounts",
     Column("user_id", Text, primary_key=True),
@@ -155,8 +159,7 @@ messages = table(
     Index("messages_by_speaker", "room_id", "sender", "name"),
 )
 for _key in (messages.c.root, messages.c.label):
-    _given = _key.is_not(None)
-    Index(f"messages_by_{_key.name}", _key, messages.c.position, sqlite_where=_given, postgresql_where=_given)
+    partial_index(f"messages_by_{_key.name}", _key.is_not(None), _key, messages.c.position)
 
 # What was decided when the message arrived. Corrections never touch it.
 links = table(
@@ -218,18 +221,11 @@ threads = table(
     Index("threads_by_activity", "room_id", "last_position", "first_time", "last_time"),
     Index("threads_by_state", "state", "room_id", "last_position", "first_time", "last_time"),
 )
-_open = threads.c.state == "unanswered"
-Index(
-    "threads_unanswered",
-    *(threads.c.room_id, threads.c.first_time, threads.c.number),
-    sqlite_where=_open,
-    postgresql_where=_open,
-)
-
-_stale = threads.c.stale == true()
-Index(
-    "threads_stale", threads.c.room_id, threads.c.last_position, sqlite_where=_stale, postgresql_where=_stale
-)
+_t = threads.c
+partial_index("threads_unanswered", _t.state == "unanswered", _t.room_id, _t.first_time, _t.number)
+partial_index("threads_stale", _t.stale == true(), _t.room_id, _t.last_position)
+partial_index("threads_by_stamp", _t.index_stamp.is_not(None), _t.room_id, _t.index_stamp)
+partial_index("threads_unindexed", _t.index_stamp.is_(None), _t.room_id, _t.last_position)
 
 # What the summary model made of a whole thread, as ids, spans and numbers. See storage.analyses.
 analyses = table(
@@ -241,11 +237,6 @@ analyses = table(
     Column("data", JSON(none_as_null=True)),
 )
 
-for _name, _order, _which in (
-    ("threads_by_stamp", threads.c.index_stamp, threads.c.index_stamp.is_not(None)),
-    ("threads_unindexed", threads.c.last_position, threads.c.index_stamp.is_(None)),
-):
-    Index(_name, threads.c.room_id, _order, sqlite_where=_which, postgresql_where=_which)
 
 # The search index: see models.search.entry. It is not exported, but made again after a restore.
 search_entries = table(

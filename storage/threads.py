@@ -6,26 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Insert,
-    Text,
-    bindparam,
-    case,
-    cast,
-    delete,
-    exists,
-    false,
-    func,
-    select,
-    true,
-    update,
-)
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import ColumnElement, Insert, Text, bindparam, case, exists, false, func, select, true
 
 from models.summary.values import State
 from storage import rooms
-from storage.database import Connection, chunks, insert_new, upsert
+from storage.database import Connection, Upsert, chunks, insert_new, upsert
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
 from storage.tables import messages as message_rows
@@ -61,8 +46,9 @@ class Thread:
 
 _t, _m = threads.c, message_rows.c
 _THIS = _t.room_id == bindparam("room"), _t.number == bindparam("thread")
+_KEPT = _m.room_id == _t.room_id, _m.thread == _t.number, ~_m.erased
 _GET = select(threads).where(*_THIS)
-_CHANGE = update(threads).where(*_THIS)
+_CHANGE = threads.update().where(*_THIS)
 _CHANGED = {"revision": _t.revision + 1, "stale": True, "index_stamp": None}
 _NUMBERED = select(threads).where(
     _t.room_id == bindparam("room"), _t.number.in_(bindparam("numbers", expanding=True))
@@ -103,13 +89,13 @@ def drop_search_entries(connection: Connection, room_id: RoomId, numbers: Collec
     """Call this when text that the entries were made from is gone. The threads are then indexed again."""
     entry = search_entries.c
     for some in chunks(list(numbers)):
-        connection.execute(delete(search_entries).where(entry.room_id == room_id, entry.thread.in_(some)))
+        connection.execute(search_entries.delete().where(entry.room_id == room_id, entry.thread.in_(some)))
         these = _t.room_id == room_id, _t.number.in_(some)
-        connection.execute(update(threads).where(*these).values(index_stamp=None))
+        connection.execute(threads.update().where(*these).values(index_stamp=None))
 
 
 def mark_changed(connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber]) -> None:
-    connection.execute(update(threads).where(_t.room_id == room_id, _t.number.in_(numbers)).values(_CHANGED))
+    connection.execute(threads.update().where(_t.room_id == room_id, _t.number.in_(numbers)).values(_CHANGED))
 
 
 def set_merged(
@@ -120,15 +106,14 @@ def set_merged(
 
 def seen_by(viewer: Viewer, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     """The condition on `threads` that the viewer may see some message of it which meets the conditions."""
-    its_own = _m.room_id == _t.room_id, _m.thread == _t.number, ~_m.erased
-    return exists().where(*its_own, visible_to(viewer), *conditions).correlate(threads)
+    return exists().where(*_KEPT, visible_to(viewer), *conditions).correlate(threads)
 
 
 def wholly_visible(
     connection: Connection, room_id: RoomId, viewer: Viewer, numbers: Collection[ThreadNumber]
 ) -> list[Thread]:
     """Those of these threads of which the viewer may see every message."""
-    hidden = exists().where(_m.room_id == _t.room_id, _m.thread == _t.number, ~_m.erased, ~visible_to(viewer))
+    hidden = exists().where(*_KEPT, ~visible_to(viewer))
     query = _NUMBERED.where(~hidden.correlate(threads))
     return [Thread(*row) for row in connection.execute(query, {"room": room_id, "numbers": list(numbers)})]
 
@@ -165,7 +150,7 @@ def involving(
     connection: Connection, room_id: RoomId, among: Sequence[ThreadNumber], user: str
 ) -> set[ThreadNumber]:
     """Those of these threads in which the user wrote, or was named in a message that they may see."""
-    named = cast(_m.addressees, Text).contains(json.dumps(user), autoescape=True)
+    named = _m.addressees.cast(Text).contains(json.dumps(user), autoescape=True)
     # Asked thread by thread, so that the index by thread is used and not the user's, which spans the years.
     query = select(_t.number).where(_t.room_id == room_id, _t.number.in_(among))
     return set(connection.scalars(query.where(seen_by(user, (_m.user_id == user) | named))))
@@ -199,7 +184,7 @@ def recount(connection: Connection, room_id: RoomId, changed: Collection[ThreadN
 
 
 @cache
-def _growth(statement: sqlite.Insert | postgresql.Insert) -> Insert:
+def _growth(statement: Upsert) -> Insert:
     new = statement.excluded
     earlier = (_t.size == 0) | (new.first_position < _t.first_position)
     later = new.last_position > _t.last_position
@@ -211,11 +196,10 @@ def _growth(statement: sqlite.Insert | postgresql.Insert) -> Insert:
 
 
 def _recounted() -> dict[str, Any]:
-    kept = _m.room_id == _t.room_id, _m.thread == _t.number, ~_m.erased
-    values: dict[str, Any] = {"size": select(func.count()).where(*kept).scalar_subquery(), **_CHANGED}
+    values: dict[str, Any] = {"size": select(func.count()).where(*_KEPT).scalar_subquery(), **_CHANGED}
     for end, order in (("first", _m.position.asc()), ("last", _m.position.desc())):
         for column in (_m.position, _m.time):
-            value = select(column).where(*kept).order_by(order).limit(1).scalar_subquery()
+            value = select(column).where(*_KEPT).order_by(order).limit(1).scalar_subquery()
             values[f"{end}_{column.name}"] = func.coalesce(value, 0)
     return values
 

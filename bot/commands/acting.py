@@ -10,7 +10,7 @@ from bot.ingest.actions import Action, CommandRemoved, CommandSent, Joined, Reac
 from bot.ingest.events import Reaction, Redaction
 from bot.replies.outbox import Audience, Reply, enqueue
 from bot.threads.corrections import Corrector, Rejected, Via, take_back
-from storage import commands, corrections, exclusions, ignored, messages, ratings, rooms, scrub
+from storage import commands, corrections, exclusions, messages, ratings, roles, rooms, scrub
 from storage.database import Connection
 from storage.ids import RoomId
 from storage.rooms import MatrixRoom, Mode
@@ -74,7 +74,7 @@ def _counts(connection: Connection, room_id: RoomId, reaction: Reaction) -> bool
     return (
         not is_relay
         and rooms.lock(connection, room_id).mode != Mode.PAUSED
-        and reaction.user not in ignored.of_room(connection, room_id)
+        and reaction.user not in roles.ignored_in(connection, room_id)
         # Over federation, a redaction can arrive before its reaction.
         and not exclusions.among(connection, room_id, [reaction.id])
         and commands.first_delivery(connection, reaction.id)

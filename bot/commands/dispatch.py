@@ -15,7 +15,7 @@ from bot.ingest.addressing import CommandParser
 from bot.replies.generating import enqueue_summary
 from bot.replies.outbox import Audience, Reply
 from models.text import one_line
-from storage import commands, ignored, people, posts, rooms
+from storage import commands, people, posts, roles, rooms
 from storage.database import Connection
 from storage.ids import RoomId
 from storage.rooms import MatrixRoom, Mode, Room
@@ -56,7 +56,7 @@ def run(connection: Connection, services: Services, matrix_room: MatrixRoom, sen
     # Out of order, `!optin` or `!mode` could undo what was said after it.
     if not takes_back and (sent.is_recovered if command.never_expires else stale):
         return "stale"
-    is_ignored = room and {event.user, message.sender} & set(ignored.of_room(connection, room.id))
+    is_ignored = room and {event.user, message.sender} & set(roles.ignored_in(connection, room.id))
     if is_ignored and command.needs_room and not takes_back:
         return "ignored"
     if (past and past.reads(message.text)) or not commands.first_delivery(connection, edit or message.id):

@@ -2,7 +2,7 @@
 
 from bot.commands.request import Command, Refusal, Request
 from bot.replies.outbox import Reply
-from storage import helpers, ignored, people
+from storage import people, roles
 
 HELPER_USAGE = (
     "Use {prefix}helper add PERSON or {prefix}helper remove PERSON. {prefix}helper lists the helpers."
@@ -36,7 +36,7 @@ def _list(request: Request) -> Reply:
     connection, room_id = request.connection, request.room.id
     listed = ", ".join(
         person if people.is_member(connection, room_id, person) else ABSENT.format(person=person)
-        for person in helpers.of_room(connection, room_id)
+        for person in roles.helpers_of(connection, room_id)
     )
     return Reply((HELPERS if listed else NO_HELPERS).format(people=listed, prefix=request.prefix))
 
@@ -45,15 +45,15 @@ def _add(request: Request, person: str) -> Reply:
     connection, room_id = request.connection, request.room.id
     if not people.is_member(connection, room_id, person):
         raise Refusal(NOT_A_MEMBER.format(person=person))
-    if person == request.services.account or person in ignored.of_room(connection, room_id):
+    if person == request.services.account or person in roles.ignored_in(connection, room_id):
         raise Refusal(IS_BOT.format(person=person))
-    if not helpers.add(connection, room_id, person):
+    if not roles.set_helper(connection, room_id, person, is_helper=True):
         raise Refusal(HELPER_ALREADY.format(person=person))
     return Reply(ADDED.format(person=person))
 
 
 def _remove(request: Request, person: str) -> Reply:
-    if not helpers.remove(request.connection, request.room.id, person):
+    if not roles.set_helper(request.connection, request.room.id, person, is_helper=False):
         raise Refusal(NOT_LISTED.format(person=person))
     return Reply(REMOVED.format(person=person))
 
@@ -73,20 +73,20 @@ def _ignore(request: Request) -> Reply:
     request.require_moderator()
     connection, room_id = request.connection, request.room.id
     if not (request.arguments or request.event.message.reply_to):
-        listed = ", ".join(ignored.of_room(connection, room_id))
+        listed = ", ".join(roles.ignored_in(connection, room_id))
         return Reply((LISTED if listed else NOBODY).format(people=listed, prefix=request.prefix))
     person = request.person(request.arguments)
     if people.is_moderator(connection, room_id, person):
         raise Refusal(MODERATOR.format(person=person))
-    changed = ignored.change(connection, room_id, person, is_ignored=True)
+    changed = roles.set_ignored(connection, room_id, person, is_ignored=True)
     return Reply((IGNORED if changed else ALREADY).format(person=person, what="bot"))
 
 
 def _unignore(request: Request) -> Reply:
     request.require_moderator()
-    listed = request.arguments in ignored.of_room(request.connection, request.room.id)
+    listed = request.arguments in roles.ignored_in(request.connection, request.room.id)
     person = request.arguments if listed else request.person(request.arguments)
-    changed = ignored.change(request.connection, request.room.id, person, is_ignored=False)
+    changed = roles.set_ignored(request.connection, request.room.id, person, is_ignored=False)
     return Reply((UNIGNORED if changed else ALREADY).format(person=person, what="person"))
 
 

@@ -16,7 +16,7 @@ from bot.threads.catchup import MAX_LISTED, Missed, Since, missed_threads
 from bot.threads.views import ThreadView, views_of
 from models.summary import State
 from models.text import DAY, counted, one_line
-from storage import helpers, messages, people, posts, rooms, subscriptions, threads
+from storage import messages, people, posts, roles, rooms, subscriptions, threads
 from storage.database import Connection
 from storage.ids import Position, PostId
 from storage.posts import Priority
@@ -155,9 +155,7 @@ def _waiting_section(
     connection: Connection, services: Services, room: Room, reader: str, page: ReplyBuilder
 ) -> Markup | None:
     """For helpers and moderators: the questions that have waited a day, the oldest first."""
-    if not (
-        people.is_moderator(connection, room.id, reader) or helpers.is_helper(connection, room.id, reader)
-    ):
+    if not (people.is_moderator(connection, room.id, reader) or roles.is_helper(connection, room.id, reader)):
         return None
     now = time.time()
     rows = threads.latest(

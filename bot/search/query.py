@@ -13,7 +13,7 @@ from models.search.entry import Entry
 from models.search.indexing import entries_of
 from models.search.ranking import Match, Query, Scope, rank
 from models.search.segment import Mask, Segment
-from storage import messages, search, threads
+from storage import browsing, messages, threads
 from storage.browsing import Filter
 from storage.database import Connection, chunks
 from storage.ids import RoomId, ThreadNumber
@@ -23,6 +23,7 @@ MAX_FOUND = 1000
 _MAX_READ_THREADS, _MAX_READ_MESSAGES = 1000, 10_000
 """How much that is not in the index a search reads for itself, the latest threads first."""
 _MAX_ENCODED = 6
+_FEW_MESSAGES = 3000
 _FEW_SPARE, _MANY_SPARE = 100, 5000
 
 
@@ -44,8 +45,7 @@ class Search:
         if not self.query.terms:
             return []
         wanted, passed = self.wanted, list[Match]()
-        message_filter = search.MessageFilter(self.connection, room_id, self.viewer, wanted)
-        among = message_filter.candidates()
+        among = browsing.threads_of_person(self.connection, room_id, wanted, _FEW_MESSAGES)
 
         def scope(segment: Segment, visible: Mask, in_state: Mask) -> Scope:
             fits = visible & in_state & ~np.isin(segment.threads, list(without))
@@ -70,7 +70,9 @@ class Search:
                 scopes.append(scope(read, read.alive, np.isin(read.threads, in_state)))
             ranked = rank(self.query, scopes, limit + spare)
         for some in chunks(ranked, min(10 * limit, 500)):
-            passing = message_filter.passing([ThreadNumber(match.thread) for match in some])
+            passing = browsing.passing(
+                self.connection, room_id, self.viewer, wanted, [each.thread for each in some]
+            )
             passed += [match for match in some if match.thread in passing]
             if len(passed) >= limit:
                 break

@@ -8,7 +8,7 @@ from bot.threads.refresh import refresh_states, resequence
 from bot.threads.views import ThreadView, view_of
 from models.errors import UnbraidError
 from models.summary import State
-from storage import corrections, helpers, messages, people, rooms, threads, titles
+from storage import corrections, messages, people, roles, rooms, threads, titles
 from storage.corrections import ANSWER, STATE, TITLE, Change, Correction, CorrectionAction
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
@@ -100,7 +100,7 @@ class Corrector:
         self._connection, self._services, self._user, self._via = connection, services, user, via
         self._room_id, self._seen = rooms.lock(connection, room_id).id, seen
         self.is_moderator = user is OPERATOR or people.is_moderator(connection, room_id, user)
-        self.may_curate = self.is_moderator or helpers.is_helper(connection, room_id, str(user))
+        self.may_curate = self.is_moderator or roles.is_helper(connection, room_id, str(user))
         """Whether they may correct other people's messages and questions."""
         self.overridden: list[str] = []
         """What people had decided of a thread that was merged into one with decisions of its own."""

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from bot.threads.views import view_of
-from storage import corrections, helpers
+from storage import corrections, roles
 from storage.visibility import OPERATOR
 from tests.bot.commands.chat import Chat, react
 from tests.bot.ingest.feed import ADA, BEN, BOT, edit, member, redact, say, start
@@ -74,7 +74,7 @@ def test_only_moderators_choose_helpers_and_only_among_members(chat):
 def test_a_helper_counts_only_while_in_the_room(chat):
     for membership in ("leave", "invite", "join", "ban"):
         chat.send(member(HAL, membership))
-        assert chat.feed.read(helpers.is_helper, chat.feed.room_id, HAL) == (membership == "join")
+        assert chat.feed.read(roles.is_helper, chat.feed.room_id, HAL) == (membership == "join")
     assert "(not in the room)" in chat.told(MOD, "!helper")
     assert "no longer" in chat.told(MOD, f"!helper remove {HAL}")
 

@@ -17,7 +17,7 @@ from bot.notify.jobs import finish
 from bot.notify.loop import Notifier
 from bot.threads.refresh import refresh_all
 from models.text import DAY
-from storage import helpers, posts, subscriptions, tables, threads
+from storage import posts, roles, subscriptions, tables, threads
 from storage.subscriptions import Period
 from tests.bot.ingest.feed import ADA, BEN, BOT, member, redact, say, start, state
 
@@ -120,7 +120,7 @@ def test_a_wrong_digest_command_is_explained(sqlite_feed, words):
 async def test_a_helpers_digest_lists_the_questions_that_have_waited_a_day(feed):
     feed.sync(member(CY), start(ADA, "Why is CI red?", origin_server_ts=int((time.time() - 2 * DAY) * 1000)))
     give(feed, 1, state="unanswered")
-    feed.services.transact(lambda connection: helpers.add(connection, feed.room_id, CY))
+    feed.services.transact(lambda connection: roles.set_helper(connection, feed.room_id, CY, is_helper=True))
     for user in (BEN, CY):
         feed.ask(user, "!digest daily")
     await make_digests(feed)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from bot.threads.corrections import Conflict, Forbidden, Rejected, Unknown
-from storage import corrections, erasure, helpers, tables, threads
+from storage import corrections, erasure, roles, tables, threads
 from storage.visibility import OPERATOR
 from tests.bot.web.site import ADA, BEN, CY, MOD, SECOND_MOD, Chat, Room, Site
 
@@ -337,7 +337,7 @@ def test_opting_out_masks_the_record_and_erasing_the_room_deletes_it(site, room)
 
 
 def test_a_helper_leaves_a_grouping_that_a_moderator_confirmed(site, room, chat):
-    site.write(lambda connection: helpers.add(connection, room.id, CY))
+    site.write(lambda connection: roles.set_helper(connection, room.id, CY, is_helper=True))
     room.correct("confirm", 1)
     later = room.say(BEN, "Lunch, anyone?", chat.retort)
     with pytest.raises(Forbidden, match="moderator has decided"):

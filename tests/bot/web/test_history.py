@@ -14,7 +14,7 @@ from bot.threads import views
 from bot.web import pages
 from bot.web.guard import LARGEST_BODY
 from models.summary import Analysis, State
-from storage import browsing, rooms, search, tables
+from storage import browsing, rooms, tables
 from storage.database import Unavailable
 from storage.ratings import Scale
 from tests.bot.web.site import ADA, BEN, CY, MOD, Chat, Room
@@ -39,7 +39,7 @@ def march(site):
 @pytest.mark.parametrize("few", [2000, 0])
 def test_threads_are_filtered_by_state_person_date_and_words(march, moderator, monkeypatch, few):
     monkeypatch.setattr(browsing, "_FEW", few)
-    monkeypatch.setattr(search, "_FEW_MESSAGES", few)
+    monkeypatch.setattr("bot.search.query._FEW_MESSAGES", few)
     for narrowed, expected in (
         ({}, [3, 1, 2]),
         ({"state": "Resolved"}, [1]),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from bot.threads.corrections import Corrector, Rejected, Via, take_back
-from storage import corrections, helpers, messages, threads
+from storage import corrections, messages, roles, threads
 from tests.bot.web.site import BEN, CY, MOD, SECOND_MOD, Chat, Room
 
 HELPER, MEMBER = BEN, CY
@@ -94,7 +94,7 @@ def test_a_correction_is_refused_with_a_note_or_keeps_what_others_did(site, seed
     chance, session, outcomes = random.Random(seed), Session(room := Room(site)), Counter()
     for _ in range(2):
         Chat.said_in(room)
-    site.write(lambda connection: helpers.add(connection, room.id, HELPER))
+    site.write(lambda connection: roles.set_helper(connection, room.id, HELPER, is_helper=True))
     pages = dict.fromkeys((MOD, SECOND_MOD, HELPER, MEMBER), session.page())
     for _ in range(90):
         person = chance.choice(list(pages))
