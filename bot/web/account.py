@@ -7,7 +7,6 @@ from bot.threads import access
 from bot.web import rendering
 from bot.web.context import HttpError, RequestContext, Route, base_path, redirect
 from bot.web.guard import COOKIE, NOT_LOGGED_IN
-from bot.web.query import fields_of
 from storage import credentials
 from storage.credentials import CredentialKind
 
@@ -40,7 +39,7 @@ def _log_in(context: RequestContext) -> web.Response:
 
 def _log_out(context: RequestContext) -> web.Response:
     credentials.consume(context.connection, CredentialKind.SESSION, context.secret)
-    if "everywhere" in fields_of(context.body):
+    if context.field("everywhere"):
         credentials.revoke_all(
             context.connection, context.viewer, CredentialKind.SESSION, CredentialKind.LINK
         )
@@ -55,16 +54,14 @@ def _tokens(context: RequestContext, secret: str | None = None) -> web.Response:
 
 
 def _new_token(context: RequestContext) -> web.Response:
-    fields = fields_of(context.body)
-    name, may_correct = fields.get("name", [""])[-1], "may_correct" in fields
-    latest = TypeAdapter(int | None).validate_python(fields.get("latest", [None])[-1])
+    name, may_correct = context.field("name"), bool(context.field("may_correct"))
+    latest = TypeAdapter(int | None).validate_python(context.field("latest") or None)
     # The form names the latest token that its page listed, so a form that is sent again is recognised.
     for token in credentials.tokens(context.connection, context.viewer):
         if latest is not None and token.id > latest and token.name == " ".join(name.split()):
             raise HttpError(409, MADE_ALREADY)
-    return _tokens(
-        context, access.new_token(context.connection, context.viewer, name, may_correct=may_correct)
-    )
+    secret = access.new_token(context.connection, context.viewer, name, may_correct=may_correct)
+    return _tokens(context, secret)
 
 
 def _revoke_token(context: RequestContext) -> web.Response:

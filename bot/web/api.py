@@ -1,47 +1,37 @@
 """The JSON API. docs/api.md describes it."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
-from aiohttp import web
-
+from bot.core.json_fields import Json
 from bot.threads.corrections import Via
 from bot.web import editing, records
-from bot.web.context import ROOM, THREAD, RequestContext, Route
-from bot.web.pages import rows_of
+from bot.web.context import API, ROOM, THREAD, RequestContext, Route, json_route
+from bot.web.pages import review_page
 from bot.web.query import cursor_text
-from bot.web.search import finding_record, search_page
+from bot.web.search import search_page
 from bot.web.statistics import ratings_csv
-from storage import browsing, corrections, rooms, satisfaction
-from storage.browsing import Cursor
+from storage import browsing, corrections, satisfaction
+from storage.browsing import Paged, paged
 from storage.corrections import Correction
 from storage.credentials import CredentialKind
+from storage.ids import ThreadNumber
 from storage.messages import StoredMessage
 
-PREFIX = "/api/v1"
-
-Json = dict[str, Any]
+T = TypeVar("T")
 
 
 def _rooms(context: RequestContext) -> Json:
-    limit, after = context.query.limit, context.query.key or 0
-    later = [room for room in context.moderated if room.id > after]
-    found = (
-        records.room(room, rooms.latest_matrix_room(context.connection, room.id)) for room in later[:limit]
-    )
-    return _page("rooms", found, (0, later[limit - 1].id) if len(later) > limit else None)
-
-
-def _room(context: RequestContext) -> Json:
-    return records.room(context.room, rooms.latest_matrix_room(context.connection, context.room.id))
+    later = [room for room in context.moderated if room.id > (context.query.key or 0)]
+    found = paged(later, context.query.limit, lambda room: room.id)
+    return _page("rooms", found, lambda room: records.room(context.connection, room))
 
 
 def _threads(context: RequestContext) -> Json:
-    if context.query.q:
-        results = search_page(context, context.filter(), context.query.limit)
-        return _page("threads", map(finding_record, results.items), results.next)
-    found = browsing.filtered(*context.scope, context.filter(), context.query.limit, context.query.cursor)
-    return _page("threads", (records.thread(row.view) for row in rows_of(context, found.items)), found.next)
+    wanted, query = context.filter(), context.query
+    if wanted.words:
+        return _page("threads", search_page(context, wanted, query.limit), records.finding)
+    return _listed(context, browsing.filtered(*context.scope, wanted, query.limit, query.cursor))
 
 
 def _thread(context: RequestContext) -> Json:
@@ -64,35 +54,23 @@ def _messages_of_room(context: RequestContext) -> Json:
 
 
 def _messages(context: RequestContext, following: list[StoredMessage]) -> Json:
-    limit, via = context.query.limit, context.config.matrix.server_name
-    cursor = (0, following[limit - 1].position) if len(following) > limit else None
-    return _page("messages", (records.message(each, via) for each in following[:limit]), cursor)
+    found = paged(following, context.query.limit, lambda each: each.position)
+    return _page("messages", found, lambda each: records.message(each, context.config.matrix.server_name))
 
 
 def _unanswered(context: RequestContext) -> Json:
-    found = browsing.unanswered(
-        *context.scope, context.period(default=None).since, context.query.limit, context.query.cursor
-    )
-    return _page("threads", (records.thread(row.view) for row in rows_of(context, found.items)), found.next)
+    since, query = context.period(default=None).since, context.query
+    return _listed(context, browsing.unanswered(*context.scope, since, query.limit, query.cursor))
 
 
 def _review(context: RequestContext) -> Json:
-    found = browsing.to_review(
-        *context.scope, context.query.because, context.query.limit, context.query.cursor
-    )
-    reasons = {reason.thread: records.review_reason(reason) for reason in found.items}
-    listed = (
-        records.thread(row.view) | {"review": reasons[row.reason.thread]}
-        for row in rows_of(context, found.items)
-    )
-    return _page("threads", listed, found.next)
+    return _page("threads", review_page(context, context.query.limit), records.to_review)
 
 
 def _corrections(context: RequestContext) -> Json:
     limit, thread = context.query.limit, context.query.thread
     found = corrections.entries(*context.scope, limit + 1, before=context.query.key, thread=thread)
-    cursor = (0, found[limit - 1].correction.id) if len(found) > limit else None
-    return _page("corrections", map(records.correction, found[:limit]), cursor)
+    return _page("corrections", paged(found, limit, lambda each: each.correction.id), records.correction)
 
 
 def _correct(context: RequestContext) -> Json:
@@ -108,7 +86,7 @@ def _ratings(context: RequestContext) -> Json:
     found = satisfaction.latest_ratings(*context.scope, context.query.limit, before=context.query.cursor)
     cursor = (found[-1].time, found[-1].post_id) if found else None
     more = cursor and satisfaction.latest_ratings(*context.scope, 1, before=cursor)
-    return _page("ratings", map(records.rating, found), cursor if more else None)
+    return _page("ratings", Paged(found, cursor if more else None), records.rating)
 
 
 def _satisfaction(context: RequestContext) -> Json:
@@ -119,19 +97,17 @@ def _entry(context: RequestContext, correction: Correction) -> Json:
     return records.correction(corrections.entries(*context.scope, 1, before=correction.id + 1)[0])
 
 
-def _page(name: str, items: Iterable[Json], cursor: Cursor | None) -> Json:
-    return {name: list(items), "next": cursor_text(cursor)}
+def _listed(context: RequestContext, found: Paged[ThreadNumber]) -> Json:
+    return _page("threads", Paged(context.views_of(found.items), found.next), records.thread)
 
 
-def json_route(method: str, path: str, answer: Callable[[RequestContext], Json]) -> Route:
-    return Route(
-        method, PREFIX + path, lambda context: web.json_response(answer(context)), CredentialKind.TOKEN
-    )
+def _page(name: str, found: Paged[T], record: Callable[[T], Json]) -> Json:
+    return {name: list(map(record, found.items)), "next": cursor_text(found.next)}
 
 
 ROUTES = (
     json_route("GET", "/rooms", _rooms),
-    json_route("GET", ROOM, _room),
+    json_route("GET", ROOM, lambda context: records.room(context.connection, context.room)),
     json_route("GET", f"{ROOM}/threads", _threads),
     json_route("GET", THREAD, _thread),
     json_route("GET", f"{THREAD}/messages", _messages_of_thread),
@@ -143,5 +119,5 @@ ROUTES = (
     json_route("POST", editing.UNDO, _undo),
     json_route("GET", f"{ROOM}/ratings", _ratings),
     json_route("GET", f"{ROOM}/satisfaction", _satisfaction),
-    Route("GET", f"{PREFIX}{ROOM}/ratings.csv", ratings_csv, CredentialKind.TOKEN),
+    Route("GET", f"{API}{ROOM}/ratings.csv", ratings_csv, CredentialKind.TOKEN),
 )

@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from bot.core.faults import log
 from bot.core.services import Services
 from bot.threads.views import CACHED_SECONDS, ViewCache
-from bot.web import account, api, archive, editing, faq, guard, pages, rendering, statistics
+from bot.web import account, api, archive, editing, guard, pages, rendering, search, statistics
 from bot.web.context import SERVICES, VIEW_CACHE, base_path
 from models.errors import UnbraidError
 from storage import accounts
@@ -25,7 +25,7 @@ ROUTES = (
     *statistics.ROUTES,
     *editing.ROUTES,
     *api.ROUTES,
-    *faq.ROUTES,
+    *search.ROUTES,
 )
 """All that needs a login or a token. Of the rest, only the public archive tells of any room."""
 
@@ -33,7 +33,7 @@ ROUTES = (
 def make_app(services: Services) -> web.Application:
     app = web.Application(middlewares=[guard.protect], client_max_size=guard.LARGEST_BODY)
     app[SERVICES], app[VIEW_CACHE] = services, ViewCache(services.analyser)
-    app[faq.FAQ_GROUPS] = TTLCache(100, faq.CACHED_SECONDS)
+    app[search.FAQ_GROUPS] = TTLCache(100, search.CACHED_SECONDS)
     app.cleanup_ctx.extend((_expiring_cache, archive.throttling))
     published = archive.PAGES if services.config.web.publish else {}
     public = {path: archive.public(page) for path, page in published.items()}

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from aiohttp import web
 
 from bot.threads.access import ARCHIVE
-from bot.web import discovery, faq, guard, pages, rendering
+from bot.web import discovery, guard, pages, rendering, search
 from bot.web.context import SERVICES, RequestContext, redirect
 from bot.web.throttle import Throttle, TooManyRequests, client_of
 from storage import published
@@ -36,7 +36,7 @@ PAGES: dict[str, Page] = {
     f"{_ROOM}/threads": pages.threads_page,
     f"{_ROOM}/threads/{{thread:[0-9]{{1,9}}}}": pages.thread_page,
     f"{_ROOM}/braid": pages.braid_page,
-    f"{_ROOM}/faq": faq.faq_page,
+    f"{_ROOM}/faq": search.faq_page,
     f"{_ROOM}/feed.xml": discovery.feed,
     f"{_ROOM}/sitemap.xml": discovery.sitemap,
     "/robots.txt": discovery.robots,

@@ -8,12 +8,13 @@ from urllib.parse import urlencode, urljoin, urlsplit
 from aiohttp import web
 
 from bot.core.config import Config
+from bot.core.json_fields import Json
 from bot.core.services import Services
 from bot.threads.access import ARCHIVE
 from bot.threads.corrections import NO_SUCH_THREAD
 from bot.threads.statistics import DAYS, StatisticsPeriod
 from bot.threads.views import ThreadView, ViewCache
-from bot.web.query import Query
+from bot.web.query import Parameters, fields_of
 from storage import speakers, threads
 from storage.browsing import Filter
 from storage.credentials import CredentialKind
@@ -24,6 +25,7 @@ from storage.visibility import OPERATOR, PUBLIC, Viewer
 
 SERVICES = web.AppKey("services", Services)
 VIEW_CACHE = web.AppKey("view_cache", ViewCache)
+API = "/api/v1"
 ROOM = r"/rooms/{room:[0-9]{1,9}}"
 THREAD = ROOM + r"/threads/{thread:[0-9]{1,9}}"
 
@@ -50,7 +52,7 @@ class RequestContext:
     """Those of them that the caller moderates."""
     current_room: Room | None
     """The room that the address names."""
-    query: Query
+    query: Parameters
     body: bytes
 
     @property
@@ -90,9 +92,7 @@ class RequestContext:
     def url(self, path: str, **query: object) -> str:
         """The address of a page. A path without a leading slash is relative to the room."""
         whole = path if path.startswith("/") else f"{self.rooms_path}/{self.room.id}/{path}"
-        given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-        root = base_path(self.config) + (ARCHIVE if self.is_public else "")
-        return root + whole + (f"?{given}" if given else "")
+        return with_query(base_path(self.config) + (ARCHIVE if self.is_public else "") + whole, query)
 
     def address(self, path: str, **query: object) -> str:
         """`url` with the scheme and the host, for use outside this site."""
@@ -101,12 +101,19 @@ class RequestContext:
     def path_number(self, name: str) -> int:
         return int(self.request.match_info[name])
 
+    def field(self, name: str) -> str:
+        """The last value that the form gave. Empty if it gave none."""
+        return fields_of(self.body).get(name, [""])[-1]
+
     def view(self, number: ThreadNumber) -> ThreadView | None:
         row = threads.get(self.connection, self.room.id, number)
         return self.views([row.number]).get(row.number) if row else None
 
     def views(self, numbers: Iterable[ThreadNumber]) -> dict[ThreadNumber, ThreadView]:
         return self.request.app[VIEW_CACHE].views(*self.scope, numbers)
+
+    def views_of(self, numbers: Iterable[ThreadNumber]) -> list[ThreadView]:
+        return list(self.views(numbers).values())
 
     def thread(self) -> ThreadView:
         """The thread that the path names. A hidden thread is refused like one that does not exist."""
@@ -134,9 +141,18 @@ class Route(NamedTuple):
     """Without this, only moderators and the operator get through."""
 
 
+def json_route(method: str, path: str, answer: Callable[[RequestContext], Json]) -> Route:
+    return Route(method, API + path, lambda context: web.json_response(answer(context)), CredentialKind.TOKEN)
+
+
 def base_path(config: Config) -> str:
     """The path under which a reverse proxy serves the console, if any."""
     return urlsplit(config.web.url).path
+
+
+def with_query(path: str, query: dict[str, object]) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given, errors='replace')}" if given else path
 
 
 def redirect(url: str) -> web.Response:

@@ -1,7 +1,7 @@
 """Reads a correction from a form or from JSON, and hands it to bot.threads.corrections."""
 
 import re
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -13,12 +13,18 @@ from models.text import storable
 from storage.corrections import Correction, CorrectionAction
 from storage.ids import ThreadNumber
 
-T = TypeVar("T")
-
 CORRECT = f"{THREAD}/{{action:{'|'.join(CorrectionAction)}}}"
 UNDO = ROOM + "/corrections/{correction:[0-9]{1,18}}/undo"
 _PAGE_OF_ROOM = re.compile(r"[a-z]+(?:/[0-9]+)?(?:\?[A-Za-z0-9_=&%.+~-]*)?")
 
+_NEEDS = {
+    "move": ["messages", "target"],
+    "split": ["messages"],
+    "merge": ["target"],
+    "rename": ["title"],
+    "answer": ["message"],
+}
+"""Each action is the `Corrector` method of its name. These take details after the thread."""
 Words = Annotated[str, AfterValidator(storable)]
 
 
@@ -27,35 +33,21 @@ class Details(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    messages: list[Words] | None = Field(default=None, max_length=10_000)
-    message: Words | None = None
-    target: ThreadNumber | None = None
-    title: Words | None = None
+    messages: list[Words] | None = Field(default=None, max_length=10_000, description="at least one message")
+    message: Words | None = Field(default=None, description="a message")
+    target: ThreadNumber | None = Field(default=None, description="a target thread")
+    title: Words | None = Field(default=None, description="a title")
     seen: int | None = Field(default=None, ge=0, lt=2**62)
 
 
 def correct(context: RequestContext, via: Via, details: Details) -> Correction:
     corrector, number = _corrector(context, via, details.seen), ThreadNumber(context.path_number("thread"))
-    match CorrectionAction(context.request.match_info["action"]):
-        case CorrectionAction.MOVE:
-            ids = _needed(details.messages, "at least one message")
-            return corrector.move(number, ids, _needed(details.target, "a target thread"))
-        case CorrectionAction.SPLIT:
-            return corrector.split(number, _needed(details.messages, "at least one message"))
-        case CorrectionAction.MERGE:
-            return corrector.merge(number, _needed(details.target, "a target thread"))
-        case CorrectionAction.CONFIRM:
-            return corrector.confirm(number)
-        case CorrectionAction.RENAME:
-            return corrector.rename(number, _needed(details.title, "a title"))
-        case CorrectionAction.RESOLVE:
-            return corrector.resolve(number)
-        case CorrectionAction.REOPEN:
-            return corrector.reopen(number)
-        case CorrectionAction.DISCUSSION:
-            return corrector.discussion(number)
-        case CorrectionAction.ANSWER:
-            return corrector.answer(number, _needed(details.message, "a message"))
+    action = context.request.match_info["action"]
+    given = {name: getattr(details, name) for name in _NEEDS.get(action, ())}
+    if missing := [name for name, value in given.items() if value is None]:
+        raise HttpError(400, f"That needs {Details.model_fields[missing[0]].description}.")
+    done: Correction = getattr(corrector, action)(number, *given.values())
+    return done
 
 
 def undo(context: RequestContext, via: Via) -> Correction:
@@ -64,12 +56,6 @@ def undo(context: RequestContext, via: Via) -> Correction:
 
 def _corrector(context: RequestContext, via: Via, seen: int | None) -> Corrector:
     return Corrector(context.connection, context.services, context.room.id, context.viewer, via, seen)
-
-
-def _needed(value: T | None, what: str) -> T:
-    if value is None:
-        raise HttpError(400, f"That needs {what}.")
-    return value
 
 
 def _correct_by_form(context: RequestContext) -> web.Response:
@@ -87,7 +73,7 @@ def _undo_by_form(context: RequestContext) -> web.Response:
 
 def _back(context: RequestContext, done: Correction) -> web.Response:
     """To the page that the form names, which then says what was done."""
-    page = fields_of(context.body).get("back", [""])[-1]
+    page = context.field("back")
     if len(page) > 2000 or not _PAGE_OF_ROOM.fullmatch(page):
         page = f"threads/{done.target if done.action == CorrectionAction.MERGE else done.thread}"
     return redirect(f"{context.url(page)}{'&' if '?' in page else '?'}done={done.id}")

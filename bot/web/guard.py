@@ -13,7 +13,7 @@ from bot.threads import access
 from bot.threads.corrections import Conflict, Forbidden, Unknown
 from bot.web import rendering
 from bot.web.context import SERVICES, HttpError, RequestContext, Route, base_path
-from bot.web.query import Query, csrf_token, fields_of
+from bot.web.query import Parameters, csrf_token, fields_of
 from models.errors import UnbraidError
 from storage import credentials
 from storage.credentials import CredentialKind
@@ -145,9 +145,9 @@ def named_room(request: web.Request, rooms: list[Room], refusal: str) -> Room | 
     return room
 
 
-def query_of(request: web.Request) -> Query:
+def query_of(request: web.Request) -> Parameters:
     given = {name: value.strip() for name, value in request.query.items() if value.strip()}
-    return Query.model_validate(given, context=request.app[SERVICES].config.bot.timezone)
+    return Parameters.model_validate(given, context=request.app[SERVICES].config.bot.timezone)
 
 
 def _secret(request: web.Request, kind: CredentialKind) -> str:

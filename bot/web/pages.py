@@ -3,8 +3,7 @@
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from aiohttp import web
 
@@ -18,7 +17,7 @@ from bot.web.rendering import fingerprint, room_page
 from bot.web.search import related_views, search_page
 from models.search.terms import query_words
 from storage import browsing, corrections, messages, rooms, satisfaction, threads
-from storage.browsing import Found, ReviewReason
+from storage.browsing import Paged, ReviewReason
 from storage.ids import NO_POSITION, Position, ThreadNumber
 from storage.messages import StoredMessage
 
@@ -33,16 +32,10 @@ _SUGGESTED_NAMES = 10
 Values = dict[str, Any]
 
 
-class Row(NamedTuple):
-    """A thread in a list, and why it is there."""
-
-    view: ThreadView
-    reason: Found | ReviewReason
-
-
-def rows_of(context: RequestContext, listed: Sequence[Found | ReviewReason]) -> list[Row]:
-    views = context.views(each.thread for each in listed)
-    return [Row(views[each.thread], each) for each in listed if each.thread in views]
+def review_page(context: RequestContext, limit: int) -> Paged[tuple[ThreadView, ReviewReason]]:
+    found = browsing.to_review(*context.scope, context.query.because, limit, context.query.cursor)
+    reasons = {reason.thread: reason for reason in found.items}
+    return Paged([(view, reasons[view.number]) for view in context.views_of(reasons)], found.next)
 
 
 def room_list(context: RequestContext) -> Values:
@@ -60,10 +53,10 @@ def _threads(context: RequestContext) -> Values:
         listed: Values = {"findings": results.items, "rows": [], "next": results.next}
     else:
         found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.query.cursor)
-        rows = rows_of(context, found.items)
+        rows = context.views_of(found.items)
         if wanted.state and not context.moderates:
             # The stored state is that of the whole thread, and so may tell of messages that are hidden.
-            rows = [row for row in rows if row.view.summary.state is wanted.state]
+            rows = [view for view in rows if view.summary.state is wanted.state]
         listed = {"findings": [], "rows": rows, "next": found.next}
     number = wanted.words.removeprefix("#")
     return {
@@ -83,7 +76,7 @@ def _unanswered(context: RequestContext) -> Values:
     period = context.period(default=DAYS if attached else None)
     found = browsing.unanswered(*context.scope, period.since, THREADS_A_PAGE, context.query.cursor)
     return {
-        "rows": rows_of(context, found.items),
+        "rows": context.views_of(found.items),
         "next": found.next,
         "days": period.days,
         "now": time.time(),
@@ -91,8 +84,8 @@ def _unanswered(context: RequestContext) -> Values:
 
 
 def _review(context: RequestContext) -> Values:
-    found = browsing.to_review(*context.scope, context.query.because, THREADS_A_PAGE, context.query.cursor)
-    return {"rows": rows_of(context, found.items), "next": found.next, "latest": browsing.LATEST_LINKS}
+    found = review_page(context, THREADS_A_PAGE)
+    return {"rows": found.items, "next": found.next, "latest": browsing.LATEST_LINKS}
 
 
 def _thread(context: RequestContext) -> Values:
@@ -148,7 +141,7 @@ def _nearby(context: RequestContext, shown: list[StoredMessage]) -> list[ThreadV
     places = [place for place, each in enumerate(around) if each.thread == own]
     closest = sorted(range(len(around)), key=lambda place: min(abs(place - each) for each in places))
     numbers = dict.fromkeys(around[place].thread for place in closest if around[place].thread != own)
-    return list(context.views(list(numbers)[:_NEARBY_THREADS]).values())
+    return context.views_of(list(numbers)[:_NEARBY_THREADS])
 
 
 def _braid(context: RequestContext) -> Values:
@@ -159,11 +152,8 @@ def _braid(context: RequestContext) -> Values:
     shown = browsing.message_range(*context.scope, MESSAGES_A_PAGE, before=before, after=after)
     strands = braid.strands([each.thread for each in shown])
     views, hues = context.views(each.thread for each in shown), braid.hues(strands)
-    values = {
-        "views": views,
-        "hues": hues,
-        "places": {each.position: place for place, each in enumerate(shown)},
-    }
+    places = {each.position: place for place, each in enumerate(shown)}
+    values = {"views": views, "hues": hues, "places": places}
     if context.query.thread and (isolated := context.view(context.query.thread)):
         hues.setdefault(isolated.number, braid.hue(isolated.number))
         views.setdefault(isolated.number, isolated)

@@ -42,7 +42,7 @@ Timestamp = Annotated[float, PlainValidator(_timestamp)]
 _ANY_CASE = BeforeValidator(str.lower)
 
 
-class Query(BaseModel, frozen=True):
+class Parameters(BaseModel, frozen=True):
     q: Text = ""
     person: Text = ""
     state: Annotated[State | None, _ANY_CASE] = None

@@ -1,23 +1,27 @@
 """The shapes of the API's JSON."""
 
 from datetime import tzinfo
-from typing import Any
 
+from bot.core.json_fields import Json
+from bot.search.faq import FaqEntry
+from bot.search.findings import Finding
+from bot.threads.parts import Role
 from bot.threads.statistics import StatisticsPeriod
 from bot.threads.views import ThreadView, permalink
 from models.measures.satisfaction import Estimate
 from models.summary import Quote
 from models.text import iso
+from storage import rooms
 from storage.browsing import ReviewReason
 from storage.corrections import CorrectionEntry
+from storage.database import Connection
 from storage.messages import StoredMessage
-from storage.rooms import MatrixRoom, Room
+from storage.rooms import Room
 from storage.satisfaction import Rating
 
-Json = dict[str, Any]
 
-
-def room(room: Room, latest: MatrixRoom | None) -> Json:
+def room(connection: Connection, room: Room) -> Json:
+    latest = rooms.latest_matrix_room(connection, room.id)
     return {
         "id": room.id,
         "name": room.label,
@@ -66,12 +70,25 @@ def message(stored: StoredMessage, via: str) -> Json:
     }
 
 
-def review_reason(reason: ReviewReason) -> Json:
-    return {
-        "because": reason.because.value,
-        "count": reason.number,
-        "lowest": round(reason.lowest, 3),
+def finding(finding: Finding) -> Json:
+    quotes = {role: part.quote if (part := finding.part(role)) else None for role in Role}
+    match = {
+        "score": round(finding.match.score, 3),
+        "weak": finding.match.weak,
+        "message": finding.message.message.id,
+        "question": quote(quotes[Role.QUESTION]),
+        "answer": quote(quotes[Role.ANSWER]),
     }
+    return thread(finding.view) | {"match": match}
+
+
+def faq_entry(entry: FaqEntry) -> Json:
+    return thread(entry.best) | {"times_asked": len(entry.threads), "asked_in": entry.threads}
+
+
+def to_review(row: tuple[ThreadView, ReviewReason]) -> Json:
+    view, (_, because, count, lowest) = row
+    return thread(view) | {"review": {"because": because.value, "count": count, "lowest": round(lowest, 3)}}
 
 
 def correction(entry: CorrectionEntry) -> Json:

@@ -7,7 +7,6 @@ from datetime import date, datetime, tzinfo
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
 from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -18,7 +17,7 @@ from bot.threads.parts import main_part, parts_of, state_label
 from bot.threads.views import permalink
 from bot.web import text
 from bot.web.braid import HUES, hue
-from bot.web.context import RequestContext, base_path, redirect
+from bot.web.context import RequestContext, base_path, redirect, with_query
 from bot.web.query import csrf_token, cursor_text
 from models.measures.satisfaction import BadCase
 from models.text import counted, duration, iso, one_line
@@ -135,14 +134,9 @@ def render(template: str, **values: Any) -> str:
 
 def _here(context: RequestContext, **changes: object) -> str:
     """This page's address within its room, with some parameters changed."""
-    query = {**context.request.query, "done": None, **changes}
-    given = urlencode(
-        {name: value for name, value in query.items() if value not in (None, "")}, errors="replace"
-    )
-    path = context.request.path.rpartition(f"{ARCHIVE}/" if context.is_public else "/rooms/")[2].partition(
-        "/"
-    )[2]
-    return f"{path}?{given}" if given else path
+
+    within_rooms = context.request.path.rpartition(f"{ARCHIVE}/" if context.is_public else "/rooms/")[2]
+    return with_query(within_rooms.partition("/")[2], {**context.request.query, "done": None, **changes})
 
 
 def _hues(senders: Iterable[str]) -> dict[str, str]:

@@ -1,46 +1,91 @@
-"""Search in the console and the API."""
+"""Search, the FAQ and related threads, in the console and the API."""
 
+import threading
 from typing import Any
 
-from bot.search.faq import related
+from aiohttp import web
+from cachetools import TTLCache
+
+from bot.search import faq
+from bot.search.faq import FaqEntry
 from bot.search.findings import Finding, finding_of
 from bot.search.query import MAX_FOUND, Search
-from bot.threads.parts import Role
 from bot.threads.views import ThreadView
 from bot.web import records
-from bot.web.context import RequestContext
-from storage.browsing import Filter, Paged
+from bot.web.context import ROOM, THREAD, RequestContext, Route, json_route
+from bot.web.rendering import room_page
+from storage.browsing import Filter, Paged, sliced
 from storage.ids import ThreadNumber
+from storage.search import last_stamp
 
 _RELATED = 5
+FAQ_GROUPS = web.AppKey("faq_groups", TTLCache[object, list[list[ThreadNumber]]])
+CACHED_SECONDS = 120
+_WORTH_CACHING = 1000
+"""Indexed threads. A smaller room is grouped afresh for every page."""
+_LOCK = threading.Lock()
 
 
 def search_page(context: RequestContext, wanted: Filter, limit: int) -> Paged[Finding]:
     """The page of results at the query's cursor."""
     search = Search(context.connection, context.services, context.viewer, wanted)
     start = context.query.key or 0
-    matches = search.matches(context.room.id, min(start + limit + 1, MAX_FOUND))[start:]
-    views = context.views(ThreadNumber(match.thread) for match in matches[:limit])
+    matches = sliced(search.matches(context.room.id, min(start + limit + 1, MAX_FOUND)), limit, start)
+    by_thread = {ThreadNumber(match.thread): match for match in matches.items}
     found = [
-        finding_of(view, match, search.query.terms)
-        for match in matches[:limit]
-        if (view := views.get(ThreadNumber(match.thread)))
+        finding_of(view, by_thread[view.number], search.query.terms) for view in context.views_of(by_thread)
     ]
-    return Paged(found, (0, start + limit) if len(matches) > limit else None)
+    return Paged(found, matches.next)
 
 
 def related_views(context: RequestContext, view: ThreadView) -> list[ThreadView]:
-    numbers = related(context.connection, context.services, context.room.id, context.viewer, view, _RELATED)
-    return list(context.views(numbers).values())
+    numbers = faq.related(
+        context.connection, context.services, context.room.id, context.viewer, view, _RELATED
+    )
+    return context.views_of(numbers)
 
 
-def finding_record(finding: Finding) -> dict[str, Any]:
-    quotes = {role: part.quote if (part := finding.part(role)) else None for role in Role}
-    match = {
-        "score": round(finding.match.score, 3),
-        "weak": finding.match.weak,
-        "message": finding.message.message.id,
-        "question": records.quote(quotes[Role.QUESTION]),
-        "answer": records.quote(quotes[Role.ANSWER]),
-    }
-    return records.thread(finding.view) | {"match": match}
+def _groups(context: RequestContext) -> list[list[ThreadNumber]]:
+    """A live page is drawn after every message, and grouping a large room takes a second."""
+    connection, room_id, viewer = context.scope
+    key = room_id, context.room.revision, viewer, context.query.days
+    cache = context.request.app[FAQ_GROUPS]
+    with _LOCK:
+        groups = cache.get(key)
+    if groups is None:
+        since = context.period(default=None).since
+        groups = faq.repeated_questions(connection, context.services, room_id, viewer, since)
+        if last_stamp(connection, room_id) > _WORTH_CACHING:
+            with _LOCK:
+                cache[key] = groups
+    return groups
+
+
+def _entries(context: RequestContext) -> list[FaqEntry]:
+    entries = list[FaqEntry]()
+    for group in _groups(context):
+        if len(entries) < faq.MAX_ENTRIES:
+            entry = faq.faq_entry(group, context.views_of(group[: faq.COMPARED]))
+            entries += [entry] if entry else []
+    return entries
+
+
+def _page(context: RequestContext) -> dict[str, Any]:
+    return {"entries": _entries(context), "days": context.period(default=None).days, "limits": faq}
+
+
+def _listed(context: RequestContext) -> dict[str, Any]:
+    return {"questions": list(map(records.faq_entry, _entries(context)))}
+
+
+def _related(context: RequestContext) -> dict[str, Any]:
+    return {"threads": [records.thread(view) for view in related_views(context, context.thread())]}
+
+
+faq_page = room_page("faq", _page)
+
+ROUTES = (
+    Route("GET", f"{ROOM}/faq", faq_page, for_members=True),
+    json_route("GET", f"{ROOM}/faq", _listed),
+    json_route("GET", f"{THREAD}/related", _related),
+)

@@ -21,19 +21,7 @@ _LATEST_RATINGS = 8
 _EVERY_RATING = 2**31
 _FORMULA = re.compile(r"""[\s"']*+[-=+@＝＋－＠]""")
 _FORMULA_AFTER_SEMICOLON = re.compile(r""";(?=[\s"']{0,500}+(?:[=＝]|[-+@＋－＠][^;]{0,500}[(|!]))""")
-_COLUMNS = (
-    "time",
-    "room",
-    "thread",
-    "summary",
-    "model",
-    "scale",
-    "value",
-    "bad_case",
-    "reason",
-    "fault",
-    "counted",
-)
+_HEADER = "time,room,thread,summary,model,scale,value,bad_case,reason,fault,counted\r\n"
 
 
 def by_room(context: RequestContext, since: float) -> dict[int, Estimate | None]:
@@ -45,14 +33,13 @@ def by_room(context: RequestContext, since: float) -> dict[int, Estimate | None]
 def ratings_csv(context: RequestContext) -> web.Response:
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(_COLUMNS)
     for each in reversed(satisfaction.latest_ratings(*context.scope, _EVERY_RATING)):
         about = iso(each.time), context.room.label, each.thread, each.post_id, each.model
         cells = (*about, each.scale, each.value, each.bad_case, each.reason, each.fault, int(each.counted))
         writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
     name = {"Content-Disposition": f'attachment; filename="ratings-room-{context.room.id}.csv"'}
     # Excel reads UTF-8 only after a byte order mark.
-    return web.Response(text="\ufeff" + file.getvalue(), content_type="text/csv", headers=name)
+    return web.Response(text="\ufeff" + _HEADER + file.getvalue(), content_type="text/csv", headers=name)
 
 
 def _as_text(cell: str) -> str:
