@@ -1,10 +1,10 @@
 """Does what events ask for: commands, ratings, check marks, and the taking back of each."""
 
-import logging
 import time
 
 from bot.commands import dispatch, rating, suggesting
 from bot.commands.privacy import greeting
+from bot.core.faults import log
 from bot.core.services import Services
 from bot.ingest.actions import Action, CommandRemoved, CommandSent, Joined, Reacted, Remarked
 from bot.ingest.events import Reaction, Redaction
@@ -14,9 +14,6 @@ from storage import commands, corrections, exclusions, messages, ratings, roles,
 from storage.database import Connection
 from storage.ids import RoomId
 from storage.rooms import MatrixRoom, Mode
-
-log = logging.getLogger("unbraid")
-
 
 HINT = "Ask me a question, and I look for earlier answers. I also know commands, and {prefix}help lists them."
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from bot.commands.request import Command, Refusal, Request, number_in
 from bot.commands.summaries import UNKNOWN_MESSAGE, thread_in_question
 from bot.replies.outbox import Reply
-from bot.threads.corrections import Corrector, Rejected, Via
+from bot.threads.corrections import Corrector, Via
 from models.message import Move
 from models.text import counted
 from storage import commands, corrections
@@ -143,9 +143,7 @@ def _replied(
     """The message replied to, the ids that go with it, and a note on the replies that do not."""
     stored = request.replied_message()
     if stored is None or stored.erased:
-        raise Refusal(
-            (UNKNOWN_MESSAGE if request.event.message.reply_to else usage).format(prefix=request.prefix)
-        )
+        raise request.refusal(UNKNOWN_MESSAGE if request.event.message.reply_to else usage)
     below = corrector.replies_below(stored)
     going = [each for each in below if with_replies and (corrector.may_curate or each.user == request.user)]
     staying, why = len(below) - len(going), OF_OTHERS if with_replies else LEFT_BEHIND
@@ -167,10 +165,7 @@ def _command(
         corrector = Corrector(
             request.connection, request.services, request.room.id, request.user, Via.CHAT, event_id=source
         )
-        try:
-            text = correct(request, corrector)
-        except Rejected as rejection:
-            raise Refusal(str(rejection)) from None
+        text = correct(request, corrector)
         if corrector.overridden:
             text += OVERRIDDEN.format(
                 decisions=" and ".join(_DECISIONS[name] for name in corrector.overridden)

@@ -14,6 +14,7 @@ from bot.ingest.actions import CommandSent
 from bot.ingest.addressing import CommandParser
 from bot.replies.generating import enqueue_summary
 from bot.replies.outbox import Audience, Reply
+from bot.threads.corrections import Rejected
 from models.text import one_line
 from storage import commands, people, posts, roles, rooms
 from storage.database import Connection
@@ -75,13 +76,13 @@ def run(connection: Connection, services: Services, matrix_room: MatrixRoom, sen
             if had_effect and not (command.reads_only or command.amendable):
                 raise request.refusal(RAN_ALREADY)
             if event.relayed and not command.reads_only:
-                raise Refusal(NOT_THROUGH_A_BRIDGE.format(command=request.prefix + command.name))
+                raise request.refusal(NOT_THROUGH_A_BRIDGE, command=request.prefix + command.name)
             if room and room.mode == Mode.PAUSED and not (command.in_pause or takes_back):
                 raise request.refusal(PAUSED)
             request = _with_room(request, command)
             reply, outcome = command.run(request), "done"
             had_effect |= not command.reads_only
-        except Refusal as refusal:
+        except (Refusal, Rejected) as refusal:
             reply, outcome = Reply(str(refusal)), "refused"
         if reply and not silent:
             _answer(request, reply)
@@ -114,7 +115,7 @@ def _with_room(request: Request, command: Command) -> Request:
     if request.about or not command.needs_room:
         return request
     if command.in_rooms_only:
-        raise Refusal(IN_ROOMS_ONLY.format(command=typed))
+        raise request.refusal(IN_ROOMS_ONLY, command=typed)
     connection, arguments = request.connection, request.arguments
     if command is paging.MORE:
         return _spanning(request, paging.rooms_of_last_list(request))
@@ -136,7 +137,7 @@ def _with_room(request: Request, command: Command) -> Request:
     if room is None:
         labels = [_label(connection, each, shared) for each in shared[:_MAX_ROOMS_LISTED]]
         example = " ".join(filter(None, (typed, one_line(arguments, 60), "in", labels[0])))
-        raise Refusal(WHICH_ROOM.format(example=example, rooms=", ".join(labels)))
+        raise request.refusal(WHICH_ROOM, example=example, rooms=", ".join(labels))
     return replace(request, arguments=arguments, about=room)
 
 

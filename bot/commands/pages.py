@@ -5,7 +5,7 @@ from bot.replies.markup import Markup, lines, link, text
 from bot.replies.outbox import Audience, Reply, enqueue
 from bot.threads import access
 from bot.threads.access import archive_url
-from storage import messages, published, rooms
+from storage import messages, published
 from storage.visibility import PUBLIC
 
 NOT_A_MEMBER = "You are in none of the rooms that I read, so there are no pages to show you."
@@ -46,15 +46,12 @@ def _publish(request: Request) -> Reply | None:
     if wanted not in ("on", "off"):
         raise request.refusal(PUBLISH_USAGE)
     request.require_moderator()
-    here, is_on = rooms.live_matrix_room(connection, room_id), wanted == "on"
-    if is_on and not is_allowed:
-        raise Refusal(NOT_ALLOWED)
-    if (
-        is_on
-        and here.visibility != "world_readable"
-        and not messages.latest_message(connection, room_id, PUBLIC)
-    ):
-        raise Refusal(NOTHING_PUBLIC)
+    here, is_on = request.live_matrix_room, wanted == "on"
+    if is_on:
+        if not is_allowed:
+            raise Refusal(NOT_ALLOWED)
+        if here.visibility != "world_readable" and not messages.latest_message(connection, room_id, PUBLIC):
+            raise Refusal(NOTHING_PUBLIC)
     if not published.change(connection, room_id, is_published=is_on):
         return Reply(_published(request) if is_on else OFF)
     # Everyone must hear of it, even in a room in which the bot answers only by direct chat.

@@ -104,12 +104,8 @@ def _rate(request: Request) -> Reply:
         raise request.refusal(RATE_USAGE)
     if request.room.mode == Mode.PAUSED:
         raise Refusal(NOT_WHILE_PAUSED)
-    connection, message, room_id, user = (
-        request.connection,
-        request.event.message,
-        request.room.id,
-        request.user,
-    )
+    connection, room_id, user = request.connection, request.room.id, request.user
+    message = request.event.message
     latest = ratings.latest_vote(connection, room_id, user)
     # They rated a moment ago, and now say why.
     explains = bool(

@@ -70,6 +70,10 @@ class Request:
         return [self.about] if self.about else self.several
 
     @property
+    def live_matrix_room(self) -> MatrixRoom:
+        return rooms.live_matrix_room(self.connection, self.room.id)
+
+    @property
     def prefix(self) -> str:
         return self.services.config.bot.prefix
 
@@ -91,9 +95,7 @@ class Request:
         # A reply mentions the author of the message that it replies to.
         named = set(self.event.message.mentions) - {self.services.account, replied.user if replied else ""}
         if len(named) != 1:
-            here = people.present(
-                self.connection, rooms.live_matrix_room(self.connection, self.room.id).id
-            ).items()
+            here = people.present(self.connection, self.live_matrix_room.id).items()
             wanted = words.casefold().removeprefix("@")
             named = {
                 user for user, each in here if wanted in (each.name.casefold(), user[1:].partition(":")[0])
@@ -126,7 +128,7 @@ class Request:
         """A thread as the asker may see it. One that is hidden is refused like one that does not exist."""
         if view := self._view(number):
             return view
-        raise Refusal(NO_SUCH_THREAD.format(number=number, prefix=self.prefix))
+        raise self.refusal(NO_SUCH_THREAD, number=number)
 
     def listed_view(self, number: ThreadNumber) -> ThreadView | None:
         """None for a thread that was merged away, erased or hidden since it was put on a list."""

@@ -1,6 +1,6 @@
 """`!helper`, `!ignore` and `!unignore`: moderators say who may correct threads, and who is a bot."""
 
-from bot.commands.request import Command, Refusal, Request
+from bot.commands.request import Command, Request
 from bot.replies.outbox import Reply
 from storage import people, roles
 
@@ -44,17 +44,17 @@ def _list(request: Request) -> Reply:
 def _add(request: Request, person: str) -> Reply:
     connection, room_id = request.connection, request.room.id
     if not people.is_member(connection, room_id, person):
-        raise Refusal(NOT_A_MEMBER.format(person=person))
+        raise request.refusal(NOT_A_MEMBER, person=person)
     if person == request.services.account or person in roles.ignored_in(connection, room_id):
-        raise Refusal(IS_BOT.format(person=person))
+        raise request.refusal(IS_BOT, person=person)
     if not roles.set_helper(connection, room_id, person, is_helper=True):
-        raise Refusal(HELPER_ALREADY.format(person=person))
+        raise request.refusal(HELPER_ALREADY, person=person)
     return Reply(ADDED.format(person=person))
 
 
 def _remove(request: Request, person: str) -> Reply:
     if not roles.set_helper(request.connection, request.room.id, person, is_helper=False):
-        raise Refusal(NOT_LISTED.format(person=person))
+        raise request.refusal(NOT_LISTED, person=person)
     return Reply(REMOVED.format(person=person))
 
 
@@ -77,7 +77,7 @@ def _ignore(request: Request) -> Reply:
         return Reply((LISTED if listed else NOBODY).format(people=listed, prefix=request.prefix))
     person = request.person(request.arguments)
     if people.is_moderator(connection, room_id, person):
-        raise Refusal(MODERATOR.format(person=person))
+        raise request.refusal(MODERATOR, person=person)
     changed = roles.set_ignored(connection, room_id, person, is_ignored=True)
     return Reply((IGNORED if changed else ALREADY).format(person=person, what="bot"))
 

@@ -5,7 +5,6 @@ from bot.replies.markup import bold, lines
 from bot.replies.outbox import Reply
 from bot.threads.statistics import DAYS, MAX_THREADS, Answers, Ratings, StatisticsPeriod
 from models.text import counted, duration
-from storage import rooms
 
 STATS_USAGE = "Use {prefix}stats, {prefix}stats 7 for the last 7 days, or {prefix}stats all."
 NO_RATINGS = "No ratings yet. To give one, react to a summary with 👍 or 👎."
@@ -24,11 +23,7 @@ def _stats(request: Request) -> Reply:
         _of_answers(period.answers()),
     )
     # The figures count what the asker may see, which there may be more than the others may.
-    hides_history = rooms.live_matrix_room(request.connection, request.room.id).visibility in (
-        "joined",
-        "invited",
-    )
-    return Reply(body, private=hides_history)
+    return Reply(body, private=request.live_matrix_room.visibility in ("joined", "invited"))
 
 
 def _of_ratings(ratings: Ratings) -> list[str]:

@@ -54,7 +54,7 @@ def _unfollow(request: Request) -> Reply:
         number = _thread_meant(request, "unfollow")
         found, words = _follows_of_thread(request, number), UNFOLLOWED.format(number=number)
         if not found:
-            raise Refusal(NOT_FOLLOWED.format(number=number))
+            raise request.refusal(NOT_FOLLOWED, number=number)
     for follow in found:
         subscriptions.remove_follow(request.connection, follow)
     return Reply(words)
@@ -64,7 +64,7 @@ def _thread_meant(request: Request, name: str) -> ThreadNumber:
     if not request.arguments:
         return thread_in_question(request)
     if (number := number_in(request.arguments)) is None:
-        raise Refusal(FOLLOW_USAGE.format(prefix=request.prefix, name=name))
+        raise request.refusal(FOLLOW_USAGE, name=name)
     return ThreadNumber(number)
 
 

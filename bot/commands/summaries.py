@@ -44,11 +44,8 @@ def thread_in_question(request: Request) -> ThreadNumber:
     if request.event.message.reply_to and not request.matrix_room.peer:
         raise request.refusal(UNKNOWN_MESSAGE)
     connection, room_id, user = request.connection, request.room.id, request.user
-    own = (
-        None
-        if request.event.relayed
-        else messages.latest_message(connection, room_id, user, by=user, live=True)
-    )
+    is_personal = not request.event.relayed
+    own = messages.latest_message(connection, room_id, user, by=user, live=True) if is_personal else None
     if own and own.message.time > time.time() - RECENT_SECONDS:
         return own.thread
     if latest := messages.latest_message(connection, room_id, user, live=True):
@@ -93,7 +90,7 @@ def _thread(request: Request) -> Reply:
 def _every_message(request: Request, view: ThreadView, number: int, here: bool) -> Reply:
     pages = -(-len(view.messages) // _PAGE)
     if number > pages:
-        raise Refusal(NO_SUCH_PAGE.format(number=view.number, page=number, pages=pages))
+        raise request.refusal(NO_SUCH_PAGE, number=view.number, page=number, pages=pages)
     some, limit = view.messages[(number - 1) * _PAGE : number * _PAGE], _WHOLE_MESSAGE
     # Pages stay the same whatever is on them, so long or wide text is cut shorter until all of it fits.
     while True:

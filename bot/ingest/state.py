@@ -48,6 +48,11 @@ def in_order(state: Sequence[Any]) -> list[Any]:
     return sorted(state, key=lambda raw: not is_create(raw))
 
 
+def singly(items: Sequence[Any]) -> list[Any]:
+    """With each block of state taken apart."""
+    return [raw for item in items for raw in (in_order(item) if isinstance(item, list) else [item])]
+
+
 def wound_back(state: Sequence[Json], history: Sequence[Json]) -> list[Json]:
     """The state before these events, oldest first, given the state after them."""
     before = {_key(raw): raw for raw in state}
@@ -78,27 +83,26 @@ def is_create(raw: Json) -> bool:
     return raw.get("type") == "m.room.create" and raw.get("state_key") == ""
 
 
-def is_join(raw: Json, user: str) -> bool:
-    """Not a change of name, which is a join too."""
-    return _joined(raw, user) == (False, True)
+def is_membership(raw: Json, user: str) -> bool:
+    return _key(raw) == ("m.room.member", user)
 
 
 def is_joined(raw: Json, user: str) -> bool:
     """Whether the event shows the user as joined, newly or not."""
-    return _joined(raw, user) in ((False, True), (True, True))
+    return is_membership(raw, user) and text_at(raw, "content", "membership") == "join"
+
+
+def is_join(raw: Json, user: str) -> bool:
+    """Not a change of name, which is a join too."""
+    return is_joined(raw, user) and not _was_joined(raw)
 
 
 def is_departure(raw: Json, user: str) -> bool:
-    return _joined(raw, user) == (True, False)
+    return is_membership(raw, user) and _was_joined(raw) and not is_joined(raw, user)
 
 
-def _joined(raw: Json, user: str) -> tuple[bool, bool] | None:
-    """Whether the user was joined before this event and after it, if it is about their membership."""
-    if _key(raw) != ("m.room.member", user):
-        return None
-    return text_at(raw, "unsigned", "prev_content", "membership") == "join", text_at(
-        raw, "content", "membership"
-    ) == "join"
+def _was_joined(raw: Json) -> bool:
+    return text_at(raw, "unsigned", "prev_content", "membership") == "join"
 
 
 def _key(raw: Json) -> tuple[str, str]:

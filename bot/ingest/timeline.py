@@ -1,10 +1,10 @@
 """Reads one Matrix room's events in order. It stores state and messages, and turns the rest into actions."""
 
-import logging
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Unpack
 
+from bot.core.faults import log
 from bot.core.json_fields import Json, id_at, list_at, text_at, value_at
 from bot.core.services import Services
 from bot.ingest import state
@@ -25,16 +25,7 @@ from bot.ingest.folding import RoomState
 from bot.ingest.policy import IngestPolicy, SkipReason
 from bot.ingest.recorder import Recorder, WriteBuffer
 from models.message import Message, MessageKind
-from storage import (
-    accounts,
-    commands,
-    exclusions,
-    inbox,
-    messages,
-    people,
-    posts,
-    rooms,
-)
+from storage import accounts, commands, exclusions, inbox, messages, people, posts, rooms
 from storage.accounts import MembershipAction
 from storage.database import Connection
 from storage.exclusions import Exclusion
@@ -42,8 +33,6 @@ from storage.ids import NO_POSITION, Position
 from storage.people import Presence
 from storage.room_values import MatrixRoomValues, strictest
 from storage.rooms import MatrixRoom, Mode
-
-log = logging.getLogger("unbraid")
 
 LEFT = "left"
 Item = Json | list[Json] | str
@@ -57,27 +46,22 @@ POST_MARK = "org.unbraid.post"
 """A key in the content of the bot's posts: the transaction id, by which any device knows them again."""
 
 
+@dataclass
 class Timeline:
     """Lives for one call of `read` or `read_late`, inside the caller's transaction."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        services: Services,
-        matrix_room: MatrixRoom,
-        bots: set[str],
-        command_names: Container[str],
-        buffer: WriteBuffer,
-    ) -> None:
-        self._connection = connection
-        self._services = services
-        self.matrix_room = matrix_room
-        self._bots, self._command_names = bots, command_names
-        self._buffer = buffer
+    _connection: Connection
+    _services: Services
+    matrix_room: MatrixRoom
+    _bots: set[str]
+    _command_names: Container[str]
+    _buffer: WriteBuffer
+
+    def __post_init__(self) -> None:
         self._recorder = self._open()
         self._changes: dict[str, Presence] = {}
         """Memberships that are yet to be written: a large room's state has tens of thousands."""
-        self._state = RoomState(matrix_room.history, encrypted=matrix_room.encrypted)
+        self._state = RoomState(self.matrix_room.history, encrypted=self.matrix_room.encrypted)
         self._policy: IngestPolicy | None = None
         self._ids: set[str] = set()
         self._speakers: set[str] = set()
@@ -91,7 +75,7 @@ class Timeline:
 
     def read(self, items: Sequence[Item]) -> Iterator[Action]:
         """An action sees all that came before it, and the next event sees all that the action changed."""
-        raws = [raw for item in items for raw in (state.in_order(item) if isinstance(item, list) else [item])]
+        raws = state.singly(items)
         events = [read_event(raw) for raw in raws]
         self._look_up([event for event in events if isinstance(event, MessageEvent | Edit)], events)
         self._all_live = self.matrix_room.listening and not any(
@@ -318,10 +302,8 @@ class Timeline:
         """A few queries for a whole batch, in place of a few for each message."""
         if not spoken:
             return
-        users, new = (
-            {each.user for each in spoken},
-            [e.message for e in spoken if isinstance(e, MessageEvent)],
-        )
+        users = {each.user for each in spoken}
+        new = [each.message for each in spoken if isinstance(each, MessageEvent)]
         new_names = {each.name for each in events if isinstance(each, MemberEvent) and each.user in users}
         named = {
             user for each in spoken for user in (each if isinstance(each, Edit) else each.message).mentions

@@ -1,6 +1,5 @@
 """Stores one sync in one transaction: its events, the replies that they call for, and its token."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from itertools import takewhile
 
 from bot.commands.acting import act
 from bot.commands.registry import COMMANDS
-from bot.core.faults import log_fault
+from bot.core.faults import log, log_fault
 from bot.core.json_fields import Json, id_at, object_at, text_at
 from bot.core.services import Services
 from bot.ingest import state
@@ -27,8 +26,6 @@ from storage.ids import MatrixRoomKey, RoomId
 from storage.inbox import Undecrypted
 from storage.room_values import MatrixRoomValues
 from storage.rooms import MatrixRoom
-
-log = logging.getLogger("unbraid")
 
 TURN = 100
 """How many events of one room are read before the other rooms have their turn."""
@@ -98,12 +95,8 @@ class SyncProcessor:
         # Rooms come before direct chats, whose commands should see the rooms' messages. New rooms come after
         # the tombstones that lead to them, and invitations after the memberships that allow them.
         def rank(update: RoomUpdate) -> tuple[bool, bool, int]:
-            matrix_room = known.get(update.matrix_id)
-            return (
-                matrix_room is None,
-                bool(matrix_room and matrix_room.peer),
-                (matrix_room and matrix_room.room_id) or 0,
-            )
+            each = known.get(update.matrix_id)
+            return (False, bool(each.peer), each.room_id or 0) if each else (True, False, 0)
 
         for update in sorted(batch.updates, key=rank):
             matrix_room = known.get(update.matrix_id)
@@ -117,7 +110,7 @@ class SyncProcessor:
 
     def take_turn(self, matrix_room_id: MatrixRoomKey) -> None:
         """Read the next few events in a room's inbox, up to a gap."""
-        matrix_room = rooms.get_matrix_room(self._connection, matrix_room_id)
+        matrix_room = self._matrix_room(matrix_room_id)
         front = inbox.peek(self._connection, matrix_room_id, TURN)
         count = len(list(takewhile(lambda item: not Gap.from_item(item), front)))
         self._read(matrix_room, inbox.take(self._connection, matrix_room_id, count))
@@ -127,16 +120,12 @@ class SyncProcessor:
 
     def add_history(self, matrix_room_id: MatrixRoomKey, history: list[Json]) -> None:
         """Put what came before the bot joined at the front of the inbox, behind its starting state."""
-        if rooms.get_matrix_room(self._connection, matrix_room_id).backfill_from is None:
+        if self._matrix_room(matrix_room_id).backfill_from is None:
             return
         rooms.change_matrix_room(self._connection, matrix_room_id, backfill_from=None)
         [block] = inbox.take(self._connection, matrix_room_id, 1)
-        inbox.put(
-            self._connection,
-            matrix_room_id,
-            [state.wound_back(block, history), *history, block],
-            in_front=True,
-        )
+        items = [state.wound_back(block, history), *history, block]
+        inbox.put(self._connection, matrix_room_id, items, in_front=True)
 
     def add_missed(self, matrix_room_id: MatrixRoomKey, gap: Gap, token: str, events: list[Json]) -> None:
         """Put a page of a gap in front of the rest of it, which starts at `token`."""
@@ -149,13 +138,8 @@ class SyncProcessor:
         """Put what a search has found behind the gap, since its next page is older."""
         rest = replace(gap, search=None if search.is_over else search)
         items: list[Item] = [rest.to_item(), *events] if rest.search or rest.until else [*events]
-        is_last = search.searches >= len(SEARCH_AGAIN_SECONDS)
-        if (
-            self._replace_gap(matrix_room_id, gap, items)
-            and search.is_over
-            and search.is_likely
-            and not is_last
-        ):
+        goes_again = search.is_over and search.is_likely and search.searches < len(SEARCH_AGAIN_SECONDS)
+        if self._replace_gap(matrix_room_id, gap, items) and goes_again:
             due = time.time() + SEARCH_AGAIN_SECONDS[search.searches]
             gaps.add_hole(self._connection, Hole(matrix_room_id, search.anchor, search.searches + 1, due))
 
@@ -163,11 +147,7 @@ class SyncProcessor:
         """Queue another search for a hole, from where the bot has read to by then."""
         gaps.remove_hole(self._connection, hole)
         account = accounts.get(self._connection, self._account)
-        if (
-            account
-            and account.sync_token
-            and rooms.get_matrix_room(self._connection, hole.matrix_room_id).joined
-        ):
+        if account and account.sync_token and self._matrix_room(hole.matrix_room_id).joined:
             search = HoleSearch(account.sync_token, hole.event_id, True, hole.searches, overlaps=True)
             gap = Gap(account.sync_token, "", account.synced_at or 0, search)
             inbox.put(self._connection, hole.matrix_room_id, [gap.to_item()])
@@ -175,7 +155,7 @@ class SyncProcessor:
 
     def read_late(self, waiting: Undecrypted, raw: Json) -> None:
         def read() -> None:
-            timeline = self._timeline(rooms.get_matrix_room(self._connection, waiting.matrix_room_id))
+            timeline = self._timeline(self._matrix_room(waiting.matrix_room_id))
             self._act(timeline, timeline.read_late(raw, waiting.position))
 
         if inbox.drop_undecrypted(self._connection, waiting.matrix_room_id, waiting.event_id):
@@ -219,14 +199,17 @@ class SyncProcessor:
 
     def _read(self, matrix_room: MatrixRoom, items: Sequence[Item]) -> None:
         def read(some: Sequence[Item]) -> None:
-            now = rooms.get_matrix_room(self._connection, matrix_room.id) if self._careful else matrix_room
+            now = self._matrix_room(matrix_room.id) if self._careful else matrix_room
             timeline = self._timeline(now)
             self._act(timeline, timeline.read(some))
 
         self.made_work |= any(text_at(item, "type") not in ("m.room.message", "m.reaction") for item in items)
         if not self._attempt(partial(read, items), None):
-            for item in _singly(items):
+            for item in state.singly(items):
                 self._attempt(partial(read, [item]), id_at(item, "event_id"))
+
+    def _matrix_room(self, key: MatrixRoomKey) -> MatrixRoom:
+        return rooms.get_matrix_room(self._connection, key)
 
     def _timeline(self, matrix_room: MatrixRoom) -> Timeline:
         return Timeline(self._connection, self._services, matrix_room, self._bots, COMMANDS, self.buffer)
@@ -289,10 +272,7 @@ class SyncProcessor:
         """Whether a room's tombstone names one that the bot knows already."""
         settings = (state.matrix_room_values(event) for event in events if isinstance(event, StateEvent))
         successors = [successor for values in settings if (successor := values.get("successor"))]
-        return any(
-            matrix_room.room_id
-            for matrix_room in rooms.find_matrix_rooms(self._connection, successors).values()
-        )
+        return any(each.room_id for each in rooms.find_matrix_rooms(self._connection, successors).values())
 
     def _count_unwanted(self, update: RoomUpdate, *, was_here: bool) -> int:
         """How many of the timeline's first events were read before, or lie past the backfill limit."""
@@ -311,11 +291,7 @@ class SyncProcessor:
     def _invited(self, matrix_id: str, events: list[Json]) -> None:
         connection, account, config = self._connection, self._account, self._services.config.matrix
         # The inviter's own membership is among these events too.
-        mine = [
-            raw
-            for raw in events
-            if (text_at(raw, "type"), text_at(raw, "state_key")) == ("m.room.member", account)
-        ]
+        mine = [raw for raw in events if state.is_membership(raw, account)]
         if not mine:
             return
         inviter, direct = id_at(mine[-1], "sender"), object_at(mine[-1], "content").get("is_direct") is True
@@ -329,10 +305,8 @@ class SyncProcessor:
             welcome = False
         elif not welcome:
             log.info("Declining %s's invitation to %s: they are not in matrix.admins.", inviter, matrix_id)
-        action, via = (
-            MembershipAction.JOIN if welcome else MembershipAction.LEAVE,
-            [inviter.partition(":")[2]],
-        )
+        action = MembershipAction.JOIN if welcome else MembershipAction.LEAVE
+        via = [inviter.partition(":")[2]]
         accounts.add_task(connection, account, matrix_id, action, via, inviter if direct else None)
         self.made_work = True
 
@@ -372,8 +346,3 @@ def process(services: Services, work: Callable[[SyncProcessor], None]) -> bool:
             raise
         log.warning("A batch of events failed (%s), and is read again one at a time.", type(error).__name__)
     return services.transact(partial(run, careful=True))
-
-
-def _singly(items: Sequence[Item]) -> Iterator[Item]:
-    for item in items:
-        yield from state.in_order(item) if isinstance(item, list) else [item]

@@ -1,9 +1,8 @@
 """Opens direct chats, and tells people in the room that their answer is there or cannot reach them."""
 
-import logging
-
 from cachetools import TTLCache
 
+from bot.core.faults import log
 from bot.core.json_fields import Json, id_at
 from bot.core.services import Services
 from bot.matrix.batch import DIRECT_MARK
@@ -16,8 +15,6 @@ from storage.database import Connection
 from storage.people import Presence
 from storage.posts import OutboxEntry
 from storage.rooms import Mode
-
-log = logging.getLogger("unbraid")
 
 INVITED = "I am answering you in a direct chat. Please accept my invitation to read it."
 CANNOT_INVITE = (

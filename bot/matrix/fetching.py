@@ -1,13 +1,12 @@
 """Fetches what a room's inbox waits for: the history before a join, and the events of a gap."""
 
 import asyncio
-import logging
 import math
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from bot.core.faults import retrying
+from bot.core.faults import log, retrying
 from bot.core.json_fields import Json, id_at, list_at, text_at
 from bot.core.services import Services
 from bot.ingest import state
@@ -18,8 +17,6 @@ from bot.matrix.transport import Refused, Unreachable
 from storage import gaps, inbox, people
 from storage.rooms import MatrixRoom
 
-log = logging.getLogger("unbraid")
-
 _ATTEMPTS = 5
 _MAX_REQUESTS = 16
 """How many pages of all rooms are fetched at the same time."""
@@ -28,23 +25,17 @@ _TIMEOUT_SECONDS = 120
 """A server may first have to fetch the events from others."""
 
 
+@dataclass
 class Fetcher:
     """Each call serves one room, in a task of its own, so that no room waits for another."""
 
-    def __init__(
-        self,
-        services: Services,
-        homeserver: Homeserver,
-        received: Callable[[str, list[Json]], list[Json]],
-        process: Callable[[Callable[[SyncProcessor], None]], Awaitable[None]],
-    ) -> None:
-        """`received` decrypts and dates a room's events, and `process` runs a transaction."""
-        self._services = services
-        self._homeserver = homeserver
-        self._signals = services.signals
-        self._received = received
-        self._process = process
-        self._requests = asyncio.Semaphore(_MAX_REQUESTS)
+    _services: Services
+    _homeserver: Homeserver
+    _received: Callable[[str, list[Json]], list[Json]]
+    """Decrypts and dates a room's events."""
+    _process: Callable[[Callable[[SyncProcessor], None]], Awaitable[None]]
+    """Runs a transaction."""
+    _requests: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MAX_REQUESTS))
 
     async def fetch_history(self, matrix_room: MatrixRoom) -> None:
         history: list[Json] = []
@@ -55,9 +46,7 @@ class Fetcher:
                 "Cannot read the history of %s (%s). Try `unbraid backfill`.", matrix_room.matrix_id, error
             )
         oldest_first = self._received(matrix_room.matrix_id, history[::-1])
-        await self._process(
-            partial(SyncProcessor.add_history, matrix_room_id=matrix_room.id, history=oldest_first)
-        )
+        await self._process(lambda processor: processor.add_history(matrix_room.id, oldest_first))
 
     async def fill_gap(self, matrix_room: MatrixRoom) -> None:
         """Fill the gap at the front of the room's inbox. Each page is stored with the progress made."""
@@ -152,7 +141,7 @@ class Fetcher:
 
         async def request() -> Json:
             # An outage of the whole homeserver must not use up the attempts.
-            await self._signals.synced.wait()
+            await self._services.signals.synced.wait()
             async with self._requests:
                 try:
                     return await self._homeserver.request("GET", *path, query=query, seconds=_TIMEOUT_SECONDS)

@@ -1,9 +1,8 @@
 """Joins and leaves rooms, and tries again: a join over federation often fails at first."""
 
-import logging
 import time
 
-from bot.core.faults import pause_after, wait_for
+from bot.core.faults import log, pause_after, wait_for
 from bot.core.json_fields import id_at, list_at
 from bot.core.services import Services
 from bot.matrix.homeserver import Homeserver
@@ -11,8 +10,6 @@ from bot.matrix.transport import Refused, Unreachable
 from storage import accounts, rooms
 from storage.accounts import MembershipAction, MembershipTask
 from storage.database import Connection
-
-log = logging.getLogger("unbraid")
 
 _MAX_REFUSALS = 6
 _GIVE_UP_SECONDS = 24 * 3600

@@ -1,7 +1,6 @@
 """The sync loop, and the work that it leaves for later: the inbox, its gaps, and keys that come late."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable
 from functools import partial
@@ -20,8 +19,6 @@ from bot.matrix.transport import Refused, Unreachable
 from storage import accounts, gaps, inbox
 from storage.database import Connection
 from storage.rooms import MatrixRoom
-
-log = logging.getLogger("unbraid")
 
 _POLL_SECONDS = 30
 _FIRST_SYNC_SECONDS = 600

@@ -2,12 +2,10 @@
 
 import asyncio
 import itertools
-import logging
 import time
 from dataclasses import dataclass
-from functools import partial
 
-from bot.core.faults import log_fault, pause_after, wait_for
+from bot.core.faults import log, log_fault, pause_after, wait_for
 from bot.core.json_fields import Json, id_at
 from bot.core.services import Services
 from bot.ingest.timeline import POST_MARK
@@ -23,8 +21,6 @@ from storage.database import Connection
 from storage.ids import PostId
 from storage.posts import OutboxEntry, Post, Priority
 from storage.rooms import MatrixRoom, Mode
-
-log = logging.getLogger("unbraid")
 
 GIVE_UP_SECONDS = 6 * 3600
 """A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
@@ -92,12 +88,8 @@ class Sender:
             if error.retry_after and delivery.matrix_room:
                 self._reactions.note_limited()
                 return await asyncio.sleep(error.retry_after)
-            self._put_off(place, error.retry_after)
-            if (
-                not delivery.matrix_room
-                and not error.retry_after
-                and self._failures[place][0] >= _MAX_OPENINGS
-            ):
+            failures = self._put_off(place, error.retry_after)
+            if not delivery.matrix_room and not error.retry_after and failures >= _MAX_OPENINGS:
                 self._complain(f"Cannot open a direct chat. {error}")
                 del self._failures[place]
                 await self._direct_chats.give_up(delivery.waiting, delivery.content or {})
@@ -162,10 +154,8 @@ class Sender:
             and waiting.asker
             and not fits(connection, matrix_room, posts.shown(connection, post.id))
         ):
-            matrix_room, content = (
-                None,
-                {key: value for key, value in content.items() if key != "m.relates_to"},
-            )
+            matrix_room = None
+            content = {key: value for key, value in content.items() if key != "m.relates_to"}
         if matrix_room is None:
             wanted = True if secret else None if self._crypto else False
             matrix_room = rooms.direct_chat(connection, post.account, waiting.asker, encrypted=wanted)
@@ -189,15 +179,10 @@ class Sender:
 
     async def _deliver(self, delivery: _Delivery, matrix_room: MatrixRoom) -> None:
         post, content, request = delivery.post, delivery.content, self._homeserver.request
+        room = "rooms", matrix_room.matrix_id
         if content is None:
             assert post.event_id
-            path = (
-                "rooms",
-                matrix_room.matrix_id,
-                "redact",
-                post.event_id,
-                f"{post.transaction_id}-redaction",
-            )
+            path = *room, "redact", post.event_id, f"{post.transaction_id}-redaction"
             await request("PUT", *path, body={"reason": "It quoted a message that was deleted."})
             await self._services.write(posts.discard, post.id)
             return self._services.metrics.posts.labels("redacted").inc()
@@ -205,19 +190,15 @@ class Sender:
         content = {key: value for key, value in whole.items() if key not in (REACTIONS, ORIGIN)}
         if matrix_room.encrypted:
             assert self._crypto
-            kind, content = (
-                "m.room.encrypted",
-                await self._crypto.encrypt(matrix_room.matrix_id, delivery.readers, content),
-            )
-        path = ("rooms", matrix_room.matrix_id, "send", kind, post.transaction_id)
+            kind = "m.room.encrypted"
+            content = await self._crypto.encrypt(matrix_room.matrix_id, delivery.readers, content)
+        path = *room, "send", kind, post.transaction_id
         answer = await request("PUT", *path, body={**content, POST_MARK: post.transaction_id})
         event_id = id_at(answer, "event_id")
-        confirm = partial(
-            posts.confirm,
-            transaction_id=post.transaction_id,
-            matrix_room_id=matrix_room.id,
-            event_id=event_id,
-        )
+
+        def confirm(connection: Connection) -> None:
+            posts.confirm(connection, post.transaction_id, matrix_room.id, event_id)
+
         self._reactions.note_sent()
         await self._services.on_worker(self._services.transact, confirm, replayable=True)
         self._reactions.add(matrix_room.matrix_id, event_id, whole.get(REACTIONS, ()))
@@ -253,9 +234,11 @@ class Sender:
         del waiting.keys[0]
         return self._reactions.note_sent()
 
-    def _put_off(self, place: int | str, seconds: float) -> None:
+    def _put_off(self, place: int | str, seconds: float) -> int:
+        """Returns how often the place has failed now."""
         count = self._failures.get(place, (0, 0))[0]
         self._failures[place] = count + 1, time.time() + (seconds or pause_after(count))
+        return count + 1
 
     def _drop(self, connection: Connection, post_id: PostId) -> None:
         posts.discard(connection, post_id)

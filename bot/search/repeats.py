@@ -138,12 +138,10 @@ def _before(
     earlier = [each for each in held if each.position < asked.position]
     if len(earlier) == len(held):
         return view_of(connection, services.analyser, room_id, number, asked.user)
+    if not earlier:
+        return None
     said, [row] = [each.threaded for each in earlier], threads.numbered(connection, room_id, [number])
-    return (
-        ThreadView(number, earlier, corrected_summary(row, said, services.analyser.analyse(said, None)))
-        if said
-        else None
-    )
+    return ThreadView(number, earlier, corrected_summary(row, said, services.analyser.analyse(said, None)))
 
 
 def _says_something(answer: str, relevance: float) -> bool:

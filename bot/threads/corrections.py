@@ -1,6 +1,7 @@
 """Corrections, and who may make them. Chat, the console and the API all come through here."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 
 from bot.core.services import Services
@@ -79,26 +80,23 @@ def take_back(connection: Connection, services: Services, made: Correction) -> N
     refresh_states(connection, services.analyser, threads.numbered(connection, room_id, [made.thread]))
 
 
+@dataclass
 class Corrector:
     """One person's corrections to one room, inside a transaction. It holds the room's lock."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        services: Services,
-        room_id: RoomId,
-        user: Viewer,
-        via: Via,
-        seen: int | None = None,
-        event_id: str | None = None,
-    ) -> None:
-        """`seen` is the id of the latest correction that they know of: later ones are not overwritten.
+    _connection: Connection
+    _services: Services
+    _room_id: RoomId
+    _user: Viewer
+    _via: Via
+    _seen: int | None = None
+    """The id of the latest correction that they know of: later ones are not overwritten."""
+    event_id: str | None = None
+    """The reaction or command whose redaction takes the correction back."""
 
-        `event_id` is the reaction or command whose redaction takes the correction back.
-        """
-        self._event_id = event_id
-        self._connection, self._services, self._user, self._via = connection, services, user, via
-        self._room_id, self._seen = rooms.lock(connection, room_id).id, seen
+    def __post_init__(self) -> None:
+        connection, room_id, user = self._connection, self._room_id, self._user
+        rooms.lock(connection, room_id)
         self.is_moderator = user is OPERATOR or people.is_moderator(connection, room_id, user)
         self.may_curate = self.is_moderator or roles.is_helper(connection, room_id, str(user))
         """Whether they may correct other people's messages and questions."""
@@ -132,12 +130,10 @@ class Corrector:
     def confirm(self, number: ThreadNumber) -> Correction:
         self._require(False, MODERATORS_ONLY)
         view = self._view(number)
-        if self._seen is not None and (
-            other := corrections.latest_regrouping(
-                self._connection, self._room_id, view.number, after=self._seen
+        if self._seen is not None:
+            _refuse(
+                corrections.latest_regrouping(self._connection, self._room_id, view.number, after=self._seen)
             )
-        ):
-            raise Conflict(MEANWHILE.format(id=other.id))
         return self._set(CorrectionAction.CONFIRM, number, view, {})
 
     def rename(self, number: ThreadNumber, title: str) -> Correction:
@@ -295,7 +291,7 @@ class Corrector:
             via=self._via.value,
             action=action.value,
             position=concerned[-1].position,
-            event_id=self._event_id,
+            event_id=self.event_id,
         )
         self._refresh(change)
         return correction
@@ -313,12 +309,10 @@ class Corrector:
             self._refuse_if_unseen(Change(number, number, [each.position for each in view.messages]))
 
     def _refuse_if_unseen(self, change: Change) -> None:
-        if self._seen is not None and (
-            other := corrections.latest_conflict(
-                self._connection, self._room_id, change, self._user, after=self._seen
+        if (seen := self._seen) is not None:
+            _refuse(
+                corrections.latest_conflict(self._connection, self._room_id, change, self._user, after=seen)
             )
-        ):
-            raise Conflict(MEANWHILE.format(id=other.id))
 
     def _require(self, their_own: bool, otherwise: str) -> None:
         if not (their_own or self.is_moderator):
@@ -339,17 +333,14 @@ class Corrector:
             raise Rejected(NO_MESSAGES)
         chosen = [each for each in view.messages if each.message.id in wanted]
         if missing := wanted - {each.message.id for each in chosen}:
-            raise self._not_in(view, min(missing))
+            elsewhere = messages.find(self._connection, self._room_id, min(missing), self._user)
+            if elsewhere and not elsewhere.erased:
+                raise Conflict(NOT_IN_THREAD.format(now=elsewhere.thread, number=view.number))
+            raise Unknown(NO_SUCH_MESSAGE)
         return chosen
 
     def _find(self, view: ThreadView, message_id: str) -> StoredMessage:
         return self._chosen(view, [message_id])[0]
-
-    def _not_in(self, view: ThreadView, message_id: str) -> Rejected:
-        elsewhere = messages.find(self._connection, self._room_id, message_id, self._user)
-        if elsewhere and not elsewhere.erased:
-            return Conflict(NOT_IN_THREAD.format(now=elsewhere.thread, number=view.number))
-        return Unknown(NO_SUCH_MESSAGE)
 
     def _view(self, number: ThreadNumber) -> ThreadView:
         view = view_of(self._connection, self._services.analyser, self._room_id, number, self._user)
@@ -358,6 +349,9 @@ class Corrector:
         return view
 
     def _row(self, view: ThreadView) -> Thread:
-        row = threads.get(self._connection, self._room_id, view.number)
-        assert row
-        return row
+        return threads.numbered(self._connection, self._room_id, [view.number])[0]
+
+
+def _refuse(other: Correction | None) -> None:
+    if other:
+        raise Conflict(MEANWHILE.format(id=other.id))

@@ -42,9 +42,7 @@ def view_of(
 ) -> ThreadView | None:
     """The thread with this number, or the one that it was merged into. None if the viewer sees none of it."""
     thread = threads.get(connection, room_id, number)
-    return (
-        next(iter(_views(connection, analyser, room_id, [thread], viewer).values()), None) if thread else None
-    )
+    return _views(connection, analyser, room_id, [thread], viewer).get(thread.number) if thread else None
 
 
 def views_of(

@@ -31,7 +31,7 @@ _PERMALINK = re.compile(r" ↗ https://matrix\.to/\S+")
 
 
 @dataclass(frozen=True)
-class Stage:
+class Demo:
     synapse: Synapse
     bot: BotProcess
     room: str
@@ -41,7 +41,7 @@ class Stage:
 
 
 @contextmanager
-def stage() -> Iterator[Stage]:
+def stage() -> Iterator[Demo]:
     """A room with the bot and the invented people. Leaving the block stops the servers and deletes all."""
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="unbraid-demo-")))
@@ -67,11 +67,11 @@ def stage() -> Iterator[Stage]:
         wait_until(
             lambda: any(text_at(e, "content", "msgtype") for e in visitor.events(room)), "the bot to join"
         )
-        yield Stage(synapse, bot, room, people, visitor)
+        yield Demo(synapse, bot, room, people, visitor)
 
 
 class Show:
-    def __init__(self, stage: Stage, console: Console) -> None:
+    def __init__(self, stage: Demo, console: Console) -> None:
         self._stage = stage
         self._console = console
 

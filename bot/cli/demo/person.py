@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from contextlib import closing
 from http.client import HTTPConnection
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -25,13 +26,10 @@ class Person:
     def call(self, method: str, *path: str, body: Any = None, token: str = "", **query: Any) -> Json:
         url = f"/_matrix/client/v3/{'/'.join(quote(part, safe='') for part in path)}?{urlencode(query)}"
         headers = {"Authorization": f"Bearer {token or self.token}"} if self.token else {}
-        connection = HTTPConnection("127.0.0.1", self._synapse.port, timeout=90)
-        try:
+        with closing(HTTPConnection("127.0.0.1", self._synapse.port, timeout=90)) as connection:
             connection.request(method, url, None if method == "GET" else json.dumps(body or {}), headers)
             response = connection.getresponse()
             answer: Json = json.load(response)
-        finally:
-            connection.close()
         if response.status != 200:
             raise Refused(response.status, answer)
         return answer
@@ -51,10 +49,8 @@ class Person:
         content = {"msgtype": "m.text", "body": text, **relation}
         if time is None:
             return self.send(room, content)
-        path, token = (
-            ("rooms", room, "send", "m.room.message", secrets.token_hex(8)),
-            self._synapse.replay_token,
-        )
+        path = "rooms", room, "send", "m.room.message", secrets.token_hex(8)
+        token = self._synapse.replay_token
         sent = self.call("PUT", *path, body=content, token=token, user_id=self.id, ts=round(time * 1000))
         return text_at(sent, "event_id")
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any, TypeVar
@@ -64,14 +64,11 @@ class _Server:
     def get(self, path: str) -> tuple[int, str]:
         """The status and the body; status 0 if nothing listens."""
         connection = HTTPConnection("127.0.0.1", self.port, timeout=30)
-        try:
+        with suppress(OSError, HTTPException), closing(connection):
             connection.request("GET", path)
             response = connection.getresponse()
             return response.status, response.read().decode()
-        except (OSError, HTTPException):
-            return 0, ""
-        finally:
-            connection.close()
+        return 0, ""
 
     def wait_until_ready(self) -> None:
         def ready() -> bool:

@@ -65,10 +65,8 @@ async def refresh(session: Session) -> Json:
 async def _wait_for_approval(session: Session, grant: Json) -> Json:
     form = {"grant_type": _DEVICE_GRANT, "device_code": text_at(grant, "device_code")}
     form["client_id"] = session.client_id
-    interval, deadline = (
-        _seconds(grant, "interval", 5),
-        time.monotonic() + _seconds(grant, "expires_in", 1800),
-    )
+    interval = _seconds(grant, "interval", 5)
+    deadline = time.monotonic() + _seconds(grant, "expires_in", 1800)
     while time.monotonic() < deadline:
         await asyncio.sleep(interval)
         try:
