@@ -25,7 +25,7 @@ from storage.analyses import Refreshed, StoredAnalysis
 from storage.database import Connection, Database, chunks
 from storage.messages import StoredMessage
 from storage.people import Presence
-from storage.search import Audience, IndexedThread
+from storage.search import IndexedThread, Readership
 from storage.visibility import OPERATOR
 
 BOT = "@unbraid:localhost"
@@ -124,7 +124,7 @@ def _analyse(connection: Connection, room_id: int) -> None:
             stored = StoredAnalysis(analyser.version, analyser.digest(thread), analysis.to_json())
             standing = Standing(analysis.state, first.time, last.time if analysis.answers else None)
             entries = entries_of(thread, None, encoder)
-            audience = Audience(held[row.number][0].matrix_room_id, held[row.number][0].history)
+            audience = Readership(held[row.number][0].matrix_room_id, held[row.number][0].history)
             results.append(Refreshed(row, stored, standing, IndexedThread(audience, entries)))
         analyses.save(connection, room_id, results)
 

@@ -18,6 +18,7 @@ from sqlalchemy import URL, ColumnElement, Engine, Executable, Insert, Select, T
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.sql.dml import ReturningDelete
 
 import migrations
 from models.errors import TransientError, UnbraidError
@@ -30,6 +31,7 @@ Upsert = sqlite.Insert | postgresql.Insert
 AMONG: ColumnElement[Any] = sqlalchemy.bindparam("among", expanding=True)
 """The list in a prebuilt statement that `in_chunks` runs."""
 
+_Query = Select[*tuple[Any, ...]] | ReturningDelete[Any]
 T = TypeVar("T")
 
 _BUSY_SECONDS = 30
@@ -307,14 +309,14 @@ def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
 
 
 def rows_among(
-    connection: Connection, query: Select[*tuple[Any, ...]], key: ColumnElement[Any], values: Iterable[object]
+    connection: Connection, query: _Query, key: ColumnElement[Any], values: Iterable[object]
 ) -> list[Any]:
     """The rows of a query whose key is one of any number of values."""
     return [row for some in chunks(list(values)) for row in connection.execute(query.where(key.in_(some)))]
 
 
 def values_among(
-    connection: Connection, query: Select[*tuple[Any, ...]], key: ColumnElement[Any], values: Iterable[object]
+    connection: Connection, query: _Query, key: ColumnElement[Any], values: Iterable[object]
 ) -> set[Any]:
     return {row[0] for row in rows_among(connection, query, key, values)}
 

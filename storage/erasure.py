@@ -19,7 +19,7 @@ from storage import (
     threads,
     titles,
 )
-from storage.database import Connection, chunks
+from storage.database import Connection, chunks, values_among
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import ORIGINAL, positions_where
 from storage.tables import analyses as analysis_rows
@@ -46,10 +46,9 @@ def erase_messages(
 def erase_edits(connection: Connection, room_id: RoomId, event_ids: Sequence[str]) -> set[Position]:
     """Delete edits, and withdraw the posts that may quote them. Returns the messages that they changed."""
     removal = delete(edits).where(rooms.within(room_id, edits.c.position), edits.c.time != ORIGINAL)
-    removals = (
-        removal.where(edits.c.event_id.in_(some)).returning(edits.c.position) for some in chunks(event_ids)
-    )
-    if positions := {position for each in removals for position in connection.scalars(each)}:
+    if positions := values_among(
+        connection, removal.returning(edits.c.position), edits.c.event_id, event_ids
+    ):
         posts.withdraw_quoting(connection, positions)
         scrub.request(connection)
     return positions

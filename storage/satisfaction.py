@@ -137,12 +137,8 @@ def values_by_room(
     given: dict[int, Counter[int]] = defaultdict(Counter)
     query = select(_p.room_id, _r.value, func.count()).join_from(votes, posts).group_by(_p.room_id, _r.value)
     for some in chunks(list(room_ids)):
-        rows = connection.execute(
-            query.where(
-                _p.room_id.in_(some), showing_any(viewer), _OF_GROUPING, _r.time >= since, counts(some)
-            )
-        )
-        for room_id, value, count in rows:
+        counted = _p.room_id.in_(some), showing_any(viewer), _OF_GROUPING, _r.time >= since, counts(some)
+        for room_id, value, count in connection.execute(query.where(*counted)):
             given[room_id][value] = count
     return given
 
@@ -198,14 +194,9 @@ def speakers(
     """Those who gave or asked for information in the period, within the room's latest messages."""
     gives, asks = (func.count().filter(sentences.c.move == move.value) for move in (Move.K1, Move.K2))
     query = select(_m.sender, func.max(_m.name), gives, asks).join_from(messages, sentences)
-    query = query.where(
-        *(among_latest(room_id, latest, position) for position in (_m.position, sentences.c.position))
-    )
-    query = (
-        query.where(unindexed(_m.time) >= since, visible_to(viewer))
-        .group_by(_m.sender)
-        .having(gives + asks > 0)
-    )
+    recent = (among_latest(room_id, latest, position) for position in (_m.position, sentences.c.position))
+    query = query.where(*recent, unindexed(_m.time) >= since, visible_to(viewer))
+    query = query.group_by(_m.sender).having(gives + asks > 0)
     return [Informant(sender, name, Authority(*moves)) for sender, name, *moves in connection.execute(query)]
 
 

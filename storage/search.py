@@ -13,7 +13,7 @@ from storage.threads import Thread, drop_search_entries
 from storage.visibility import Viewer, visible_to
 
 
-class Audience(NamedTuple):
+class Readership(NamedTuple):
     """With its position, this decides who may see a message."""
 
     matrix_room_id: MatrixRoomKey | None
@@ -21,11 +21,11 @@ class Audience(NamedTuple):
     """None for a thread whose messages differ in either."""
 
 
-MIXED = Audience(None, None)
+MIXED = Readership(None, None)
 
 
 class IndexedThread(NamedTuple):
-    audience: Audience
+    audience: Readership
     entries: Sequence[Entry]
 
 
@@ -36,7 +36,7 @@ class StoredThread(NamedTuple):
     state: str | None
     first_position: Position
     last_position: Position
-    audience: Audience
+    audience: Readership
     entries: list[Entry]
 
 
@@ -131,7 +131,7 @@ def _load(connection: Connection, query: Executable, **parameters: int) -> list[
     found: dict[int, StoredThread] = {}
     for row in connection.execute(query, parameters):
         if (thread := found.get(row[0])) is None:
-            thread = found[row[0]] = StoredThread(row[0], row[1], row[2], row[3], Audience(*row[4:6]), [])
+            thread = found[row[0]] = StoredThread(row[0], row[1], row[2], row[3], Readership(*row[4:6]), [])
         if row[6] is not None:
             thread.entries.append(Entry(*row[6:]))
     return list(found.values())

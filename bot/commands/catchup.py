@@ -15,7 +15,6 @@ from bot.threads.catchup import MAX_LISTED, Missed, Reason, Since, missed_thread
 from bot.threads.parts import Role, main_part
 from bot.threads.views import ThreadView
 from models.text import DAY, counted
-from storage import messages
 
 _UNITS = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _DURATION = re.compile(
@@ -70,13 +69,7 @@ def _show(request: Request, page: ReplyBuilder, missed: Missed) -> Markup | None
 
 def _missed_in(request: Request, duration: str) -> tuple[str, list[Missed]]:
     """The period in words, and the threads of the request's room in it."""
-    connection, room_id, user = request.connection, request.room.id, request.user
-    is_personal = not request.event.relayed
-    if (
-        not duration
-        and is_personal
-        and (own := messages.latest_message(connection, room_id, user, by=user, live=True))
-    ):
+    if not duration and (own := request.own_latest()):
         words = f"since you last spoke ({ReplyBuilder(request.services.config).when(own.message.time)})"
         since = Since(position=own.position)
     elif asked := _DURATION.fullmatch(duration or "24h"):
@@ -84,8 +77,8 @@ def _missed_in(request: Request, duration: str) -> tuple[str, list[Missed]]:
         words, since = f"in the last {amount:g}{unit}", Since(time=time.time() - amount * _UNITS[unit])
     else:
         raise request.refusal(CATCHUP_USAGE)
-    analyser = request.services.analyser
-    return words, missed_threads(connection, analyser, room_id, user, since, is_personal=is_personal)
+    about = request.connection, request.services.analyser, request.room.id, request.user
+    return words, missed_threads(*about, since, is_personal=not request.event.relayed)
 
 
 COMMANDS = (

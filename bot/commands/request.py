@@ -109,6 +109,12 @@ class Request:
         target = self.event.message.reply_to
         return messages.find(self.connection, self.room.id, target, self.user) if target else None
 
+    def own_latest(self) -> StoredMessage | None:
+        """The asker's last live message. A relay bot's would be someone else's."""
+        if self.event.relayed:
+            return None
+        return messages.latest_message(self.connection, self.room.id, self.user, by=self.user, live=True)
+
     def replied_summary(self) -> Post | None:
         target = self.event.message.reply_to
         post = posts.find(self.connection, self.matrix_room.id, target) if target else None

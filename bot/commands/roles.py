@@ -25,11 +25,18 @@ def _helper(request: Request) -> Reply:
     verb, _, words = request.arguments.partition(" ")
     if not verb:
         return _list(request)
-    change = {"add": _add, "remove": _remove}.get(verb.lower())
-    if change is None:
+    if verb.lower() not in ("add", "remove"):
         raise request.refusal(HELPER_USAGE)
     request.require_moderator()
-    return change(request, request.person(words.strip()))
+    connection, room_id = request.connection, request.room.id
+    person, adds = request.person(words.strip()), verb.lower() == "add"
+    if adds and not people.is_member(connection, room_id, person):
+        raise request.refusal(NOT_A_MEMBER, person=person)
+    if adds and (person == request.services.account or person in roles.ignored_in(connection, room_id)):
+        raise request.refusal(IS_BOT, person=person)
+    if not roles.set_helper(connection, room_id, person, is_helper=adds):
+        raise request.refusal(HELPER_ALREADY if adds else NOT_LISTED, person=person)
+    return Reply((ADDED if adds else REMOVED).format(person=person))
 
 
 def _list(request: Request) -> Reply:
@@ -39,23 +46,6 @@ def _list(request: Request) -> Reply:
         for person in roles.helpers_of(connection, room_id)
     )
     return Reply((HELPERS if listed else NO_HELPERS).format(people=listed, prefix=request.prefix))
-
-
-def _add(request: Request, person: str) -> Reply:
-    connection, room_id = request.connection, request.room.id
-    if not people.is_member(connection, room_id, person):
-        raise request.refusal(NOT_A_MEMBER, person=person)
-    if person == request.services.account or person in roles.ignored_in(connection, room_id):
-        raise request.refusal(IS_BOT, person=person)
-    if not roles.set_helper(connection, room_id, person, is_helper=True):
-        raise request.refusal(HELPER_ALREADY, person=person)
-    return Reply(ADDED.format(person=person))
-
-
-def _remove(request: Request, person: str) -> Reply:
-    if not roles.set_helper(request.connection, request.room.id, person, is_helper=False):
-        raise request.refusal(NOT_LISTED, person=person)
-    return Reply(REMOVED.format(person=person))
 
 
 NOBODY = "No account is treated as a bot here. Name one with {prefix}ignore @name:example.org."

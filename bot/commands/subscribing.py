@@ -97,6 +97,7 @@ HERE_IN_ROOM = "Use {prefix}digest with “here” in the room itself."
 PRIVATE_MODE = "In private mode I post nothing in the room. Leave out “here” to get a digest of your own."
 SUBSCRIBED = "I will {deliver} a digest of {rooms} {when}, unless there is nothing to tell. {stop}"
 STOP = "To stop it, send {prefix}digest off."
+STOP_HERE = "A moderator can stop it with {prefix}digest off here."
 STOPPED, NONE_TO_STOP = "The digest is stopped.", "There was no digest to stop."
 
 
@@ -172,9 +173,7 @@ def _when(services: Services, digest: Digest) -> str:
 
 
 def how_to_stop(services: Services, reader: str) -> str:
-    if reader == ROOM:
-        return f"A moderator can stop it with {services.config.bot.prefix}digest off here."
-    return STOP.format(prefix=services.config.bot.prefix)
+    return (STOP_HERE if reader == ROOM else STOP).format(prefix=services.config.bot.prefix)
 
 
 SECONDS = {Period.DAILY: DAY, Period.WEEKLY: 7 * DAY}

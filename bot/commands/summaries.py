@@ -43,12 +43,9 @@ def thread_in_question(request: Request) -> ThreadNumber:
         return number
     if request.event.message.reply_to and not request.matrix_room.peer:
         raise request.refusal(UNKNOWN_MESSAGE)
-    connection, room_id, user = request.connection, request.room.id, request.user
-    is_personal = not request.event.relayed
-    own = messages.latest_message(connection, room_id, user, by=user, live=True) if is_personal else None
-    if own and own.message.time > time.time() - RECENT_SECONDS:
+    if (own := request.own_latest()) and own.message.time > time.time() - RECENT_SECONDS:
         return own.thread
-    if latest := messages.latest_message(connection, room_id, user, live=True):
+    if latest := messages.latest_message(request.connection, request.room.id, request.user, live=True):
         return latest.thread
     raise Refusal(NOTHING_YET)
 

@@ -13,7 +13,7 @@ from models.search.segment import Mask, Segment
 from storage import search
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
-from storage.search import Audience, StoredThread
+from storage.search import Readership, StoredThread
 from storage.visibility import OPERATOR, Viewer
 
 TIDY_SECONDS = 20
@@ -29,7 +29,7 @@ _SPARE_SEGMENTS = 10
 class StoredSegment(Segment):
     """A segment that knows the state of each row's thread, and who may see it."""
 
-    def __init__(self, threads: Sequence[StoredThread], audiences: dict[Audience, int]) -> None:
+    def __init__(self, threads: Sequence[StoredThread], audiences: dict[Readership, int]) -> None:
         super().__init__([entry for thread in threads for entry in thread.entries])
         owners = [thread for thread in threads for _ in thread.entries]
         self.states = np.array([each.state or "" for each in owners], "S10")

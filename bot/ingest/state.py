@@ -43,14 +43,12 @@ def room_values(setting: StateEvent) -> RoomValues:
     return {}
 
 
-def in_order(state: Sequence[Any]) -> list[Any]:
-    """A block of state has no order, but the create event's default levels must not replace the real ones."""
-    return sorted(state, key=lambda raw: not is_create(raw))
-
-
 def singly(items: Sequence[Any]) -> list[Any]:
-    """With each block of state taken apart."""
-    return [raw for item in items for raw in (in_order(item) if isinstance(item, list) else [item])]
+    """A block of state has no order, but the create event's default levels must not replace the real ones."""
+    blocks = (
+        sorted(item, key=is_create, reverse=True) if isinstance(item, list) else [item] for item in items
+    )
+    return [raw for block in blocks for raw in block]
 
 
 def wound_back(state: Sequence[Json], history: Sequence[Json]) -> list[Json]:

@@ -191,7 +191,7 @@ class Sender:
         if matrix_room.encrypted:
             assert self._crypto
             kind = "m.room.encrypted"
-            content = await self._crypto.encrypt(matrix_room.matrix_id, delivery.readers, content)
+            content = await self._crypto.room_keys.encrypt(matrix_room.matrix_id, delivery.readers, content)
         path = *room, "send", kind, post.transaction_id
         answer = await request("PUT", *path, body={**content, POST_MARK: post.transaction_id})
         event_id = id_at(answer, "event_id")

@@ -1,6 +1,6 @@
 """Ranks the threads that someone has missed, for `!catchup` and for digests."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -83,7 +83,12 @@ def missed_threads(
             read.add(row.number)
     views = views_of(connection, analyser, room_id, read, viewer)
     reader = viewer if is_personal and viewer is not OPERATOR else None
-    personal = _personal_reasons(connection, room_id, rows, reader) if reader else {}
+    personal = dict[ThreadNumber, Reason]()
+    if reader:
+        follows = subscriptions.follows_of(connection, reader, room_id)
+        own = threads.involving(connection, room_id, [row.number for row in rows], reader)
+        personal = {each.watched or each.thread: Reason.FOLLOWED for each in follows}
+        personal |= dict.fromkeys(own, Reason.READERS_OWN)
     missed = []
     for row in rows:
         reason, size = personal.get(row.number, Reason.OTHER), row.size
@@ -96,12 +101,3 @@ def missed_threads(
             reason, size = Reason.NAMES_READER if is_named else min(reason, _reason_of(view)), len(new)
         missed.append(Missed(reason, -size, room_id, row.number))
     return sorted(missed)
-
-
-def _personal_reasons(
-    connection: Connection, room_id: RoomId, rows: Sequence[Thread], reader: str
-) -> dict[ThreadNumber, Reason]:
-    follows = subscriptions.follows_of(connection, reader, room_id)
-    own = threads.involving(connection, room_id, [row.number for row in rows], reader)
-    followed = {each.watched or each.thread: Reason.FOLLOWED for each in follows}
-    return followed | dict.fromkeys(own, Reason.READERS_OWN)

@@ -349,7 +349,9 @@ class Corrector:
         return view
 
     def _row(self, view: ThreadView) -> Thread:
-        return threads.numbered(self._connection, self._room_id, [view.number])[0]
+        row = threads.get(self._connection, self._room_id, view.number)
+        assert row
+        return row
 
 
 def _refuse(other: Correction | None) -> None:

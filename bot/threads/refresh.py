@@ -18,7 +18,7 @@ from storage.analyses import Refreshed, StoredAnalysis
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
-from storage.search import Audience, IndexedThread
+from storage.search import IndexedThread, Readership
 from storage.threads import Thread
 from storage.visibility import OPERATOR
 
@@ -132,7 +132,7 @@ def _analyse(
 def index_thread(
     row: Thread, held: Sequence[StoredMessage], encoder: SearchEncoder, vectors: Mapping[str, bytes]
 ) -> IndexedThread:
-    audiences = {Audience(each.matrix_room_id, each.history) for each in held}
+    audiences = {Readership(each.matrix_room_id, each.history) for each in held}
     try:
         entries = entries_of([each.threaded for each in held], row.given_title, encoder, vectors)
     except UnbraidError:

@@ -19,14 +19,7 @@ from models.errors import UnbraidError
 from storage import accounts
 from storage.database import Unavailable
 
-ROUTES = (
-    *account.ROUTES,
-    *pages.ROUTES,
-    *statistics.ROUTES,
-    *editing.ROUTES,
-    *api.ROUTES,
-    *search.ROUTES,
-)
+ROUTES = tuple(route for part in (account, pages, statistics, editing, api, search) for route in part.ROUTES)
 """All that needs a login or a token. Of the rest, only the public archive tells of any room."""
 
 

@@ -1,12 +1,12 @@
 """The public archive: the reading pages of published rooms, for people who are not logged in."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 
 from aiohttp import web
 
 from bot.threads.access import ARCHIVE
-from bot.web import discovery, guard, pages, rendering, search
-from bot.web.context import SERVICES, RequestContext, redirect
+from bot.web import discovery, guard, pages, search, statistics
+from bot.web.context import SERVICES, Page, RequestContext, redirect
 from bot.web.throttle import Throttle, TooManyRequests, client_of
 from storage import published
 from storage.visibility import PUBLIC
@@ -16,12 +16,6 @@ BUSY = "The archive has had too many requests. Please try again in a moment."
 _THROTTLE = web.AppKey("throttle", Throttle)
 _ROOM = ARCHIVE + r"/{room:[0-9]{1,9}}"
 
-Page = Callable[[RequestContext], web.Response]
-
-
-def _rooms(context: RequestContext) -> web.Response:
-    return rendering.page(context, "rooms", **pages.room_list(context), means={})
-
 
 def _to_threads(context: RequestContext) -> web.Response:
     return redirect(context.url("threads"))
@@ -29,7 +23,7 @@ def _to_threads(context: RequestContext) -> web.Response:
 
 PAGES: dict[str, Page] = {
     ARCHIVE: lambda context: redirect(context.url("/")),
-    f"{ARCHIVE}/": _rooms,
+    f"{ARCHIVE}/": statistics.rooms_page,
     f"{ARCHIVE}/sitemap.xml": discovery.sitemap_index,
     _ROOM: _to_threads,
     f"{_ROOM}/": _to_threads,

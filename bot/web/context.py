@@ -131,10 +131,13 @@ class RequestContext:
         return StatisticsPeriod(*self.scope, None if days == "all" else days or default)
 
 
+Page = Callable[[RequestContext], web.Response]
+
+
 class Route(NamedTuple):
     method: str
     path: str
-    handle: Callable[[RequestContext], web.Response]
+    handle: Page
     """A GET runs beside the worker, and a POST on it."""
     needs: CredentialKind = CredentialKind.SESSION
     for_members: bool = False

@@ -16,7 +16,7 @@ from bot.web.discovery import qa_page
 from bot.web.rendering import fingerprint, room_page
 from bot.web.search import related_views, search_page
 from models.search.terms import query_words
-from storage import browsing, corrections, messages, rooms, satisfaction, threads
+from storage import browsing, corrections, rooms, satisfaction, threads
 from storage.browsing import Paged, ReviewReason
 from storage.ids import NO_POSITION, Position, ThreadNumber
 from storage.messages import StoredMessage
@@ -36,14 +36,6 @@ def review_page(context: RequestContext, limit: int) -> Paged[tuple[ThreadView, 
     found = browsing.to_review(*context.scope, context.query.because, limit, context.query.cursor)
     reasons = {reason.thread: reason for reason in found.items}
     return Paged([(view, reasons[view.number]) for view in context.views_of(reasons)], found.next)
-
-
-def room_list(context: RequestContext) -> Values:
-    connection, viewer = context.connection, context.viewer
-    return {
-        "latest": {room.id: messages.latest_message(connection, room.id, viewer) for room in context.rooms},
-        "archives": {room.id for room in rooms.archives(connection)},
-    }
 
 
 def _threads(context: RequestContext) -> Values:

@@ -17,7 +17,7 @@ from bot.threads.parts import main_part, parts_of, state_label
 from bot.threads.views import permalink
 from bot.web import text
 from bot.web.braid import HUES, hue
-from bot.web.context import RequestContext, base_path, redirect, with_query
+from bot.web.context import Page, RequestContext, base_path, redirect, with_query
 from bot.web.query import csrf_token, cursor_text
 from models.measures.satisfaction import BadCase
 from models.text import counted, duration, iso, one_line
@@ -92,9 +92,7 @@ def page(context: RequestContext, name: str, **values: Any) -> web.Response:
     return bare_page(config, f"{name}.html", 200, **values)
 
 
-def room_page(
-    name: str, gather: Callable[[RequestContext], dict[str, Any]]
-) -> Callable[[RequestContext], web.Response]:
+def room_page(name: str, gather: Callable[[RequestContext], dict[str, Any]]) -> Page:
     """A handler for a page that stays up to date, and from which corrections are made."""
 
     def handle(context: RequestContext) -> web.Response:

@@ -83,7 +83,6 @@ def _related(context: RequestContext) -> dict[str, Any]:
 
 
 faq_page = room_page("faq", _page)
-
 ROUTES = (
     Route("GET", f"{ROOM}/faq", faq_page, for_members=True),
     json_route("GET", f"{ROOM}/faq", _listed),

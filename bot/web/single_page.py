@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.threads.parts import main_part, parts_of, state_label
@@ -60,12 +60,9 @@ def page(rooms: Iterable[tuple[str, Sequence[ThreadedMessage]]], summarised: Sum
 
 def _frame() -> str:
     style = "".join(path.read_text("utf-8") for path in _STYLES)
-    script = (
-        "".join(path.read_text("utf-8") for path in _SCRIPTS).encode("ascii", "backslashreplace").decode()
-    )
-    templates = Environment(
-        loader=FileSystemLoader(_HERE / "templates"), autoescape=True, undefined=StrictUndefined
-    )
+    script = "".join(path.read_text("utf-8") for path in _SCRIPTS)
+    script = script.encode("ascii", "backslashreplace").decode()
+    templates = Environment(loader=PackageLoader("bot.web"), autoescape=True, undefined=StrictUndefined)
     html = templates.get_template("single_page.html").render(
         style=Markup(style),
         script=Markup(script),

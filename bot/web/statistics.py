@@ -11,10 +11,9 @@ from aiohttp import web
 from bot.threads import statistics as limits
 from bot.web import rendering
 from bot.web.context import ROOM, RequestContext, Route
-from bot.web.pages import room_list
 from models.measures.satisfaction import Estimate, mean_rating
 from models.text import iso
-from storage import satisfaction, suggestions
+from storage import messages, rooms, satisfaction, suggestions
 from storage.ratings import LOW
 
 _LATEST_RATINGS = 8
@@ -50,9 +49,12 @@ def _as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def _rooms(context: RequestContext) -> web.Response:
-    means = by_room(context, time.time() - limits.DAYS * 86_400)
-    return rendering.page(context, "rooms", **room_list(context), means=means, days=limits.DAYS)
+def rooms_page(context: RequestContext) -> web.Response:
+    connection, viewer, days = context.connection, context.viewer, limits.DAYS
+    latest = {room.id: messages.latest_message(connection, room.id, viewer) for room in context.rooms}
+    archives = {room.id for room in rooms.archives(connection)}
+    means = by_room(context, time.time() - days * 86_400)
+    return rendering.page(context, "rooms", latest=latest, archives=archives, means=means, days=days)
 
 
 def _satisfaction(context: RequestContext) -> dict[str, Any]:
@@ -72,7 +74,7 @@ def _satisfaction(context: RequestContext) -> dict[str, Any]:
 
 
 ROUTES = (
-    Route("GET", "/", _rooms, for_members=True),
+    Route("GET", "/", rooms_page, for_members=True),
     Route("GET", f"{ROOM}/satisfaction", rendering.room_page("satisfaction", _satisfaction)),
     Route("GET", f"{ROOM}/ratings.csv", ratings_csv),
 )

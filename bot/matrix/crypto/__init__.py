@@ -1,6 +1,5 @@
 """End-to-end encryption, by matrix-nio's Olm machine. It needs the extra `e2e`."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 import nio
@@ -54,7 +53,7 @@ class Crypto:
         if previous_device and previous_device != device:
             device_keys.copy_room_keys(folder, user, previous_device, store)
             self._olm.inbound_group_store = store.load_inbound_group_sessions()
-        self._room_keys = RoomKeys(homeserver, self._olm)
+        self.room_keys = RoomKeys(homeserver, self._olm)
         self._needs_fallback_key = False
         self._warnings: TTLCache[str, bool] = TTLCache(1000, 24 * 3600)
         self.missing_sessions: set[str] = set()
@@ -72,7 +71,7 @@ class Crypto:
             self._olm.uploaded_key_count = value_at(sync, "device_one_time_keys_count", ONE_TIME_KEY) or 0
         if isinstance(unused := sync.get("device_unused_fallback_key_types"), list):
             self._needs_fallback_key = ONE_TIME_KEY not in unused
-        self._room_keys.receive(sync)
+        self.room_keys.receive(sync)
         self.missing_sessions -= sessions
         return bool(sessions)
 
@@ -82,7 +81,7 @@ class Crypto:
             if self._olm.should_upload_keys or self._needs_fallback_key:
                 await device_keys.upload(self._homeserver, self._olm, fallback=self._needs_fallback_key)
                 self._needs_fallback_key = False
-            await self._room_keys.mend_sessions()
+            await self.room_keys.mend_sessions()
         except Refused as refusal:
             self._warn_daily(f"The homeserver refused to exchange keys ({refusal}). Run `unbraid check`.")
 
@@ -101,10 +100,6 @@ class Crypto:
             return None
         # Only these two come from the sender: a state key or another sender inside must not count.
         return {**raw, "type": plain["type"], "content": object_at(plain, "content")}
-
-    async def encrypt(self, matrix_id: str, readers: Collection[str], content: Json) -> Json:
-        """The content of an `m.room.encrypted` event for these people's devices."""
-        return await self._room_keys.encrypt(matrix_id, readers, content)
 
     def _read_to_device(self, raw: Json) -> str:
         """The id of the session whose room key came in this event, or else empty."""

@@ -58,6 +58,7 @@ class RoomKeys:
                     del self._rotations[matrix_id]
 
     async def encrypt(self, matrix_id: str, readers: Collection[str], content: Json) -> Json:
+        """The content of an `m.room.encrypted` event for these people's devices."""
         olm, rotation = self._olm, await self._rotation(matrix_id)
         try:
             await self._list_devices(readers)
