@@ -43,3 +43,7 @@ class Chat:
 def react(user, post, key):
     relation = {"rel_type": "m.annotation", "event_id": post["event_id"], "key": key}
     return event(user, "m.reaction", {"m.relates_to": relation})
+
+
+def listed(reply):
+    return [int(line.split(" ")[0]) for line in reply.splitlines() if line[0].isdigit() and " · " in line]

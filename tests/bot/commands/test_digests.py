@@ -19,21 +19,15 @@ from bot.threads.refresh import refresh_all
 from models.text import DAY
 from storage import posts, roles, subscriptions, tables, threads
 from storage.subscriptions import Period
-from tests.bot.ingest.feed import ADA, BEN, BOT, member, redact, say, start, state
+from tests.bot.commands.chat import listed
+from tests.bot.ingest.feed import ADA, BEN, BOT, CY, hide_history, member, redact, say, start
 
-CY = "@cy:x"
 _moments = count(1)
-
-
-def listed(reply):
-    return [int(line.split(" ")[0]) for line in reply.splitlines() if line[0].isdigit() and " · " in line]
 
 
 def give(feed, number, **settings):
     for name, value in settings.items():
-        feed.services.transact(
-            lambda c, n=name, v=value: threads.set_given(c, feed.room_id, number, f"given_{n}", v)
-        )
+        feed.write(threads.set_given, feed.room_id, number, f"given_{name}", value)
 
 
 def notifier(feed):
@@ -120,7 +114,7 @@ def test_a_wrong_digest_command_is_explained(sqlite_feed, words):
 async def test_a_helpers_digest_lists_the_questions_that_have_waited_a_day(feed):
     feed.sync(member(CY), start(ADA, "Why is CI red?", origin_server_ts=int((time.time() - 2 * DAY) * 1000)))
     give(feed, 1, state="unanswered")
-    feed.services.transact(lambda connection: roles.set_helper(connection, feed.room_id, CY, is_helper=True))
+    feed.write(roles.set_helper, feed.room_id, CY, is_helper=True)
     for user in (BEN, CY):
         feed.ask(user, "!digest daily")
     await make_digests(feed)
@@ -130,7 +124,7 @@ async def test_a_helpers_digest_lists_the_questions_that_have_waited_a_day(feed)
 
 
 async def test_the_rooms_digest_needs_a_moderator_and_holds_only_what_everyone_may_see(feed):
-    feed.sync(state("m.room.history_visibility", history_visibility="joined"), start(BEN, "A secret."))
+    feed.sync(hide_history(), start(BEN, "A secret."))
     feed.sync(member(CY), start(BEN, "Common knowledge."))
     assert "moderators" in feed.ask(BEN, "!digest daily here")
     feed.ask(ADA, "!digest daily here")
@@ -174,7 +168,7 @@ def test_a_digest_is_made_again_if_a_message_is_redacted_meanwhile(feed):
     draft = feed.read(job.prepare)
     assert "secret" in draft.reply.body.plain
     feed.sync(redact(said))
-    feed.services.transact(lambda connection: finish(connection, job, draft))
+    feed.write(finish, job, draft)
     assert feed.replies() == [] and feed.read(subscriptions.digest_of, feed.room_id, BEN) == digest
 
 
@@ -191,7 +185,7 @@ async def test_a_waiting_digest_yields_to_replies_and_is_dropped_when_its_reader
     _, choose = next_to_send(feed)
     reply = choose()
     assert reply.waiting.asker == ADA
-    feed.services.transact(lambda connection: posts.discard(connection, reply.post.id))
+    feed.write(posts.discard, reply.post.id)
     feed.sync(member(BEN, "leave"))
     assert isinstance(choose(), float) and feed.read(posts.waiting, BOT) == []
 
@@ -248,7 +242,7 @@ async def test_a_guess_is_worded_as_a_guess(feed, asked, monkeypatch):
 
 
 async def test_an_answer_that_was_sent_while_the_follower_was_away_stays_hidden(feed, asked):
-    feed.sync(state("m.room.history_visibility", history_visibility="joined"), member(CY, "leave"))
+    feed.sync(hide_history(), member(CY, "leave"))
     answer(feed, 1, asked[0])
     feed.sync(member(CY))
     assert await notified(feed) == []

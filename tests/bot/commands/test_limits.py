@@ -3,7 +3,7 @@
 import pytest
 
 from bot.commands import request
-from tests.bot.ingest.feed import ADA, BEN, member, say, start, state
+from tests.bot.ingest.feed import ADA, BEN, hide_history, member, say, start
 
 SIZE = 12
 
@@ -35,7 +35,7 @@ def test_sixty_requests_share_one_reply(sqlite_feed, first, people):
 
 def test_a_newcomers_partial_summary_does_not_serve_those_who_see_more(sqlite_feed, reads):
     feed, hidden = sqlite_feed, start(ADA, "Is the codename still bluebird?")
-    feed.sync(state("m.room.history_visibility", history_visibility="joined"), hidden, member("@new:x"))
+    feed.sync(hide_history(), hidden, member("@new:x"))
     feed.sync(*(say(BEN, f"Step {n}.", hidden) for n in range(SIZE)))
     feed.sync(say("@new:x", "!thread 1"), say(ADA, "!thread 1"), say("@new:x", "!thread 1"))
     partial, whole = feed.replies()

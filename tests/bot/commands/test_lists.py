@@ -5,13 +5,8 @@ import time
 import pytest
 
 from storage import rooms
-from tests.bot.ingest.feed import ADA, BEN, BOT, edit, member, redact, say, start, state
-
-CY = "@cy:x"
-
-
-def listed(reply):
-    return [int(line.split(" ")[0]) for line in reply.splitlines() if line[0].isdigit() and " · " in line]
+from tests.bot.commands.chat import listed
+from tests.bot.ingest.feed import ADA, BEN, BOT, CY, edit, hide_history, member, redact, say, start, state
 
 
 @pytest.fixture
@@ -58,9 +53,7 @@ def test_search_follows_edits_and_redactions_and_stays_in_its_room(room):
 
 
 def test_search_finds_nothing_that_is_hidden_from_the_asker(feed):
-    feed.sync(
-        state("m.room.history_visibility", history_visibility="joined"), start(ADA, "secret plan"), member(CY)
-    )
+    feed.sync(hide_history(), start(ADA, "secret plan"), member(CY))
     assert listed(feed.ask(BEN, "!search secret")) == [1]
     assert feed.ask(CY, "!search secret") == feed.ask(CY, "!search zebra")
 
@@ -162,7 +155,7 @@ def test_a_direct_chat_covers_all_shared_rooms_unless_one_is_named(feed):
         feed.sync(state("m.room.name", name=name), start(BEN, f"Why is the {name} proxy so slow?"))
         ids.append(feed.room)
     feed.sync(member(ADA, "leave"))
-    feed.services.transact(lambda c: rooms.add_matrix_room(c, "!direct:x", BOT, peer=ADA, listening=True))
+    feed.write(rooms.add_matrix_room, "!direct:x", BOT, peer=ADA, listening=True)
     feed.room = "!direct:x"
     for typed in ("why is the proxy slow?", "!search proxy", "catchup", "!unanswered"):
         reply = feed.ask(ADA, typed)

@@ -3,7 +3,6 @@
 import random
 import re
 from html import unescape
-from types import SimpleNamespace
 
 from bot.commands.registry import COMMANDS
 from bot.replies.builder import ReplyBuilder
@@ -22,10 +21,7 @@ def visible(html):
 
 
 def test_a_summary_has_at_most_900_visible_characters_and_keeps_every_part():
-    chance, request = (
-        random.Random(10),
-        SimpleNamespace(services=SimpleNamespace(config=config_for("sqlite://"))),
-    )
+    chance, config = random.Random(10), config_for("sqlite://")
 
     def words(most):
         size = chance.choice([most, chance.randint(1, most)])
@@ -46,7 +42,7 @@ def test_a_summary_has_at_most_900_visible_characters_and_keeps_every_part():
         )
         generated = chance.choice([Generated(), Generated(words(80), words(300))])
         view = ThreadView(2_000_000, stored, summary)
-        made = ReplyBuilder(request.services.config).summary(
+        made = ReplyBuilder(config).summary(
             view,
             generated,
             "Thread 1999999 was merged into this one.",

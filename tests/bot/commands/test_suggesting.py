@@ -14,7 +14,7 @@ from bot.threads.statistics import StatisticsPeriod
 from storage import tables, threads
 from storage.visibility import OPERATOR
 from tests.bot.commands.chat import Chat, react
-from tests.bot.ingest.feed import ADA, BEN, edit, member, redact, say, start, state
+from tests.bot.ingest.feed import ADA, BEN, edit, hide_history, member, redact, say, start
 
 CY, DAN = "@cy:x", "@dan:x"
 QUESTION = "How do I change the message of my last git commit?"
@@ -28,9 +28,7 @@ class Room(Chat):
         self.question = start(ADA, QUESTION)
         self.answer = say(BEN, ANSWER, self.question)
         self.send(*first, self.question, self.answer, member(CY), member(DAN))
-        feed.services.transact(
-            lambda c: threads.set_given(c, feed.room_id, 1, "given_answer", self.answer["event_id"])
-        )
+        feed.write(threads.set_given, feed.room_id, 1, "given_answer", self.answer["event_id"])
         self.ask(ADA, "!suggest on")
 
     async def suggested(self, *events):
@@ -109,9 +107,7 @@ async def test_it_stays_silent(sqlite_feed, events):
 
 
 async def test_it_shows_only_what_everyone_there_may_see(sqlite_feed):
-    room = Room(
-        sqlite_feed, state("m.room.history_visibility", history_visibility="joined"), member("@eve:x")
-    )
+    room = Room(sqlite_feed, hide_history(), member("@eve:x"))
     assert await room.suggested(start("@eve:x", AGAIN)) == []
     assert len(await room.suggested(member(CY, "leave"), member(DAN, "leave"))) == 1
 
@@ -130,7 +126,7 @@ def test_an_answer_that_is_edited_while_it_is_chosen_is_not_posted(sqlite_feed):
     [job] = feed.read(suggestions.due, feed.services, time.time())[-1:]
     draft = feed.read(job.prepare)
     room.send(edit(BEN, room.answer, "Never mind."))
-    assert draft and not feed.services.transact(lambda connection: finish(connection, job, draft))
+    assert draft and not feed.write(finish, job, draft)
 
 
 def test_it_is_off_until_a_moderator_turns_it_on(sqlite_feed):

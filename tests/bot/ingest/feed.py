@@ -12,7 +12,7 @@ from bot.matrix.gaps import Gap
 from storage import accounts, inbox, messages, rooms
 from storage.tables import outbox
 
-BOT, ADA, BEN = "@unbraid:x", "@ada:x", "@ben:x"
+BOT, ADA, BEN, CY = "@unbraid:x", "@ada:x", "@ben:x", "@cy:x"
 _numbers = itertools.count(1)
 
 
@@ -53,6 +53,10 @@ def state(kind, key="", sender=ADA, **content):
     return event(sender, kind, content, state_key=key)
 
 
+def hide_history():
+    return state("m.room.history_visibility", history_visibility="joined")
+
+
 def member(user, membership="join"):
     return state("m.room.member", user, user, membership=membership)
 
@@ -86,6 +90,9 @@ class Feed:
     def read(self, query, *arguments, **options):
         with self.services.database.read() as connection:
             return query(connection, *arguments, **options)
+
+    def write(self, job, *arguments, **options):
+        return self.services.transact(lambda connection: job(connection, *arguments, **options))
 
     def rows(self, query):
         return self.read(lambda connection: [tuple(row) for row in connection.execute(text(query))])

@@ -9,17 +9,13 @@ from bot.matrix.batch import process
 from bot.matrix.gaps import Gap, HoleSearch
 from storage import erasure, gaps, inbox, messages, rooms
 from storage.database import chunks
-from tests.bot.ingest.feed import ADA, BEN, BOT, edit, member, redact, say, state
-
-CY = "@cy:x"
+from tests.bot.ingest.feed import ADA, BEN, BOT, CY, edit, hide_history, member, redact, say, state
 
 
 def search_through(feed, events, anchor, page_size=7):
     """Search the homeserver's events, which are oldest first, and read what is found."""
     room, search = feed.read(rooms.find_matrix_room, feed.room), HoleSearch("top", anchor["event_id"], True)
-    feed.services.transact(
-        lambda connection: inbox.put(connection, room.id, [Gap("", "", 0, search).to_item()])
-    )
+    feed.write(inbox.put, room.id, [Gap("", "", 0, search).to_item()])
     pages = list(chunks(events[::-1], page_size))
     for number, page in enumerate(pages):
         if not (gap := Gap.from_item(next(iter(feed.read(inbox.peek, room.id)), None))):
@@ -50,7 +46,7 @@ def test_each_missed_message_comes_in_once_and_in_order(sqlite_feed, seed):
 def test_what_the_operator_erased_does_not_come_back(feed, since_the_erasure):
     erased, kept, missed = talk(ADA, "erased", 3), talk(ADA, "kept", since_the_erasure), say(BEN, "missed")
     feed.sync(*erased)
-    feed.services.transact(lambda connection: erasure.erase_room(connection, feed.room_id))
+    feed.write(erasure.erase_room, feed.room_id)
     feed.sync(*kept)
     search_through(feed, [*erased, *kept, missed], missed)
     assert feed.texts() == [*(raw["content"]["body"] for raw in kept), "missed"]
@@ -74,7 +70,7 @@ def test_late_edits_and_redactions_count_but_a_late_optin_does_not(feed):
 
 
 def test_a_late_message_keeps_the_audience_that_it_had(feed):
-    hidden = state("m.room.history_visibility", history_visibility="joined")
+    hidden = hide_history()
     opened = state("m.room.history_visibility", history_visibility="shared")
     opened["unsigned"] = {"prev_content": hidden["content"]}
     first, late, later = say(ADA, "first"), say(ADA, "late"), [opened, member(CY), say(ADA, "last")]

@@ -16,9 +16,20 @@ from models.message import Move, Sentence
 from storage import erasure, messages, tables, threads
 from storage.browsing import Filter
 from storage.visibility import OPERATOR
-from tests.bot.ingest.feed import ADA, BEN, Feed, config_for, edit, member, redact, say, start, state
+from tests.bot.ingest.feed import (
+    ADA,
+    BEN,
+    CY,
+    Feed,
+    config_for,
+    edit,
+    hide_history,
+    member,
+    redact,
+    say,
+    start,
+)
 
-CY = "@cy:x"
 QUESTIONS = (
     "My laptop loses its wireless connection every few minutes. What can I do?",
     "How do I undo the last commit without losing my changes?",
@@ -82,7 +93,7 @@ def test_a_thread_is_found_before_it_is_indexed(feed):
 
 async def test_after_an_upgrade_words_are_searched_until_the_loop_has_indexed_all(feed):
     ask_all(feed)
-    feed.services.transact(lambda c: threads.drop_search_entries(c, feed.room_id, range(9)))
+    feed.write(threads.drop_search_entries, feed.room_id, range(9))
     assert_words_are_found(feed)
     while feed.rows("SELECT 1 FROM threads WHERE index_stamp IS NULL"):
         await Refresher(feed.services).step()
@@ -90,11 +101,9 @@ async def test_after_an_upgrade_words_are_searched_until_the_loop_has_indexed_al
 
 
 def test_a_given_title_is_searched_by_those_who_see_the_whole_thread(feed):
-    feed.sync(
-        state("m.room.history_visibility", history_visibility="joined"), first := start(ADA, "It broke")
-    )
+    feed.sync(hide_history(), first := start(ADA, "It broke"))
     feed.sync(member(CY), say(BEN, "Restart the daemon", first))
-    feed.services.transact(lambda c: threads.set_given(c, feed.room_id, 1, "given_title", "Kerberos tickets"))
+    feed.write(threads.set_given, feed.room_id, 1, "given_title", "Kerberos tickets")
     for _ in ("as it is read", "from the index"):
         assert [found(feed, "kerberos", viewer) for viewer in (ADA, CY)] == [[1], []]
         assert [found(feed, words, CY) for words in ("daemon", "broke")] == [[1], []]
@@ -105,7 +114,7 @@ def test_hidden_words_change_neither_results_nor_scores(feed):
     results = []
     for hidden in ("Nothing to see", "The printer driver crashes, and the printer jams"):
         feed.new_room()
-        feed.sync(state("m.room.history_visibility", history_visibility="joined"))
+        feed.sync(hide_history())
         feed.sync(start(ADA, hidden), straddling := start(ADA, hidden), member(CY))
         feed.sync(say(BEN, "Try another driver", straddling), start(BEN, "Which printer driver is best?"))
         feed.sync(member(CY, "leave"), start(ADA, hidden), member(CY), start(ADA, "My printer is loud"))
@@ -138,11 +147,11 @@ def test_edits_erasure_and_retention_reach_the_index(feed, monkeypatch, recent):
             [1],
         ]
         refresh_all(feed.services)
-    feed.services.transact(lambda c: erasure.expire(c, feed.room_id, 2e10, 99))
+    feed.write(erasure.expire, feed.room_id, 2e10, 99)
     assert (feed.rows("SELECT 1 FROM search_entries"), held_in_memory(feed)) == ([], set())
     ask_all(feed)
     assert len(held_in_memory(feed)) == 7
-    feed.services.transact(lambda c: erasure.erase_room(c, feed.room_id))
+    feed.write(erasure.erase_room, feed.room_id)
     assert (feed.rows("SELECT 1 FROM search_entries"), held_in_memory(feed)) == ([], set())
 
 
@@ -174,7 +183,7 @@ def test_deep_in_a_thread_a_question_is_shown_with_its_own_answer(sqlite_feed):
             feed.read(messages.of_thread, feed.room_id, 1, ADA), chat, strict=True
         )
     }
-    feed.services.transact(lambda c: messages.replace_sentences(c, coded))
+    feed.write(messages.replace_sentences, coded)
     feed.services.transact(
         lambda c: threads.set_given(c, feed.room_id, 1, "given_answer", feed.threaded()[1].message.id)
     )

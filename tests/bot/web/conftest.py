@@ -8,13 +8,16 @@ from tests.databases import database_url, postgres  # noqa: F401
 
 
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
-def site(request, tmp_path_factory):
-    """Many tests share it, each with rooms of its own."""
+def new_database(request, tmp_path_factory):
     if request.param == "sqlite":
-        url = f"sqlite:///{tmp_path_factory.mktemp('console')}/unbraid.db"
-    else:
-        url = request.getfixturevalue("postgres").new_database()
-    with closing(Site(url)) as site:
+        return lambda: f"sqlite:///{tmp_path_factory.mktemp('console')}/unbraid.db"
+    return request.getfixturevalue("postgres").new_database
+
+
+@pytest.fixture(scope="session")
+def site(new_database):
+    """Many tests share it, each with rooms of its own."""
+    with closing(Site(new_database())) as site:
         yield site
 
 

@@ -7,7 +7,7 @@ import re
 import socket
 import threading
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from http.client import HTTPConnection
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -68,23 +68,20 @@ class Site:
         self._thread.join()
         self._loop.close()
 
-    def write(self, job):
-        return self._run(self.services.write(job))
+    def write(self, job, *arguments, **options):
+        return self._run(self.services.write(job, *arguments, **options))
 
-    def read(self, job):
+    def read(self, job, *arguments):
         with self.services.database.read() as connection:
-            return job(connection)
+            return job(connection, *arguments)
 
     def link(self, user=MOD):
-        return self.write(lambda connection: access.login_link(connection, self.config, user))
+        return self.write(access.login_link, self.config, user)
 
     def client(self, user=MOD):
         """Someone with a session and a token that may correct."""
-        issued = [
-            self.write(lambda c, kind=kind: credentials.issue(c, kind, user, 3600))
-            for kind in (CredentialKind.SESSION, CredentialKind.TOKEN)
-        ]
-        return Client(self, *issued)
+        kinds = CredentialKind.SESSION, CredentialKind.TOKEN
+        return Client(self, *(self.write(credentials.issue, kind, user, 3600) for kind in kinds))
 
     def _run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
@@ -96,15 +93,16 @@ class Client:
 
     def request(self, method, path, body=None, **headers):
         own = {"Cookie": f"{COOKIE}={self.session}", "Authorization": f"Bearer {self.token}"}
-        connection = HTTPConnection("127.0.0.1", self._site.port, timeout=120)
-        try:
+        with closing(HTTPConnection("127.0.0.1", self._site.port, timeout=120)) as connection:
             connection.request(
                 method, path, body, own | {name.replace("_", "-"): value for name, value in headers.items()}
             )
             response = connection.getresponse()
             return Answer(response.status, dict(response.headers), response.read().decode())
-        finally:
-            connection.close()
+
+    def listed(self, path, key, field, **query):
+        """One field of each item of a list of the API, fetched an item at a time."""
+        return [each[field] for each in self.every(path, key, limit=1, **query)]
 
     def get(self, path, **query):
         return self.request("GET", f"{path}?{urlencode(query)}" if query else path)
@@ -130,13 +128,10 @@ class Room:
     def __init__(self, site, name="Lantern", history="shared", moderators=(MOD, SECOND_MOD)):
         self.site, self.history = site, history
 
-        def create(connection):
-            self.id = rooms.create(connection, name).id
-            self.matrix_room = rooms.add_matrix_room(
-                connection, f"!{next(_numbers)}:test", BOT, room_id=self.id
-            ).id
-
-        site.write(create)
+        self.id = site.write(rooms.create, name).id
+        self.matrix_room = site.write(
+            rooms.add_matrix_room, f"!{next(_numbers)}:test", BOT, room_id=self.id
+        ).id
         self.path, self.api = f"/rooms/{self.id}", f"/api/v1/rooms/{self.id}"
         self.join(ADA, BEN, CY, *moderators)
         self.set_moderators(*moderators)
@@ -148,9 +143,7 @@ class Room:
         )
 
     def set_moderators(self, *users):
-        self.site.write(
-            lambda c: rooms.change_matrix_room(c, self.matrix_room, power=dict.fromkeys(users, 50))
-        )
+        self.site.write(rooms.change_matrix_room, self.matrix_room, power=dict.fromkeys(users, 50))
 
     def say(self, user, text, reply_to=None, *, at=None, name=None, leave_to_model=False):
         event = f"$event{next(_numbers)}"
@@ -173,22 +166,14 @@ class Room:
     def summarise(self, number, model="first"):
         """The post of a summary that shows the thread as it is now."""
 
-        def post(connection):
-            shown = {
-                each.position: False
-                for each in view_of(
-                    connection, self.site.services.analyser, self.id, number, OPERATOR
-                ).messages
-            }
-            about = {"room_id": self.id, "thread": number, "model": model}
-            return posts.add(connection, f"post{next(_numbers)}", BOT, shown, **about)
-
-        return self.site.write(post)
+        shown = {each.position: False for each in self.view(number).messages}
+        about = {"room_id": self.id, "thread": number, "model": model}
+        return self.site.write(posts.add, f"post{next(_numbers)}", BOT, shown, **about)
 
     def rate(self, post, value, reason="", case=None, *, scale=ratings.Scale.GROUPING, at=None, by=None):
         number = next(_numbers)
         voter, given = by or f"@rater{number}:test", (value, at or time.time(), reason, case)
-        self.site.write(lambda c: ratings.vote(c, f"$vote{number}", post, voter, scale, *given))
+        self.site.write(ratings.vote, f"$vote{number}", post, voter, scale, *given)
 
     def correct(self, action, *arguments, by=MOD, seen=None):
         def run(connection):
@@ -198,9 +183,7 @@ class Room:
         return self.site.write(run)
 
     def view(self, number, viewer=OPERATOR):
-        return self.site.read(
-            lambda connection: view_of(connection, self.site.services.analyser, self.id, number, viewer)
-        )
+        return self.site.read(view_of, self.site.services.analyser, self.id, number, viewer)
 
     def stored(self):
         return self.site.read(lambda connection: list(messages.every(connection, self.id)))

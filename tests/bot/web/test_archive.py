@@ -21,13 +21,9 @@ PAGES = ("threads", "threads/1", "threads/2", "braid", "braid?thread=2", "faq", 
 ATOM, SITEMAP = "{http://www.w3.org/2005/Atom}", "{http://www.sitemaps.org/schemas/sitemap/0.9}"
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def site(request, tmp_path_factory):
-    if request.param == "sqlite":
-        url = f"sqlite:///{tmp_path_factory.mktemp('archive')}/unbraid.db"
-    else:
-        url = request.getfixturevalue("postgres").new_database()
-    with closing(Site(url, publish=True)) as site:
+@pytest.fixture(scope="module")
+def site(new_database):
+    with closing(Site(new_database(), publish=True)) as site:
         yield site
 
 
@@ -38,7 +34,7 @@ def without_limits(monkeypatch):
 
 
 def publish(room, is_published=True):
-    room.site.write(lambda connection: published.change(connection, room.id, is_published=is_published))
+    room.site.write(published.change, room.id, is_published=is_published)
     return room
 
 
@@ -82,7 +78,7 @@ def test_it_needs_the_operator_and_a_moderator_and_the_bot_in_the_room(site, new
     publish(room, False)
     assert statuses() == (False, {404})
     publish(room)
-    site.write(lambda connection: rooms.change_matrix_room(connection, room.matrix_room, joined=False))
+    site.write(rooms.change_matrix_room, room.matrix_room, joined=False)
     assert statuses() == (False, {404})
 
 
@@ -114,7 +110,7 @@ def test_redactions_and_opt_outs_leave_at_once(site, room, chat):
     before = everything(room, *searches)
     assert "docker.internal" in before and "zeppelin" in before
     room.redact(chat.answer)
-    site.write(lambda connection: erasure.erase_person(connection, leaver))
+    site.write(erasure.erase_person, leaver)
     assert not re.findall(r"(?i)docker\.internal|zeppelin|leaver", everything(room, *searches))
     assert get(room, "threads/1").headers["Cache-Control"] == "no-store"
 

@@ -178,7 +178,7 @@ def test_a_double_click_acts_once(site, room, open_console, gap_ms):
     click_twice(page, page.get_by_role("button", name="Create a token"), gap_ms)
     expect(page.locator("#secret")).to_be_visible()
     page.reload()
-    assert [each.name for each in site.read(lambda c: credentials.tokens(c, MOD)) if each.name] == ["reports"]
+    assert [each.name for each in site.read(credentials.tokens, MOD) if each.name] == ["reports"]
 
 
 def test_a_double_click_logs_in_although_the_server_is_slow(site, room, browser, monkeypatch):

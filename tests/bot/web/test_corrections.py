@@ -16,7 +16,7 @@ from tests.bot.web.site import ADA, BEN, CY, MOD, SECOND_MOD, Chat, Room, Site
 
 
 def record(room, viewer=OPERATOR):
-    return room.site.read(lambda connection: corrections.entries(connection, room.id, viewer, 100))
+    return room.site.read(corrections.entries, room.id, viewer, 100)
 
 
 def assert_consistent(room):
@@ -25,7 +25,7 @@ def assert_consistent(room):
         for sentence in each.threaded.sentences:
             assert owners.setdefault(sentence.sequence, each.threaded.thread) == each.threaded.thread
     for number, ids in room.grouping().items():
-        row = room.site.read(lambda connection, number=number: threads.get(connection, room.id, number))
+        row = room.site.read(threads.get, room.id, number)
         assert (row.number, row.size, row.state) == (number, len(ids), room.view(number).summary.state)
 
 
@@ -310,12 +310,12 @@ def test_moving_every_message_takes_the_title_and_the_answer_along(room, chat):
 def test_a_member_resolves_no_other_thread_by_moving_their_own_into_it(room, chat):
     room.correct("resolve", 2, by=CY)
     room.correct("move", 2, [chat.other, chat.reply], 1, by=CY)
-    assert room.site.read(lambda connection: threads.get(connection, room.id, 1)).given_state is None
+    assert room.site.read(threads.get, room.id, 1).given_state is None
 
 
 def test_a_reopened_thread_stops_waiting_when_its_question_is_erased(site, room, chat):
     def given_state():
-        return site.read(lambda connection: threads.get(connection, room.id, 1)).given_state
+        return site.read(threads.get, room.id, 1).given_state
 
     room.correct("resolve", 1)
     room.correct("reopen", 1)
@@ -330,14 +330,14 @@ def test_opting_out_masks_the_record_and_erasing_the_room_deletes_it(site, room)
     room.join(leaver)
     room.say(leaver, "Can anyone help me?")
     room.correct("resolve", 1, by=leaver)
-    site.write(lambda connection: erasure.erase_person(connection, leaver))
+    site.write(erasure.erase_person, leaver)
     assert record(room)[0].correction.user_id.startswith("erased-")
-    site.write(lambda connection: erasure.erase_room(connection, room.id))
+    site.write(erasure.erase_room, room.id)
     assert record(room) == []
 
 
 def test_a_helper_leaves_a_grouping_that_a_moderator_confirmed(site, room, chat):
-    site.write(lambda connection: roles.set_helper(connection, room.id, CY, is_helper=True))
+    site.write(roles.set_helper, room.id, CY, is_helper=True)
     room.correct("confirm", 1)
     later = room.say(BEN, "Lunch, anyone?", chat.retort)
     with pytest.raises(Forbidden, match="moderator has decided"):
@@ -392,6 +392,6 @@ def test_any_corrections_keep_threads_whole_and_can_all_be_undone(site, steps):
             room.correct("undo", entry.correction.id)
     assert room.grouping() == before
     for number in before:
-        row = site.read(lambda connection, number=number: threads.get(connection, room.id, number))
+        row = site.read(threads.get, room.id, number)
         assert (row.given_title, row.given_state, row.given_answer) == (None, None, None)
     assert_consistent(room)

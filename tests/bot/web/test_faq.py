@@ -20,7 +20,7 @@ def helpful(site):
     room.say(CY, "Is there a way to reword the last git commit message?")
     for _ in range(2):
         room.say(ADA, "Which keyboard do you recommend?")
-    while site.read(lambda connection: search.unindexed(connection, room.id)):
+    while site.read(search.unindexed, room.id):
         site._run(Refresher(site.services).step())
     return room
 

@@ -64,8 +64,7 @@ def test_threads_are_filtered_by_state_person_date_and_words(march, moderator, m
         ({"q": "?!"}, []),
     ):
         assert moderator.get(f"{march.path}/threads", **narrowed).threads == expected, narrowed
-        listed = moderator.every(f"{march.api}/threads", "threads", limit=1, **narrowed)
-        assert [each["thread"] for each in listed] == expected, narrowed
+        assert moderator.listed(f"{march.api}/threads", "threads", "thread", **narrowed) == expected, narrowed
 
 
 def test_a_search_marks_its_words_and_a_number_finds_its_thread(march, moderator):
@@ -75,16 +74,13 @@ def test_a_search_marks_its_words_and_a_number_finds_its_thread(march, moderator
 
 def test_unanswered_questions_come_oldest_first(march, moderator):
     assert moderator.get(f"{march.path}/unanswered").threads == [2, 3]
-    assert [each["thread"] for each in moderator.every(f"{march.api}/unanswered", "threads", limit=1)] == [
-        2,
-        3,
-    ]
+    assert moderator.listed(f"{march.api}/unanswered", "threads", "thread") == [2, 3]
     assert moderator.get(f"{march.path}/unanswered", days=7).threads == []
 
 
 def test_attached_history_does_not_bury_todays_questions(site, room, moderator):
     first = rooms.first_live_position(room.id)
-    site.write(lambda connection: rooms.change(connection, room.id, next_position=first - 1))
+    site.write(rooms.change, room.id, next_position=first - 1)
     room.say(ADA, "How do I configure the proxy?", at=noon(1))
     room.say(CY, "Why is the compiler so slow?")
     assert moderator.get(f"{room.path}/unanswered").threads == [2]
@@ -122,8 +118,7 @@ def test_a_thread_is_to_review_until_a_moderator_has_seen_what_was_doubted(
     doubt(chat.aside)
     room.rate(room.summarise(2), 3)
     assert (queue(), queue(because="links"), queue(because="ratings")) == ([2, 1], [1], [2])
-    reasons = [each["review"] for each in moderator.every(f"{room.api}/review", "threads", limit=1)]
-    assert reasons == [
+    assert moderator.listed(f"{room.api}/review", "threads", "review") == [
         {"because": "ratings", "count": 1, "lowest": 3},
         {"because": "links", "count": 1, "lowest": 0.3},
     ]
@@ -270,9 +265,7 @@ def test_the_api_corrects_lists_and_undoes(room, chat, moderator):
     assert (
         moderator.post(f"{room.api}/corrections/{split['id']}/undo").json["undone"]["user"] == split["user"]
     )
-    assert [
-        each["action"] for each in moderator.every(f"{room.api}/corrections", "corrections", limit=1)
-    ] == ["rename", "split"]
+    assert moderator.listed(f"{room.api}/corrections", "corrections", "action") == ["rename", "split"]
     assert moderator.get(f"{room.api}/threads/3").json["thread"] == 1
 
 

@@ -31,11 +31,11 @@ class Session:
         self.undone = set()
 
     def page(self):
-        return Page(self.room.grouping(), self.room.site.read(lambda c: corrections.last_id(c, self.room.id)))
+        return Page(self.room.grouping(), self.room.site.read(corrections.last_id, self.room.id))
 
     def thread(self, number):
         """The thread that a link to this number leads to."""
-        return self.room.site.read(lambda connection: threads.get(connection, self.room.id, number))
+        return self.room.site.read(threads.get, self.room.id, number)
 
     def act(self, person, action, arguments, seen):
         room, services = self.room, self.room.site.services
@@ -94,7 +94,7 @@ def test_a_correction_is_refused_with_a_note_or_keeps_what_others_did(site, seed
     chance, session, outcomes = random.Random(seed), Session(room := Room(site)), Counter()
     for _ in range(2):
         Chat.said_in(room)
-    site.write(lambda connection: roles.set_helper(connection, room.id, HELPER, is_helper=True))
+    site.write(roles.set_helper, room.id, HELPER, is_helper=True)
     pages = dict.fromkeys((MOD, SECOND_MOD, HELPER, MEMBER), session.page())
     for _ in range(90):
         person = chance.choice(list(pages))

@@ -166,7 +166,7 @@ def test_the_operator_makes_links_and_tokens_on_the_command_line(new_site, tmp_p
         401,
         200,
     ]
-    assert site.read(lambda connection: credentials.tokens(connection, OPERATOR)) == []
+    assert site.read(credentials.tokens, OPERATOR) == []
 
 
 def test_serve_runs_the_console_without_a_homeserver(tmp_path):

@@ -69,10 +69,10 @@ def test_nobody_else_gets_or_changes_anything(site, room, walk, who):
     if who == "departed":
         room.join(user, membership="leave")
     elif who == "bot has left":
-        site.write(lambda connection: rooms.change_matrix_room(connection, room.matrix_room, joined=False))
+        site.write(rooms.change_matrix_room, room.matrix_room, joined=False)
     elif who == "other room's":
         Room(site, "Elsewhere", moderators=[user])
-    before = site.read(lambda connection: rooms.get(connection, room.id))
+    before = site.read(rooms.get, room.id)
     # Logging out comes last, or the rest would be refused for that reason alone.
     for method, path, fields in sorted(walk, key=lambda request: request[1] == "/logout"):
         answer = send(client, method, path, fields)
@@ -81,7 +81,7 @@ def test_nobody_else_gets_or_changes_anything(site, room, walk, who):
             assert answer.status == (401 if who == "stranger" else 403), path
         elif path.startswith((room.path, room.api)):
             assert answer.status == 404, path
-    assert site.read(lambda connection: rooms.get(connection, room.id)) == before
+    assert site.read(rooms.get, room.id) == before
 
 
 @pytest.mark.parametrize("who", ["member", "demoted", "moderator elsewhere"])
@@ -95,7 +95,7 @@ def test_a_member_reads_and_gets_nothing_of_the_moderators(site, room, walk, who
         room.set_moderators(MOD)
     elif who == "moderator elsewhere":
         Room(site, "Elsewhere", moderators=[user])
-    before = site.read(lambda connection: rooms.get(connection, room.id))
+    before = site.read(rooms.get, room.id)
     done = site.client().get(f"{room.api}/corrections").json["corrections"][0]["id"]
     reading = {room.path + page for page in READING}
     for method, path, fields in walk:
@@ -110,7 +110,7 @@ def test_a_member_reads_and_gets_nothing_of_the_moderators(site, room, walk, who
     assert "Lantern" in client.get("/").text and "2.00" not in client.get("/").text
     assert "2.00" in site.client().get("/").text
     assert "Lantern" not in client.get("/api/v1/rooms").text
-    assert site.read(lambda connection: rooms.get(connection, room.id)) == before
+    assert site.read(rooms.get, room.id) == before
     assert client.post("/logout").status == 303
 
 

@@ -21,7 +21,7 @@ def site(new_site):
 @pytest.fixture
 def room(site):
     room = Room(site, history="world_readable")
-    site.write(lambda connection: published.change(connection, room.id, is_published=True))
+    site.write(published.change, room.id, is_published=True)
     return room
 
 

@@ -158,7 +158,7 @@ def test_ratings_given_in_the_same_instant_survive_paging(room, chat, moderator)
 def test_what_was_rated_is_compared_with_its_corrected_thread_as_it_stood_then(site, room, chat):
     def reviews():
         ids = {each.position: each.message.id for each in room.stored()}
-        found = site.read(lambda connection: satisfaction.reviews(connection, room.id, OPERATOR, 0, 10))
+        found = site.read(satisfaction.reviews, room.id, OPERATOR, 0, 10)
         return [(value, *({ids[at] for at in part} for part in parts)) for _, value, *parts in found]
 
     room.correct("confirm", 1)
@@ -179,7 +179,7 @@ def test_messages_written_after_a_summary_are_not_its_mistakes(site, room, chat)
         room.say(BEN, f"One more thing, number {number}.", chat.thanks)
     room.rate(post, 5)
     room.correct("confirm", 1)
-    [review] = site.read(lambda connection: satisfaction.reviews(connection, room.id, OPERATOR, 0, 10))
+    [review] = site.read(satisfaction.reviews, room.id, OPERATOR, 0, 10)
     assert review.rated == review.corrected
 
 
