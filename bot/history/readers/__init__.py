@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bot.history.readers.formats import read_file
 from bot.history.readers.layout import day_in_path
-from bot.history.readers.order import Run, in_order
+from bot.history.readers.order import SortedPart, in_order
 from bot.history.readers.parts import Format
 from bot.history.readers.problems import NotALog, Problem, ProblemKind, Report
 from bot.history.readers.rooms import LoggedRoom, rooms_of
@@ -23,6 +23,8 @@ from bot.history.readers.times import Dates
 from models.errors import UnbraidError
 from models.message import Message
 from models.text import counted
+
+OTHER_FILE = "other file"
 
 
 @dataclass
@@ -36,6 +38,17 @@ class ParsedLogs:
     """Lines in which a byte that is not UTF-8 was replaced."""
     refused: int = 0
     """Files of which nothing was read."""
+
+    def count(self, outcome: Report | Problem) -> None:
+        if isinstance(outcome, Report):
+            self.problems += outcome.problems()
+            self.skipped += outcome.skipped
+            self.bad_lines += outcome.bad_lines
+            self.invalid_byte_lines += outcome.invalid_byte_lines
+        else:
+            self.problems.append(outcome)
+            self.refused += outcome.kind is ProblemKind.REFUSED_FILE
+            self.skipped += {OTHER_FILE: outcome.kind is ProblemKind.SKIPPED_FILE}
 
     def totals(self) -> str:
         """The counts as sentences, or an empty string if every record was a message."""
@@ -57,51 +70,35 @@ def _listed(verb: str, counts: dict[str, int]) -> str:
 def read_sources(sources: Iterable[Source], *, together: bool = False) -> Iterator[ParsedLogs]:
     """The rooms' messages can be fetched until the block ends. `together` makes all files one room."""
     with closing(Spool()) as spool:
-        yield _read(sources, spool, together)
+        runs: list[SortedPart] = []
+        outcomes = [_read(source, spool, runs) for source in sources]
+        parsed = ParsedLogs(rooms_of(runs, spool, together=together))
+        for outcome in outcomes:
+            parsed.count(outcome)
+        yield parsed
 
 
-def _read(sources: Iterable[Source], spool: Spool, together: bool) -> ParsedLogs:
-    parsed = ParsedLogs()
-    runs: list[Run] = []
-    outcomes: list[Report | Problem] = []
-    for source in sources:
-        if source.side_file:
-            outcomes.append(_skipped(source, f"{source.side_file}."))
-            continue
-        try:
-            log = read_file(source, spool, _day_first_in_folder(source))
-            bad_before = log.report.bad_lines
-            its_runs = [in_order(part, spool) for part in log.parts.values()]
-            log.report.refuse_if_mostly_bad(log.understood - (log.report.bad_lines - bad_before))
-        except SpoolFull:
-            raise
-        except UnbraidError as error:
-            outcomes.append(_file_problem(source, error))
-        else:
-            runs += its_runs
-            outcomes.append(log.report)
-    parsed.rooms = rooms_of(runs, spool, together=together)
-    for outcome in outcomes:
-        if isinstance(outcome, Report):
-            parsed.problems += outcome.problems()
-            parsed.skipped += outcome.skipped
-            parsed.bad_lines += outcome.bad_lines
-            parsed.invalid_byte_lines += outcome.invalid_byte_lines
-        else:
-            parsed.problems.append(outcome)
-            parsed.refused += outcome.kind is ProblemKind.REFUSED_FILE
-            parsed.skipped += {"other file": outcome.kind is ProblemKind.SKIPPED_FILE}
-    return parsed
+def _read(source: Source, spool: Spool, runs: list[SortedPart]) -> Report | Problem:
+    """Adds the file's rooms to `runs`, or says why nothing of it is read."""
+    if source.side_file:
+        return _skipped(source, f"{source.side_file}.")
+    try:
+        log = read_file(source, spool, _day_first_in_folder(source))
+        records = log.understood + log.report.bad_lines
+        its_runs = [in_order(part, spool) for part in log.parts.values()]
+        log.report.refuse_if_mostly_bad(records - log.report.bad_lines)
+    except SpoolFull:
+        raise
+    except UnbraidError as error:
+        if isinstance(error, NotALog) and not source.named:
+            return _skipped(source, f"it {error.cause}")
+        return Problem(source.name, None, str(error), ProblemKind.REFUSED_FILE)
+    runs += its_runs
+    return log.report
 
 
 def _skipped(source: Source, reason: str) -> Problem:
     return Problem(source.name, None, f"Skipped {source.name}: {reason}", ProblemKind.SKIPPED_FILE)
-
-
-def _file_problem(source: Source, error: UnbraidError) -> Problem:
-    if isinstance(error, NotALog) and not source.named:
-        return _skipped(source, f"it {error.cause}")
-    return Problem(source.name, None, str(error), ProblemKind.REFUSED_FILE)
 
 
 def _day_first_in_folder(source: Source) -> bool | None:

@@ -13,7 +13,7 @@ from bot.history.readers.irc_relays import Relays
 from bot.history.readers.layout import day_in_path
 from bot.history.readers.parts import LogFile
 from bot.history.readers.problems import TITLE, TITLE_LINES, NotALog
-from bot.history.readers.records import Record, Records
+from bot.history.readers.records import JsonRecord, Records
 from bot.history.readers.sources import Source
 from bot.history.readers.spool import Spool
 from bot.history.readers.times import Dates
@@ -25,7 +25,7 @@ _SAMPLE_RECORDS = 50
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[{\]]|\Z))')
 _AMBIGUOUS = "the date {!r} could have its day or its month first"
 
-Reader = Callable[[Iterable[Record], LogFile], None]
+Reader = Callable[[Iterable[JsonRecord], LogFile], None]
 
 
 def read_file(source: Source, spool: Spool, day_first_in_names: bool | None = None) -> LogFile:
@@ -43,7 +43,6 @@ def read_file(source: Source, spool: Spool, day_first_in_names: bool | None = No
     if in_name.ambiguous and not all(part.dated for part in log.parts.values()):
         cause = f"in its name, {_AMBIGUOUS.format(in_name.ambiguous)}, so the log is read without a date"
         log.report.remark(None, cause)
-    log.report.refuse_if_mostly_bad(log.understood)
     return log
 
 
@@ -108,7 +107,7 @@ def _reader_of(row: Json) -> Reader | None:
     return native.read if native.OWN_LINE in row or sum(key in keys for key in native.KEYS) > 2 else None
 
 
-FORMATS = "an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text"
+_FORMATS = "an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text"
 _EXPORT_AS_JSON = "Export the room again, and choose JSON as the format."
 # Element starts each line with the date and time in the user's locale, then " - ".
 _ELEMENT_TEXT = re.compile(
@@ -121,7 +120,7 @@ _TABLE_ROWS = 5
 
 def unknown_format(name: str, detail: str = "") -> NotALog:
     cause = f"is not a chat log that Unbraid knows{detail and f': {detail}'}."
-    return NotALog(name, cause, f"Give it {FORMATS}.")
+    return NotALog(name, cause, f"Give it {_FORMATS}, saved as UTF-8.")
 
 
 def refuse_unsupported(name: str, head: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from bot.core.json_fields import Json, list_at, name_at, text_at
 from bot.history.readers.parts import LONGEST_TEXT, Format, LogFile
 from bot.history.readers.problems import TITLE_LINES
-from bot.history.readers.records import Record
+from bot.history.readers.records import JsonRecord
 from bot.ingest.events import Edit
 from models.message import Message
 from models.text import storable
@@ -96,7 +96,7 @@ def _split_at_lone_cr(line: str) -> list[str]:
     return _AFTER_LONE_CR.split(line) if "\r" in line else [line]
 
 
-def read_rest(records: Iterable[Record], log: LogFile) -> None:
+def read_rest(records: Iterable[JsonRecord], log: LogFile) -> None:
     part = log.part(Format.GITTER, None)
     for line, row, _ in records:
         try:

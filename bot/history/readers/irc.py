@@ -81,11 +81,8 @@ def dialect_of(head: Sequence[str]) -> Dialect | None:
         lines = (line for line in head if dialect is _BRACKETED or line.count("\t") > 1)
         if any((found := dialect.match(line)) and (found["text"] or _EVENT.search(line)) for line in lines):
             return dialect
-    return (
-        _BRACKETED
-        if any(line.startswith(("=== ", "--- Log opened", "**** BEGIN LOGGING")) for line in head)
-        else None
-    )
+    openings = ("=== ", "--- Log opened", "**** BEGIN LOGGING")
+    return _BRACKETED if any(line.startswith(openings) for line in head) else None
 
 
 def _without_terminal_codes(line: str) -> str:

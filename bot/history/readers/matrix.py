@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from bot.core.json_fields import Json, id_at, name_at, seconds_at, text_at
-from bot.history.readers.parts import Format, LogFile, Part, check_text
-from bot.history.readers.records import Record
+from bot.history.readers.parts import Format, LogFile, RoomPart, check_text
+from bot.history.readers.records import JsonRecord
 from bot.ingest.content import POLLS
 from bot.ingest.events import (
     MESSAGE_TYPES,
@@ -27,8 +27,8 @@ _SECONDS = range(300_000_001, 4_200_000_000)
 """As milliseconds, these would all be in early 1970."""
 
 
-def read(records: Iterable[Record], log: LogFile) -> None:
-    pages: dict[Part, Json] = {}
+def read(records: Iterable[JsonRecord], log: LogFile) -> None:
+    pages: dict[RoomPart, Json] = {}
     for line, raw, page in records:
         key = id_at(raw, "room_id") or id_at(page, "room_id") or name_at(page, "room_name") or None
         part = log.part(Format.MATRIX, key)
@@ -54,9 +54,9 @@ def read(records: Iterable[Record], log: LogFile) -> None:
 def _adopt_roomless(log: LogFile) -> None:
     """Events from a sync name no room. Among the events of one room, they are that room's."""
     ids = [key for key in log.parts if key and key.startswith("!")]
-    for key, part in log.parts.items():
-        if not (key and key.startswith("!")):
-            part.key = ids[0] if len(ids) == 1 and len(log.parts) == 2 else key
+    if len(ids) == 1 and len(log.parts) == 2:
+        for part in log.parts.values():
+            part.key = ids[0]
 
 
 def _with_milliseconds(raw: Json, log: LogFile) -> Json:
@@ -67,7 +67,7 @@ def _with_milliseconds(raw: Json, log: LogFile) -> Json:
     return raw | {"origin_server_ts": round(log.dates.seconds(time) * 1000)}
 
 
-def _read_event(raw: Json, line: int, part: Part, log: LogFile) -> None:
+def _read_event(raw: Json, line: int, part: RoomPart, log: LogFile) -> None:
     match read_event(raw):
         case MessageEvent() if text_at(raw, "content", "msgtype") == "m.bad.encrypted":
             log.skip(_ENCRYPTED)
@@ -105,14 +105,14 @@ def _read_event(raw: Json, line: int, part: Part, log: LogFile) -> None:
             log.skip(what)
 
 
-def _add_state(raw: Json, line: int, part: Part, log: LogFile) -> None:
+def _add_state(raw: Json, line: int, part: RoomPart, log: LogFile) -> None:
     """It takes its place among the messages, since it holds for those after it."""
     time = seconds_at(raw, "origin_server_ts") or (part.times[-1] if part.times else 0)
     mark = id_at(raw, "event_id") or f"{raw['state_key']} {raw.get('content')} {time}"
     part.add(log.spool.add((raw,)), line, time, mark, mark)
 
 
-def _revise(edit: Edit, part: Part) -> None:
+def _revise(edit: Edit, part: RoomPart) -> None:
     check_text(edit.text)
     part.edits.append(edit)
 
@@ -130,10 +130,7 @@ def _why_unread(raw: Json) -> str:
         raise ValueError("'origin_server_ts' is missing")
     if not isinstance(raw.get("content"), dict):
         raise ValueError("'content' is missing or is no object")
-    if (
-        raw["content"]
-        and kind not in ("m.room.encrypted", *POLLS)
-        and not isinstance(raw["content"].get("body"), str)
-    ):
+    needs_body = raw["content"] and kind not in ("m.room.encrypted", *POLLS)
+    if needs_body and not isinstance(raw["content"].get("body"), str):
         raise ValueError("its 'body' is missing or is no string")
     return "empty message" if raw["content"] else REDACTED

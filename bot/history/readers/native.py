@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from bot.core.json_fields import Json, id_at, list_at, name_at, text_at, value_at
-from bot.history.readers.parts import Format, LogFile, Part
-from bot.history.readers.records import Record
+from bot.history.readers.parts import Format, LogFile, RoomPart
+from bot.history.readers.records import JsonRecord
 from bot.ingest.events import Edit, MessageEvent
 from models.message import Message, MessageKind
 from models.text import storable
@@ -16,7 +16,7 @@ OWN_LINE = "unbraid"
 """The key of the lines of an export that are no messages."""
 
 
-def read(records: Iterable[Record], log: LogFile) -> None:
+def read(records: Iterable[JsonRecord], log: LogFile) -> None:
     previous = Message("", 0, "", "")
     for line, row, _ in records:
         if OWN_LINE in row and "text" not in row:
@@ -32,13 +32,8 @@ def read(records: Iterable[Record], log: LogFile) -> None:
             message = _message(row, log)
             part = log.part(Format.NATIVE, _room(row))
             event = _exported(message, row["stored"], part) if isinstance(row.get("stored"), dict) else None
-            log.add(
-                part,
-                line,
-                event.message if event else message,
-                (message.id, message.time, message.sender),
-                event,
-            )
+            mark = message.id, message.time, message.sender
+            log.add(part, line, event.message if event else message, mark, event)
         except KeyError as error:
             log.report.bad(line, f"{error} is missing; a message has id, time, sender and text")
         except ValueError as error:
@@ -68,7 +63,7 @@ def _message(row: Json, log: LogFile) -> Message:
     )
 
 
-def _exported(message: Message, stored: Json, part: Part) -> MessageEvent:
+def _exported(message: Message, stored: Json, part: RoomPart) -> MessageEvent:
     """An export also says who may see a message, and has the edits that a later redaction may take back."""
     user = id_at(stored, "user_id") or message.sender
     for version in list_at(stored, "edits"):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.history.readers.parts import Format, Part
+from bot.history.readers.parts import Format, RoomPart
 from bot.history.readers.problems import REPEAT
 from bot.history.readers.spool import Numbers, Spool
 
@@ -16,26 +16,26 @@ _HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 """A large odd number, which spreads an occurrence number over all 64 bits of a hash."""
 
 
-class Run(NamedTuple):
-    """One room's messages from one file, oldest first. The arrays are the columns of `Part`."""
+class SortedPart(NamedTuple):
+    """One room's messages from one file, oldest first. The arrays are the columns of `RoomPart`."""
 
-    part: Part
+    part: RoomPart
     numbers: Numbers
     times: Times
     ids: Numbers
     marks: Numbers
 
 
-def in_order(part: Part, spool: Spool) -> Run:
+def in_order(part: RoomPart, spool: Spool) -> SortedPart:
     numbers, ids, marks = (np.array(column, np.int64) for column in (part.numbers, part.ids, part.marks))
     times = np.array(part.times)
     if part.format is Format.IRC:
         # People repeat themselves, so the nth of several equal lines matches only the nth in another file.
-        return Run(part, numbers, times, ids, marks + _occurrence_numbers(marks) * _HASH_MULTIPLIER)
+        return SortedPart(part, numbers, times, ids, marks + _occurrence_numbers(marks) * _HASH_MULTIPLIER)
     kept = _without_repeats(part, ids, spool)
     if part.format is not Format.GITTER:
         kept = kept[_oldest_first(times[kept], part.rewinds)]
-    return Run(part, numbers[kept], times[kept], ids[kept], marks[kept])
+    return SortedPart(part, numbers[kept], times[kept], ids[kept], marks[kept])
 
 
 def _occurrence_numbers(values: Numbers) -> Numbers:
@@ -46,7 +46,7 @@ def _occurrence_numbers(values: Numbers) -> Numbers:
     return seen
 
 
-def _without_repeats(part: Part, ids: Numbers, spool: Spool) -> Numbers:
+def _without_repeats(part: RoomPart, ids: Numbers, spool: Spool) -> Numbers:
     _, first_indices, which = np.unique(ids, return_index=True, return_inverse=True)
     for index in np.flatnonzero(first_indices[which] != np.arange(len(ids))):
         first = first_indices[which[index]]
@@ -86,7 +86,7 @@ def _page_order(times: Times) -> Numbers:
     return np.arange(len(times))
 
 
-def merged(runs: Sequence[Run], spool: Spool) -> tuple[Numbers, bool]:
+def merged(runs: Sequence[SortedPart], spool: Spool) -> tuple[Numbers, bool]:
     """The room's numbers in the spool, and whether two messages of different files have the same id."""
     runs = sorted(runs, key=lambda run: (run.times[0], run.times[-1]) if run.part.dated else (0, 0))
     numbers = np.concatenate([run.numbers for run in runs])
@@ -109,7 +109,7 @@ def merged(runs: Sequence[Run], spool: Spool) -> tuple[Numbers, bool]:
     return numbers, clash
 
 
-def _sort_keys(run: Run) -> Times:
+def _sort_keys(run: SortedPart) -> Times:
     """Times that never step back within a file, so that merging keeps each file's own order."""
     if run.part.format is Format.GITTER:
         return run.times

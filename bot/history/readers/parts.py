@@ -30,7 +30,7 @@ class Format(StrEnum):
 
 
 @dataclass(eq=False)
-class Part:
+class RoomPart:
     source: Source
     format: Format
     report: Report
@@ -71,20 +71,20 @@ class LogFile:
     def __init__(self, source: Source, spool: Spool, dates: Dates) -> None:
         self.source, self.spool, self.dates = source, spool, dates
         self.report = Report(source.name)
-        self.parts: dict[str | None, Part] = {}
+        self.parts: dict[str | None, RoomPart] = {}
         self.messages = 0
         self.understood = 0
         """Records that were read, be they messages or not."""
 
-    def part(self, form: Format, key: str | None) -> Part:
+    def part(self, form: Format, key: str | None) -> RoomPart:
         if key not in self.parts:
             if len(self.parts) == MAX_ROOMS:
                 raise UnbraidError(f"{self.source.name} names more than {MAX_ROOMS:,} rooms. Cut it up.")
-            self.parts[key] = Part(self.source, form, self.report, key)
+            self.parts[key] = RoomPart(self.source, form, self.report, key)
         return self.parts[key]
 
     def add(
-        self, part: Part, line: int, message: Message, mark: object, event: MessageEvent | None = None
+        self, part: RoomPart, line: int, message: Message, mark: object, event: MessageEvent | None = None
     ) -> None:
         """Raises ValueError for a message that passes a limit."""
         check_text(message.text)

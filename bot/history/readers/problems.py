@@ -69,9 +69,11 @@ class Report:
         else:
             self.bad(line, cause, ProblemKind.STRAY_LINE)
 
-    def invalid_bytes(self, line: int) -> None:
-        self.invalid_byte_lines += 1
-        self.remark(line, "a byte that is not UTF-8 was read as \ufffd")
+    def note_invalid_bytes(self, first_line: int, text: str) -> None:
+        for line, each in enumerate(text.split("\n") if "\ufffd" in text else (), first_line):
+            if "\ufffd" in each:
+                self.invalid_byte_lines += 1
+                self.remark(line, "a byte that is not UTF-8 was read as \ufffd")
 
     def remark(self, line: int | None, cause: str) -> None:
         self._add(line, cause, ProblemKind.REMARK)

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import Path
@@ -12,8 +12,8 @@ import numpy as np
 from bot.core.json_fields import Json, object_at
 from bot.history.readers.layout import place_of
 from bot.history.readers.matrix import REDACTED
-from bot.history.readers.order import Run, is_message, merged
-from bot.history.readers.parts import Format, Part
+from bot.history.readers.order import SortedPart, is_message, merged
+from bot.history.readers.parts import Format, RoomPart
 from bot.history.readers.problems import Report
 from bot.history.readers.sources import Source
 from bot.history.readers.spool import Fetched, Numbers, Spool
@@ -49,15 +49,13 @@ class LoggedRoom:
     """Whether the logs show the room's creation, or the start of its encryption."""
 
 
-def rooms_of(runs: Sequence[Run], spool: Spool, *, together: bool) -> list[LoggedRoom]:
+def rooms_of(runs: Sequence[SortedPart], spool: Spool, *, together: bool) -> list[LoggedRoom]:
     groups = [list(runs)] if together and runs else _grouped(runs)
-    rooms = [
-        room for group in groups if (room := _room(group, spool)).messages or room.redacted or room.edits
-    ]
-    return _labelled(rooms)
+    rooms = (_room(group, spool) for group in groups)
+    return _labelled([room for room in rooms if room.messages or room.redacted or room.edits])
 
 
-def _grouped(runs: Sequence[Run]) -> list[list[Run]]:
+def _grouped(runs: Sequence[SortedPart]) -> list[list[SortedPart]]:
     keys = [_room_key(run, place) for place, run in enumerate(runs)]
     same: dict[Hashable, Hashable] = {}
 
@@ -71,13 +69,13 @@ def _grouped(runs: Sequence[Run]) -> list[list[Run]]:
         kept, joined = sorted((leader(keys[one]), leader(keys[other])), key=lambda key: key not in stated)
         if joined != kept and joined not in stated:
             same[joined] = kept
-    groups: dict[Hashable, list[Run]] = {}
+    groups: dict[Hashable, list[SortedPart]] = {}
     for key, run in zip(keys, runs, strict=True):
         groups.setdefault(leader(key), []).append(run)
     return list(groups.values())
 
 
-def _room_key(run: Run, place: int) -> Hashable:
+def _room_key(run: SortedPart, place: int) -> Hashable:
     part = run.part
     if part.key:
         return part.format, part.key
@@ -86,7 +84,7 @@ def _room_key(run: Run, place: int) -> Hashable:
     return part.format, *place_of(part.source.path, numbered=part.format is Format.GITTER)[:2]
 
 
-def _overlapping(runs: Sequence[Run]) -> list[tuple[int, int]]:
+def _overlapping(runs: Sequence[SortedPart]) -> list[tuple[int, int]]:
     """Pairs of parts that hold the same message. Only Gitter's and Matrix's ids can prove that."""
     places = [place for place, run in enumerate(runs) if run.part.format in (Format.GITTER, Format.MATRIX)]
     if len(places) < 2 or all(runs[place].part.key for place in places):
@@ -99,17 +97,17 @@ def _overlapping(runs: Sequence[Run]) -> list[tuple[int, int]]:
     return [divmod(pair, len(runs)) for pair in pairs.tolist()]
 
 
-def _room(runs: Sequence[Run], spool: Spool) -> LoggedRoom:
+def _room(runs: Sequence[SortedPart], spool: Spool) -> LoggedRoom:
     parts = [run.part for run in runs]
     filled = [run for run in runs if len(run.numbers)]
     numbers, clash = merged(filled, spool) if filled else (np.empty(0, np.int64), False)
     redacted = frozenset().union(*(part.redacted for part in parts))
-    settings = [
-        raw for _, raw in sorted((each for part in parts for each in part.settings), key=itemgetter(0))
-    ]
+    settings = sorted((each for part in parts for each in part.settings), key=itemgetter(0))
     state, names = RoomState(), {sender: name for part in parts for sender, name in part.names.items()}
-    for sender, shared in _namesakes(names).items():
-        state.apply(MemberEvent(sender, "join", shared))
+    bearers = Counter(names.values())
+    for sender, shared in names.items():
+        if bearers[shared] > 1:
+            state.apply(MemberEvent(sender, "join", shared))
     if redacted or state.names or any(part.format is Format.MATRIX for part in parts):
         numbers = np.fromiter(_folded(numbers, spool, state, settings, redacted, parts[0].report), np.int64)
     edits = Edits(edit for edit in _folded_edits(parts, state) if edit.id not in redacted)
@@ -131,26 +129,20 @@ def _room(runs: Sequence[Run], spool: Spool) -> LoggedRoom:
         senders=frozenset().union(*(part.senders for part in parts)),
         span=(earliest, max((float(run.times.max()) for run in filled), default=0.0)),
         edits=edits,
-        tells_encryption=any(raw["type"] != "m.room.history_visibility" for raw in settings),
+        tells_encryption=any(raw["type"] != "m.room.history_visibility" for _, raw in settings),
     )
-
-
-def _namesakes(names: Mapping[str, str]) -> dict[str, str]:
-    """The senders who share their name with another."""
-    counts = Counter(names.values())
-    return {sender: name for sender, name in names.items() if counts[name] > 1}
 
 
 def _folded(
     numbers: Numbers,
     spool: Spool,
     room: RoomState,
-    settings: Sequence[Json],
+    settings: Sequence[tuple[float, Json]],
     redacted: Container[str],
     report: Report,
 ) -> Iterator[int]:
     """The messages that are not redacted, each with the name and the visibility of its time."""
-    changes = [raw for raw in settings if raw["type"] == "m.room.history_visibility"]
+    changes = [raw for _, raw in settings if raw["type"] == "m.room.history_visibility"]
     if changes and (before := object_at(changes[0], "unsigned", "prev_content")):
         room.apply(StateEvent("m.room.history_visibility", "", before))
     for number in map(int, numbers):
@@ -164,7 +156,7 @@ def _folded(
             yield number if (folded := room.fold(event)) == event else spool.put_again(number, folded)
 
 
-def _folded_edits(parts: Sequence[Part], room: RoomState) -> Iterator[Edit]:
+def _folded_edits(parts: Sequence[RoomPart], room: RoomState) -> Iterator[Edit]:
     """The edits, each with the room's last names and the visibility of its time."""
     changes = [(time, read_event(raw)) for part in parts for time, raw in part.settings]
     edits, past = [(edit.time, edit) for part in parts for edit in part.edits], RoomState()
@@ -175,7 +167,7 @@ def _folded_edits(parts: Sequence[Part], room: RoomState) -> Iterator[Edit]:
             past.apply(event)
 
 
-def _naming(parts: Sequence[Part]) -> tuple[str | None, str | None, str]:
+def _naming(parts: Sequence[RoomPart]) -> tuple[str | None, str | None, str]:
     """A room's key, name and label."""
     first = parts[0]
     key = next((part.key for part in parts if part.key), None)
@@ -189,19 +181,17 @@ def _naming(parts: Sequence[Part]) -> tuple[str | None, str | None, str]:
     return key, name, name or key or fallback
 
 
-def _prefixing(runs: Sequence[Run], spool: Spool) -> Callable[[int], MessageEvent]:
+def _prefixing(runs: Sequence[SortedPart], spool: Spool) -> Callable[[int], MessageEvent]:
     """Files are read one after another, so a number in the spool tells its file."""
-    files = sorted(
-        {run.part.source: int(run.numbers.min()) for run in runs}.items(), key=lambda file: file[1]
-    )
-    starts = [start for _, start in files]
-    prefixes = [f"{name.replace(':', '_')}:" for name in _short_names([source for source, _ in files])]
+    first_numbers = {run.part.source: int(run.numbers.min()) for run in runs}
+    files, starts = sorted(first_numbers, key=first_numbers.__getitem__), sorted(first_numbers.values())
+    prefixes = [f"{name.replace(':', '_')}:" for name in _short_names(files)]
     # These keep their ids, which are unique everywhere.
     local = {run.part.source for run in runs if run.part.format in (Format.IRC, Format.NATIVE)}
 
     def fetch(number: int) -> MessageEvent:
         event, file = spool.event(number), bisect(starts, spool.first_number(number)) - 1
-        if files[file][0] not in local or event.message.id.startswith("$"):
+        if files[file] not in local or event.message.id.startswith("$"):
             return event
         message, prefix = event.message, prefixes[file]
         reply_to, thread = (key and prefix + key for key in (message.reply_to, message.thread))

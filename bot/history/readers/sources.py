@@ -11,7 +11,7 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,7 +30,7 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _DECOMPRESSION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
-_INVALID_BYTE = re.compile("[\udc80-\udcff]")
+_NOT_TEXT = "is not UTF-8 text. If it is a log, unpack it or save it as UTF-8."
 _SIDE_FILE = re.compile(r"(?i)(?:readme|licen[cs]e)(?:\.\w+)?|.*\.(?:gold|annotation\.txt)")
 _ATTACHMENTS = {"audio", "files", "images", "stickers", "videos", "voice messages"}
 """Element keeps attachments in these folders. They are skipped, because an attachment can itself be a log."""
@@ -64,86 +64,55 @@ class Source:
             yield "".join(start)
 
     def chunks(self, report: Report | None = None) -> Iterator[str]:
-        """The text in pieces. Invalid bytes and a truncated compressed file are noted in the report."""
+        """The text in pieces. Lines with a byte that is not UTF-8 are noted in the report."""
         line, size, invalid, old_mac = 1, 0, 0, False
         try:
-            for chunk in self._decoded():
-                if not size:
-                    if chunk.count("\0", 0, 100) > 2:
-                        raise self._not_text()
-                    old_mac = "\n" not in chunk and "\r" in chunk.strip()
-                chunk = chunk.replace("\r", "\n") if old_mac else chunk
-                if (size := size + len(chunk)) > LARGEST_FILE:
-                    raise self._too_large()
-                if not chunk.isascii() and _INVALID_BYTE.search(chunk):
-                    for number, text in enumerate(chunk.split("\n"), line):
-                        if report and _INVALID_BYTE.search(text):
-                            report.invalid_bytes(number)
-                    chunk, count = _INVALID_BYTE.subn("\ufffd", chunk)
-                    if (invalid := invalid + count) > max(20, size // 10):
-                        raise self._not_text()
-                line += chunk.count("\n")
-                yield chunk
+            with self._open() as raw, self._text(raw) as text:
+                while chunk := text.read(_CHUNK):
+                    old_mac = old_mac if size else "\n" not in chunk and "\r" in chunk.strip()
+                    chunk = chunk.replace("\r", "\n") if old_mac else chunk
+                    self._check_size(size := size + len(chunk))
+                    if (invalid := invalid + chunk.count("\ufffd")) > max(20, size // 10):
+                        raise NotALog(self.name, _NOT_TEXT)
+                    if report:
+                        report.note_invalid_bytes(line, chunk)
+                    line += chunk.count("\n")
+                    yield chunk
         except _DECOMPRESSION_ERRORS as error:
-            if not size:
-                raise UnbraidError(f"{self.name} cannot be unpacked: {error}.") from error
-            if report:
-                report.bad(line, f"the packed file is cut short or damaged here ({error})")
+            raise UnbraidError(f"{self.name} cannot be unpacked beyond line {line}: {error}.") from error
         except OSError as error:
             cause = error.strerror or error
             raise UnbraidError(f"Cannot read {self.name}: {cause}. Check the path.") from error
 
-    def _decoded(self) -> Iterator[str]:
-        with ExitStack() as stack:
-            raw = stack.enter_context(self._open())
-            start = raw.read(16)
-            raw.seek(0)
-            if start == b"SQLite format 3\0":
-                raise NotALog(self.name, "is a database. To restore a backup, copy it into place.")
-            for magic, unpack in _DECOMPRESSORS.items():
-                if start.startswith(magic):
-                    raw = stack.enter_context(unpack(raw))
-            text = stack.enter_context(io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline="\n"))
-            # The reads are small, so that little text is lost where a compressed file is truncated.
-            pieces: list[str] = []
-            try:
-                while piece := text.read(_CHUNK // 16):
-                    pieces.append(piece)
-                    if len(pieces) == 16:
-                        yield "".join(pieces)
-                        pieces = []
-            except _DECOMPRESSION_ERRORS:
-                yield from filter(None, ["".join(pieces)])
-                raise
-            yield from filter(None, ["".join(pieces)])
+    def _text(self, raw: IO[bytes]) -> IO[str]:
+        start = raw.read(16)
+        raw.seek(0)
+        if start == b"SQLite format 3\0":
+            raise NotALog(self.name, "is a database. To restore a backup, copy it into place.")
+        unpacked = (unpack(raw) for magic, unpack in _DECOMPRESSORS.items() if start.startswith(magic))
+        return io.TextIOWrapper(next(unpacked, raw), "utf-8-sig", "replace", newline="\n")
 
     def _open(self) -> IO[bytes]:
         if self.path and self.path.is_file():
-            if self.path.stat().st_size > LARGEST_FILE:
-                raise self._too_large()
+            self._check_size(self.path.stat().st_size)
             return self.path.open("rb")
         if self._copy is None:
-            self._copy = self._copy_of_pipe()
+            copy = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, copy.close)
+            with self.path.open("rb") if self.path else nullcontext(sys.stdin.buffer) as pipe:
+                while data := pipe.read(_CHUNK):
+                    copy.write(data)
+                    self._check_size(copy.tell())
+            self._copy = copy
         self._copy.flush()
         os.lseek(self._copy.fileno(), 0, os.SEEK_SET)
         return os.fdopen(self._copy.fileno(), "rb", closefd=False)
 
-    def _copy_of_pipe(self) -> IO[bytes]:
-        with ExitStack() as stack:
-            pipe = stack.enter_context(self.path.open("rb")) if self.path else sys.stdin.buffer
-            copy = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, copy.close)
-            while data := pipe.read(_CHUNK):
-                copy.write(data)
-                if copy.tell() > LARGEST_FILE:
-                    raise self._too_large()
-        return copy
-
-    def _not_text(self) -> NotALog:
-        return NotALog(self.name, "is not UTF-8 text. If it is a log, unpack it or save it as UTF-8.")
-
-    def _too_large(self) -> UnbraidError:
-        return UnbraidError(f"{self.name} is larger than {LARGEST_FILE // 1024**3} GiB. Cut it into parts.")
+    def _check_size(self, size: int) -> None:
+        if size > LARGEST_FILE:
+            raise UnbraidError(
+                f"{self.name} is larger than {LARGEST_FILE // 1024**3} GiB. Cut it into parts."
+            )
 
 
 def find_sources(paths: Iterable[Path | str]) -> list[Source]:

@@ -83,6 +83,7 @@ WRITERS = {
     "hexchat": lambda chat: "".join(f"{at(t, '%b %d %H:%M:%S')} <{w}>\t{x}\n" for t, w, x in chat),
 }
 """Each takes (time, sender, text) triples of 1 May 2024."""
+DOCUMENTS = ["element", "rest"]
 
 _TEXTS = st.text(st.characters(codec="utf-8", categories=["L", "N", "P", "S"]), min_size=1, max_size=8)
 _TRAPS = st.sampled_from(['"messages": [', "[10:00] <ada> hm", '"', "},{", '{"id": 1}', "a, b; c", "\\"])

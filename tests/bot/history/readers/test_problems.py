@@ -7,9 +7,19 @@ import tracemalloc
 import pytest
 
 from bot.history.readers import read_sources, records, spool
-from bot.history.readers.problems import MAX_SHOWN, ProblemKind
+from bot.history.readers.problems import MAX_SHOWN
 from bot.history.readers.sources import find_sources
-from tests.bot.history.readers.logs import NOON, WRITERS, event, lines, native, reading_of, row, table
+from tests.bot.history.readers.logs import (
+    DOCUMENTS,
+    NOON,
+    WRITERS,
+    event,
+    lines,
+    native,
+    reading_of,
+    row,
+    table,
+)
 
 
 def test_irc_lines_are_messages_system_lines_or_reported():
@@ -110,11 +120,26 @@ def chat(count, text="hm"):
     return [(NOON + 60 * place, "ada", f"{place} {text}") for place in range(count)]
 
 
-def test_a_packed_file_that_breaks_off_keeps_its_start():
+def test_a_packed_file_that_breaks_off_is_refused():
     packed = gzip.compress(WRITERS["native"](chat(2000)).encode())
     reading = reading_of(packed[: len(packed) // 2])
-    assert 700 < len(reading.rooms[0].messages) < 1100
-    assert any("cut short" in each.cause and each.kind is ProblemKind.BAD_LINE for each in reading.problems)
+    assert reading.refused and "cannot be unpacked beyond line" in str(*reading.problems)
+
+
+@pytest.mark.parametrize("form", DOCUMENTS)
+def test_a_damaged_document_is_refused_with_the_position(form):
+    text = WRITERS[form]([*chat(3000), (NOON, "ada", "HERE")]).replace('"HERE"', "HERE")
+    *above, start = text[: text.index("HERE")].split("\n")
+    reading = reading_of(text)
+    assert reading.refused and not reading.rooms
+    assert f"line {len(above) + 1}, column {len(start) + 1}: this is not valid JSON" in str(*reading.problems)
+
+
+@pytest.mark.parametrize("bad", ["{", '[{"id": ', '{"chunk": [oops', '{"id": "2",'])
+def test_json_lines_go_on_after_a_line_that_starts_like_a_document(bad):
+    reading = reading_of(lines(native(1)) + bad + " oops" * (bad != "{") + "\n" + lines(native(3), native(4)))
+    assert [message.id for message in reading.rooms[0].messages] == ["1", "3", "4"]
+    assert [problem.line for problem in reading.problems] == [2]
 
 
 def test_a_record_over_the_limit_costs_only_itself(monkeypatch):

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from bot.history.readers import records, sources, spool
 from bot.history.readers.problems import ProblemKind
-from tests.bot.history.readers.logs import CHATS, WRITERS, reading_of, said
+from tests.bot.history.readers.logs import CHATS, DOCUMENTS, WRITERS, reading_of, said
 
 every_format = pytest.mark.parametrize("form", WRITERS)
+line_by_line = pytest.mark.parametrize("form", [form for form in WRITERS if form not in DOCUMENTS])
 few = settings(max_examples=12, derandomize=True, deadline=None)
 WITH_IDS = ["native", "events", "element", "rest", "table"]
 SAVES = [
@@ -82,7 +83,7 @@ def test_overlapping_files_give_each_message_once(form, chat, data):
     assert len({message.id for message in reading.rooms[0].messages}) == len(chat)
 
 
-@every_format
+@line_by_line
 @few
 @given(chat=CHATS, data=st.data())
 def test_a_damaged_record_costs_only_itself(form, chat, data):
@@ -99,11 +100,10 @@ def test_a_damaged_record_costs_only_itself(form, chat, data):
     assert said(reading.rooms[0]) == chat[:place] + chat[place + 1 :]
     (problem,) = reading.problems
     line = text[: text.index("never closed" if form == "table" else "HERE")].count("\n") + 1
-    # An indented record is named by its first line.
-    assert problem.line == (line - 6 if form == "element" else line) and reading.bad_lines == 1
+    assert problem.line == line and reading.bad_lines == 1
 
 
-@every_format
+@line_by_line
 @few
 @given(chat=CHATS, share=st.floats(0.6, 0.99))
 def test_a_file_that_is_cut_short_keeps_what_came_before(form, chat, share):
@@ -111,6 +111,15 @@ def test_a_file_that_is_cut_short_keeps_what_came_before(form, chat, share):
     reading = reading_of(text[: int(share * len(text))])
     *kept, _ = said(reading.rooms[0])
     assert kept == chat[: len(kept)] and kept and reading.bad_lines <= 1
+
+
+@pytest.mark.parametrize("form", DOCUMENTS)
+@few
+@given(chat=CHATS, share=st.floats(0.6, 0.99))
+def test_a_document_that_is_cut_short_is_refused(form, chat, share):
+    text = WRITERS[form](chat)
+    reading = reading_of(text[: int(share * len(text))])
+    assert reading.refused and ", column " in str(*reading.problems)
 
 
 @every_format
