@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, false, select, true
 
 from storage import rooms
 from storage.database import Connection, Database
-from storage.exclusions import Exclusion
 from storage.ids import RoomId
 from storage.tables import matrix_rooms, posts
 from storage.transfer import kinds
@@ -36,7 +35,7 @@ class Dump:
 
     def records(self) -> Iterator[tuple[RecordKind, Record]]:
         for kind in kinds.KINDS:
-            query = select(*kind.columns).where(self._scope(kind), _share(kind))
+            query = select(*kind.columns).where(self._scope(kind), *kind.conditions)
             order = [matrix_rooms.c.ordinal] if kind.table is matrix_rooms else []
             query = query.order_by(*order, *kind.table.primary_key)
             # An item of the inbox can take megabytes.
@@ -51,8 +50,8 @@ class Dump:
             return [{"room": self._keys[record["id"]], **record} for record in records]
         keys = [getattr(row, kind.key) for row in rows] if kind.parts else []
         for part in kind.parts:
-            owner, held = part.table.c[part.owner], defaultdict(list)
-            query = select(*part.columns, owner).where(owner.in_(keys), _share(part))
+            owner, held = part.table.c[kind.owner], defaultdict(list)
+            query = select(*part.columns, owner).where(owner.in_(keys), *part.conditions)
             for row in self._connection.execute(query.order_by(*part.table.primary_key)).all():
                 held[row[-1]].append(self._record(part, row))
             for key, record in zip(keys, records, strict=True):
@@ -88,37 +87,13 @@ class Dump:
             case kinds.MEMBER | kinds.MEMBERSHIP:
                 taken = select(matrix_rooms.c.id).where(self._scope(kinds.MATRIX_ROOM))
                 return columns.matrix_room_id.in_(taken)
-            case kinds.INBOX | kinds.UNDECRYPTED:
-                return columns.matrix_room_id.in_(own)
             case kinds.POST:
-                return (columns.room_id == room_id) | (
-                    columns.room_id.is_(None) & columns.matrix_room_id.in_(own)
-                )
-            case kinds.MEMBERSHIP_TASK | kinds.ACCOUNT:
-                # With this sync token, a bot would never learn of its other rooms.
-                return false()
-        return columns.room_id == room_id
-
-
-def _share(kind: RecordKind) -> ColumnElement[bool]:
-    """Which of its table's rows are of this kind."""
-    columns = kind.table.c
-    match kind:
-        case kinds.MATRIX_ROOM:
-            return ~columns.backfill_only
-        case kinds.EARLIER:
-            return columns.backfill_only
-        case kinds.THREAD:
-            return ~columns.stale
-        case kinds.STALE_THREAD:
-            return columns.stale
-        case kinds.REDACTED:
-            return columns.reason == Exclusion.REDACTED.value
-        case kinds.EXCLUDED:
-            return columns.reason != Exclusion.REDACTED.value
-        case kinds.REDACTION:
-            return columns.content.is_(None)
-    return true()
+                unplaced = columns.room_id.is_(None) & columns.matrix_room_id.in_(own)
+                return (columns.room_id == room_id) | unplaced
+        if "room" in kind.fields:
+            return columns.room_id == room_id
+        # The rest is the account's. With its sync token, a bot would never learn of its other rooms.
+        return columns.matrix_room_id.in_(own) if "chapter" in kind.fields else false()
 
 
 def _keys(connection: Connection) -> dict[int, str]:

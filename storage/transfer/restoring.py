@@ -12,28 +12,15 @@ from sqlalchemy.exc import DBAPIError
 from models.errors import UnbraidError
 from storage import exclusions, messages, people, rooms, tables, threads
 from storage.database import Connection, insert_new, rows_among, upsert, values_among
-from storage.exclusions import Exclusion
 from storage.ids import Position, RoomId
 from storage.rooms import Room
 from storage.tables import corrections, optins, optouts, restores, votes
 from storage.transfer import kinds
 from storage.transfer.kinds import Record, RecordKind
 
-Row = dict[str, Any]
-_IMPLIED: dict[RecordKind, Row] = {
-    kinds.EARLIER: {"backfill_only": True},
-    kinds.STALE_THREAD: {"stale": True},
-    kinds.REDACTED: {"reason": Exclusion.REDACTED.value},
-}
-"""The columns that follow from a record's kind."""
-
-
-class Contradiction(Exception):
-    """The database refused the rows. The argument is its reason, which quotes none of them."""
-
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class RestoreProgress:
     """A row of `restores`."""
 
     digest: str
@@ -44,13 +31,13 @@ class Progress:
     finished: bool
 
 
-def progress_of(connection: Connection, digest: str) -> Progress | None:
+def progress_of(connection: Connection, digest: str) -> RestoreProgress | None:
     row = connection.execute(select(restores).where(restores.c.digest == digest)).first()
-    return Progress(*row) if row else None
+    return RestoreProgress(*row) if row else None
 
 
-def unfinished(connection: Connection) -> list[Progress]:
-    return [Progress(*row) for row in connection.execute(select(restores).where(~restores.c.finished))]
+def unfinished(connection: Connection) -> list[RestoreProgress]:
+    return [RestoreProgress(*row) for row in connection.execute(select(restores).where(~restores.c.finished))]
 
 
 def refuse_unfinished(connection: Connection, account: str) -> None:
@@ -63,12 +50,14 @@ def refuse_unfinished(connection: Connection, account: str) -> None:
 
 
 @contextmanager
-def contradictions() -> Iterator[None]:
+def contradictions(file: str, what: str, advice: str) -> Iterator[None]:
     """Goes around a transaction, which has turned outages into `Unavailable` by then."""
     try:
         yield
     except DBAPIError as error:
-        raise Contradiction(str(error.orig).partition("\n")[0]) from None
+        # Its first line quotes none of the rows.
+        cause = str(error.orig).partition("\n")[0]
+        raise UnbraidError(f"{file}: the database refuses {what} ({cause}). {advice}") from None
 
 
 def begin(
@@ -77,7 +66,7 @@ def begin(
     new_rooms: Sequence[Record],
     earlier: Sequence[Record],
     matrix_rooms: Sequence[Record],
-) -> Progress:
+) -> RestoreProgress:
     """Add the rooms, whose counters keep free the positions and numbers that are yet to come."""
     ids = _free_ids(connection, tables.rooms, [room["id"] for room in new_rooms])
     added: dict[str, Any] = {
@@ -94,7 +83,7 @@ def begin(
             row = writer.row(kind, record, RoomId(0))
             added["chapters"][record["matrix_id"]] = rooms.add_matrix_room(connection, **row).id
     connection.execute(insert(restores).values(digest=digest, added=added, done=0, finished=False))
-    return Progress(digest, added, 0, finished=False)
+    return RestoreProgress(digest, added, 0, finished=False)
 
 
 def advance(connection: Connection, digest: str, done: int, count: int) -> None:
@@ -117,7 +106,7 @@ def assume_pause(connection: Connection, room_id: RoomId) -> None:
     greeted = connection.scalar(
         select(func.min(tables.posts.c.time)).where(tables.posts.c.room_id == room_id)
     )
-    if rooms.matrix_rooms_of(connection, room_id):
+    if rooms.latest_matrix_room(connection, room_id):
         is_paused = rooms.lock(connection, room_id).mode == rooms.Mode.PAUSED
         if greeted or is_paused:
             exclusions.add_pause(connection, room_id, greeted or 0, None if is_paused else time.time())
@@ -150,47 +139,41 @@ def has_messages(connection: Connection, user: str) -> bool:
     return bool(connection.scalar(select(exists().where(columns.user_id == user, ~columns.erased))))
 
 
+@dataclass
 class Writer:
     """Adds records inside the caller's transaction. Those of rooms that were here before are passed over."""
 
-    def __init__(
-        self, connection: Connection, added: Mapping[str, Any], homes: Mapping[str, str | None]
-    ) -> None:
-        """`homes` gives the room of each Matrix room."""
-        self._connection = connection
-        self._rooms: dict[str, int] = added["rooms"]
-        self._matrix_rooms: dict[str, int] = added["chapters"]
-        self._homes = homes
+    connection: Connection
+    added: Mapping[str, Any]
+    homes: Mapping[str, str | None]
+    """The room of each Matrix room."""
 
     def write(self, kind: RecordKind, records: Sequence[Record]) -> None:
         records = [record for record in records if self._is_new(kind, record)]
         if kind is kinds.POST:
             known = self._taken(tables.posts.c.transaction_id, [post["transaction_id"] for post in records])
             records = [post for post in records if post["transaction_id"] not in known]
-        threaded = [(record, self._room_id(record)) for record in records]
-        rows = [self.row(kind, record, room) for record, room in threaded]
+        placed = [(record, self._room_id(record)) for record in records]
+        rows = [self.row(kind, record, room) for record, room in placed]
         if "id" in kind.fields:
-            ids = _free_ids(self._connection, kind.table, [row["id"] for row in rows])
+            ids = _free_ids(self.connection, kind.table, [row["id"] for row in rows])
             rows = [row | {"id": id} for row, id in zip(rows, ids, strict=True)]
         stored = {row[kind.key] for row in self._insert(kind, rows) if kind.parts}
         for part in kind.parts:
-            implied = "room_id" in part.table.c
             held = [
-                self.row(part, each, room)
-                | {part.owner: row[kind.key]}
-                | ({"room_id": room} if implied else {})
-                for (record, room), row in zip(threaded, rows, strict=True)
+                self.row(part, each, room) | {kind.owner: row[kind.key]}
+                for (record, room), row in zip(placed, rows, strict=True)
                 if record.get(part.name) and row[kind.key] in stored
                 for each in ([record[part.name]] if part.single else record[part.name])
             ]
             self._insert(part, held)
 
-    def row(self, kind: RecordKind, record: Record, room_id: RoomId) -> Row:
-        row = {field: record.get(field) for field in kind.fields} | _IMPLIED.get(kind, {})
+    def row(self, kind: RecordKind, record: Record, room_id: RoomId) -> Record:
+        row = {field: record.get(field) for field in kind.fields} | kind.implied
         if kind is kinds.MESSAGE:
             row["erased"] = not row["text"]
         if "room" in row:
-            row["room_id"] = (key := row.pop("room")) and self._rooms[key]
+            row["room_id"] = (key := row.pop("room")) and self.added["rooms"][key]
         if "chapter" in row:
             row["matrix_room_id"] = (key := row.pop("chapter")) and self._matrix_room_id(key)
         for field in kind.positions:
@@ -200,28 +183,25 @@ class Writer:
 
     def _matrix_room_id(self, matrix_id: str) -> int | None:
         """A new room's post may have been sent to a direct chat that was here before."""
-        if matrix_id in self._matrix_rooms:
-            return self._matrix_rooms[matrix_id]
-        matrix_room = rooms.find_matrix_room(self._connection, matrix_id)
+        if matrix_id in self.added["chapters"]:
+            return int(self.added["chapters"][matrix_id])
+        matrix_room = rooms.find_matrix_room(self.connection, matrix_id)
         return matrix_room.id if matrix_room else None
 
     def _room_id(self, record: Record) -> RoomId:
-        key = record.get("room") or self._homes.get(record.get("chapter", ""))
-        return RoomId(self._rooms[key] if key else 0)
+        key = record.get("room") or self.homes.get(record.get("chapter", ""))
+        return RoomId(self.added["rooms"][key] if key else 0)
 
     def _is_new(self, kind: RecordKind, record: Record) -> bool:
         if room := record.get("room"):
-            return room in self._rooms
-        matrix_room = record.get("chapter")
-        return (
-            not matrix_room
-            or matrix_room in self._matrix_rooms
-            or (kind is kinds.POST and not self._homes[matrix_room])
-        )
+            return room in self.added["rooms"]
+        if not (matrix_id := record.get("chapter")) or matrix_id in self.added["chapters"]:
+            return True
+        return kind is kinds.POST and not self.homes[matrix_id]
 
-    def _insert(self, kind: RecordKind, rows: list[Row]) -> list[Row]:
+    def _insert(self, kind: RecordKind, rows: list[Record]) -> list[Record]:
         """Returns the rows that went in."""
-        connection, table = self._connection, kind.table
+        connection, table = self.connection, kind.table
         if table in (tables.corrections, tables.corrected_messages, tables.post_messages):
             # A running bot may have deleted a message for its age meanwhile, as it would have these rows.
             kept = self._taken(tables.messages.c.position, [row["position"] for row in rows])
@@ -235,14 +215,12 @@ class Writer:
             unused = account.sync_token.is_(None)
             replacing = statement.on_conflict_do_update(index_elements=["user_id"], set_=values, where=unused)
             connection.execute(replacing, rows)
-        elif kind in (kinds.COMMAND, kinds.MEMBERSHIP_TASK, kinds.THREAD, kinds.STALE_THREAD, kinds.ANALYSIS):
-            connection.execute(insert_new(connection, table), rows)
         else:
-            connection.execute(insert(table), rows)
+            connection.execute(insert_new(connection, table) if kind.may_exist else insert(table), rows)
         return rows
 
     def _taken(self, column: Column[Any], values: Sequence[Any]) -> set[Any]:
-        return values_among(self._connection, select(column), column, values)
+        return values_among(self.connection, select(column), column, values)
 
 
 def _free_ids(connection: Connection, table: Table, wanted: Sequence[int]) -> list[int]:
@@ -268,36 +246,23 @@ def counterpart(connection: Connection, room: Record, matrix_ids: Sequence[str])
     if matrix_ids:
         matrix_rooms = rooms.find_matrix_rooms(connection, matrix_ids).values()
         return next((rooms.get(connection, each.room_id) for each in matrix_rooms if each.room_id), None)
-    namesakes = (each for each in rooms.every(connection) if each.name == room["name"])
-    return next((each for each in namesakes if not rooms.matrix_rooms_of(connection, each.id)), None)
+    return next((each for each in rooms.archives(connection) if each.name == room["name"]), None)
 
 
 def missing(
     connection: Connection, room_id: RoomId, kind: RecordKind, records: Sequence[Record]
 ) -> str | None:
-    """The first thing in these records that the room lacks. What was erased or undone here is not lacking."""
-    match kind:
-        case kinds.MESSAGE:
-            return _missing_message(connection, room_id, records)
-        case kinds.CORRECTION:
-            return _missing_correction(connection, room_id, records)
-        case kinds.POST:
-            return _missing_vote(connection, [vote for post in records for vote in post.get("votes", ())])
-    return None
+    """The first of these messages, corrections or votes that the room lacks, and has not erased or undone."""
+    if kind is kinds.POST:
+        return _missing_vote(connection, [vote for post in records for vote in post.get("votes", ())])
+    return (_missing_message if kind is kinds.MESSAGE else _missing_correction)(connection, room_id, records)
 
 
 def _missing_message(connection: Connection, room_id: RoomId, records: Sequence[Record]) -> str | None:
     wanted = {kinds.absolute(record["position"], room_id): record for record in records}
-    query = select(
-        tables.messages.c.position,
-        tables.messages.c.event_id,
-        tables.messages.c.time,
-        ~tables.messages.c.erased,
-    )
-    here = {
-        position: rest
-        for position, *rest in rows_among(connection, query, tables.messages.c.position, wanted)
-    }
+    columns = tables.messages.c
+    query = select(columns.position, columns.event_id, columns.time, ~columns.erased)
+    here = {position: rest for position, *rest in rows_among(connection, query, columns.position, wanted)}
     for position, record in wanted.items():
         event_id, time, kept = here.get(position, (None, None, False))
         if (event_id, time) != (record["event_id"], record["time"]):

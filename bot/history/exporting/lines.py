@@ -1,7 +1,7 @@
 """Records as lines of JSON, and back. A message is a line of the native log; any other line has `MARK`."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Any
@@ -25,6 +25,8 @@ RETIRED = ("attempt", "base_model", "model_change")
 """The kinds of line that held rooms' own models. A restore passes over them."""
 _UNREAD = ("resequence_from", "has_unseen_sources", "ratings")
 """Fields that only earlier releases needed, or that follow from others."""
+_OMITTED: Record = {"name": "", "mentions": [], "addressees": [], "kind": "text"}
+"""What a message has if its line does not say, as it has its sender for `user_id`."""
 _encode = json.JSONEncoder(check_circular=False).encode
 
 
@@ -35,8 +37,13 @@ def export(connection: Connection, room_id: RoomId | None = None) -> Iterator[st
         matrix_ids = [matrix_room.matrix_id for matrix_room in rooms.matrix_rooms_of(connection, known[0].id)]
         header["names"] = [name for name in (known[0].name, known[0].alias, *matrix_ids) if name]
     yield _encode(header) + "\n"
-    count = 0
-    for kind, record in _without_opted_out(Dump(connection, room_id).records()):
+    count, opted_out = 0, set[str]()
+    for kind, record in Dump(connection, room_id).records():
+        if kind is kinds.OPTOUT:
+            opted_out.add(record["user_id"])
+        # Events that wait to be read are as the homeserver sent them, whoever has opted out.
+        if not opted_out.isdisjoint(speakers_waiting(record)):
+            continue
         count += 1
         if "votes" in record:
             record["ratings"] = latest_votes(record)
@@ -75,13 +82,7 @@ def record_of(line: Record) -> tuple[RecordKind, Record]:
     exact = stored.setdefault("time", written)
     if isinstance(exact, int | float) and not written - 1 < exact < written + 1:
         raise ValueError("the message's two times disagree")
-    omitted: Record = {
-        "name": "",
-        "mentions": [],
-        "addressees": [],
-        "kind": "text",
-        "user_id": line["sender"],
-    }
+    omitted = _OMITTED | {"user_id": line["sender"]}
     return kind, omitted | stored | line | ({"text": ""} if name == ERASED else {})
 
 
@@ -99,13 +100,10 @@ def _message(record: Record) -> Record:
     line = _native(take("event_id"), time, take("sender"), take("text"), take("thread"), parent)
     line |= _given(take("name"), take("reply_to", None))
     line["room"] = take("room")
-    if record["user_id"] == line["sender"]:
-        del record["user_id"]
-    if record["kind"] == "text":
-        del record["kind"]
+    omitted = _OMITTED | {"user_id": line["sender"]}
     if datetime.fromisoformat(line["time"]).timestamp() != time:
         record["time"] = time
-    line["stored"] = {key: value for key, value in record.items() if value != []}
+    line["stored"] = {key: value for key, value in record.items() if value != omitted.get(key)}
     if line["text"]:
         return line
     del line["text"]
@@ -121,21 +119,9 @@ def _given(name: str, reply_to: str | None) -> Record:
     return {key: value for key, value in (("name", name), ("reply_to", reply_to)) if value}
 
 
-def _without_opted_out(records: Iterable[tuple[RecordKind, Record]]) -> Iterator[tuple[RecordKind, Record]]:
-    """Events that wait to be read are as the homeserver sent them, whoever has opted out."""
-    absent: set[str] = set()
-    for kind, record in records:
-        if kind is kinds.OPTOUT:
-            absent.add(record["user_id"])
-        if absent.isdisjoint(speakers_waiting(kind, record)):
-            yield kind, record
-
-
-def speakers_waiting(kind: RecordKind, record: Record) -> list[str]:
+def speakers_waiting(record: Record) -> list[str]:
     """Whose words an event holds that the bot has yet to read."""
-    raw: Any = (
-        record["item"] if kind is kinds.INBOX else record["event"] if kind is kinds.UNDECRYPTED else None
-    )
+    raw: Any = record.get("item", record.get("event"))
     event = read_event(raw) if raw else None
     if isinstance(event, MessageEvent):
         return [event.user, event.message.sender]

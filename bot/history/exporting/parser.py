@@ -38,7 +38,7 @@ _MOVED_HEADER = re.compile(rf'^[ \t{{[]{{0,20}}"{lines.MARK}": ?"{lines.HEADER}"
 _RANKS = {kind: rank for rank, kind in enumerate(kinds.KINDS)}
 
 
-class Batch(NamedTuple):
+class RecordBatch(NamedTuple):
     """Records of one kind that follow each other."""
 
     kind: RecordKind
@@ -82,7 +82,7 @@ class ExportParser:
         """It names the export, however its lines end."""
         return self._hash.hexdigest()
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RecordBatch]:
         batch, size = None, 0
         for number, length, kind, record in self._records():
             if batch and (
@@ -90,7 +90,7 @@ class ExportParser:
             ):
                 yield batch
                 batch, size = None, 0
-            batch = batch or Batch(kind, [], number)
+            batch = batch or RecordBatch(kind, [], number)
             batch.records.append(record)
             size += length
         if batch:
@@ -98,7 +98,10 @@ class ExportParser:
 
     def _records(self) -> Iterator[tuple[int, int, RecordKind, Record]]:
         ended, number = False, 0
-        for number, text in self._lines():
+        for number, text in enumerate(self.source.lines(longest=LONGEST_LINE), 1):
+            if text.isspace():
+                continue
+            self._hash.update(text.strip().encode())
             try:
                 line = self._parsed(text, number)
                 if ended:
@@ -119,12 +122,6 @@ class ExportParser:
                 raise UnbraidError(f"{self.source.name}, line {number}: {error}.") from None
         if not ended:
             raise self._cut_off(number)
-
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        for number, text in enumerate(self.source.lines(longest=LONGEST_LINE), 1):
-            if not text.isspace():
-                self._hash.update(text.strip().encode())
-                yield number, text
 
     def _parsed(self, text: str, number: int) -> Record:
         # An export is written in ASCII, so this stands for a byte that was not there.

@@ -3,17 +3,15 @@
 import secrets
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import groupby
-from typing import TypeVar
 
 from bot.core.config import Config
 from bot.core.progress import ProgressBar
 from bot.core.services import Services
 from bot.history.exporting.lines import latest_votes, speakers_waiting
-from bot.history.exporting.parser import Batch, ExportParser, header_of
+from bot.history.exporting.parser import ExportParser, RecordBatch, header_of
 from bot.history.importing.throttle import WriteThrottle
 from bot.history.readers.sources import Source
 from bot.ingest.policy import IngestPolicy
@@ -26,7 +24,7 @@ from storage.ids import RoomId
 from storage.rooms import Room
 from storage.transfer import kinds, restoring
 from storage.transfer.kinds import Record, RecordKind
-from storage.transfer.restoring import Progress
+from storage.transfer.restoring import RestoreProgress
 
 
 class Preflight:
@@ -70,7 +68,7 @@ class Preflight:
                 f" to add only the messages, export that room alone and import it with --room {room.id}."
             )
 
-    def _count(self, batch: Batch) -> None:
+    def _count(self, batch: RecordBatch) -> None:
         for record in batch.records:
             room = record.get("room")
             if batch.kind is kinds.POST:
@@ -80,7 +78,7 @@ class Preflight:
             else:
                 self.tally[room, batch.kind.name] += 1
 
-    def _compare(self, connection: Connection, batch: Batch) -> tuple[Room, str] | None:
+    def _compare(self, connection: Connection, batch: RecordBatch) -> tuple[Room, str] | None:
         for key, records in groupby(batch.records, lambda record: record.get("room")):
             room = self.counterparts(connection).get(key or "")
             if room and (what := restoring.missing(connection, room.id, batch.kind, list(records))):
@@ -97,11 +95,7 @@ class OptOutFilter:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._masks: dict[str, str] = defaultdict(lambda: MASK + secrets.token_hex(4))
-
-    @property
-    def has_filtered(self) -> bool:
-        return bool(self._masks)
+        self.masks: dict[str, str] = defaultdict(lambda: MASK + secrets.token_hex(4))
 
     def apply(self, connection: Connection, kind: RecordKind, records: Sequence[Record]) -> Sequence[Record]:
         while not people.hold_off_opt_outs(connection):
@@ -115,42 +109,32 @@ class OptOutFilter:
         return [
             self._without(policy, kind, record)
             for record in records
-            if not any(policy.has_opted_out(speaker, now) for speaker in speakers_waiting(kind, record))
+            if not any(policy.has_opted_out(speaker, now) for speaker in speakers_waiting(record))
         ]
 
     def _without(self, policy: IngestPolicy, kind: RecordKind, record: Record) -> Record:
         def mask_of(person: str | None, at: Record) -> str | None:
-            return self._masks[person] if person and policy.has_opted_out(person, at["time"]) else None
+            return self.masks[person] if person and policy.has_opted_out(person, at["time"]) else None
 
         match kind:
-            case kinds.MESSAGE if mask := mask_of(record["user_id"], record) or mask_of(
-                record["sender"], record
-            ):
-                nothing = {
-                    "text": "",
-                    "name": "",
-                    "mentions": [],
-                    "addressees": [],
-                    "sentences": [],
-                    "edits": [],
-                }
-                return record | nothing | {"user_id": mask, "sender": mask}
+            case kinds.MESSAGE:
+                if mask := mask_of(record["user_id"], record) or mask_of(record["sender"], record):
+                    lists = {key: list[object]() for key in ("mentions", "addressees", "sentences", "edits")}
+                    return record | lists | {"text": "", "name": "", "user_id": mask, "sender": mask}
             case kinds.CORRECTION:
                 return record | {key: mask for key in _ACTORS if (mask := mask_of(record.get(key), record))}
             case kinds.POST:
-                return record | {
-                    part: [
+                for part in ("askers", "votes"):
+                    kept = [
                         each for each in record.get(part, ()) if not mask_of(each["user_id"], record | each)
                     ]
-                    for part in ("askers", "votes")
-                }
+                    record = record | {part: kept}
             case kinds.MEMBER if policy.has_opted_out(record["user_id"], time.time()):
                 return record | {"name": ""}
         return record
 
 
-T = TypeVar("T")
-
+_UNFINISHED = "The restore is unfinished; import a new export into an empty database."
 _WRITTEN_APART = (kinds.ROOM, kinds.EARLIER, kinds.MATRIX_ROOM, kinds.OPTOUT, kinds.OPTIN)
 """Rooms go in first, all at once. Opt-outs go in last, so that until then the database's own can be told."""
 
@@ -166,40 +150,34 @@ def is_export(source: Source, room: str | None = None) -> bool:
 
 def restore(services: Services, source: Source) -> list[str]:
     """Returns what to tell the operator. A repeat changes nothing, or goes on where it was interrupted."""
-    preflight = Preflight(services.database, source)
-    with services.database.read() as connection:
-        progress = restoring.progress_of(connection, preflight.export.digest)
-        if progress is None:
-            preflight.refuse_conflicts(connection)
-        here = preflight.counterparts(connection)
-    if progress.finished if progress else here and all(here.values()):
-        return [f"{source.name} is in the database already. Nothing was changed."]
-    return _Restore(services, preflight).run(progress)
+    return _Restore(services, source).run()
 
 
 class _Restore:
-    def __init__(self, services: Services, preflight: Preflight) -> None:
+    def __init__(self, services: Services, source: Source) -> None:
         self._services = services
-        self._preflight = preflight
-        self._export = preflight.export
-        self._name = preflight.export.source.name
+        self._preflight = Preflight(services.database, source)
+        self._export = self._preflight.export
+        self._name = source.name
         self._throttle = WriteThrottle(services)
         self._opt_outs = OptOutFilter(services.config)
 
-    def run(self, progress: Progress | None) -> list[str]:
+    def run(self) -> list[str]:
         export = self._export
-        progress = progress or self._write(self._begin, "its rooms", "Nothing was changed.")
-        with ProgressBar("Restoring", export.counts.total(), "records") as bar:
-            for done in self._store(progress):
-                bar.show(done)
-        erased = sum(
-            self._throttle.write(self._complete, key, room_id)
-            for key, room_id in progress.added["rooms"].items()
-        )
+        with self._services.database.read() as connection:
+            if (progress := restoring.progress_of(connection, export.digest)) is None:
+                self._preflight.refuse_conflicts(connection)
+            here = self._preflight.counterparts(connection)
+        if progress.finished if progress else here and all(here.values()):
+            return [f"{self._name} is in the database already. Nothing was changed."]
+        with restoring.contradictions(self._name, "its rooms", "Nothing was changed."):
+            progress = progress or self._throttle.write(self._begin)
+        self._store(progress)
+        added = progress.added["rooms"]
+        erased = sum(self._throttle.write(self._complete, key, room_id) for key, room_id in added.items())
         if days := self._services.config.storage.retention_days:
-            for room_id in progress.added["rooms"].values():
-                expire = partial(erasure.expire, room_id=room_id, before=time.time() - days * DAY, limit=2000)
-                while self._throttle.write(expire):
+            for room_id in added.values():
+                while self._throttle.write(erasure.expire, room_id, time.time() - days * DAY, limit=2000):
                     pass
         # This commit waits for the disk, and so do all before it.
         with self._services.database.write() as connection:
@@ -211,65 +189,38 @@ class _Restore:
                 scrub.scrub(self._services.database)
         return [*self._report(progress), *self._cautions(progress, erased, kept)]
 
-    def _write(self, job: Callable[[Connection], T], what: str, advice: str) -> T:
-        try:
-            with restoring.contradictions():
-                return self._throttle.write(job)
-        except restoring.Contradiction as error:
-            raise UnbraidError(f"{self._name}: the database refuses {what} ({error}). {advice}") from None
-
-    def _begin(self, connection: Connection) -> Progress:
+    def _begin(self, connection: Connection) -> RestoreProgress:
         export, here = self._export, self._preflight.counterparts(connection)
         new = {key: room for key, room in export.rooms.items() if not here[key]}
         known = rooms.find_matrix_rooms(connection, list(export.matrix_rooms))
         bots = {self._services.account, *accounts.every(connection)}
-
-        def added(matrix_rooms: list[Record]) -> list[Record]:
-            return [
+        earlier, current = list[Record](), list[Record]()
+        for place, (matrix_id, record) in enumerate(export.matrix_rooms.items()):
+            if export.scope == "room" and record["account"] not in bots:
                 # A room that goes to another bot's database waits for that bot to be invited.
-                matrix_room | {"joined": False, "listening": False, "backfill_from": None}
-                if export.scope == "room" and matrix_room["account"] not in bots
-                else matrix_room
-                for matrix_room in matrix_rooms
-                if (
-                    matrix_room["room"] in new
-                    if matrix_room.get("room")
-                    else matrix_room["matrix_id"] not in known
-                )
-            ]
+                record = record | {"joined": False, "listening": False, "backfill_from": None}
+            if record["room"] in new if record.get("room") else matrix_id not in known:
+                (earlier if place < export.counts[kinds.EARLIER] else current).append(record)
+        return restoring.begin(connection, export.digest, list(new.values()), earlier, current)
 
-        matrix_rooms, earlier = list(export.matrix_rooms.values()), export.counts[kinds.EARLIER]
-        return restoring.begin(
-            connection,
-            export.digest,
-            list(new.values()),
-            added(matrix_rooms[:earlier]),
-            added(matrix_rooms[earlier:]),
-        )
+    def _store(self, progress: RestoreProgress) -> None:
+        homes = {matrix_id: each.get("room") for matrix_id, each in self._export.matrix_rooms.items()}
 
-    def _store(self, progress: Progress) -> Iterator[int]:
-        """Yields the count of the records that are stored, after each batch."""
-        homes = {
-            matrix_id: matrix_room.get("room") for matrix_id, matrix_room in self._export.matrix_rooms.items()
-        }
-
-        def store(connection: Connection, batch: Batch, done: int) -> None:
+        def store(connection: Connection, batch: RecordBatch, done: int) -> None:
             restoring.advance(connection, progress.digest, done, len(batch.records))
             if batch.kind not in _WRITTEN_APART:
                 records = self._opt_outs.apply(connection, batch.kind, batch.records)
                 restoring.Writer(connection, progress.added, homes).write(batch.kind, records)
 
         again, met = ExportParser(self._export.source), 0
-        for batch in again.batches():
-            stored = max(progress.done - met, 0)
-            if rest := batch.records[stored:]:
-                self._write(
-                    partial(store, batch=batch._replace(records=rest), done=met + stored),
-                    f"a {batch.kind.name} at line {batch.line} or soon after",
-                    "The restore is unfinished; import a new export into an empty database.",
-                )
-            met += len(batch.records)
-            yield met
+        with ProgressBar("Restoring", self._export.counts.total(), "records") as bar:
+            for batch in again.batches():
+                stored = max(progress.done - met, 0)
+                if rest := batch.records[stored:]:
+                    what = f"a {batch.kind.name} at line {batch.line} or soon after"
+                    with restoring.contradictions(self._name, what, _UNFINISHED):
+                        self._throttle.write(store, batch._replace(records=rest), met + stored)
+                bar.show(met := met + len(batch.records))
         if again.digest != self._export.digest:
             raise UnbraidError(f"{self._name} changed while it was read. Import it into an empty database.")
 
@@ -284,7 +235,7 @@ class _Restore:
             erasure.erase_messages(connection, room_id, erased)
         return len(erased)
 
-    def _report(self, progress: Progress) -> Iterator[str]:
+    def _report(self, progress: RestoreProgress) -> Iterator[str]:
         for key, room in self._export.rooms.items():
             label = printable_line(room["name"] or room["alias"] or key)
             if room_id := progress.added["rooms"].get(key):
@@ -296,8 +247,8 @@ class _Restore:
         if not self._export.rooms:
             yield f"Restored {self._name}, which has no rooms."
 
-    def _cautions(self, progress: Progress, erased: int, kept: list[str]) -> Iterator[str]:
-        if erased or self._opt_outs.has_filtered:
+    def _cautions(self, progress: RestoreProgress, erased: int, kept: list[str]) -> Iterator[str]:
+        if erased or self._opt_outs.masks:
             count = counted(erased, "message")
             yield f"Of these, what came from people who opted out here stays erased, with {count}."
         for person in kept:
