@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, ColumnElement, bindparam, delete, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 
 from storage import rooms
-from storage.database import Connection, chunks, values_among
+from storage.database import Connection, rows_among, values_among
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.rooms import MatrixRoom
 from storage.tables import aliases, backfills, edits, messages
@@ -30,20 +30,15 @@ class StoredText(NamedTuple):
 
 
 _m = messages.c
-_IN_ROOM = _m.room_id == bindparam("room")
 _KNOWN = select(
     _m.event_id, _m.position, _m.time, _m.sender, _m.text, _m.thread, _m.erased, aliases.c.event_id
 )
-_IDS: BindParameter[list[str]] = bindparam("ids", expanding=True)
-_BY_ID = _KNOWN.outerjoin_from(messages, aliases).where(_IN_ROOM, _m.event_id.in_(_IDS))
-_BY_ALIAS = _KNOWN.join_from(aliases, messages).where(
-    _m.room_id + 0 == bindparam("room"), aliases.c.event_id.in_(_IDS)
-)
+_BY_ID = _KNOWN.outerjoin_from(messages, aliases)
+_BY_ALIAS = _KNOWN.join_from(aliases, messages)
 _BY_TIME = (
-    _KNOWN.outerjoin_from(messages, aliases)
-    .add_columns(edits.c.text)
+    _BY_ID.add_columns(edits.c.text)
     .outerjoin_from(messages, edits)
-    .where(_IN_ROOM, _m.time.between(bindparam("first"), bindparam("last")))
+    .where(_m.room_id == bindparam("room"), _m.time.between(bindparam("first"), bindparam("last")))
     .limit(bindparam("limit"))
 )
 _TAKEN = select(func.min(_m.position)).where(_m.position.between(bindparam("first"), bindparam("last")))
@@ -86,16 +81,11 @@ def position_by(connection: Connection, room_id: RoomId, time: float) -> Positio
 
 def with_ids(connection: Connection, room_id: RoomId, ids: Collection[str]) -> dict[str, StoredText]:
     """By the id or the alias that was asked for."""
-    found: dict[str, StoredText] = {}
-    for some in chunks(list(ids)):
-        found |= {
-            row[0]: StoredText._make(row)
-            for row in connection.execute(_BY_ID, {"room": room_id, "ids": some})
-        }
-        if of_matrix := [id for id in some if id not in found and id.startswith("$")]:
-            rows = connection.execute(_BY_ALIAS, {"room": room_id, "ids": of_matrix})
-            found |= {row[-1]: StoredText._make(row) for row in rows}
-    return found
+    rows = rows_among(connection, _BY_ID.where(_m.room_id == room_id), _m.event_id, ids)
+    found = {row[0]: StoredText._make(row) for row in rows}
+    of_matrix = [id for id in ids if id not in found and id.startswith("$")]
+    rows = rows_among(connection, _BY_ALIAS.where(_m.room_id + 0 == room_id), aliases.c.event_id, of_matrix)
+    return found | {row[-1]: StoredText._make(row) for row in rows}
 
 
 def sent_between(
@@ -114,11 +104,8 @@ def edits_among(connection: Connection, room_id: RoomId, ids: Collection[str]) -
 def visibilities(connection: Connection, matrix_room: MatrixRoom) -> set[str]:
     """Each history visibility that a Matrix room is known to have had."""
     assert matrix_room.room_id
-    here: tuple[ColumnElement[bool], ...] = (
-        rooms.within(matrix_room.room_id),
-        _m.matrix_room_id == matrix_room.id,
-    )
-    return {matrix_room.visibility, *connection.scalars(select(_m.history).where(*here).distinct())}
+    here = rooms.within(matrix_room.room_id) & (_m.matrix_room_id == matrix_room.id)
+    return {matrix_room.visibility, *connection.scalars(select(_m.history).where(here).distinct())}
 
 
 def backfill_progress(connection: Connection, matrix_room_id: MatrixRoomKey) -> Sequence[Any]:

@@ -3,13 +3,13 @@
 import asyncio
 from contextlib import aclosing, closing
 from functools import partial
-from pathlib import Path
 from urllib.parse import parse_qs, urlencode
 
 import click
 
 from bot.cli.options import config_option
-from bot.core.config import Config, Matrix, load_config
+from bot.cli.output import say
+from bot.core.config import Config, Matrix
 from bot.core.json_fields import Json, list_at, text_at
 from bot.core.services import open_database
 from bot.matrix import crypto
@@ -20,7 +20,6 @@ from bot.matrix.crypto.cross_signing import CrossSigning
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.transport import API, Refused, Transport
 from models.errors import UnbraidError
-from models.text import printable_line
 from storage import accounts
 from storage.database import Database
 
@@ -39,13 +38,11 @@ def account() -> None:
 @account.command()
 @login_method_option
 @config_option
-def login(method: str | None, config_file: Path) -> None:
+def login(method: str | None, config: Config) -> None:
     """Log the bot in as a new device of its own, and save that login in the key folder.
 
     Use it for accounts with single sign-on or OAuth, or to keep the password out of the config.
     """
-
-    config = load_config(config_file)
     if config.matrix.access_token:
         raise UnbraidError(
             "The bot logs in with matrix.access_token or UNBRAID_ACCESS_TOKEN. Remove that first."
@@ -63,10 +60,9 @@ def login(method: str | None, config_file: Path) -> None:
     "--replace", is_flag=True, help="Replace the identity that the account has. Its contacts are told."
 )
 @config_option
-def cross_sign(replace: bool, config_file: Path) -> None:
+def cross_sign(replace: bool, config: Config) -> None:
     """Cross-sign the bot's device, if it could not do so by itself. It is safe while the bot runs."""
-
-    asyncio.run(sign_device(load_config(config_file), replace))
+    asyncio.run(sign_device(config, replace))
 
 
 async def log_in(config: Config, method: str | None) -> None:
@@ -86,9 +82,9 @@ async def log_in(config: Config, method: str | None) -> None:
             ) from None
     async with file.locked():
         file.save(session)
-    _say(f"Logged in as {matrix.user_id}, on the device {session.device_id}.")
+    say(f"Logged in as {matrix.user_id}, on the device {session.device_id}.")
     if replaced and replaced.device_id:
-        _say(f"If the account still lists the earlier device {replaced.device_id}, you can remove it.")
+        say(f"If the account still lists the earlier device {replaced.device_id}, you can remove it.")
 
 
 async def sign_device(config: Config, replace: bool) -> None:
@@ -99,19 +95,17 @@ async def sign_device(config: Config, replace: bool) -> None:
     device = account.device_id if account else None
     async with aclosing(Homeserver(config.matrix, folder)) as homeserver, homeserver.borrowed_login(device):
         approve = partial(_approve, config.matrix, homeserver.transport.address)
+        signing = CrossSigning(homeserver, folder, device or "")
         try:
-            is_signed = await CrossSigning(homeserver, folder, device or "").sign_device(
-                approve, replace=replace
-            )
+            is_signed = await signing.sign_device(approve, replace=replace)
         except Refused as refusal:
             raise UnbraidError(
                 f"The homeserver refuses to cross-sign the bot's device ({refusal})."
             ) from None
-    _say(
-        f"The device {device} is cross-signed."
-        if is_signed
-        else "The bot will sign its device at its next start."
-    )
+    if is_signed:
+        say(f"The device {device} is cross-signed.")
+    else:
+        say("The bot will sign its device at its next start.")
 
 
 async def _new_session(transport: Transport, config: Matrix, method: str | None) -> Session:
@@ -133,26 +127,26 @@ async def _new_session(transport: Transport, config: Matrix, method: str | None)
 
 
 def _show_code(config: Matrix, address: str, code: str) -> None:
-    _say(f"Open this address in a browser, log in as {config.user_id}, and confirm the code {code}:")
-    _say(address)
+    say(f"Open this address in a browser, log in as {config.user_id}, and confirm the code {code}:")
+    say(address)
 
 
 def _single_sign_on(transport: Transport, config: Matrix) -> Json:
     """Nothing listens for the redirect, so the browser may be on any machine."""
-    _say(f"Open this address in a browser, and log in as {config.user_id}:")
-    _say(f"{transport.address}{API}/login/sso/redirect?{urlencode({'redirectUrl': oauth.CLIENT_ADDRESS})}")
-    _say(f"The browser then fails to load {oauth.CLIENT_ADDRESS}, as it should.")
+    say(f"Open this address in a browser, and log in as {config.user_id}:")
+    say(f"{transport.address}{API}/login/sso/redirect?{urlencode({'redirectUrl': oauth.CLIENT_ADDRESS})}")
+    say(f"The browser then fails to load {oauth.CLIENT_ADDRESS}, as it should.")
     while True:
         pasted = click.prompt("Within two minutes, paste the whole address from its address bar")
         if tokens := parse_qs(pasted.strip().partition("?")[2].partition("#")[0]).get("loginToken"):
             return {"type": "m.login.token", "token": tokens[0]}
-        _say("That address has no loginToken in it.")
+        say("That address has no loginToken in it.")
 
 
 def _password(config: Matrix) -> Json:
-    if config.password:
-        return password_proof(config.user_id, config.password.get_secret_value())
-    return password_proof(config.user_id, click.prompt(f"The password of {config.user_id}", hide_input=True))
+    given = config.password.get_secret_value() if config.password else None
+    prompt = f"The password of {config.user_id}"
+    return password_proof(config.user_id, given or click.prompt(prompt, hide_input=True))
 
 
 def _approve(config: Matrix, homeserver: str, challenge: Json) -> Json | None:
@@ -167,11 +161,7 @@ def _approve(config: Matrix, homeserver: str, challenge: Json) -> Json | None:
         pages.append(f"{homeserver}{API}/auth/m.login.sso/fallback/web?{query}")
     if not any(pages):
         return None
-    _say(f"Open this address in a browser, and approve the change as {config.user_id}:")
-    _say(next(filter(None, pages)))
+    say(f"Open this address in a browser, and approve the change as {config.user_id}:")
+    say(next(filter(None, pages)))
     click.prompt("Press Enter when that is done", default="", show_default=False)
     return {}
-
-
-def _say(line: str) -> None:
-    click.echo(printable_line(line))

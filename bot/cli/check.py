@@ -6,15 +6,14 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import aclosing, closing, contextmanager
-from enum import StrEnum
+from contextlib import aclosing, closing
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
 
-from bot.cli.options import config_option
+from bot.cli.options import config_file_option
 from bot.core.config import ENVIRONMENT, Config, load_config
 from bot.core.services import open_database
 from bot.matrix import crypto
@@ -36,10 +35,9 @@ from storage.database import Database
 
 
 @click.command()
-@config_option
+@config_file_option
 def check(config_file: Path) -> None:
     """Try the config, the model, the database and the login, and say what to mend."""
-
     logging.getLogger().addHandler(logging.NullHandler())
     checkup = Checkup(load_config(config_file), config_file)
     asyncio.run(checkup.run())
@@ -54,12 +52,11 @@ _INVENTED_THREAD = (
 )
 
 
-class Verdict(StrEnum):
-    """Each value is the colour in which its name is printed."""
+def _report(verdict: str, colour: str, line: str) -> None:
+    click.echo(f"{click.style(f'{verdict:5}', fg=colour)} {printable_line(line)}")
 
-    OK = "green"
-    NOTE = "yellow"
-    FAULT = "red"
+
+_ok, _note = partial(_report, "ok", "green"), partial(_report, "note", "yellow")
 
 
 class Checkup:
@@ -72,45 +69,39 @@ class Checkup:
         self._encrypted_rooms = 0
 
     async def run(self) -> None:
-        for trial in (self._settings, self._model, self._database, self._port):
-            with self._faults():
-                trial()
-        for request in (self._language_model, self._matrix):
-            with self._faults():
-                await request()
+        for trial in (self._settings, self._model, self._database, self._port, self._llm, self._matrix):
+            try:
+                await trial()
+            except UnbraidError as error:
+                self._fault(str(error))
 
-    def _report(self, verdict: Verdict, line: str) -> None:
-        self.has_faults |= verdict is Verdict.FAULT
-        click.echo(f"{click.style(f'{verdict.name.lower():5}', fg=verdict.value)} {printable_line(line)}")
+    def _fault(self, line: str) -> None:
+        self.has_faults = True
+        _report("fault", "red", line)
 
-    def _settings(self) -> None:
+    async def _settings(self) -> None:
         matrix = self._config.matrix
-        self._report(Verdict.OK, f"Config: {self._file}")
-        from_file = not any(
-            os.environ.get(name) for name, (part, _) in ENVIRONMENT.items() if part == "matrix"
-        )
+        _ok(f"Config: {self._file}")
+        variables = (name for name, (part, _) in ENVIRONMENT.items() if part == "matrix")
+        from_file = not any(map(os.environ.get, variables))
         if from_file and (matrix.access_token or matrix.password) and self._file.stat().st_mode & 0o004:
-            self._report(Verdict.NOTE, f"Everyone on this machine can read the login: chmod 600 {self._file}")
+            _note(f"Everyone on this machine can read the login: chmod 600 {self._file}")
         if not matrix.admins and not matrix.rooms and matrix.invites == "admins":
-            self._report(
-                Verdict.NOTE, "Nobody can bring the bot into a room. Set matrix.admins or matrix.rooms."
-            )
+            _note("Nobody can bring the bot into a room. Set matrix.admins or matrix.rooms.")
         else:
             inviters = "anyone" if matrix.invites == "anyone" else ", ".join(matrix.admins) or "nobody"
-            self._report(Verdict.OK, f"Invitations: from {inviters}")
+            _ok(f"Invitations: from {inviters}")
         address = urlsplit(matrix.homeserver)
         if address.scheme == "http" and address.hostname not in ("localhost", "127.0.0.1", "::1"):
-            self._report(
-                Verdict.NOTE, "matrix.homeserver is plain http: the login and the chat travel unprotected."
-            )
+            _note("matrix.homeserver is plain http: the login and the chat travel unprotected.")
 
-    def _model(self) -> None:
+    async def _model(self) -> None:
         version = Model.load(self._config.bot.model).version
         Summariser.load(self._config.bot.model)
         shipped_encoder()
-        self._report(Verdict.OK, f"Models: threads (version {version}), summaries and search")
+        _ok(f"Models: threads (version {version}), summaries and search")
 
-    def _database(self) -> None:
+    async def _database(self) -> None:
         with closing(open_database(self._config)) as database:
             self._keys = key_folder(self._config, database)
             database.refuse_transaction_pooling()
@@ -120,17 +111,16 @@ class Checkup:
         user = self._config.matrix.user_id
         with database.write() as connection:
             account, joined = accounts.get(connection, user), rooms.joined_matrix_rooms(connection, user)
-            self._report(Verdict.OK, f"Database: {database.label}, rooms: {len(rooms.every(connection))}")
+            _ok(f"Database: {database.label}, rooms: {len(rooms.every(connection))}")
             for room, event in posts.refused_redactions(connection):
-                self._report(
-                    Verdict.NOTE,
+                _note(
                     "The bot is not allowed to redact a post of its own that quotes a deleted message."
                     f" Have a moderator remove https://matrix.to/#/{room}/{event}",
                 )
         self._device = account.device_id if account else None
         self._encrypted_rooms = sum(matrix_room.encrypted for matrix_room in joined)
 
-    def _port(self) -> None:
+    async def _port(self) -> None:
         address = self._config.web.listen
         try:
             family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
@@ -138,11 +128,11 @@ class Checkup:
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise UnbraidError(f"Cannot listen on {address}. Change web.listen.") from None
-            self._report(Verdict.NOTE, f"{address} is in use. Unless that is this bot, change web.listen.")
+            _note(f"{address} is in use. Unless that is this bot, change web.listen.")
         else:
-            self._report(Verdict.OK, f"Console: {self._config.web.url}")
+            _ok(f"Console: {self._config.web.url}")
 
-    async def _language_model(self) -> None:
+    async def _llm(self) -> None:
         """Has the server summarise an invented thread, so that no chat is sent."""
         llm = self._config.llm
         if not llm.url:
@@ -152,27 +142,25 @@ class Checkup:
         started = time.monotonic()
         await ask_llm(llm, thread, Analysis(), llm.seconds)
         seconds = time.monotonic() - started
-        self._report(Verdict.OK, f"Language model: {llm.model} summarised a short thread in {seconds:.1f} s")
+        _ok(f"Language model: {llm.model} summarised a short thread in {seconds:.1f} s")
 
     async def _matrix(self) -> None:
         matrix, keys = self._config.matrix, self._keys
         if keys is None and not (matrix.access_token or matrix.password):
-            return self._report(
-                Verdict.NOTE, "The login was not tried, since storage.url must be mended first."
-            )
+            return _note("The login was not tried, since storage.url must be mended first.")
         try:
             async with (
                 aclosing(Homeserver(matrix, keys)) as homeserver,
                 homeserver.borrowed_login(self._device),
             ):
-                self._report(Verdict.OK, f"Login: {matrix.user_id} at {homeserver.transport.address}")
+                _ok(f"Login: {matrix.user_id} at {homeserver.transport.address}")
                 for room in matrix.rooms:
                     try:
                         await resolve(homeserver, room)
                     except (Refused, Unreachable):
-                        self._report(Verdict.FAULT, f"The homeserver cannot find {room}. Check matrix.rooms.")
+                        self._fault(f"The homeserver cannot find {room}. Check matrix.rooms.")
                 if keys and (obstacle := await self._encryption(homeserver, keys)):
-                    self._report(Verdict.FAULT if self._encrypted_rooms else Verdict.NOTE, obstacle)
+                    (self._fault if self._encrypted_rooms else _note)(obstacle)
         except Unreachable as error:
             advice = "Try again later." if error.retry_after else "Check matrix.homeserver."
             raise UnbraidError(f"{error} {advice}") from None
@@ -192,38 +180,30 @@ class Checkup:
         if crypto.has_foreign_keys(published, stored):
             if matrix.access_token or not matrix.password:
                 return crypto.FOREIGN_KEYS.format(device=device, folder=folder)
-            self._report(
-                Verdict.NOTE,
+            _note(
                 f"The keys of the device {device} are not in {folder}."
                 " If the bot is started here, it will log in as a new device.",
             )
         elif published.device:
-            self._report(Verdict.OK, f"Encryption: the keys of the device {device} are in {folder}")
+            _ok(f"Encryption: the keys of the device {device} are in {folder}")
         elif stored:
             return (
                 f"Encrypted rooms cannot be read: the homeserver has no keys of the device {device},"
                 " which happens after a logout. Restart the bot, and it will publish keys again."
             )
         else:
-            self._report(Verdict.OK, f"Encryption: the bot will make its keys in {folder} when it starts")
+            _ok(f"Encryption: the bot will make its keys in {folder} when it starts")
         self._cross_signing(CrossSigning(homeserver, folder, device), published)
         return None
 
     def _cross_signing(self, signing: CrossSigning, published: PublishedKeys) -> None:
         if signing.is_signed(published):
-            return self._report(Verdict.OK, "Cross-signing: the bot's device is signed")
+            return _ok("Cross-signing: the bot's device is signed")
         try:
             signing.own_identity(published)
         except NotSigned as error:
-            return self._report(Verdict.NOTE, str(error))
+            return _note(str(error))
         if published.device:
             advice = "Restart the bot, or run `unbraid account cross-sign`."
-            return self._report(Verdict.NOTE, f"The bot's device is not cross-signed. {UNSIGNED} {advice}")
-        return self._report(Verdict.OK, "Cross-signing: the bot will sign its device when it starts")
-
-    @contextmanager
-    def _faults(self) -> Iterator[None]:
-        try:
-            yield
-        except UnbraidError as error:
-            self._report(Verdict.FAULT, str(error))
+            return _note(f"The bot's device is not cross-signed. {UNSIGNED} {advice}")
+        return _ok("Cross-signing: the bot will sign its device when it starts")

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from bot.cli import output, records
-from bot.cli.options import config_option, format_option, out_option, room_option
+from bot.cli.options import config_file_option, format_option, out_option, room_option
 from bot.cli.rooms import one_room
 from bot.core.analyser import Analyser
 from bot.core.config import Config, load_config
@@ -36,19 +36,18 @@ _THREADS_AT_ONCE = 100
     " native log. threads: an object for each thread.",
 )
 @out_option
-@config_option
+@config_file_option
 def export(room: str | None, form: str, out: Path | None, config_file: Path) -> None:
     """Print the history with its threads, corrections and ratings. It is safe while the bot runs.
 
     `unbraid import` brings it back, into SQLite or PostgreSQL. Erased text and secrets are left out.
     """
-
     config = load_config(config_file)
     with (
         closing(open_database(config)) as database,
         closing(_pieces(database, config, room, form)) as pieces,
     ):
-        if out is None or str(out) == "-":
+        if out is None:
             output.write_out(pieces, database.file)
         elif out.exists() and any(own and out.samefile(own) for own in (config_file, database.file)):
             raise UnbraidError(f"{out} is the bot's own file. Give --out another name.")
@@ -57,7 +56,6 @@ def export(room: str | None, form: str, out: Path | None, config_file: Path) -> 
 
 
 def _pieces(database: Database, config: Config, name: str | None, form: str) -> Generator[str, None, None]:
-
     with snapshot(database) as connection:
         chosen = rooms.every(connection)
         if name is not None or not chosen or form in ("log", "threads"):
@@ -76,7 +74,6 @@ def _pieces(database: Database, config: Config, name: str | None, form: str) -> 
 
 
 def _views(connection: Connection, config: Config, room_id: RoomId) -> Iterator[ThreadView]:
-
     analyser = Analyser(Summariser.load(config.bot.model))
     for some in chunks(threads.numbers(connection, room_id), _THREADS_AT_ONCE):
         yield from views_of(connection, analyser, room_id, some, OPERATOR).values()

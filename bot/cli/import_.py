@@ -3,20 +3,18 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
 
 import click
 
 from bot.cli.options import config_option, room_option
 from bot.cli.output import report_problems, resumable
 from bot.cli.rooms import room_or_new_archive
-from bot.core.config import load_config
+from bot.core.config import Config
 from bot.core.progress import ProgressBar
 from bot.core.services import Services
 from bot.history.exporting.restore import is_export, restore
 from bot.history.importing import targets, workers
-from bot.history.importing.log import ImportCounts, about_archives, grand_total, outcome
+from bot.history.importing.log import ImportCounts, about_archives, outcome
 from bot.history.importing.throttle import WriteThrottle
 from bot.history.readers import ParsedLogs, read_sources
 from bot.history.readers.parts import Format
@@ -37,7 +35,7 @@ from storage.rooms import Room
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes.  [default: one a core]")
 @config_option
 def import_logs(
-    logs: tuple[str, ...], room: str | None, strict: bool, jobs: int | None, config_file: Path
+    logs: tuple[str, ...], room: str | None, strict: bool, jobs: int | None, config: Config
 ) -> None:
     """Thread chat logs into the database. It is safe to interrupt, to repeat, and while the bot runs.
 
@@ -47,14 +45,14 @@ def import_logs(
     Without --room, a Matrix log of a room that the bot knows joins that room's history, and every
     other room becomes an archive.
     """
-
-    config, sources = load_config(config_file), find_sources(logs)
+    sources = find_sources(logs)
     exports = [source for source in sources if not source.side_file and is_export(source, room)]
     others = [source for source in sources if source not in exports]
     with resumable(), _reading(others, one_room=room is not None) as reading:
         report_problems(reading, len(sources))
         # A misspelt or unreadable file would leave a hole, across which the rest would be threaded.
-        stop = any(_was_named(source, reading) for source in others)
+        refused = {each.source for each in reading.problems if each.kind is ProblemKind.REFUSED_FILE}
+        stop = any(source.named and source.name in refused for source in others)
         if stop or (strict and (reading.refused or reading.bad_lines)):
             raise UnbraidError(f"Nothing was imported. {reading.totals()}".strip())
         if not exports and not reading.rooms:
@@ -74,16 +72,8 @@ def import_logs(
         sys.exit(1)
 
 
-def _was_named(source: Source, reading: ParsedLogs) -> bool:
-    """Whether the operator named this very file, and it was refused."""
-
-    refused = (each.source for each in reading.problems if each.kind is ProblemKind.REFUSED_FILE)
-    return bool(reading.refused) and source.named and source.name in refused
-
-
 @contextmanager
 def _reading(sources: Sequence[Source], *, one_room: bool) -> Iterator[ParsedLogs]:
-
     def watched() -> Iterator[Source]:
         with ProgressBar("Reading", len(sources), "files") as bar:
             for done, source in enumerate(sources):
@@ -102,11 +92,12 @@ def _reading(sources: Sequence[Source], *, one_room: bool) -> Iterator[ParsedLog
 def _import(
     services: Services, throttle: WriteThrottle, reading: ParsedLogs, name: str | None, jobs: int
 ) -> None:
-
     chosen, logs = dict[int, Room](), []
     for found in reading.rooms:
-        by_default = partial(targets.default_room, found=found, taken=chosen)
-        room = throttle.write(by_default if name is None else partial(room_or_new_archive, name=name))
+        if name is None:
+            room = throttle.write(targets.default_room, found, chosen)
+        else:
+            room = throttle.write(room_or_new_archive, name)
         chosen[room.id] = room
         with services.database.read() as connection:
             logs.append(targets.log_for(connection, services.config, found, room))
@@ -118,6 +109,6 @@ def _import(
             click.echo(outcome(chosen[room_id], counts))
             total += counts
     if len(chosen) > 1:
-        click.echo(grand_total(len(chosen), total))
+        click.echo(outcome(f"{len(chosen):,} rooms in all", total))
     if archives:
         click.echo(about_archives(archives))

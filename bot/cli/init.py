@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from bot.cli.account import log_in, login_method_option
 from bot.cli.check import check
-from bot.cli.options import config_option
+from bot.cli.options import config_file_option
 from bot.core.config import RoomName, Url, UserId, load_config
 from models.errors import UnbraidError
 
@@ -32,7 +32,7 @@ from models.errors import UnbraidError
 @click.option("--keys", metavar="FOLDER", help="For the login and the keys. By default beside the database.")
 @login_method_option
 @click.option("--example", is_flag=True, help="Only print the example config, which explains every setting.")
-@config_option
+@config_file_option
 def init(
     user: str | None,
     homeserver: str | None,
@@ -49,7 +49,6 @@ def init(
     The bot's Matrix account must exist. A password is asked for, or read from UNBRAID_PASSWORD.
     It is used once, and is not written down.
     """
-
     if example:
         return click.echo(example_config(), nl=False)
     if config_file.exists():

@@ -1,14 +1,13 @@
 """`unbraid backup`, `erase` and `publish`: what the operator does to the stored history."""
 
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import click
 
-from bot.cli.options import config_option, room_option
+from bot.cli.options import config_file_option, config_option, room_option
 from bot.cli.rooms import one_room
-from bot.core.config import load_config
+from bot.core.config import Config, load_config
 from bot.core.services import Services
 from bot.history.importing.throttle import WriteThrottle
 from bot.threads.access import archive_url
@@ -18,21 +17,19 @@ from storage import erasure, published, rooms, threads
 from storage.database import Database, chunks
 from storage.scrub import back_up
 
+_MESSAGES_AT_ONCE = 500
+_THREADS_AT_ONCE = 200
+
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @config_option
-def backup(file: Path, config_file: Path) -> None:
+def backup(file: Path, config: Config) -> None:
     """Copy the SQLite database to a new FILE. It is safe while the bot runs, which `cp` is not."""
-
-    config = load_config(config_file)
     # Not migrated: the time for a backup is before an upgrade changes anything.
     with closing(Database(config.storage.url, config.folder)) as database:
         back_up(database, file)
     click.echo(f"Wrote {file}.")
-
-
-_AT_ONCE = 500
 
 
 @click.command()
@@ -41,26 +38,24 @@ _AT_ONCE = 500
 @click.option("--imported", is_flag=True, help="With --room: only what `import` and `backfill` brought.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @config_option
-def erase(person: str | None, room: str | None, imported: bool, yes: bool, config_file: Path) -> None:
+def erase(person: str | None, room: str | None, imported: bool, yes: bool, config: Config) -> None:
     """Erase a person's messages in every room and keep later ones out, or erase a room's history.
 
     It works while the bot runs, which then redacts its own posts that quoted the messages.
     """
-
     if bool(person) == bool(room):
         raise click.UsageError("Give either --person or --room.")
     if imported and not room:
         raise click.UsageError("--imported goes with --room.")
-    with Services(load_config(config_file)) as services:
+    with Services(config) as services:
         target = services.transact(lambda connection: one_room(connection, room)) if room else None
         what = printable_line(f"in {target.label}" if target else f"of {person}")
         kind = "imported message" if imported else "message"
         if not yes:
             click.confirm(f"Erase every {kind} {what}? This cannot be undone.", abort=True)
         throttle = WriteThrottle(services)
-        if target and imported and services.transact(partial(rooms.matrix_rooms_of, room_id=target.id)):
-            some = partial(erasure.erase_imported, room_id=target.id, limit=_AT_ONCE)
-            count = sum(iter(lambda: throttle.write(some), 0))
+        if target and imported and throttle.write(rooms.latest_matrix_room, target.id):
+            count = sum(iter(lambda: throttle.write(erasure.erase_imported, target.id, _MESSAGES_AT_ONCE), 0))
         elif target:
             # All of an archive is imported.
             count = services.transact(lambda connection: erasure.erase_room(connection, target.id))
@@ -71,30 +66,24 @@ def erase(person: str | None, room: str | None, imported: bool, yes: bool, confi
     click.echo(f"Erased {counted(count, kind)} {what}.{hint}")
 
 
-_THREADS_AT_ONCE = 200
-
-
 @click.command()
 @room_option("The imported archive, or with --off any room.")
 @click.option("--off", is_flag=True, help="Take the room out of the public archive instead.")
-@config_option
+@config_file_option
 def publish(room: str | None, off: bool, config_file: Path) -> None:
     """Let anyone read an imported archive on the web, without logging in.
 
     A log from Gitter, IRC, Slack or Discord is published whole. Of messages from Matrix, only those that
     were world-readable are. Run it again after you import more into the archive.
     """
-
     config = load_config(config_file)
     if not (off or config.web.publish):
         raise UnbraidError(f"The public archive is off. Set publish = true under [web] in {config_file}.")
     with Services(config) as services:
         with services.database.read() as connection:
             target = one_room(connection, room)
-            is_live, numbers = (
-                rooms.matrix_rooms_of(connection, target.id),
-                threads.numbers(connection, target.id),
-            )
+            is_live = rooms.latest_matrix_room(connection, target.id)
+            numbers = threads.numbers(connection, target.id)
         name, throttle = printable_line(target.label), WriteThrottle(services)
         if off:
             was_on = throttle.write(published.change, room_id=target.id, is_published=False)

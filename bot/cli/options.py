@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,9 +9,8 @@ import click
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
-config_option = click.option(
-    "--config",
-    "config_file",
+_config_option = partial(
+    click.option,
     type=click.Path(path_type=Path),
     default="config.toml",
     envvar="UNBRAID_CONFIG",
@@ -18,6 +18,16 @@ config_option = click.option(
     metavar="FILE",
     help="The config file, which `unbraid init` writes.",
 )
+config_file_option = _config_option("--config", "config_file")
+config_option = _config_option("--config", callback=lambda _context, _option, file: _load_config(file))
+"""Hands the command its `Config`."""
+
+
+def _load_config(file: Path) -> object:
+    # Imported here, so that `split` never waits for pydantic.
+    from bot.core.config import load_config
+
+    return load_config(file)
 
 
 def room_option(purpose: str) -> Callable[[Function], Function]:
@@ -41,6 +51,7 @@ method_option = click.option(
 out_option = click.option(
     "--out",
     type=click.Path(path_type=Path),
+    callback=lambda _context, _option, out: None if str(out) == "-" else out,
     metavar="FILE",
     help="Write a file that only you can read, and that appears once it is complete.",
 )

@@ -16,9 +16,13 @@ from bot.history.readers import ParsedLogs
 from models.errors import UnbraidError
 from models.text import printable_line
 
+INTERRUPTED = "Interrupted. What was stored stays; run the same command to go on."
+_STATUS_OF_SIGINT = 130
 
-def wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+def say(line: str, *, err: bool = False) -> None:
+    """Prints a line that may hold people's words or names."""
+    click.echo(printable_line(line), err=err)
 
 
 def write(pieces: Iterable[str]) -> None:
@@ -81,12 +85,7 @@ def report_problems(parsed: ParsedLogs, files: int) -> None:
     if files == parsed.refused == 1:
         raise UnbraidError(printable_line(str(parsed.problems[0])))
     for problem in parsed.problems:
-        click.echo(printable_line(str(problem)), err=True)
-
-
-INTERRUPTED = "Interrupted. What was stored stays; run the same command to go on."
-
-_STATUS_OF_SIGINT = 130
+        say(str(problem), err=True)
 
 
 @contextmanager

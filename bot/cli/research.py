@@ -14,7 +14,7 @@ from rich.markup import escape
 from rich.progress import Progress, TimeElapsedColumn
 
 from bot.cli import output
-from bot.cli.options import config_option, format_option, method_option, model_option
+from bot.cli.options import config_file_option, format_option, method_option, model_option
 from bot.core.progress import ProgressBar, with_progress
 from bot.history.readers import read_log
 from models import threader
@@ -35,6 +35,10 @@ from models.research.progress import Step
 from models.summary import Analysis, Summariser, summarise
 from models.text import printable_line
 
+FIGURE = "comparison.png"
+_PATH, _FOLDER = click.Path(path_type=Path), click.Path(file_okay=False, path_type=Path)
+_OWN_LABELS = {"negotiation": "negotiation.jsonl", "summaries": "summaries-test.jsonl"}
+data_argument = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 
 
@@ -45,14 +49,9 @@ def need_training_extra(job: str, *packages: str) -> None:
 
 def with_a_bar(steps: Sequence[Step], stage: str, /) -> Iterable[Step]:
     """A `Track` that draws on standard error."""
-
     columns = *Progress.get_default_columns(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True)) as progress:
         yield from progress.track(steps, description=escape(f"{stage:<48}"))
-
-
-_PATH = click.Path(path_type=Path)
-_OWN_LABELS = {"negotiation": "negotiation.jsonl", "summaries": "summaries-test.jsonl"}
 
 
 @click.command("eval")
@@ -66,7 +65,7 @@ _OWN_LABELS = {"negotiation": "negotiation.jsonl", "summaries": "summaries-test.
 )
 @click.option("--labels", type=_PATH, metavar="FILE", help="Pointer labels into the data folder PATH.")
 @click.option("--llm", is_flag=True, help="With --what summaries: measure the language model of the config.")
-@config_option
+@config_file_option
 @method_option
 @model_option
 @click.option("--baselines/--no-baselines", default=True, help="Tune and report the simple rules too.")
@@ -87,7 +86,6 @@ def evaluate(
     Each PATH is a set of its own: a folder of labelled logs, or one log. Labels are X.annotation.txt beside
     the IRC log X.raw.txt, or X.gold beside X.jsonl.
     """
-
     if labels is None and what in _OWN_LABELS:
         labels = LABELS / _OWN_LABELS[what]
     if llm and what != "summaries":
@@ -105,14 +103,11 @@ def evaluate(
 def _threads(
     sets: Sequence[Path], labels: Path | None, method: str, folder: Path | None, baselines: bool, form: str
 ) -> Iterator[str]:
-
     # All are read first, so that a wrong path is named before any wait.
-    found = {
-        labels or path: read_pointer_labels(labels, path, read_log)
-        if labels
-        else read_labelled(path, read_log)
-        for path in sets
-    }
+    if labels:
+        found = {labels: read_pointer_labels(labels, sets[0], read_log)}
+    else:
+        found = {path: read_labelled(path, read_log) for path in sets}
     model, thread_log = Model.load(folder), (threader if method == "links" else two_pass).thread_log
     for path, whole in found.items():
         logs = [log.trimmed() for log in whole] if method == "links" else whole
@@ -140,7 +135,6 @@ def _negotiation(data: Path, labels: Path, folder: Path | None, form: str) -> It
 def _summaries(
     data: Path, labels: Path, folder: Path | None, config_file: Path | None, form: str
 ) -> Iterator[str]:
-
     threads = read_summary_labels(labels, data, read_log)
     summariser = Summariser.load(folder)
     given = [as_one_thread(thread.messages) for thread in threads]
@@ -156,7 +150,6 @@ def _by_llm(
     config_file: Path, threads: Sequence[Sequence[ThreadedMessage]], built_in: Sequence[Analysis]
 ) -> list[Analysis]:
     """As in the bot, the built-in analysis stands in wherever the language model fails."""
-
     from bot.core.config import load_config
     from bot.replies.generating import LlmFailed, ask_llm
 
@@ -178,11 +171,11 @@ def _by_llm(
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option(
     "--out",
     required=True,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=_FOLDER,
     help="The folder for the model. Its files are replaced only once all are trained.",
 )
 @seed_option
@@ -206,9 +199,6 @@ def train(data: Path, out: Path, seed: int) -> None:
     click.echo(f"Wrote model {Model.load(out).version} to {out}.")
 
 
-FIGURE = "comparison.png"
-
-
 def _names(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
     given = {name for value in values for name in value.lower().replace(",", " ").split()}
     if unknown := given - TITLES.keys():
@@ -217,11 +207,11 @@ def _names(context: click.Context, option: click.Parameter, values: Sequence[str
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[ROOM]...")
+@data_argument
+@click.argument("paths", nargs=-1, type=_PATH, metavar="[ROOM]...")
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=_FOLDER,
     default="comparison",
     show_default=True,
     help="The folder for the figure and for each model's results, which a later run takes up.",

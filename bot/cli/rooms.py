@@ -11,7 +11,6 @@ from storage.rooms import Room
 
 def one_room(connection: Connection, name: str | None) -> Room:
     """The room that the operator named; without a name, the only one there is."""
-
     known = rooms.every(connection)
     found = known if name is None else rooms.named(connection, name)
     if len(found) == 1:
@@ -26,7 +25,6 @@ def one_room(connection: Connection, name: str | None) -> Room:
 
 def room_or_new_archive(connection: Connection, name: str) -> Room:
     """What looks like a live room must be one, so that a slip of the keys makes no archive."""
-
     name = storable(name)
     if rooms.named(connection, name) or re.fullmatch(r"!\S+|#\S+:\S+", name):
         return one_room(connection, name)

@@ -1,11 +1,9 @@
 """`unbraid split`: thread log files."""
 
+import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from itertools import starmap
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -13,48 +11,16 @@ import click
 from bot.cli import output, records
 from bot.cli.options import format_option, method_option, model_option, out_option
 from bot.core.progress import with_progress
-from bot.history.readers import read_sources
-from bot.history.readers.problems import ProblemKind
+from bot.history.readers import OTHER_FILE, read_sources
 from bot.history.readers.rooms import LoggedRoom
 from bot.history.readers.sources import find_sources
 from models import threader
 from models.errors import UnbraidError
-from models.message import Message, ThreadedMessage
+from models.message import ThreadedMessage
 from models.model import Model
 from models.text import printable_line
 
 _THREADS_WORTH_A_BAR = 30
-
-
-@contextmanager
-def rooms_in(
-    logs: Sequence[str], wanted: Sequence[str] = (), *, one_room: bool = False, strict: bool = False
-) -> Iterator[Sequence[LoggedRoom]]:
-    """The chosen rooms that have messages. Problems are printed before the block, and counted after it.
-
-    If a file was refused, the program then exits with status 1.
-    """
-
-    if not logs and sys.stdin.isatty():
-        raise click.UsageError("Name a log or a folder, or pipe a log in.")
-    sources = find_sources(logs or ["-"])
-    where = printable_line(
-        sources[0].name if len(logs) < 2 and sources and sources[0].named else ", ".join(logs)
-    )
-    with read_sources(sources, together=one_room) as parsed:
-        output.report_problems(parsed, len(sources))
-        if sum(problem.kind is ProblemKind.SKIPPED_FILE for problem in parsed.problems) == len(sources):
-            raise UnbraidError(f"Found no chat log in {where}.")
-        if strict and (parsed.refused or parsed.bad_lines):
-            raise UnbraidError(f"{parsed.totals()} Correct them, or leave out --strict.")
-        rooms = _select_rooms([room for room in parsed.rooms if room.messages], wanted)
-        if not rooms:
-            click.echo(f"Found no chat messages in {where}.", err=True)
-        yield rooms
-        if totals := parsed.totals():
-            click.echo(totals, err=True)
-    if parsed.refused:
-        sys.exit(1)
 
 
 def _select_rooms(rooms: Sequence[LoggedRoom], wanted: Sequence[str]) -> Sequence[LoggedRoom]:
@@ -102,37 +68,41 @@ def split(
     LOG is an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text;
     or a folder of them; or - for standard input. A bad line is reported, and the rest is read.
     """
-
-    if out and str(out) == "-":
-        out = None
-    with rooms_in(logs, wanted, one_room=one_room, strict=strict) as rooms:
-        if not rooms:
-            return
-        if out and out.exists() and any(s.path and out.samefile(s.path) for r in rooms for s in r.sources):
+    if not logs and sys.stdin.isatty():
+        raise click.UsageError("Name a log or a folder, or pipe a log in.")
+    sources = find_sources(logs or ["-"])
+    is_one_file = len(logs) < 2 and sources and sources[0].named
+    where = printable_line(sources[0].name if is_one_file else ", ".join(logs))
+    with read_sources(sources, together=one_room) as parsed:
+        output.report_problems(parsed, len(sources))
+        if parsed.skipped[OTHER_FILE] == len(sources):
+            raise UnbraidError(f"Found no chat log in {where}.")
+        if strict and (parsed.refused or parsed.bad_lines):
+            raise UnbraidError(f"{parsed.totals()} Correct them, or leave out --strict.")
+        if not (rooms := _select_rooms([room for room in parsed.rooms if room.messages], wanted)):
+            click.echo(f"Found no chat messages in {where}.", err=True)
+        elif out is None:
+            output.write(_pieces(rooms, form, method, folder, to_terminal=sys.stdout.isatty()))
+        elif out.exists() and any(s.path and out.samefile(s.path) for r in rooms for s in r.sources):
             raise UnbraidError(f"{out} is one of the logs. Give --out another name.")
-        model, thread_log = Model.load(folder), threader.thread_log
-        if method == "two-pass":
-            from models.research.two_pass import thread_log
-        if form == "jsonl":
-            placed = ((each, room.label) for room in rooms for each in thread_log(model, room.messages))
-            pieces: Iterator[str] = starmap(records.message_line, placed)
         else:
-            to_terminal = not out and sys.stdout.isatty()
-            pieces = _summaries(rooms, form, partial(thread_log, model), folder, to_terminal=to_terminal)
-        if out:
-            output.write_file(out, pieces)
-        else:
-            output.write(pieces)
+            output.write_file(out, _pieces(rooms, form, method, folder, to_terminal=False))
+        if totals := parsed.totals():
+            click.echo(totals, err=True)
+    if parsed.refused:
+        sys.exit(1)
 
 
-def _summaries(
-    rooms: Sequence[LoggedRoom],
-    form: str,
-    thread_log: Callable[[Iterable[Message]], Iterator[ThreadedMessage]],
-    folder: Path | None,
-    *,
-    to_terminal: bool,
+def _pieces(
+    rooms: Sequence[LoggedRoom], form: str, method: str, folder: Path | None, *, to_terminal: bool
 ) -> Iterator[str]:
+    model, thread_log = Model.load(folder), threader.thread_log
+    if method == "two-pass":
+        from models.research.two_pass import thread_log
+    if form == "jsonl":
+        for room in rooms:
+            yield from (records.message_line(each, room.label) for each in thread_log(model, room.messages))
+        return
     # Imported here, so that `--format jsonl` never waits for ONNX Runtime to load.
     from bot.cli.transcript import Transcript
     from models.summary import Summariser, Summary, summarise
@@ -140,7 +110,7 @@ def _summaries(
     summariser = Summariser.load(folder)
 
     def threaded(room: LoggedRoom) -> list[ThreadedMessage]:
-        return list(with_progress(thread_log(room.messages), len(room.messages), room.label))
+        return list(with_progress(thread_log(model, room.messages), len(room.messages), room.label))
 
     def summarised(
         label: str, messages: Sequence[ThreadedMessage]
@@ -161,7 +131,8 @@ def _summaries(
         yield from page(((room.label, threaded(room)) for room in rooms), summarised)
         return
     width = shutil.get_terminal_size().columns if to_terminal else None
-    transcript = Transcript(to_terminal and output.wants_colour(), width)
+    colour = to_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    transcript = Transcript(colour, width)
     for index, room in enumerate(rooms):
         threads = summarised(room.label, threaded(room))
         if form == "threads":

@@ -3,14 +3,14 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Container
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bot.core.json_fields import Json, id_at, list_at, object_at
 from bot.core.progress import ProgressBar
 from bot.core.services import Services
 from bot.history.importing import paging, targets
-from bot.history.importing.log import Audience, ImportCounts, Log, outcome
+from bot.history.importing.log import ImportCounts, Log, Readership, outcome
 from bot.history.importing.paging import Checkpoint, Page, request_with_retries
 from bot.history.importing.storing import Import
 from bot.history.importing.throttle import WriteThrottle
@@ -39,29 +39,20 @@ _SETTINGS = (
 )
 
 
+@dataclass
 class Backfill:
     """It never syncs and sends no event, so it can share a login with the running bot."""
 
-    def __init__(
-        self,
-        services: Services,
-        throttle: WriteThrottle,
-        homeserver: Homeserver,
-        tell: Callable[[str], None],
-        join: bool,
-    ) -> None:
-        self._services = services
-        self._throttle = throttle
-        self._homeserver = homeserver
-        self._tell = tell
-        self._join = join
-        self._account = services.account
+    services: Services
+    throttle: WriteThrottle
+    homeserver: Homeserver
+    tell: Callable[[str], None]
+    join: bool
 
     async def adopt(self, matrix_id: str) -> MatrixRoom:
         """The record of a Matrix room, which is made if the bot has yet to run there. Raises `Refused`."""
-        settings = [
-            each for each in map(read_event, await self._state(matrix_id)) if isinstance(each, StateEvent)
-        ]
+        events = map(read_event, await self._state(matrix_id))
+        settings = [each for each in events if isinstance(each, StateEvent)]
 
         def add(connection: Connection) -> MatrixRoom:
             if known := rooms.find_matrix_room(connection, matrix_id):
@@ -73,19 +64,19 @@ class Backfill:
                 values |= state.matrix_room_values(each) if each.type != "m.room.create" else {}
             for named in filter(None, map(state.room_values, settings)):
                 rooms.change(connection, room_id, **named)
-            return rooms.add_matrix_room(connection, matrix_id, self._account, **values)
+            return rooms.add_matrix_room(connection, matrix_id, self.services.account, **values)
 
-        return self._throttle.write(add)
+        return self.throttle.write(add)
 
     async def run(self, latest: MatrixRoom) -> bool:
         """Import a room, and tell what came of it. False if the homeserver refused."""
         totals: dict[Room, ImportCounts] = defaultdict(ImportCounts)
         if latest.room_id is None:
-            self._tell(DIRECT.format(room=latest.matrix_id))
+            self.tell(DIRECT.format(room=latest.matrix_id))
             return False
         room = await self._room(latest)
         if room.mode == Mode.PAUSED:
-            self._tell(PAUSED.format(room=room.label))
+            self.tell(PAUSED.format(room=room.label))
             return True
         try:
             # An old room that the bot was invited to separately is a room of its own.
@@ -95,17 +86,17 @@ class Backfill:
                     counts = await self._pull(matrix_room, its.label)
                     totals[its] += counts
         except Refused as refusal:
-            self._tell(CLOSED.format(room=room.label, refusal=refusal))
+            self.tell(CLOSED.format(room=room.label, refusal=refusal))
             return False
         finally:
             for each, counts in totals.items():
-                self._tell(outcome(each, counts))
-        self._throttle.finish()
+                self.tell(outcome(each, counts))
+        self.throttle.finish()
         return True
 
     async def _room(self, matrix_room: MatrixRoom) -> Room:
         assert matrix_room.room_id
-        room = await self._services.read(rooms.get, matrix_room.room_id)
+        room = await self.services.read(rooms.get, matrix_room.room_id)
         assert room
         return room
 
@@ -119,36 +110,41 @@ class Backfill:
             try:
                 now = await self._state_of_earlier(earlier_id, now)
             except Refused as refusal:
-                self._tell(EARLIER_CLOSED.format(room=earlier_id, refusal=refusal))
+                self.tell(EARLIER_CLOSED.format(room=earlier_id, refusal=refusal))
                 break
             # Anyone can name a predecessor. Only that room's tombstone proves it.
             if id_at(_content(now, "m.room.tombstone"), "replacement_room") != later.matrix_id:
-                self._tell(DISOWNED.format(room=earlier_id))
+                self.tell(DISOWNED.format(room=earlier_id))
                 break
             members = await self._get("rooms", earlier_id, "members", membership="join")
-            enrol = partial(_enrol, matrix_id=earlier_id, later=later, members=list_at(members, "chunk"))
-            if (matrix_room := self._throttle.write(enrol)).room_id is None:
+            matrix_room = self.throttle.write(_enrol, earlier_id, later, list_at(members, "chunk"))
+            if matrix_room.room_id is None:
                 break
             found.append(matrix_room)
         return found[::-1]
 
     async def _pull(self, matrix_room: MatrixRoom, label: str) -> ImportCounts:
         """List the pages from the newest back, then store them from the oldest on."""
-        saved = await self._services.read(history.backfill_progress, matrix_room.id)
+        saved = await self.services.read(history.backfill_progress, matrix_room.id)
         marks = [Checkpoint(*mark) for mark in saved]
         # The last of the marks is the oldest. Once they are all listed, `_LISTED` follows it.
         if not marks or marks[-1] != _LISTED:
             await self._list(matrix_room, marks, label)
         counts, total, awaited = ImportCounts(), len(marks) - 2, await self._awaited(matrix_room)
-        upcoming = self._fetch(matrix_room, marks[-2], marks[-3])
+
+        def fetch() -> asyncio.Task[Page]:
+            room, account = matrix_room.matrix_id, self.services.account
+            return asyncio.create_task(paging.read_page(self.homeserver, room, marks[-2], marks[-3], account))
+
+        upcoming = fetch()
         try:
             with ProgressBar(f"Importing {label}", total, "pages") as bar:
                 for done in range(1, total + 1):
                     page = await upcoming
                     del marks[-2]
                     if done < total:
-                        upcoming = self._fetch(matrix_room, marks[-2], marks[-3])
-                    counts += await self._services.on_worker(self._store, matrix_room, page, awaited)
+                        upcoming = fetch()
+                    counts += await self.services.on_worker(self._store, matrix_room, page, awaited)
                     self._save(matrix_room, marks if done < total else [])
                     bar.show(done)
         finally:
@@ -156,9 +152,10 @@ class Backfill:
         return counts
 
     async def _list(self, matrix_room: MatrixRoom, marks: list[Checkpoint], label: str) -> None:
-        step_back = partial(paging.step_back, self._homeserver, matrix_room.matrix_id, account=self._account)
+        account = self.services.account
+        step_back = partial(paging.step_back, self.homeserver, matrix_room.matrix_id, account=account)
         if not marks:
-            now = paging.followed(await self._state(matrix_room.matrix_id), self._account)
+            now = paging.followed(await self._state(matrix_room.matrix_id), account)
             start, before = await step_back(Checkpoint(None, now))
             marks += [Checkpoint(start, now), before]
         with ProgressBar(f"Finding the start of {label}", unit="pages") as bar:
@@ -171,16 +168,13 @@ class Backfill:
 
     async def _awaited(self, matrix_room: MatrixRoom) -> set[str]:
         """The events that the bot has yet to read, by the order in which the homeserver received them."""
-        pending = await self._services.read(targets.unread, matrix_room)
-        later = await paging.ids_after(self._homeserver, matrix_room.matrix_id, pending.token)
-        return pending.ids | later
-
-    def _fetch(self, matrix_room: MatrixRoom, older: Checkpoint, newer: Checkpoint) -> asyncio.Task[Page]:
-        reading = paging.read_page(self._homeserver, matrix_room.matrix_id, older, newer, self._account)
-        return asyncio.create_task(reading)
+        pending = await self.services.read(targets.unread, matrix_room)
+        if not pending.token:
+            return pending.ids
+        return pending.ids | await paging.ids_after(self.homeserver, matrix_room.matrix_id, pending.token)
 
     def _save(self, matrix_room: MatrixRoom, marks: list[Checkpoint]) -> None:
-        self._throttle.write(history.save_backfill_progress, matrix_room.id, marks)
+        self.throttle.write(history.save_backfill_progress, matrix_room.id, marks)
 
     def _store(self, matrix_room: MatrixRoom, page: Page, awaited: Container[str] = ()) -> ImportCounts:
         assert matrix_room.room_id
@@ -192,31 +186,31 @@ class Backfill:
             # An edit that is only bundled with its message was sent later, perhaps just now.
             Edits(replace(edit, visibility=edit.visibility or matrix_room.history) for edit in page.edits),
             page.redacted,
-            lambda event: Audience(matrix_room.id, event.visibility or "joined"),
+            lambda event: Readership(matrix_room.id, event.visibility or "joined"),
             is_live_room=True,
             has_commands=True,
             awaited=awaited,
             deleted=page.deleted,
         )
-        return sum(Import(self._services, self._throttle, log).run(), ImportCounts(0, page.unread))
+        return sum(Import(self.services, self.throttle, log).run(), ImportCounts(0, page.unread))
 
     async def _state_of_earlier(self, matrix_id: str, later: list[Json]) -> list[Json]:
         try:
             return await self._state(matrix_id)
         except Refused:
-            if not self._join:
+            if not self.join:
                 raise
         # Whoever upgraded the room was in the old one, and so was their server.
         via = [id_at(raw, "sender").partition(":")[2] for raw in later if state.is_create(raw)]
         await request_with_retries(
-            self._homeserver, "POST", "join", matrix_id, query={"via": via, "server_name": via}, body={}
+            self.homeserver, "POST", "join", matrix_id, query={"via": via, "server_name": via}, body={}
         )
         return await self._state(matrix_id)
 
     async def _state(self, matrix_id: str) -> list[Json]:
         """The settings and the bot's membership, one by one: a large room's whole state is megabytes."""
         found = []
-        for kind, key in (*((kind, "") for kind in _SETTINGS), ("m.room.member", self._account)):
+        for kind, key in (*((kind, "") for kind in _SETTINGS), ("m.room.member", self.services.account)):
             try:
                 answer = await self._get("rooms", matrix_id, "state", kind, key, format="event")
             except Refused as refusal:
@@ -230,7 +224,7 @@ class Backfill:
         return found
 
     async def _get(self, *path: str, **query: str) -> Json:
-        return await request_with_retries(self._homeserver, "GET", *path, query=query)
+        return await request_with_retries(self.homeserver, "GET", *path, query=query)
 
 
 _LISTED = Checkpoint("", [])
@@ -252,8 +246,7 @@ def _enrol(connection: Connection, matrix_id: str, later: MatrixRoom, members: l
         backfill_only=True,
     )
     if matrix_room.backfill_only and matrix_room.room_id:
-        joined = {
-            each.user: Presence("join") for each in map(read_event, members) if isinstance(each, MemberEvent)
-        }
+        events = map(read_event, members)
+        joined = {each.user: Presence("join") for each in events if isinstance(each, MemberEvent)}
         people.record(connection, matrix_room.id, joined, rooms.first_live_position(matrix_room.room_id))
     return matrix_room

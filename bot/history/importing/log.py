@@ -13,7 +13,7 @@ from storage.ids import MatrixRoomKey, RoomId
 from storage.rooms import Room
 
 
-class Audience(NamedTuple):
+class Readership(NamedTuple):
     """Who may see a message: the members of a Matrix room, by a history visibility."""
 
     matrix_room_id: MatrixRoomKey | None
@@ -29,7 +29,7 @@ class Log:
     """The earliest and the latest time."""
     edits: Edits
     redacted: Collection[str]
-    audience: Callable[[MessageEvent], Audience]
+    audience: Callable[[MessageEvent], Readership]
     is_live_room: bool
     has_commands: bool
     """Where the bot never was, a `!help` is meant for some other bot."""
@@ -50,20 +50,13 @@ class ImportCounts:
         return ImportCounts(self.stored + other.stored, self.skipped + other.skipped)
 
 
-def outcome(room: Room, counts: ImportCounts) -> str:
-    return _counts(counts, f"{printable_line(room.label)} (room {room.id})")
-
-
-def grand_total(rooms: int, counts: ImportCounts) -> str:
-    return _counts(counts, f"{rooms:,} rooms in all")
-
-
 def about_archives(ids: Collection[int]) -> str:
     which = f"Room {min(ids)} is an archive" if len(ids) == 1 else f"{len(ids):,} of those are archives"
     return f"{which}, which only the operator sees. To add history to a live room, name that with --room."
 
 
-def _counts(counts: ImportCounts, where: str) -> str:
+def outcome(into: Room | str, counts: ImportCounts) -> str:
+    where = into if isinstance(into, str) else f"{printable_line(into.label)} (room {into.id})"
     line = f"Imported {counted(counts.stored, 'message')} into {where}."
     rest = ", ".join(
         f"{counts.skipped[reason]:,} {reason}" for reason in SkipReason if counts.skipped[reason]

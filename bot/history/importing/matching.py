@@ -19,7 +19,7 @@ from storage.ids import Position
 _MAX_NEARBY = 10_000
 
 
-class Match(NamedTuple):
+class StoredAs(NamedTuple):
     id: str
     """Its id in the room. Line numbers and the like are ids only within their own log."""
     position: Position | None
@@ -45,12 +45,12 @@ class Matcher:
 
     def match(
         self, connection: Connection, some: Sequence[Message], originals: Mapping[str, str]
-    ) -> list[Match]:
+    ) -> list[StoredAs]:
         """`originals` gives their texts before any edit.
 
         It changes nothing but `renamed`, so it may be asked again until `claim` is called.
         """
-        found: dict[str, Match] = {}
+        found: dict[str, StoredAs] = {}
         rest = list(some)
         for attempt in itertools.count():
             if not rest:
@@ -61,14 +61,13 @@ class Matcher:
             for message, id in tried:
                 known = stored.get(id)
                 if known is None or self._is_itself(message, known):
-                    found[message.id] = Match(known.id, known.position) if known else Match(id, None)
+                    found[message.id] = StoredAs(known.id, known.position) if known else StoredAs(id, None)
                 else:
                     rest.append(message)
         unknown = [message for message in some if found[message.id].position is None]
         if unknown and self._overlaps:
-            found |= self._by_content(
-                connection, unknown, originals, {match.position for match in found.values()}
-            )
+            used = {match.position for match in found.values()}
+            found |= self._by_content(connection, unknown, originals, used)
         self.renamed |= {id: to.id for id, to in found.items() if to.id != id and id in self._replied_to}
         return [found[message.id] for message in some]
 
@@ -105,12 +104,12 @@ class Matcher:
         some: Sequence[Message],
         originals: Mapping[str, str],
         used: Collection[int | None],
-    ) -> dict[str, Match]:
+    ) -> dict[str, StoredAs]:
         free: dict[str, list[StoredText]] = defaultdict(list)
         for known in set(self._nearby(connection, sorted({message.time for message in some}))):
             if known.position not in used and not self._is_claimed(known.position):
                 free[with_single_spaces(known.text)].append(known)
-        found: dict[str, Match] = {}
+        found: dict[str, StoredAs] = {}
         taken: set[Position] = set()
         # What has no equal may be a message that was erased, which must not come back.
         for texts in ([each.text for each in some], [originals[each.id] for each in some], [""] * len(some)):
@@ -120,7 +119,9 @@ class Matcher:
                 )
                 if message.id not in found and (best := closest(message, candidates)):
                     taken.add(best.position)
-                    found[message.id] = Match(best.id, best.position, is_new_alias=is_matrix_id(message.id))
+                    found[message.id] = StoredAs(
+                        best.id, best.position, is_new_alias=is_matrix_id(message.id)
+                    )
         return found
 
     def _nearby(self, connection: Connection, times: Sequence[float]) -> Iterator[StoredText]:

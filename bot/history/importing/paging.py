@@ -1,7 +1,7 @@
 """Reads a Matrix room's history from the homeserver, a page at a time."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -84,53 +84,45 @@ async def step_back(
 
     Only paging backwards makes a server fetch what other servers hold.
     """
-    query = {"dir": "b", "from": mark.token, "limit": PAGE}
-    answer = await request_with_retries(homeserver, "GET", "rooms", room, "messages", query=query)
+    answer, end = await anext(_pages(homeserver, room, "b", mark.token))
     before = followed(state.wound_back(mark.state, _events(answer, "chunk")[::-1]), account)
-    # An empty page is not the end: the events on it may be hidden.
-    end = text_at(answer, "end")
-    return text_at(answer, "start"), Checkpoint(None if end in ("", mark.token) else end, before)
+    return text_at(answer, "start"), Checkpoint(end, before)
 
 
-async def ids_after(homeserver: Homeserver, room: str, token: str | None) -> set[str]:
+async def ids_after(homeserver: Homeserver, room: str, token: str) -> set[str]:
     """The events that the homeserver has received since a sync token."""
-    ids: set[str] = set()
-    while token:
-        query = {"dir": "f", "from": token, "limit": PAGE}
-        answer = await request_with_retries(homeserver, "GET", "rooms", room, "messages", query=query)
-        ids.update(id_at(raw, "event_id") for raw in _events(answer, "chunk"))
-        token = None if (end := text_at(answer, "end")) == token else end
-    return ids
+    pages = _pages(homeserver, room, "f", token)
+    return {id_at(raw, "event_id") async for answer, _ in pages for raw in _events(answer, "chunk")}
 
 
 async def read_page(
     homeserver: Homeserver, room: str, older: Checkpoint, newer: Checkpoint, account: str
 ) -> Page:
     """For each request a server fetches only a part of a hole, so this asks until no more events appear."""
-    count = -1
-    while True:
-        events, members = await _between(homeserver, room, older.token, newer.token)
-        if len(events) <= count:
-            break
-        count = len(events)
-    events.reverse()
+    counts, events, members = list[int](), list[Json](), list[Json]()
+    while newer.token not in (None, "", older.token) and (len(counts) < 2 or counts[-1] > counts[-2]):
+        pages = _pages(homeserver, room, "b", newer.token, to=older.token, filter=_WITH_NAMES)
+        answers = [answer async for answer, _ in pages]
+        events = [raw for answer in answers for raw in _events(answer, "chunk")][::-1]
+        members = [raw for answer in answers for raw in _events(answer, "state")]
+        counts.append(len(events))
     others = (raw for raw in state.wound_back(members, events) if raw.get("state_key") not in ("", account))
     # Wound back from the newer mark, since the oldest state that the bot is shown may not be the first.
     return _read([*state.wound_back(newer.state, events), *others, *events])
 
 
-async def _between(
-    homeserver: Homeserver, room: str, stop: str | None, token: str | None
-) -> tuple[list[Json], list[Json]]:
-    """The events back from one token to another, and the memberships of their senders."""
-    events, members = list[Json](), list[Json]()
-    while token and token != stop:
-        query = {"dir": "b", "from": token, "to": stop, "limit": PAGE, "filter": _WITH_NAMES}
+async def _pages(
+    homeserver: Homeserver, room: str, direction: str, token: str | None, **more: str | None
+) -> AsyncIterator[tuple[Json, str | None]]:
+    """The answers of /messages from a token on, each with the next token, or with None if it is the last."""
+    while True:
+        query = {"dir": direction, "from": token, "limit": PAGE, **more}
         answer = await request_with_retries(homeserver, "GET", "rooms", room, "messages", query=query)
-        events += _events(answer, "chunk")
-        members += _events(answer, "state")
-        token = None if (end := text_at(answer, "end")) == token else end
-    return events, members
+        # An empty page is not the end: the events on it may be hidden.
+        token = None if (end := text_at(answer, "end")) in ("", token, more.get("to")) else end
+        yield answer, token
+        if token is None:
+            return
 
 
 def _read(raws: Iterable[Json]) -> Page:

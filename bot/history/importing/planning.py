@@ -18,15 +18,15 @@ LOOKAHEAD = 50
 """How many later messages can show that a message's time is wrong."""
 
 
-class Run(NamedTuple):
+class NewStretch(NamedTuple):
     """New messages with no stored one between them."""
 
     passed: list[ThreadedMessage]
-    """The stored messages between the run before and this one, as many as a window holds."""
+    """The stored messages between the stretch before and this one, as many as a window holds."""
     messages: list[Message]
 
 
-class _Fetched(NamedTuple):
+class _BatchPast(NamedTuple):
     """A `Past` of just what one batch will ask."""
 
     threads: dict[str, int]
@@ -43,8 +43,8 @@ class ImportPlan(NamedTuple):
     """Where a batch's messages go, and all that threading them needs from SQL."""
 
     positions: list[Position]
-    runs: list[Run]
-    past: _Fetched
+    stretches: list[NewStretch]
+    past: _BatchPast
     cursor: int | None
 
 
@@ -62,17 +62,6 @@ class ImportPlanner:
         """The room has changed in a way that this planner did not see."""
         self._threader = None
 
-    def _with_stored_ids(self, connection: Connection, steps: Sequence[Message | int]) -> list[Message | int]:
-        """A reply may name an edit or an alias of a message that was stored before."""
-        replied = {step.reply_to for step in steps if isinstance(step, Message) and step.reply_to}
-        own = messages.originals_of(connection, self._room_id, replied)
-        return [
-            replace(step, reply_to=own[step.reply_to])
-            if isinstance(step, Message) and step.reply_to in own
-            else step
-            for step in steps
-        ]
-
     def plan(
         self,
         connection: Connection,
@@ -84,13 +73,18 @@ class ImportPlanner:
 
         `times` are the `placing_times` of the new messages.
         """
-        allowed, positions, runs = self._allowed, list[Position](), list[Run]()
+        allowed, positions, stretches = self._allowed, list[Position](), list[NewStretch]()
         last = self._threaded_to if self._threader else allowed.start - 1
         taken, times = -1, iter(times)
-        for step in self._with_stored_ids(connection, steps):
+        # A reply may name an edit or an alias of a message that was stored before.
+        replied = {step.reply_to for step in steps if isinstance(step, Message) and step.reply_to}
+        own = messages.originals_of(connection, self._room_id, replied)
+        for step in steps:
             if isinstance(step, int):
                 cursor = max(cursor or 0, step) if step in allowed else cursor
                 continue
+            if step.reply_to in own:
+                step = replace(step, reply_to=own[step.reply_to])
             moment = next(times)
             if cursor is None:
                 anchor = history.position_by(connection, self._room_id, moment)
@@ -102,29 +96,31 @@ class ImportPlanner:
                     if (cursor := cursor + 1) >= allowed.stop:
                         raise UnbraidError("The room has no place for more history. Import into another.")
                 passed = messages.last_among(connection, range(last + 1, cursor), HISTORY)
-            if passed or not runs:
-                runs.append(Run([stored.threaded for stored in passed], []))
-            runs[-1].messages.append(step)
+            if passed or not stretches:
+                stretches.append(NewStretch([stored.threaded for stored in passed], []))
+            stretches[-1].messages.append(step)
             positions.append(Position(last := cursor))
-        return ImportPlan(positions, runs, self._fetch(connection, runs, positions), cursor)
+        return ImportPlan(positions, stretches, self._fetch(connection, stretches, positions), cursor)
 
     def thread(self, plan: ImportPlan, room: Room) -> list[ThreadedMessage]:
         threader = self._threader = self._threader or Threader(self._model)
         threader.next_thread, threader.next_sequence = room.next_thread, room.next_sequence
         past, threaded = LogPast(plan.past), list[ThreadedMessage]()
-        for run in plan.runs:
-            for earlier in run.passed:
+        for stretch in plan.stretches:
+            for earlier in stretch.passed:
                 threader.recall(earlier)
                 past.add(earlier.message, earlier.thread)
-            for some in chunks(run.messages, _AT_ONCE):
+            for some in chunks(stretch.messages, _AT_ONCE):
                 for each in threader.place_all(some, past):
                     past.add(each.message, each.thread)
                     threaded.append(each)
         self._threaded_to = plan.positions[-1]
         return threaded
 
-    def _fetch(self, connection: Connection, runs: Sequence[Run], positions: Sequence[Position]) -> _Fetched:
-        new = [message for run in runs for message in run.messages]
+    def _fetch(
+        self, connection: Connection, stretches: Sequence[NewStretch], positions: Sequence[Position]
+    ) -> _BatchPast:
+        new = [message for stretch in stretches for message in stretch.messages]
         earlier = range(self._allowed.start, positions[0] if positions else 0)
         natives = {key for message in new if (key := message.native_thread)}
         latest = {key: messages.latest_in(connection, key, earlier) for key in natives}
@@ -133,7 +129,7 @@ class ImportPlanner:
         # History never joins a thread by way of a live message.
         live = self._allowed != rooms.positions_of(self._room_id)
         stop = rooms.first_live_position(self._room_id) if live else self._allowed.stop
-        return _Fetched({id: each.thread for id, each in known.items() if each.position < stop}, latest)
+        return _BatchPast({id: each.thread for id, each in known.items() if each.position < stop}, latest)
 
 
 def placing_times(in_order: Sequence[Message]) -> list[float]:

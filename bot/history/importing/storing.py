@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from bot.commands.dispatch import parser_for
 from bot.core.json_fields import LAST_SECOND
@@ -25,7 +26,7 @@ from storage.rooms import Room
 BATCH = 2000
 _BATCH_BESIDE_A_BOT = 250
 """A bot that has to wait for one of these is not noticeably later."""
-_AMENDED_AT_ONCE = 20
+T = TypeVar("T")
 
 
 class Import:
@@ -57,8 +58,7 @@ class Import:
                 self._planner.forget()
             yield counts
         self._edit()
-        for some_gone in chunks(self._log.deleted, _AMENDED_AT_ONCE):
-            self._throttle.write(self._erase_copies, some_gone)
+        self._amend(_erase_copy, self._log.deleted)
 
     def _attempt(self, some: Sequence[MessageEvent], times: Sequence[float]) -> ImportCounts | None:
         """The model runs outside any transaction. Returns None if the room changed meanwhile."""
@@ -91,12 +91,17 @@ class Import:
                     steps.append(self._as_in_room(event.message, match.id))
             plan = planner.plan(connection, self._cursor, steps, new_times)
         self._revision = room.revision
-        if aliased := [
-            (event, m.position)
-            for event, m in zip(some, matches, strict=True)
-            if m.is_new_alias and m.position
-        ]:
-            self._throttle.write(self._add_aliases, aliased, policy.excluded)
+
+        def add_alias(recorder: Recorder, alias: tuple[MessageEvent, Position]) -> None:
+            event, position = alias
+            recorder.add_alias(position, replace(event, visibility=log.audience(event).visibility))
+            if event.message.id in policy.excluded:
+                recorder.redact(event.message.id)
+
+        aliased = [
+            (e, m.position) for e, m in zip(some, matches, strict=True) if m.is_new_alias and m.position
+        ]
+        self._amend(add_alias, aliased, BATCH)
 
         def write(connection: Connection, stored: list[StoredMessage]) -> bool:
             now = rooms.lock(connection, room.id)
@@ -134,17 +139,13 @@ class Import:
     def _as_in_room(self, message: Message, id: str) -> Message:
         """The message under the ids that it, and those that it points to, have in the room."""
         renamed, reply_to, root = self._matcher.renamed, message.reply_to, message.root
-        return Message(
-            id,
-            min(max(message.time, 0), LAST_SECOND),
-            message.sender,
-            message.text,
-            message.name,
-            message.mentions,
-            reply_to and renamed.get(reply_to, reply_to),
-            root and renamed.get(root, root),
-            message.thread and f"{self._label_prefix}:{message.thread}",
-            message.kind,
+        return replace(
+            message,
+            id=id,
+            time=min(max(message.time, 0), LAST_SECOND),
+            reply_to=reply_to and renamed.get(reply_to, reply_to),
+            root=root and renamed.get(root, root),
+            thread=message.thread and f"{self._label_prefix}:{message.thread}",
         )
 
     def _renumbered(self, stored: list[StoredMessage], then: Room, now: Room) -> list[StoredMessage]:
@@ -153,55 +154,41 @@ class Import:
         self._planner.forget()
         return [replace(each, threaded=renumbered(each.threaded, then, now)) for each in stored]
 
-    def _add_aliases(
-        self,
-        connection: Connection,
-        aliased: Sequence[tuple[MessageEvent, Position]],
-        redacted: Container[str],
-    ) -> None:
-        recorder = Recorder(connection, self._services.threaders, self._log.room_id)
-        for event, position in aliased:
-            recorder.add_alias(position, replace(event, visibility=self._log.audience(event).visibility))
-            if event.message.id in redacted:
-                recorder.redact(event.message.id)
-        recorder.close()
-
-    def _erase_copies(self, connection: Connection, deleted: Sequence[MessageEvent]) -> None:
-        """A copy from another record that matched no event is the message that its sender redacted then."""
-        recorder = Recorder(connection, self._services.threaders, self._log.room_id)
-        for event in deleted:
-            if recorder.adopt_copy(event):
-                recorder.redact(event.message.id)
-        recorder.close()
-
     def _redact(self) -> None:
         """Erase what the log shows to be deleted, and keep it out of older logs too."""
         for some in chunks(sorted(self._log.redacted), 200):
             with self._services.database.read() as connection:
                 unseen = set(some).difference(exclusions.among(connection, self._log.room_id, some))
-            if unseen:
-                self._throttle.write(self._amend, sorted(unseen))
+            self._amend(Recorder.redact, sorted(unseen), len(some))
 
     def _edit(self) -> None:
         """Take in edits of messages that were stored before."""
-        room_id = self._log.room_id
         for some in chunks(list(self._log.edits)):
             with self._services.database.read() as connection:
                 ids = [edit.id for edit in some]
-                done = {
-                    *history.edits_among(connection, room_id, ids),
-                    *exclusions.among(connection, room_id, ids),
-                }
-            for few in chunks([edit for edit in some if edit.id not in done], _AMENDED_AT_ONCE):
-                self._throttle.write(self._amend, edits=few)
+                done = history.edits_among(connection, self._log.room_id, ids)
+                done.update(exclusions.among(connection, self._log.room_id, ids))
+            self._amend(_apply_edit, [edit for edit in some if edit.id not in done])
 
-    def _amend(
-        self, connection: Connection, redacted: Sequence[str] = (), edits: Sequence[Edit] = ()
-    ) -> None:
-        recorder = Recorder(connection, self._services.threaders, self._log.room_id)
-        for event_id in redacted:
-            recorder.redact(event_id)
-        for edit in edits:
-            if stored := recorder.editable(edit):
-                recorder.edit(stored, edit)
-        recorder.close()
+    def _amend(self, change: Callable[[Recorder, T], object], items: Sequence[T], at_once: int = 20) -> None:
+        """Change stored messages, with so many items in each transaction."""
+
+        def write(connection: Connection, some: Sequence[T]) -> None:
+            recorder = Recorder(connection, self._services.threaders, self._log.room_id)
+            for item in some:
+                change(recorder, item)
+            recorder.close()
+
+        for some in chunks(items, at_once):
+            self._throttle.write(write, some)
+
+
+def _apply_edit(recorder: Recorder, edit: Edit) -> None:
+    if stored := recorder.editable(edit):
+        recorder.edit(stored, edit)
+
+
+def _erase_copy(recorder: Recorder, deleted: MessageEvent) -> None:
+    """A copy from another record that matched no event is the message that its sender redacted then."""
+    if recorder.adopt_copy(deleted):
+        recorder.redact(deleted.message.id)

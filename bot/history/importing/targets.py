@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bot.core.config import Config
 from bot.core.json_fields import id_at
-from bot.history.importing.log import Audience, Log
+from bot.history.importing.log import Log, Readership
 from bot.history.readers.parts import Format
 from bot.history.readers.rooms import LoggedRoom
 from bot.ingest.events import MessageEvent
@@ -30,9 +30,8 @@ def default_room(connection: Connection, found: LoggedRoom, taken: Container[int
 
     A name alone never picks a live room, whose members would then see the log.
     """
-    matrix_room = (
-        rooms.find_matrix_room(connection, found.key) if found.key and found.format is Format.MATRIX else None
-    )
+    is_matrix = found.format is Format.MATRIX
+    matrix_room = rooms.find_matrix_room(connection, found.key) if found.key and is_matrix else None
     if matrix_room and matrix_room.room_id:
         return rooms.lock(connection, matrix_room.room_id)
     alias = found.key if found.key and _PLATFORM_ID.fullmatch(found.key) else ""
@@ -51,19 +50,18 @@ def default_room(connection: Connection, found: LoggedRoom, taken: Container[int
 def log_for(connection: Connection, config: Config, found: LoggedRoom, room: Room) -> Log:
     matrix_rooms, bots = rooms.matrix_rooms_of(connection, room.id), names_of_bots(connection, config)
     # The Matrix room that the log is of. One that names no room is taken for the room's own.
-    own = [
-        each for each in matrix_rooms if found.format is Format.MATRIX and found.key in (None, each.matrix_id)
-    ]
+    fitting = (each for each in reversed(matrix_rooms) if found.key in (None, each.matrix_id))
+    own = next(fitting, None) if found.format is Format.MATRIX else None
     return Log(
         room.id,
         found.events,
         found.span,
         found.edits,
         found.redacted,
-        _audience(connection, found, matrix_rooms, own[-1] if own else None),
+        _audience(connection, found, matrix_rooms, own),
         is_live_room=bool(matrix_rooms),
         has_commands=bool(matrix_rooms) or any(who in bots or who.lower() in bots for who in found.senders),
-        awaited=_awaited(connection, own[-1], found.events) if own else (),
+        awaited=_awaited(connection, own, found.events) if own else (),
         numbered_by_line=found.format is Format.IRC,
     )
 
@@ -104,20 +102,20 @@ def _audience(
     found: LoggedRoom,
     matrix_rooms: Sequence[MatrixRoom],
     own: MatrixRoom | None,
-) -> Callable[[MessageEvent], Audience]:
+) -> Callable[[MessageEvent], Readership]:
     if not matrix_rooms:
-        return lambda event: Audience(None, event.visibility or "shared")
+        return lambda event: Readership(None, event.visibility or "shared")
     latest, by_id = matrix_rooms[-1], {each.matrix_id: each for each in matrix_rooms}
     here, unstated, at_least = own or latest, latest.visibility, "world_readable"
     if found.format is Format.MATRIX:
         unstated = strictest(*history.visibilities(connection, here))
         at_least = "joined" if here.encrypted and not found.tells_encryption else at_least
 
-    def audience(event: MessageEvent) -> Audience:
+    def audience(event: MessageEvent) -> Readership:
         visibility = strictest(event.visibility or unstated, at_least)
         if source := by_id.get(event.matrix_id or "", own):
-            return Audience(source.id, visibility)
+            return Readership(source.id, visibility)
         # Another room's history gets no wider an audience than either room gives its own.
-        return Audience(latest.id, strictest(visibility, latest.visibility))
+        return Readership(latest.id, strictest(visibility, latest.visibility))
 
     return audience

@@ -10,7 +10,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from itertools import groupby, islice
-from typing import Any, NamedTuple, TypeVar
+from multiprocessing.process import BaseProcess
+from operator import itemgetter
+from typing import Any, TypeVar
 
 from bot.core.progress import ProgressBar
 from bot.core.services import Services
@@ -32,12 +34,6 @@ _LOOK_SECONDS = 0.2
 _THREADS_AT_ONCE = 40
 _work: Callable[[Any], Any]
 """Set in each worker."""
-
-
-class _Batch(NamedTuple):
-    room_id: RoomId
-    numbers: list[ThreadNumber]
-    messages: int
 
 
 def cores() -> int:
@@ -81,22 +77,22 @@ def index_all(services: Services, throttle: WriteThrottle, jobs: int) -> None:
     with services.database.read() as connection:
         stale = analyses.stale_sizes(connection)
     batches = [
-        _Batch(room_id, [number for _, number, _ in some], sum(size for _, _, size in some))
-        for room_id, of_room in groupby(stale, lambda each: each[0])
+        some
+        for _, of_room in groupby(stale, itemgetter(0))
         for some in chunks(list(of_room), _THREADS_AT_ONCE)
     ]
 
-    def read(batch: _Batch) -> list[Refreshed]:
+    def read(batch: Sequence[tuple[RoomId, ThreadNumber, int]]) -> list[Refreshed]:
         with services.database.read() as connection:
-            rows = threads.numbered(connection, batch.room_id, batch.numbers)
+            rows = threads.numbered(connection, batch[0][0], [number for _, number, _ in batch])
             # A bot that runs beside the import may have read some already.
             return read_threads(connection, services, [row for row in rows if row.stale])
 
     done = 0
-    with ProgressBar("Summarising and indexing", sum(batch.messages for batch in batches)) as bar:
+    with ProgressBar("Summarising and indexing", sum(size for _, _, size in stale)) as bar:
         for batch, results in _run_all(services, read, batches, jobs, lambda: None):
             throttle.write(save_refreshed, results)
-            bar.show(done := done + batch.messages)
+            bar.show(done := done + sum(size for _, _, size in batch))
 
 
 def _run_all(
@@ -150,12 +146,10 @@ def _start(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with, args=[multiprocessing.parent_process()], daemon=True).start()
 
 
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
+def _end_with(parent: BaseProcess) -> None:
     parent.join()
     os._exit(1)
 

@@ -27,9 +27,3 @@ def feed(site):
 def either_feed(either_site):
     with Services(either_site.config) as services:
         yield Feed(services)
-
-
-@pytest.fixture(autouse=True)
-def _keep_priority(monkeypatch):
-    """An import beside a bot lowers its process's priority, which would last for all later tests."""
-    monkeypatch.setattr("bot.history.importing.workers._NICENESS", 0)

@@ -60,7 +60,7 @@ def test_a_name_close_to_a_live_rooms_makes_no_archive(site, feed, name):
 
 def test_imported_history_is_erased_alone_and_can_come_back(either_site, either_feed, monkeypatch):
     site, feed = either_site, either_feed
-    monkeypatch.setattr("bot.cli.maintenance._AT_ONCE", 2)
+    monkeypatch.setattr("bot.cli.maintenance._MESSAGES_AT_ONCE", 2)
     log = earlier(feed, *(start(ADA, f"Is axolotl {number} hungry?") for number in range(3)))
     feed.sync(start(BEN, "Who broke the build?"))
     site.take(log)

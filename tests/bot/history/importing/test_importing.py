@@ -17,7 +17,7 @@ from bot.cli.demo.processes import wait_until
 from bot.core import progress
 from bot.core.services import Services
 from bot.history.importing import storing
-from bot.history.importing.log import Audience, Log
+from bot.history.importing.log import Log, Readership
 from bot.history.importing.throttle import WriteThrottle
 from bot.ingest.events import MessageEvent
 from bot.ingest.folding import Edits
@@ -89,7 +89,7 @@ def test_a_log_fills_the_holes_of_one_that_lacks_some_lines(feed, monkeypatch, l
     room = services.transact(rooms.create)
     for some in ([line for line, keep in zip(whole, kept, strict=False) if keep], whole, whole):
         numbered = [MessageEvent(Message(str(number), *line), line[1]) for number, line in enumerate(some)]
-        span, anyone = (whole[0][0], whole[-1][0]), lambda _: Audience(None, "shared")
+        span, anyone = (whole[0][0], whole[-1][0]), lambda _: Readership(None, "shared")
         log = Log(
             room.id,
             numbered,
