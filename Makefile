@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check
+.PHONY: demo test lint check benchmarks
 
 demo: .venv/demo.installed
 	@$(BIN)/unbraid demo
@@ -17,6 +17,21 @@ lint: .venv/dev.installed .venv/train.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+# Each benchmark at a tiny size, to show that it still runs. These timings mean nothing.
+benchmarks: $(addprefix benchmark-,round_trip split history ingest commands pages search replays)
+
+TINY_round_trip := '--rounds 1 --scale 0.02 rest digests crawler busy gaps import'
+TINY_split := 'speed --size 50 --long-room 100' 'steps --size 50' 'readers --size 100'
+TINY_history := 'import --size 30 --large 0' 'export --size 50'
+TINY_ingest := 'speed --size 1' 'redactions --size 9' 'memory --size 2'
+TINY_commands := '--size 200 --rounds 1'
+TINY_pages := '--size 200 --rounds 1' '--size 200 --rounds 1 --public'
+TINY_search := 'rewordings --size 3' 'speed --size 200 --rounds 2'
+TINY_replays := 'suggestions --size 50' 'catchup --size 1'
+
+benchmark-%: .venv/dev.installed
+	for arguments in $(TINY_$*); do $(BIN)/python -m benchmarks.$* $$arguments || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,59 +1,51 @@
-"""Events a second from sync responses into SQLite, and memory with a thousand active rooms.
-
-python -m benchmarks.ingest speed [EVENTS.jsonl]   # recorded Matrix events, or else invented ones
-python -m benchmarks.ingest memory
-python -m benchmarks.ingest redactions             # a wave of spam is stored, and then redacted
-"""
+"""The way from a sync response into SQLite: its speed, its memory and the cost of redactions."""
 
 import asyncio
 import json
 import random
-import resource
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from importlib import import_module
 from itertools import islice, product
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from benchmarks.synthetic import BOT, USERS, chat
-from bot.core.config import Config
+import click
+
+from benchmarks.common import (
+    BOT,
+    EXISTING,
+    cpu,
+    event,
+    new_database,
+    offline,
+    peak_megabytes,
+    receiver_for,
+    response,
+)
+from benchmarks.filling import append
 from bot.core.json_fields import Json
-from bot.core.services import Services, Signals
 from bot.ingest.events import MessageEvent, read_event
-from bot.matrix.homeserver import Homeserver
 from bot.matrix.receiver import Receiver
 from bot.threads.refresh import read_threads, refresh_all
 from models.threader import HISTORY, thread_log
-from storage import accounts, analyses, messages, rooms, threads
+from storage import analyses, messages
 from storage.database import chunks
-from storage.ids import RoomId
-from storage.messages import StoredMessage
+from storage.ids import MatrixRoomKey, RoomId
+from tests.synthetic import USERS, chat
 
-ROOMS, EVENTS_EACH = 200, 100
+EVENTS_EACH = 100
 
-
-def offline(url: str) -> Services:
-    """A bot that is handed its syncs, and never connects."""
-    matrix = {"homeserver": "http://127.0.0.1:1", "user_id": BOT}
-    services = Services(Config.model_validate({"matrix": matrix, "storage": {"url": url}}))
-    services.transact(lambda connection: accounts.register(connection, BOT, 0))
-    return services
+main = click.Group(help=__doc__)
 
 
-def receiver_for(services: Services) -> Receiver:
-    return Receiver(services, Homeserver(services.config.matrix), None, Signals())
+def store(receiver: Receiver, syncs: Iterable[str]) -> float:
+    """CPU seconds."""
 
+    async def run() -> None:
+        for sync in syncs:
+            await receiver.store(json.loads(sync))
 
-def response(timelines: dict[str, list[Json]]) -> str:
-    joined = {room: {"timeline": {"events": events}} for room, events in timelines.items()}
-    return json.dumps({"next_batch": f"s{time.monotonic_ns()}", "rooms": {"join": joined}})
-
-
-def event(sender: str, kind: str, content: Json, **more: Any) -> Json:
-    made = {"event_id": f"${random.getrandbits(172):043x}", "origin_server_ts": int(time.time() * 1000)}
-    return {**made, "sender": sender, "type": kind, "content": content, **more}
+    return cpu(lambda: asyncio.run(run()))[1]
 
 
 def opening() -> list[Json]:
@@ -88,37 +80,36 @@ def invented(seed: int) -> Iterator[Json]:
             yield event(said.sender, "m.room.message", content | change)
 
 
-async def speed(folder: str, recording: str | None = None) -> None:
+@main.command()
+@click.argument("recording", required=False, type=EXISTING)
+@click.option("--size", default=200, help="Rooms, of 100 events each.")
+def speed(recording: Path | None, size: int) -> None:
+    """Events a second, beside the model alone. They are invented, or a RECORDING in JSON Lines."""
     if recording:
-        lines = map(json.loads, Path(recording).read_text().splitlines())
+        lines = map(json.loads, recording.read_text().splitlines())
         spoken = [raw for raw in lines if "state_key" not in raw]
-        starts = (random.Random(n).randrange(len(spoken) - EVENTS_EACH) for n in range(ROOMS))
+        starts = (random.Random(n).randrange(len(spoken) - EVENTS_EACH) for n in range(size))
         streams = [spoken[start : start + EVENTS_EACH] for start in starts]
     else:
-        streams = [list(islice(invented(n), EVENTS_EACH)) for n in range(ROOMS)]
-    count = ROOMS * EVENTS_EACH
+        streams = [list(islice(invented(n), EVENTS_EACH)) for n in range(size)]
+    count = size * EVENTS_EACH
     for each in (20, 5, 1):
-        with offline(f"sqlite:///{folder}/{each}.db") as services:
+        with offline(new_database()) as services:
             receiver = receiver_for(services)
-            await receiver.store(json.loads(response({f"!{n}": opening() for n in range(ROOMS)})))
+            store(receiver, [response({f"!{n}": opening() for n in range(size)})])
             cuts = range(0, EVENTS_EACH, each)
             syncs = [
-                response({f"!{n}": events[at : at + each] for n, events in enumerate(streams)}) for at in cuts
+                response({f"!{n}": some[at : at + each] for n, some in enumerate(streams)}) for at in cuts
             ]
-            wall, start = time.perf_counter(), time.process_time()
-            for sync in syncs:
-                await receiver.store(json.loads(sync))
-            wall, stored = time.perf_counter() - wall, time.process_time() - start
-            refresh_all(services)
-            settled = time.process_time() - start
-            for events in streams:
-                list(
-                    thread_log(
-                        services.model,
-                        [e.message for e in map(read_event, events) if isinstance(e, MessageEvent)],
-                    )
-                )
-            model = time.process_time() - start - settled
+            began, stored = time.perf_counter(), store(receiver, syncs)
+            wall, settled = time.perf_counter() - began, stored + cpu(refresh_all, services)[1]
+            logs = (
+                [e.message for e in map(read_event, some) if isinstance(e, MessageEvent)] for some in streams
+            )
+            start = time.process_time()
+            for log in logs:
+                list(thread_log(services.model, log))
+            model = time.process_time() - start
         print(
             f"{each:2} events a room in each sync: {count / stored:,.0f} events/s of CPU"
             f" ({count / wall:,.0f} by the clock, {count / settled:,.0f} with thread states),"
@@ -126,17 +117,25 @@ async def speed(folder: str, recording: str | None = None) -> None:
         )
 
 
-async def redactions(folder: str) -> None:
-    for count, each in product((100, 300, 900), (100, 1)):
-        with offline(f"sqlite:///{folder}/spam-{count}-{each}.db") as services:
-            receiver, wave = receiver_for(services), spam(count)
-            await receiver.store(json.loads(response({"!0": opening()})))
-            costs = []
-            for events in (wave, [redaction_of(raw) for raw in wave]):
-                start = time.process_time()
-                for some in chunks(events, each):
-                    await receiver.store(json.loads(response({"!0": list(some)})))
-                costs.append(1000 * (time.process_time() - start) / count)
+@main.command()
+@click.option("--size", default=900, help="Messages in the largest wave.")
+def redactions(size: int) -> None:
+    """Redacting a wave of spam in one thread, beside storing it."""
+    thread = {"msgtype": "m.text", "m.relates_to": {"rel_type": "m.thread", "event_id": "$root"}}
+    for count, each in product((size // 9, size // 3, size), (100, 1)):
+        wave = [
+            event(USERS[1], "m.room.message", thread | {"body": f"Buy cheap coins now, offer {n}!"})
+            for n in range(count)
+        ]
+        undoing = [event(USERS[0], "m.room.redaction", {"redacts": raw["event_id"]}) for raw in wave]
+        with offline(new_database()) as services:
+            store(receiver := receiver_for(services), [response({"!0": opening()})])
+            costs = [
+                1000
+                * store(receiver, (response({"!0": list(some)}) for some in chunks(events, each)))
+                / count
+                for events in (wave, undoing)
+            ]
             with services.database.read() as connection:
                 assert sum(stored.erased for stored in messages.every(connection, RoomId(1))) == count
         print(
@@ -145,56 +144,37 @@ async def redactions(folder: str) -> None:
         )
 
 
-def spam(count: int) -> list[Json]:
-    """Messages of one thread."""
-    thread = {"m.relates_to": {"rel_type": "m.thread", "event_id": "$root"}}
-    contents = ({"msgtype": "m.text", "body": f"Buy cheap coins now, offer {n}!"} for n in range(count))
-    return [event(USERS[1], "m.room.message", content | thread) for content in contents]
-
-
-def redaction_of(raw: Json) -> Json:
-    return event(USERS[0], "m.room.redaction", {"redacts": raw["event_id"]})
-
-
-async def memory(folder: str, active: int = 1000) -> None:
-    import bot.cli.startup.runner  # noqa: F401 - all that a running bot has loaded
-
-    with offline(f"sqlite:///{folder}/memory.db") as services:
+@main.command()
+@click.option("--size", default=1000, help="Active rooms.")
+def memory(size: int) -> None:
+    """Many active rooms, beside none."""
+    import_module("bot.app")  # All that a running bot has loaded.
+    with offline(new_database()) as services:
         receiver = receiver_for(services)
-        for n in range(active):
-            await receiver.store(json.loads(response({f"!{n}": opening()})))
+        for n in range(size):
+            store(receiver, [response({f"!{n}": opening()})])
             with services.database.write() as connection:
-                room = rooms.lock(connection, n + 1)
-                said = enumerate(islice(chat(n, 0, f"$old{n}", USERS[:20]), HISTORY), room.next_position)
-                batch = [
-                    StoredMessage(threaded, at, threaded.message.sender, "shared", n + 1)
-                    for at, threaded in said
-                ]
-                messages.add(connection, batch, "synthetic")
-                threads.grow(connection, batch)
-                counters = {"next_thread": HISTORY, "next_sequence": HISTORY}
-                rooms.change(connection, room.id, next_position=room.next_position + HISTORY, **counters)
+                append(
+                    connection,
+                    RoomId(n + 1),
+                    MatrixRoomKey(n + 1),
+                    islice(chat(n, 0, f"$old{n}", USERS[:20]), HISTORY),
+                )
         # A running bot has both transformers loaded.
         with services.database.read() as connection:
             read_threads(connection, services, analyses.stale(connection, 8))
-        before = _megabytes()
-        for first in range(0, active, 50):
-            timelines = {f"!{n}": list(islice(invented(n), 30)) for n in range(first, first + 50)}
-            await receiver.store(json.loads(response(timelines)))
+        before, groups = peak_megabytes(), chunks(range(size), 50)
+        warm = store(
+            receiver, (response({f"!{n}": list(islice(invented(n), 30)) for n in some}) for some in groups)
+        )
         # The worst order: each room speaks just after its window was dropped.
-        start = time.process_time()
-        for n in range(active):
-            await receiver.store(json.loads(response({f"!{n}": [next(invented(active + n))]})))
-        cold = 1000 * (time.process_time() - start) / active
-        print(f"{active} active rooms, {len(services.threaders)} in memory: peak {_megabytes():.0f} MB")
-        print(f"{before:.0f} MB with no room in memory; {cold:.0f} ms for a message that rebuilds its window")
-
-
-def _megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+        cold = store(receiver, (response({f"!{n}": [next(invented(size + n))]}) for n in range(size)))
+        peak = peak_megabytes()
+        print(f"{size} active rooms, {len(services.threaders)} in memory: peak {peak:.0f} MB,", end=" ")
+        print(f"{peak / before:.2f}× the {before:.0f} MB with no room in memory")
+        print(f"{1000 * cold / size:.0f} ms for a message that rebuilds its window,", end=" ")
+        print(f"{30 * cold / warm:.1f}× a message of a batch")
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        others = {"memory": memory, "redactions": redactions}
-        asyncio.run(speed(scratch, *sys.argv[2:]) if sys.argv[1] == "speed" else others[sys.argv[1]](scratch))
+    main()

@@ -1,40 +1,41 @@
-"""How well search finds questions that are asked again, and how quick it is in a large room.
-
-python -m benchmarks.search rewordings DATA   # DATA holds the corpora that the model card lists
-python -m benchmarks.search speed DATABASE_URL [--messages N]   # an empty database is filled first
-
-`rewordings.jsonl` points to 200 questions, each with a rewording that a language model wrote.
-"""
+"""How well search finds questions that are asked again, and how quick it is in a large room."""
 
 import json
 import random
-import resource
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
 
 import click
+import numpy as np
 
-from benchmarks.ingest import offline
-from benchmarks.synthetic import USERS, WORDS
-from bot.cli.demo.processes import BotProcess
+from benchmarks.common import (
+    EXISTING,
+    Table,
+    config_file,
+    new_database,
+    offline,
+    peak_megabytes,
+    scratch,
+    write_log,
+)
+from benchmarks.filling import large_room
 from bot.core.services import Services
+from bot.history.readers import read_log
 from bot.search.findings import Finding, finding_of
 from bot.search.query import Search
 from bot.threads.views import views_of
 from storage import messages, rooms, speakers
 from storage.browsing import Filter
 from storage.database import Connection
-from storage.ids import RoomId
+from storage.ids import RoomId, ThreadNumber
 from storage.visibility import OPERATOR, Viewer
+from tests.synthetic import USERS, WORDS
 
 _SHOWN = 4
-_ROUNDS = 200
 _YEAR = 365 * 86_400
 
 
@@ -44,63 +45,57 @@ def find(
     """All the work of a search, up to the quotes that it shows."""
     search = Search(connection, services, viewer, wanted)
     matches = search.matches(room_id, _SHOWN)
-    views = views_of(connection, services.analyser, room_id, [each.thread for each in matches], viewer)
-    return [finding_of(views[each.thread], each, search.query.terms) for each in matches]
+    found = {ThreadNumber(each.thread): each for each in matches}
+    views = views_of(connection, services.analyser, room_id, list(found), viewer)
+    return [finding_of(views[number], each, search.query.terms) for number, each in found.items()]
 
 
-@click.group(help=__doc__)
-def main() -> None:
-    pass
+main = click.Group(help=__doc__)
 
 
 @main.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.argument("data", required=False, type=EXISTING)
+@click.option("--size", default=200, help="Questions.")
 @click.option("--keep", type=click.Path(path_type=Path), help="A folder in which the imported rooms stay.")
-def rewordings(data: Path, keep: Path | None) -> None:
-    asked = [
-        json.loads(line) for line in Path(__file__).with_name("rewordings.jsonl").read_text().splitlines()
-    ]
+def rewordings(data: Path | None, size: int, keep: Path | None) -> None:
+    """Model-written rewordings of questions in DATA. Without DATA, invented messages look for themselves."""
+    asked = list(map(json.loads, Path(__file__).with_name("rewordings.jsonl").read_text().splitlines()))
+    if not data:
+        data = (log := write_log(10 * size)).parent
+        asked = [{"file": log.name, "id": each.id, "query": each.text} for each in read_log(str(log))]
     ranks: dict[str, list[int | None]] = {}
-    with tempfile.TemporaryDirectory() as temporary:
-        for file, rows in groupby(sorted(asked, key=lambda row: row["file"]), lambda row: row["file"]):
-            folder = (keep or Path(temporary)) / Path(file).stem
-            url, login = (
-                f"sqlite:///{folder}/room.db",
-                {"homeserver": "http://127.0.0.1:1", "user_id": "@bot:x"},
-            )
-            if not folder.exists():
-                config = BotProcess(folder, matrix=login, storage={"url": url}).config_file
-                command = [sys.executable, "-m", "bot", "import", data / file, "--config", config]
-                subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            with offline(url) as services, services.database.read() as connection:
-                [room] = rooms.every(connection)
-                for row in rows:
-                    wanted = messages.threads_of(connection, room.id, [row["id"]])[row["id"]]
-                    found = find(connection, services, room.id, OPERATOR, Filter(words=row["query"]))
-                    numbers = [each.view.number for each in found]
-                    ranks.setdefault(file, []).append(numbers.index(wanted) if wanted in numbers else None)
-    print("| Room | Questions | First | In four |\n" + "| --- " * 4 + "|")
-    ranks["All"] = [rank for some in ranks.values() for rank in some]
-    for name, own in ranks.items():
-        print(
-            f"| {name} | {len(own)} | {own.count(0) / len(own):.1%} | {1 - own.count(None) / len(own):.1%} |"
-        )
+    for file, rows in groupby(sorted(asked[:size], key=lambda row: row["file"]), lambda row: row["file"]):
+        folder = (keep or scratch()).absolute() / Path(file).stem
+        url = f"sqlite:///{folder}/room.db"
+        if not folder.exists():
+            folder.mkdir(parents=True)
+            command = [sys.executable, "-m", "bot", "import", data / file, "--config", config_file(url)]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        with offline(url) as services, services.database.read() as connection:
+            [room] = rooms.every(connection)
+            for row in rows:
+                wanted = messages.threads_of(connection, room.id, [row["id"]])[row["id"]]
+                found = find(connection, services, room.id, OPERATOR, Filter(words=row["query"]))
+                numbers = [each.view.number for each in found]
+                ranks.setdefault(file, []).append(numbers.index(wanted) if wanted in numbers else None)
+    for name, own in {**ranks, "All": [rank for some in ranks.values() for rank in some]}.items():
+        first, shown = own.count(0) / len(own), 1 - own.count(None) / len(own)
+        print(f"{name}: of {len(own)} questions, {first:.1%} come first and {shown:.1%} in the first four")
 
 
 @main.command()
-@click.argument("url")
-@click.option("--messages", "count", default=1_000_000)
-def speed(url: str, count: int) -> None:
+@click.argument("url", required=False)
+@click.option("--size", default=1_000_000, help="Messages with which an empty database is filled.")
+@click.option("--rounds", default=200)
+def speed(url: str | None, size: int, rounds: int) -> None:
+    """Each kind of query, beside one for rare words."""
     chance = random.Random(1)
 
     def words(some: list[str], k: int) -> str:
         return " ".join(chance.choices(some, k=k))
 
-    with offline(url) as services:
-        if not services.transact(rooms.every):
-            # In a process of its own, so that it does not count towards the memory.
-            subprocess.run([sys.executable, "-m", "benchmarks.synthetic", url, str(count)], check=True)
-        room_id = services.transact(rooms.every)[0].id
+    with offline(url := url or new_database()) as services:
+        room_id = large_room(services.database, url, size).id
         cases: dict[str, Callable[[Connection], Filter]] = {
             "Rare words": lambda _: Filter(words=words(WORDS, 2)),
             "Common words": lambda _: Filter(words=words(WORDS[13:40], 3)),
@@ -121,19 +116,13 @@ def speed(url: str, count: int) -> None:
             return 1000 * (time.perf_counter() - began[0]), 1000 * (time.process_time() - began[1])
 
         print(
-            "The first search, which loads the index: {:.0f} ms, of which {:.0f} ms CPU".format(
-                *timed(cases["Common words"])
-            )
+            "The first search loads the index: {:.0f} ms, {:.0f} of CPU".format(*timed(cases["Common words"]))
         )
-        print("| Query | Median | p95 | p95 of CPU time |\n" + "| --- " * 4 + "|")
+        table = Table()
         for name, case in cases.items():
-            elapsed, cpu = zip(*(timed(case) for _ in range(_ROUNDS)), strict=True)
-            figures = (
-                statistics.median(elapsed),
-                *(statistics.quantiles(each, n=20)[-1] for each in (elapsed, cpu)),
-            )
-            print(f"| {name} | " + " | ".join(f"{each:.0f} ms" for each in figures) + " |")
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6:.0f} MB")
+            elapsed, used = zip(*(timed(case) for _ in range(rounds)), strict=True)
+            table.row(name, elapsed, f"p95 of CPU {np.percentile(used, 95):.0f}")
+    print(f"Peak memory: {peak_megabytes():.0f} MB")
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ def imported_by(folder):
         ("storage", {"nio", "aiohttp", "synapse"}),
         ("migrations", {"nio", "aiohttp", "synapse"}),
         ("bot", {"sqlalchemy", "sqlite3", "psycopg", "torch", "synapse"}),
+        ("tests", {"benchmarks"}),
     ],
 )
 def test_a_layer_imports_no_library_of_another(folder, forbidden):

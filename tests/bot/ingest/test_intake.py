@@ -12,7 +12,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.synthetic import chat
 from bot.core.services import Services
 from bot.core.threaders import Threaders
 from bot.ingest.timeline import SENT_AT
@@ -37,6 +36,7 @@ from tests.bot.ingest.feed import (
     start,
     state,
 )
+from tests.synthetic import chat
 
 
 def failures(feed):

@@ -12,12 +12,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from benchmarks.synthetic import chat
 from bot.cli.demo.processes import wait_until
 from bot.core.json_fields import text_at
 from models.message import Message
 from models.threader import thread_log
 from storage import messages, rooms
+from tests.synthetic import chat
 
 EVENTS, KILLS = (2000, 50) if os.environ.get("UNBRAID_LONG") else (120, 4)
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 import models
-from benchmarks.synthetic import chat
 from bot.cli.demo.processes import BotProcess, free_port
 from tests.bot.matrix.operating import check, run, serving
 from tests.bot.matrix.world import unbraid
+from tests.synthetic import chat
 
 
 def records(result):

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.console import ConsoleProcess
 from bot.cli import unbraid
+from bot.cli.demo.processes import ConsoleProcess
 from bot.threads import access
 from bot.web.query import csrf_token
 from storage import credentials

@@ -7,11 +7,11 @@ import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
 
-from benchmarks.synthetic import chat
 from bot.cli import unbraid
 from bot.web import single_page
 from models.summary import Summariser
 from tests.browser import browser  # noqa: F401
+from tests.synthetic import chat
 
 CHAT = [
     ("ada", "a", "How do I mount a volume in docker?"),

@@ -8,12 +8,12 @@ from itertools import islice
 from click.testing import CliRunner
 from sqlalchemy import text
 
-from benchmarks.synthetic import chat
 from bot.cli import unbraid
 from bot.cli.demo.processes import BotProcess
 from bot.core.config import load_config
 from storage.database import Database
 from tests.bot.ingest.feed import BOT
+from tests.synthetic import chat
 
 YEAR = 365 * 86_400
 

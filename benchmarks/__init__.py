@@ -1,0 +1,1 @@
+"""Timings and replays. Run each as `python -m benchmarks.NAME --help`."""
