@@ -100,6 +100,7 @@ def test_the_catchup_puts_the_readers_threads_first_and_small_talk_last(feed):
 
 
 async def test_a_digest_tells_each_message_once_and_is_not_sent_empty(feed):
+    began = time.time()
     assert "every day at 17:30 (UTC)" in feed.ask(BEN, "!digest daily 17:30")
     assert await digested(feed) == []
     feed.sync(*(start(ADA, f"Topic {n}.") for n in range(12)), start(BEN, "My own words."))
@@ -107,7 +108,7 @@ async def test_a_digest_tells_each_message_once_and_is_not_sent_empty(feed):
     assert len(listed(digest)) == 10 and "2 more threads" in digest and "!digest off" in digest
     assert sorted(listed(digest) + listed(feed.ask(BEN, "!more"))) == list(range(1, 13))
     assert await digested(feed) == []
-    assert 0 < feed.rows("SELECT due FROM digests")[0][0] - time.time() <= DAY
+    assert began < feed.rows("SELECT due FROM digests")[0][0] <= time.time() + DAY
     assert "stopped" in feed.ask(BEN, "!digest off") and feed.rows("SELECT 1 FROM digests") == []
 
 

@@ -49,7 +49,7 @@ async def test_a_repeated_question_gets_the_answer_once_and_the_asker_can_accept
         and post["m.relates_to"]["m.in_reply_to"]["event_id"] == again["event_id"]
     )
     assert await room.suggested() == []
-    assert room.send(react(DAN, post, "✅")) == [] and "2 " in room.ask(DAN, "!unanswered")["body"]
+    assert room.send(react(DAN, post, "✅")) == [] and "\n2 " in room.ask(DAN, "!unanswered")["body"]
     assert "Thread 2 is resolved" in room.send(react(CY, post, "✅\ufe0f"))[0]["body"]
     summary = room.ask(DAN, "!thread 2")["body"]
     assert "resolved" in summary and "Answered in thread 1 by" in summary and "--amend" in summary

@@ -1,5 +1,6 @@
 """Digests and following on a real Synapse."""
 
+import time
 from itertools import count
 
 import pytest
@@ -41,16 +42,18 @@ def subscribed(world, room, person, command):
 
 
 def test_digests_and_notifications_tell_only_what_matrix_shows(bot):
+    # Half a day away, so that no digest falls due by itself during the test.
+    at = time.strftime("%H:%M", time.gmtime(time.time() + 12 * 3600))
     ada, ben, leaver, late = bot.people("Ada", "Ben", "Leaver", "Late")
     room = bot.room(ada, ben, leaver, history="joined")
     question = ada.start_thread(room, "How do I rotate the bluebird logs?")
     number = bot.thread_of(question)
     chats = {person: subscribed(bot, room, person, f"!follow {number}") for person in (ben, leaver)}
     for person, chat in chats.items():
-        assert "every day at 09:00" in body(person.ask(chat, "digest daily"))
+        assert f"every day at {at}" in body(person.ask(chat, f"digest daily {at}"))
     late.join(room)
-    chats[late] = subscribed(bot, room, late, "!digest weekly")
-    assert "every day" in body(bot.admin.ask(room, "!digest daily here"))
+    chats[late] = subscribed(bot, room, late, f"!digest weekly {at}")
+    assert "every day" in body(bot.admin.ask(room, f"!digest daily {at} here"))
     leaver.leave(room)
     ada.start_thread(room, "The wiki has moved.")
     answer = bot.admin.say(room, "Use logrotate for that.", question)
@@ -77,7 +80,7 @@ def test_an_encrypted_rooms_digest_goes_only_to_an_encrypted_chat(bot, device): 
     room = bot.room(ada.person, ben.person, encrypted=True)
     plain = bot.direct_chat(ben.person)
     ada.say(room, "Is the codename still bluebird?")
-    assert "every day" in body(ben.person.ask(plain, "digest daily"))
+    assert "every day at 09:00" in body(ben.person.ask(plain, "digest daily"))
     wait_until(lambda: bot.stored(room), "the message")
     bring_digests_due(bot)
     chat = ben.person.accept_direct_chat()

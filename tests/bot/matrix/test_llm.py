@@ -41,7 +41,7 @@ def llm():
             "url": f"http://127.0.0.1:{server.server_port}/v1",
             "model": "m",
             "api_key": "k",
-            "seconds": 4,
+            "seconds": 10,
         }
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
@@ -67,7 +67,7 @@ def test_a_model_picks_and_writes_and_the_built_in_summary_stands_in(new_world, 
     ben.redact(room, aside)
     wait_until(lambda: not ada.event(room, post["event_id"])["content"], "the post to be redacted")
 
-    for llm.reply, llm.delay in ((REPLY | {"answers": [7]}, 0), (REPLY | {"answers": [1]}, 6)):
+    for llm.reply, llm.delay in ((REPLY | {"answers": [7]}, 0), (REPLY | {"answers": [1]}, 12)):
         assert "enerated" not in everything(ada.ask(room, "!thread 1"))
 
     newcomer.join(room)

@@ -112,17 +112,14 @@ def test_ratings_are_counted_by_day_and_model_and_thumbs_apart(room, chat, moder
     room.rate(old, 1, at=now - 100 * DAY)
     room.rate(old, 2, "mixed", "mixed", at=now - 2 * DAY)
     room.rate(old, 3, at=now - 2 * DAY)
-    room.rate(new, 5)
+    room.rate(new, 5, at=now)
     for thumb in (1, 1, 0):
         room.rate(new, thumb, scale=Scale.USEFUL)
     found = moderator.get(f"{room.api}/satisfaction").json
     assert found["values"] == {"1": 0, "2": 1, "3": 1, "4": 0, "5": 1}
     assert (found["grouping"]["value"], found["useful"]["value"]) == (3.3333, 0.6667)
-    assert [step["grouping"] and step["grouping"]["value"] for step in found["over_time"][-3:]] == [
-        2.5,
-        None,
-        5,
-    ]
+    means = [step["grouping"] and step["grouping"]["value"] for step in found["over_time"]]
+    assert [2.5, None, 5] in (means[-3:], means[-4:-1])  # A new day may have begun since `now`.
     assert [(model, mean["size"]) for model, mean in found["by_model"].items()] == [("new", 1), ("old", 2)]
     assert (found["low_ratings"], found["bad_cases"]["mixed"]["value"]) == (2, 1)
     ever = moderator.get(f"{room.api}/satisfaction", days="all").json
