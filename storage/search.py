@@ -7,21 +7,13 @@ from sqlalchemy import Executable, bindparam, case, func, insert, select, update
 
 from models.search.entry import Entry
 from storage.database import Connection, chunks, rows_among, upsert, values_among
-from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
+from storage.ids import Position, RoomId, ThreadNumber
 from storage.tables import memberships, messages, search_entries, search_stamps, threads
 from storage.threads import Thread, drop_search_entries
-from storage.visibility import Viewer, visible_to
+from storage.visibility import Readership, Viewer, visible_to
 
-
-class Readership(NamedTuple):
-    """With its position, this decides who may see a message."""
-
-    matrix_room_id: MatrixRoomKey | None
-    history: str | None
-    """None for a thread whose messages differ in either."""
-
-
-MIXED = Readership(None, None)
+MIXED = Readership(None, "")
+"""That of a thread whose messages differ in either. It is stored as null."""
 
 
 class IndexedThread(NamedTuple):
@@ -64,7 +56,12 @@ def save(connection: Connection, room_id: RoomId, indexed: Mapping[ThreadNumber,
     counting = upsert(connection, search_stamps).values(room_id=room_id, **last)
     connection.execute(counting.on_conflict_do_update(index_elements=[search_stamps.c.room_id], set_=last))
     if rows := [
-        {"room_id": room_id, **entry._asdict(), **each.audience._asdict()}
+        {
+            "room_id": room_id,
+            **entry._asdict(),
+            **each.audience._asdict(),
+            "history": each.audience.history or None,
+        }
         for each in indexed.values()
         for entry in each.entries
     ]:
@@ -131,7 +128,9 @@ def _load(connection: Connection, query: Executable, **parameters: int) -> list[
     found: dict[int, StoredThread] = {}
     for row in connection.execute(query, parameters):
         if (thread := found.get(row[0])) is None:
-            thread = found[row[0]] = StoredThread(row[0], row[1], row[2], row[3], Readership(*row[4:6]), [])
+            thread = found[row[0]] = StoredThread(
+                row[0], row[1], row[2], row[3], Readership(row[4], row[5] or ""), []
+            )
         if row[6] is not None:
             thread.entries.append(Entry(*row[6:]))
     return list(found.values())

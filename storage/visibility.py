@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 from enum import Enum
-from typing import Final
+from typing import Final, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, bindparam, exists, or_, select, true
 
 from storage.database import Connection, chunks
-from storage.ids import Position
+from storage.ids import MatrixRoomKey, Position
 from storage.rooms import MatrixRoom
 from storage.tables import members, memberships, messages
 
@@ -22,6 +22,13 @@ PUBLIC: Final = "the public"
 """The viewer of the public archive. It is no user id, so it has never been in any room."""
 Viewer = str | Operator
 """A Matrix user id, `PUBLIC` or `OPERATOR`."""
+
+
+class Readership(NamedTuple):
+    """With its position, this decides who may see a message."""
+
+    matrix_room_id: MatrixRoomKey | None
+    history: str
 
 
 def user_id_of(viewer: Viewer) -> str | None:

@@ -13,8 +13,8 @@ from models.search.segment import Mask, Segment
 from storage import search
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
-from storage.search import Readership, StoredThread
-from storage.visibility import OPERATOR, Viewer
+from storage.search import StoredThread
+from storage.visibility import OPERATOR, Readership, Viewer
 
 TIDY_SECONDS = 20
 """What was erased is found no more at once, and leaves memory within this time."""

@@ -18,9 +18,9 @@ from storage.analyses import Refreshed, StoredAnalysis
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
-from storage.search import IndexedThread, Readership
+from storage.search import IndexedThread
 from storage.threads import Thread
-from storage.visibility import OPERATOR
+from storage.visibility import OPERATOR, Readership
 
 _AT_ONCE = 10
 _AT_ONCE_IN_BULK = 100

@@ -10,7 +10,7 @@ from bot.core.json_fields import Json, id_at, list_at, object_at
 from bot.core.progress import ProgressBar
 from bot.core.services import Services
 from bot.history.importing import paging, targets
-from bot.history.importing.log import ImportCounts, Log, Readership, outcome
+from bot.history.importing.log import ImportCounts, Log, outcome
 from bot.history.importing.paging import Checkpoint, Page, request_with_retries
 from bot.history.importing.storing import Import
 from bot.history.importing.throttle import WriteThrottle
@@ -24,6 +24,7 @@ from storage.database import Connection
 from storage.people import Presence
 from storage.room_values import MatrixRoomValues
 from storage.rooms import MatrixRoom, Mode, Room
+from storage.visibility import Readership
 
 CLOSED = "The homeserver does not show {room} to the bot ({refusal}). Invite the bot to it."
 EARLIER_CLOSED = (

@@ -3,21 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from bot.ingest.events import MessageEvent
 from bot.ingest.folding import Edits
 from bot.ingest.policy import SkipReason
 from models.text import counted, printable_line
-from storage.ids import MatrixRoomKey, RoomId
+from storage.ids import RoomId
 from storage.rooms import Room
-
-
-class Readership(NamedTuple):
-    """Who may see a message: the members of a Matrix room, by a history visibility."""
-
-    matrix_room_id: MatrixRoomKey | None
-    visibility: str
+from storage.visibility import Readership
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bot.core.config import Config
 from bot.core.json_fields import id_at
-from bot.history.importing.log import Log, Readership
+from bot.history.importing.log import Log
 from bot.history.readers.parts import Format
 from bot.history.readers.rooms import LoggedRoom
 from bot.ingest.events import MessageEvent
@@ -20,6 +20,7 @@ from storage import accounts, history, inbox, rooms
 from storage.database import Connection
 from storage.room_values import strictest
 from storage.rooms import MatrixRoom, Room
+from storage.visibility import Readership
 
 _PLATFORM_ID = re.compile(r"!\S+|[0-9a-f]{24}")
 """Matrix's and Gitter's room ids. An archive keeps one as its alias, since two rooms can share a name."""

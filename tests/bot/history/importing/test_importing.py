@@ -17,12 +17,13 @@ from bot.cli.demo.processes import wait_until
 from bot.core import progress
 from bot.core.services import Services
 from bot.history.importing import storing
-from bot.history.importing.log import Log, Readership
+from bot.history.importing.log import Log
 from bot.history.importing.throttle import WriteThrottle
 from bot.ingest.events import MessageEvent
 from bot.ingest.folding import Edits
 from models.message import Message
 from storage import messages, rooms
+from storage.visibility import Readership
 from tests.bot.history.importing.site import YEAR, Site, as_lines, invented, run, said
 
 pytestmark = pytest.mark.slow
