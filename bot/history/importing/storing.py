@@ -94,7 +94,7 @@ class Import:
 
         def add_alias(recorder: Recorder, alias: tuple[MessageEvent, Position]) -> None:
             event, position = alias
-            recorder.add_alias(position, replace(event, visibility=log.audience(event).visibility))
+            recorder.add_alias(position, replace(event, visibility=log.audience(event).history))
             if event.message.id in policy.excluded:
                 recorder.redact(event.message.id)
 
