@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import secrets
 import sqlite3
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
@@ -31,7 +33,7 @@ Upsert = sqlite.Insert | postgresql.Insert
 AMONG: ColumnElement[Any] = sqlalchemy.bindparam("among", expanding=True)
 """The list in a prebuilt statement that `in_chunks` runs."""
 
-_Query = Select[*tuple[Any, ...]] | ReturningDelete[Any]
+_Query = Select[*tuple[Any, ...]] | ReturningDelete[*tuple[Any, ...]]
 T = TypeVar("T")
 
 _BUSY_SECONDS = 30
@@ -68,6 +70,10 @@ class Database:
         self._reader = self._engine("BEGIN")
         self._writer = self._engine("BEGIN IMMEDIATE")
         self._claim: int | None = None
+        self._descriptor: int | None = None
+        self.token = secrets.token_hex(8)
+        self.erased: deque[tuple[float, bytes]] = deque()
+        """What `storage.scrub` has yet to look for in SQLite's file, with the time of its erasure."""
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction(self._reader)
@@ -168,19 +174,26 @@ class Database:
         finally:
             pooled.close()
 
+    def descriptor(self) -> int:
+        """For reading SQLite's file. It stays open, since closing it would free this process's locks."""
+        assert self.file
+        if self._descriptor is None:
+            self._descriptor = os.open(self.file, os.O_RDONLY)
+        return self._descriptor
+
     def close(self) -> None:
         self._reader.dispose()
         self._writer.dispose()
-        if self._claim is not None:
-            os.close(self._claim)
-            self._claim = None
+        for descriptor in filter(None, (self._claim, self._descriptor)):
+            os.close(descriptor)
+        self._claim = self._descriptor = None
 
     @contextmanager
     def _transaction(self, engine: Engine, replayable: bool = False) -> Iterator[Connection]:
         with (
             self._outages(),
             engine.connect() as connection,
-            connection.execution_options(replayable=replayable).begin(),
+            connection.execution_options(replayable=replayable, database=self).begin(),
         ):
             yield connection
 

@@ -19,11 +19,11 @@ from storage import (
     threads,
     titles,
 )
-from storage.database import Connection, chunks, values_among
+from storage.database import Connection, chunks, rows_among
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import ORIGINAL, positions_where
 from storage.tables import analyses as analysis_rows
-from storage.tables import askers, edits, messages, post_messages, sentences, votes
+from storage.tables import askers, edits, messages, post_messages, search_entries, sentences, votes
 from storage.tables import threads as thread_rows
 
 MASK = "erased-"
@@ -45,12 +45,15 @@ def erase_messages(
 
 def erase_edits(connection: Connection, room_id: RoomId, event_ids: Sequence[str]) -> set[Position]:
     """Delete edits, and withdraw the posts that may quote them. Returns the messages that they changed."""
-    removal = delete(edits).where(rooms.within(room_id, edits.c.position), edits.c.time != ORIGINAL)
-    if positions := values_among(
-        connection, removal.returning(edits.c.position), edits.c.event_id, event_ids
-    ):
+    found = delete(edits).where(rooms.within(room_id, edits.c.position), edits.c.time != ORIGINAL)
+    erased = rows_among(
+        connection, found.returning(edits.c.position, edits.c.text), edits.c.event_id, event_ids
+    )
+    if positions := {row.position for row in erased}:
         posts.withdraw_quoting(connection, positions)
-        scrub.request(connection)
+        scrub.request(
+            connection, [*(row.text for row in erased), *_words_of(connection, room_id, list(positions))]
+        )
     return positions
 
 
@@ -138,6 +141,7 @@ def _empty(
     changed: set[ThreadNumber] = set()
     nothing = {"erased": True, "text": "", "name": "", "mentions": [], "addressees": []}
     for some in chunks(sorted(positions)):
+        scrub.request(connection, _words_of(connection, room_id, some))
         emptying = update(messages).where(_m.position.in_(some)).values(**nothing, **masks)
         changed.update(connection.scalars(emptying.returning(_m.thread)))
         for table in (edits, sentences):
@@ -147,4 +151,14 @@ def _empty(
     titles.forget_quoting(connection, room_id, positions)
     corrections.drop_reopened(connection, room_id, positions)
     rooms.revise(connection, room_id)
-    scrub.request(connection)
+
+
+def _words_of(connection: Connection, room_id: RoomId, positions: Sequence[Position]) -> list[str | bytes]:
+    """Every version of these messages, and what search made of the exchanges that they are part of."""
+    these, entry = _m.position.in_(positions), search_entries.c
+    texts = select(_m.text).where(these).union(select(edits.c.text).where(edits.c.position.in_(positions)))
+    indexed = select(entry.terms, entry.vector).where(
+        entry.room_id == room_id, these, entry.thread == _m.thread
+    )
+    indexed = indexed.where(_m.time.between(entry.first_time, entry.last_time))
+    return [*connection.scalars(texts), *(each for row in connection.execute(indexed) for each in row)]

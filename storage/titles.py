@@ -72,7 +72,7 @@ def forget_given(connection: Connection, rename: Correction) -> None:
     moved = select(corrected_messages.c.position).join(corrections)
     moved = moved.where(_c.room_id == room_id, _c.thread.in_(holders) | _c.target.in_(holders))
     posts.withdraw_quoting(connection, connection.scalars(shown.union(moved)).all(), since=rename.time)
-    scrub.request(connection)
+    scrub.request(connection, [title])
 
 
 def _by_thread(
@@ -94,6 +94,7 @@ def _clear(connection: Connection, room_id: RoomId, number: ThreadNumber, title:
     current = update(threads).where(_t.room_id == room_id, _t.number == number, _t.given_title == title)
     if connection.execute(current.values(given_title=None, revision=_t.revision + 1)).rowcount:
         drop_search_entries(connection, room_id, [number])
+    scrub.request(connection, [title])
     of_room = _set.correction_id.in_(select(_c.id).where(_c.room_id == room_id))
     record = update(corrected_settings).where(of_room, _set.thread == number, _set.name == TITLE)
     for column in (_set.old, _set.new):

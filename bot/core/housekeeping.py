@@ -6,7 +6,7 @@ import time
 from bot.core.services import Services
 from models.text import DAY
 from storage import erasure, inbox, rooms, scrub
-from storage.database import Connection, Unavailable
+from storage.database import Connection
 
 SCRUB_SECONDS = 35
 """With the time that a scrub takes, erased text is off the disk within a minute."""
@@ -17,13 +17,8 @@ _AT_ONCE = 200
 
 
 async def scrub_disk(services: Services) -> float:
-    """A scrub rewrites the whole file, so erasures that come close together share one."""
-    try:
-        scrubbed = await services.on_worker(scrub.scrub, services.database)
-    except Unavailable:
-        # Each try is as costly as a scrub.
-        await asyncio.sleep(SCRUB_SECONDS / 4)
-        raise
+    """A scrub reads the whole file, so erasures that come close together share one."""
+    scrubbed = await asyncio.to_thread(scrub.scrub, services.database)
     return SCRUB_SECONDS if scrubbed else _TICK_SECONDS
 
 

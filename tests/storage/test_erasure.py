@@ -151,3 +151,42 @@ def test_a_backup_is_whole_private_and_free_of_erased_text(sqlite, tmp_path):
     with pytest.raises(UnbraidError, match="Name a new file"):
         scrub.back_up(sqlite, copy)
     assert copy.exists()
+
+
+@pytest.mark.slow
+def test_the_file_is_rewritten_only_where_a_copy_is_left(sqlite, tmp_path, monkeypatch):
+    chance, secrets, found, is_left = random.Random(2), {}, [], scrub._is_left
+    monkeypatch.setattr(scrub, "_is_left", lambda *given: found.append(is_left(*given)) or found[-1])
+    with sqlite.write() as connection:
+        room_ids = [rooms.create(connection).id for _ in range(5)]
+    for _ in range(50):
+        with sqlite.write() as connection:
+            for _ in range(40):
+                words = "".join(chance.choices("bcdfghjklmnpqrtvwxz", k=chance.randint(12, 300)))
+                secrets[add_message(connection, chance.choice(room_ids), words)] = words
+            gone = {at: secrets.pop(at) for at in chance.sample(list(secrets), chance.choice([1, 40]))}
+            for position in gone:
+                erasure.erase_messages(connection, rooms.room_at(position), [position])
+        assert scrub.scrub(sqlite) and not sqlite.erased
+        data = on_disk(tmp_path)
+        pieces = [words[at : at + 8] for words in gone.values() for at in range(0, len(words) - 8, 8)]
+        assert [piece for piece in pieces if piece.encode() in data] == []
+    assert 0 < sum(found) < len(found) / 2
+
+
+def test_what_another_process_erased_is_rewritten_and_a_reader_adds_no_copy_to_the_log(
+    sqlite, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(scrub, "_READERS_MILLISECONDS", 1)
+    monkeypatch.setattr(scrub, "_is_left", None)
+    with closing(Database("sqlite:///unbraid.db", tmp_path)) as other, other.read() as reader:
+        rooms.every(reader)
+        with other.write() as connection:
+            room = rooms.create(connection)
+            erasure.erase_messages(connection, room.id, [add_message(connection, room.id, "xylophone")])
+        size = (tmp_path / "unbraid.db-wal").stat().st_size
+        for _ in range(3):
+            with pytest.raises(Unavailable):
+                scrub.scrub(sqlite)
+        assert (tmp_path / "unbraid.db-wal").stat().st_size == size
+    assert scrub.scrub(sqlite) and b"xylophon" not in on_disk(tmp_path)
