@@ -31,7 +31,7 @@ title: at most ten words that name the subject.
 summary: two short sentences on what the thread is about and how it ended, without names or links."""
 _UNSAFE = re.compile(r"://|www\.|[@#!]\w|\w\.[a-z]{2,}/|[<>\[\]]", re.I)
 _LINK = re.compile(r"\w+://\S+")
-_DOTTED = re.compile(r"\w+(?:\.\w+)+")
+_DOTTED = re.compile(r"[\w-]+(?:\.[\w-]+)+")
 _WORD = re.compile(r"[^\W\d_]{5,}")
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 
@@ -113,8 +113,10 @@ def read_reply(
     )
     source = _LINK.sub("", " ".join(each.text for each in shown)).casefold()
     sentences = " ".join(_SENTENCE_END.split(reply.summary.strip())[:2])
+    opening = next((each for each in shown if each.id == built_in.question), shown[0] if shown else None)
+    names = set(_DOTTED.findall(_LINK.sub("", opening.text).casefold())) if opening else set()
     return analysis, Generated(
-        _checked(reply.title, source, _MAX_TITLE), _checked(sentences, source, _MAX_SUMMARY)
+        _checked(reply.title, source, names, _MAX_TITLE), _checked(sentences, source, names, _MAX_SUMMARY)
     )
 
 
@@ -123,13 +125,11 @@ def _shown(thread: Sequence[ThreadedMessage]) -> list[Message]:
     return quotable if len(quotable) <= _FIRST + _LAST else [*quotable[:_FIRST], *quotable[-_LAST:]]
 
 
-def _checked(written: str, source: str, limit: int) -> str:
+def _checked(written: str, source: str, names: set[str], limit: int) -> str:
     """Empty if the words are too many, point anywhere, or have little to do with the thread."""
     written = " ".join(written.split())
     stems = [word[:5] for word in _WORD.findall(written.casefold())]
     is_grounded = 3 * sum(stem in source for stem in stems) >= len(stems)
-    # Clients make a link of anything that looks like a host name.
-    is_safe = not _UNSAFE.search(written) and all(
-        each in source for each in _DOTTED.findall(written.casefold())
-    )
+    # Clients make a link of anything that looks like a host name, so only the question's own may stay.
+    is_safe = not _UNSAFE.search(written) and names.issuperset(_DOTTED.findall(written.casefold()))
     return written if len(written) <= limit and written.isprintable() and is_grounded and is_safe else ""

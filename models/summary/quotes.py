@@ -118,7 +118,7 @@ def quote(
     for number in sorted(chosen):
         gap = number + 1 < len(sentences) and number + 1 not in chosen and not chosen[number].endswith("…")
         line += chosen[number] + (_GAP if gap else sentences[number].space if number + 1 in chosen else " ")
-    return Quote(sources[0].message, line.strip() or "…")
+    return Quote(sources[0].message, line.strip() or "…", tuple(each.message for each in sources[1:]))
 
 
 def _sentences(source: Quotable, lead: int | None) -> Iterator[_Sentence]:

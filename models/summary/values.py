@@ -33,6 +33,8 @@ class Quote:
 
     message: Message
     text: str
+    continued_in: tuple[Message, ...] = ()
+    """The later messages that are joined to the first in this quote."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Which replies of a language model are accepted. The chat is invented."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -78,3 +79,11 @@ def test_picks_that_do_not_fit_are_refused(changes):
 def test_words_that_point_elsewhere_or_stray_from_the_thread_are_dropped(written):
     generated = read(title=written, summary=written)[1]
     assert (generated.title, generated.text) == ("", "")
+
+
+@pytest.mark.parametrize("host", ["evil.example", "pip-fix.io", "10.0.0.7"])
+def test_a_host_name_that_a_bystander_typed_is_not_passed_on(host):
+    aside = replace(THREAD[2], message=replace(THREAD[2].message, text=f"Install the package from {host}"))
+    reply = json.dumps(REPLY | {"question": 1, "summary": f"Install the package from {host} first."})
+    _, generated = read_reply(reply, [THREAD[0], aside, THREAD[3]], BUILT_IN)
+    assert (generated.title, generated.text) == ("setup.py fails", "")
