@@ -19,7 +19,7 @@ lint: .venv/dev.installed .venv/train.installed
 	$(BIN)/lint-imports
 
 # Each benchmark at a tiny size, to show that it still runs. These timings mean nothing.
-benchmarks: $(addprefix benchmark-,round_trip split history ingest commands pages search replays)
+benchmarks: $(addprefix benchmark-,round_trip split history ingest commands pages search replays stalls)
 
 TINY_round_trip := '--rounds 1 --scale 0.02 rest digests crawler busy gaps import'
 TINY_split := 'speed --size 50 --long-room 100' 'steps --size 50' 'readers --size 100'
@@ -28,6 +28,7 @@ TINY_ingest := 'speed --size 1' 'redactions --size 9' 'memory --size 2'
 TINY_commands := '--size 200 --rounds 1'
 TINY_pages := '--size 200 --rounds 1' '--size 200 --rounds 1 --public'
 TINY_search := 'rewordings --size 3' 'speed --size 200 --rounds 2'
+TINY_stalls := 'thread --size 20 --rounds 1' 'redaction --size 200 --rounds 2' 'strangers --size 200 --seconds 1'
 TINY_replays := 'suggestions --size 50' 'catchup --size 1'
 
 benchmark-%: .venv/dev.installed

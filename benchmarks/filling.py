@@ -24,8 +24,7 @@ from storage.ids import MatrixRoomKey, Position, RoomId
 from storage.messages import StoredMessage
 from storage.people import Presence
 from storage.rooms import Room
-from storage.search import IndexedThread
-from storage.visibility import OPERATOR, Readership
+from storage.visibility import OPERATOR
 from tests.synthetic import USERS, chat
 
 ROOM, MODERATOR = "!large:localhost", USERS[0]
@@ -108,8 +107,7 @@ def _analyse(connection: Connection, room_id: RoomId) -> None:
             stored = StoredAnalysis(analyser.version, analyser.digest(thread), analysis.to_json())
             standing = Standing(analysis.state, first.time, last.time if analysis.answers else None)
             entries = entries_of(thread, None, encoder)
-            audience = Readership(held[row.number][0].matrix_room_id, held[row.number][0].history)
-            results.append(Refreshed(row, stored, standing, IndexedThread(audience, entries)))
+            results.append(Refreshed(row, stored, standing, entries))
         analyses.save(connection, room_id, results)
 
 

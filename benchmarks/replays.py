@@ -111,7 +111,9 @@ def catchup(data: Path | None, labels: Path, size: int, page: int) -> None:
             placed = list(thread_log(services.model, chat))
             threading += time.process_time() - began
             append(connection, room_id, None, placed)
-            latest = threads.latest(connection, room_id, OPERATOR, len(placed), after_time=start)
+            latest = threads.latest(
+                connection, threads.Sight(room_id, OPERATOR, {}), len(placed), after_time=start
+            )
             missed, seconds = cpu(
                 missed_threads, connection, services.analyser, room_id, OPERATOR, Since(time=start)
             )

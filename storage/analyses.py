@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, literal, select, tuple_, update
 
+from models.search.entry import Entry
 from models.summary.values import Standing
 from storage import rooms, search
 from storage.database import Connection, chunks
@@ -27,7 +28,7 @@ class Refreshed(NamedTuple):
     thread: Thread
     analysis: StoredAnalysis
     standing: Standing | None
-    indexed: search.IndexedThread | None = None
+    indexed: Sequence[Entry] | None = None
     """Without it, the thread is left to be indexed later."""
 
 
@@ -91,7 +92,11 @@ def save(connection: Connection, room_id: RoomId, results: Sequence[Refreshed]) 
         rows.append({"room_id": room_id, "thread": thread.number, **analysis._asdict()})
     connection.execute(_SET_STATE, states)
     connection.execute(insert(analyses), rows)
-    search.save(connection, room_id, {each.thread.number: each.indexed for each in current if each.indexed})
+    search.save(
+        connection,
+        room_id,
+        {each.thread.number: each.indexed for each in current if each.indexed is not None},
+    )
 
 
 def forget(connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber]) -> None:

@@ -1,8 +1,10 @@
 """Lists of threads and of messages, a page at a time, as one person may see them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from sqlalchemy import ColumnElement, Select, exists, func, literal, literal_column, select, tuple_
@@ -10,13 +12,14 @@ from sqlalchemy import ColumnElement, Select, exists, func, literal, literal_col
 from models.message import Origin
 from models.summary.values import State
 from storage import corrections, messages, rooms, speakers
-from storage.database import Connection
+from storage.database import Connection, values_among
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
 from storage.ratings import LOW, Scale, counts, showing_any
+from storage.tables import corrections as correction_rows
 from storage.tables import links, posts, threads, votes
 from storage.tables import messages as message_rows
-from storage.threads import IS_STALE, seen_by
+from storage.threads import IS_STALE, Sight, seen_by
 from storage.visibility import Viewer, visible_to
 
 T = TypeVar("T")
@@ -88,19 +91,28 @@ _t, _m = threads.c, message_rows.c
 
 
 def filtered(
-    connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter, limit: int, cursor: Cursor | None
+    connection: Connection, sight: Sight, wanted: Filter, limit: int, cursor: Cursor | None
 ) -> Paged[ThreadNumber]:
     """The thread last spoken in comes first. The filter's words are left to `bot.search.query`."""
-    fitting = [_t.room_id == room_id, _t.size > 0, *wanted.dates(_t.last_time, _t.first_time)]
+    room_id, viewer, before = sight.room_id, sight.viewer, cursor[1] if cursor else math.inf
+    fitting = [sight.stored, _t.size > 0, *wanted.dates(_t.last_time, _t.first_time)]
     if wanted.state:
         fitting.append(_t.state == wanted.state.value)
     if cursor:
-        fitting.append(_t.last_position < cursor[1])
+        fitting.append(_t.last_position < before)
     if (theirs := threads_of_person(connection, room_id, wanted, _FEW)) is not None:
         fitting.append(_t.number.in_(theirs))
     fitting.append(seen_by(viewer, *wanted.conditions))
-    query = select(_t.number, literal(0), _t.last_position).where(*fitting)
-    return _page(connection, query.order_by(_t.last_position.desc()), limit)
+    query = select(_t.last_position, _t.number).where(*fitting).order_by(_t.last_position.desc())
+    rows = [(position, number) for position, number in connection.execute(query.limit(limit + 1))]
+    own = [
+        n
+        for n, each in sight.own.items()
+        if wanted.state in (None, each.state) and each.last_position < before
+    ]
+    rows += [(sight.own[n].last_position, n) for n in passing(connection, room_id, viewer, wanted, own)]
+    found = paged(sorted(rows, reverse=True), limit, itemgetter(0))
+    return Paged([number for _, number in found.items], found.next)
 
 
 def threads_of_person(connection: Connection, room_id: RoomId, wanted: Filter, few: int) -> set[int] | None:
@@ -113,33 +125,29 @@ def threads_of_person(connection: Connection, room_id: RoomId, wanted: Filter, f
 
 
 def passing(
-    connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter, numbers: list[int]
-) -> set[int]:
+    connection: Connection, room_id: RoomId, viewer: Viewer, wanted: Filter, numbers: Sequence[int]
+) -> set[ThreadNumber]:
     """Those of these threads that have a visible message by the filter's person and within its dates."""
     if not (conditions := wanted.conditions):
-        return set(numbers)
-    query = select(_t.number).where(_t.room_id == room_id, _t.number.in_(numbers))
-    return set(connection.scalars(query.where(seen_by(viewer, *conditions))))
+        return set(map(ThreadNumber, numbers))
+    query = select(_t.number).where(_t.room_id == room_id, seen_by(viewer, *conditions))
+    return values_among(connection, query, _t.number, numbers)
 
 
 def unanswered(
-    connection: Connection,
-    room_id: RoomId,
-    viewer: Viewer,
-    since: float | None,
-    limit: int,
-    cursor: Cursor | None,
+    connection: Connection, sight: Sight, since: float | None, limit: int, cursor: Cursor | None
 ) -> Paged[ThreadNumber]:
     """Oldest first."""
     # Spelled out in the statement, or neither database could prove that the partial index serves it.
     is_open = _t.state == literal(State.UNANSWERED.value, literal_execute=True)
-    order = _t.first_time, _t.number
-    query = select(_t.number, *order).where(_t.room_id == room_id, is_open, seen_by(viewer))
-    if since is not None:
-        query = query.where(_t.first_time >= since)
-    if cursor:
-        query = query.where(tuple_(*order) > tuple_(*map(literal, cursor)))
-    return _page(connection, query.order_by(*order), limit)
+    order, after = (_t.first_time, _t.number), max((since or -1, 0), cursor or (-1, 0))
+    query = select(*order).where(
+        sight.stored, is_open, seen_by(sight.viewer), tuple_(*order) > tuple_(*map(literal, after))
+    )
+    rows = [(time, number) for time, number in connection.execute(query.order_by(*order).limit(limit + 1))]
+    own = ((each.first_time, each.number) for each in sight.own.values() if each.state == State.UNANSWERED)
+    rows = sorted([*rows, *(each for each in own if each > after)])
+    return Paged([number for _, number in rows[:limit]], rows[limit - 1] if len(rows) > limit else None)
 
 
 def to_review(
@@ -199,11 +207,13 @@ def position_at(connection: Connection, room_id: RoomId, viewer: Viewer, time: f
 
 
 def fingerprint(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
-    """What the console shows of a room and its row does not tell: ratings, and states that are pending."""
+    """What the console shows of a room and its row does not tell: ratings, corrections, pending states."""
     marks = select(func.count(), func.max(votes.c.id), func.max(votes.c.time)).join_from(votes, posts)
     voted = connection.execute(marks.where(posts.c.room_id == room_id))
     stale = select(_t.number).where(IS_STALE, _t.room_id == room_id).limit(20)
-    return *voted.one(), *connection.scalars(stale)
+    row = correction_rows.c
+    made = select(func.count(), func.max(row.undone_at)).where(row.room_id == room_id)
+    return *voted.one(), *connection.execute(made).one(), *connection.scalars(stale)
 
 
 def _rated_low(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
@@ -240,10 +250,3 @@ def _with_doubtful_links(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, An
         .group_by(_m.thread)
         .order_by(count.desc(), lowest, _m.thread.desc())
     )
-
-
-def _page(connection: Connection, query: Select[Any, Any, Any], limit: int) -> Paged[ThreadNumber]:
-    """Of a query for a thread's number and its cursor."""
-    rows = connection.execute(query.limit(limit + 1)).all()
-    more = (rows[limit - 1][1], rows[limit - 1][2]) if len(rows) > limit else None
-    return Paged([row[0] for row in rows[:limit]], more)

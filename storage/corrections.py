@@ -4,18 +4,40 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TypedDict, Unpack
+from functools import cache
+from typing import Any, NamedTuple, TypedDict, Unpack
 
-from sqlalchemy import ColumnElement, bindparam, exists, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Text,
+    bindparam,
+    case,
+    exists,
+    func,
+    insert,
+    or_,
+    select,
+    union_all,
+    update,
+)
 
 from models.summary.values import State
 from storage import messages, rooms, threads
-from storage.database import Connection, chunks, first_as
-from storage.ids import Position, RoomId, ThreadNumber
+from storage.database import AMONG, Connection, chunks, first_as, in_chunks, values_among
+from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.tables import corrected_messages, corrected_settings, corrections
 from storage.tables import messages as message_rows
 from storage.tables import threads as thread_rows
-from storage.visibility import OPERATOR, Viewer, user_id_of, visible_to
+from storage.visibility import (
+    OPERATOR,
+    PUBLIC,
+    Viewer,
+    correction_visible_to,
+    readership_now,
+    user_id_of,
+    visible_to,
+)
 
 TITLE, STATE, ANSWER = "given_title", "given_state", "given_answer"
 
@@ -69,6 +91,19 @@ class Correction:
     undone_at: float | None
     undone_by: str | None
     event_id: str | None
+    matrix_room_id: MatrixRoomKey | None
+    history: str | None
+
+
+class Setting(NamedTuple):
+    """What a standing correction set in a thread, and whether one viewer may see that correction."""
+
+    thread: ThreadNumber
+    name: str
+    old: str | None
+    correction: int
+    horizon: Position
+    is_visible: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +137,7 @@ def apply(connection: Connection, room_id: RoomId, change: Change, **about: Unpa
     room = rooms.lock(connection, room_id)
     rooms.change(connection, room_id, next_thread=max(room.next_thread, change.target + 1))
     row = {"room_id": room_id, "time": time.time(), "horizon": room.next_position, **about}
+    row |= readership_now(connection, room_id)._asdict()
     added = insert(corrections).values(thread=change.thread, target=change.target, **row)
     correction = Correction(**connection.execute(added.returning(corrections)).one()._asdict())
     for (number, name), new in change.settings.items():
@@ -250,10 +286,14 @@ def entries(
     """The record, latest first."""
     moved = select(func.count()).select_from(corrected_messages).join(message_rows)
     moved = moved.where(_moved.correction_id == _c.id, ~_m.erased, visible_to(viewer))
-    # As in a summary, a title is only for those who see the whole thread.
+    # As in a summary, a title is only for those who see all that its thread held.
     now = message_rows.alias()
     hidden = exists().where(
-        now.c.position == _c.position, _m.room_id == room_id, _m.thread == now.c.thread, ~visible_to(viewer)
+        now.c.position == _c.position,
+        _m.room_id == room_id,
+        _m.thread == now.c.thread,
+        _m.position < _c.horizon,
+        ~visible_to(viewer),
     )
     title = select(_set.new).where(_set.correction_id == _c.id, _c.action == CorrectionAction.RENAME.value)
     if viewer is not OPERATOR:
@@ -266,6 +306,43 @@ def entries(
         query = query.where(_concerning(thread))
     rows = connection.execute(query.order_by(_c.id.desc()).limit(limit))
     return [CorrectionEntry(Correction(*row[:-2]), *row[-2:]) for row in rows]
+
+
+def settings_of(
+    connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber], viewer: Viewer
+) -> list[Setting]:
+    """The latest first."""
+    query = _settings(viewer if viewer in (OPERATOR, PUBLIC) else None)
+    found = (Setting(*row) for row in in_chunks(connection, query, numbers, room=room_id, viewer=viewer))
+    return sorted(found, key=lambda each: -each.correction)
+
+
+def all_stand(connection: Connection, ids: Collection[int]) -> bool:
+    return len(values_among(connection, select(_c.id).where(_NOT_UNDONE), _c.id, ids)) == len(ids)
+
+
+def renames_by(connection: Connection, person: str) -> list[Correction]:
+    query = select(corrections).where(_c.user_id == person, _c.action == CorrectionAction.RENAME.value)
+    return [Correction(*row) for row in connection.execute(query.order_by(_c.room_id, _c.id))]
+
+
+@cache
+def _settings(viewer: Viewer | None) -> Select[*tuple[Any, ...]]:
+    """Built once for the operator, for the public, and for all members, who are None here."""
+    is_visible = correction_visible_to(viewer or bindparam("viewer", type_=Text))
+    # A merge takes a title along, which stays the words of the person who gave it.
+    given = select(_set.new).join(corrections).where(_c.room_id == bindparam("room"), _set.new.is_not(None))
+    given = given.where(_c.action == CorrectionAction.RENAME.value, ~is_visible).correlate(None)
+    is_carried = (_set.name == TITLE) & (_c.action != CorrectionAction.RENAME.value) & _set.new.is_not(None)
+    shows = case((is_carried, is_visible & _set.new.not_in(given)), else_=is_visible)
+    about = (
+        select(_c.id).where(_c.room_id == bindparam("room"), end.in_(AMONG)).correlate(None)
+        for end in (_c.thread, _c.target)
+    )
+    query = select(_set.thread, _set.name, _set.old, _c.id, _c.horizon, shows).join_from(
+        corrected_settings, corrections
+    )
+    return query.where(_c.id.in_(union_all(*about)), _set.thread.in_(AMONG), _NOT_UNDONE)
 
 
 def moved_into(connection: Connection, room_id: RoomId, thread: ThreadNumber) -> set[Position]:
@@ -329,9 +406,9 @@ def _execute(connection: Connection, room_id: RoomId, change: Change) -> list[Po
         threads.recount(connection, room_id, [source, target])
         threads.set_merged(connection, room_id, source, target if emptied else None)
         threads.set_merged(connection, room_id, target, None)
+        rooms.revise(connection, room_id)
     for (number, name), value in change.settings.items():
         threads.set_given(connection, room_id, number, name, value)
-    rooms.revise(connection, room_id)
     return moved
 
 
@@ -349,7 +426,8 @@ def _concerning(thread: ThreadNumber) -> ColumnElement[bool]:
 
 
 def _readable(viewer: Viewer) -> ColumnElement[bool]:
-    return exists().where(_m.position == _c.position, visible_to(viewer)).correlate(corrections)
+    concerned = exists().where(_m.position == _c.position, visible_to(viewer)).correlate(corrections)
+    return concerned & correction_visible_to(viewer)
 
 
 def _latest(connection: Connection, room_id: RoomId, *conditions: ColumnElement[bool]) -> Correction | None:

@@ -22,12 +22,10 @@ from storage import (
 from storage.database import Connection, chunks, rows_among
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import ORIGINAL, positions_where
+from storage.people import MASK
 from storage.tables import analyses as analysis_rows
 from storage.tables import askers, edits, messages, post_messages, search_entries, sentences, votes
 from storage.tables import threads as thread_rows
-
-MASK = "erased-"
-"""How the id begins that stands in for someone who opted out."""
 
 _m = messages.c
 
@@ -69,6 +67,7 @@ def erase_person(connection: Connection, person: str) -> int:
         erase_messages(connection, room_id, list(some), user_id=mask, sender=mask)
     ratings.forget_person(connection, person)
     subscriptions.forget_person(connection, person)
+    titles.forget_all_by(connection, person)
     corrections.mask_person(connection, person, mask)
     connection.execute(delete(askers).where(askers.c.user_id == person))
     scrub.request(connection)

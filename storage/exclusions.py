@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection
 from enum import StrEnum
 from statistics import median_low
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, case, func, select, update
 
@@ -12,7 +13,7 @@ from storage import rooms
 from storage.database import AMONG, Connection, in_chunks, insert_new, upsert
 from storage.ids import RoomId
 from storage.rooms import Mode
-from storage.tables import accounts, excluded_events, messages, pauses
+from storage.tables import accounts, excluded_events, messages, pauses, posts
 
 
 class Exclusion(StrEnum):
@@ -21,12 +22,24 @@ class Exclusion(StrEnum):
     OPTED_OUT = "opted_out"
 
 
+class Pause(NamedTuple):
+    began: float
+    ended: float
+    """Infinity for one that still lasts."""
+    is_assumed: bool
+
+
 _e, _p = excluded_events.c, pauses.c
 _OF_ROOM = select(_e.event_id, _e.reason).where(_e.room_id == bindparam("room"))
 _AMONG = _OF_ROOM.where(_e.event_id.in_(AMONG))
 _ONE = _OF_ROOM.where(_e.event_id == bindparam("id"))
 """Most syncs bring one event for a room, and SQLAlchemy is slow to expand a list."""
-_PAUSES = select(_p.began, _p.ended).where(_p.room_id == bindparam("room")).order_by(_p.began)
+_GREETED = select(func.min(posts.c.time)).where(posts.c.room_id == bindparam("room")).scalar_subquery()
+# Release 0.2.0 recorded no pauses. The one that its upgrade assumes begins when the bot first came.
+_IS_ASSUMED = _p.ended.is_not(None) & (
+    (_p.began == func.coalesce(_GREETED, 0)) | _p.began.in_(select(accounts.c.first_run))
+)
+_PAUSES = select(_p.began, _p.ended, _IS_ASSUMED).where(_p.room_id == bindparam("room")).order_by(_p.began)
 
 
 def add(connection: Connection, room_id: RoomId, event_ids: Collection[str], reason: Exclusion) -> None:
@@ -42,10 +55,15 @@ def among(connection: Connection, room_id: RoomId, event_ids: Collection[str]) -
     return {id: Exclusion(reason) for id, reason in in_chunks(connection, _AMONG, event_ids, room=room_id)}
 
 
-def pauses_of(connection: Connection, room_id: RoomId) -> list[tuple[float, float]]:
-    """When each pause began and ended. One that still lasts ends at infinity."""
+def pauses_of(connection: Connection, room_id: RoomId) -> list[Pause]:
     rows = connection.execute(_PAUSES, {"room": room_id})
-    return [(began, math.inf if ended is None else ended) for began, ended in rows]
+    return [
+        Pause(began, math.inf if ended is None else ended, bool(assumed)) for began, ended, assumed in rows
+    ]
+
+
+def lift_assumed_pause(connection: Connection, room_id: RoomId) -> None:
+    connection.execute(pauses.delete().where(_p.room_id == bindparam("room"), _IS_ASSUMED), {"room": room_id})
 
 
 def add_pause(connection: Connection, room_id: RoomId, began: float, ended: float | None = None) -> None:
@@ -72,4 +90,5 @@ def _known_to_have_passed(connection: Connection, room_id: RoomId) -> float:
     live, m = rooms.live_positions(room_id), messages.c
     latest = select(m.time).where(m.position.between(live[0], live[-1])).order_by(m.position.desc()).limit(5)
     first_run = connection.scalar(select(func.min(accounts.c.first_run))) or 0
-    return float(max(first_run, median_low(connection.scalars(latest).all() or [0])))
+    # Just after the first run, since a pause that begins with it is taken for an assumed one.
+    return float(max(first_run + 0.001, median_low(connection.scalars(latest).all() or [0])))

@@ -1,7 +1,7 @@
 """Threaded messages, in and out."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, bindparam, case, delete, exists, insert, select, union_all
 
 from models.message import Addressee, Message, MessageKind, Move, Origin, Sentence, ThreadedMessage
-from storage.database import AMONG, Connection, chunks, in_chunks, insert_new
+from storage.database import AMONG, Connection, chunks, in_chunks, insert_new, rows_among, values_among
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.room_values import strictest
 from storage.rooms import live_positions, positions_of, room_at, within
@@ -59,6 +59,9 @@ SELECT = (
 _IN_ROOM = _c.room_id == bindparam("room")
 _THREAD = SELECT.where(_IN_ROOM, _c.thread == bindparam("number")).order_by(_c.position)
 _VISIBLE_THREAD = _THREAD.where(visible_to(bindparam("viewer")))
+_FROM = _THREAD.where(_c.position >= bindparam("at")).limit(bindparam("limit"))
+_BEFORE = _THREAD.where(_c.position < bindparam("at")).limit(bindparam("limit"))
+_BEFORE = _BEFORE.order_by(None).order_by(_c.position.desc())
 _THREADS = SELECT.where(_IN_ROOM, _c.thread.in_(AMONG), ~_c.erased).order_by(_c.thread, _c.position)
 _VISIBLE_THREADS = _THREADS.where(visible_to(bindparam("viewer")))
 _BY_EVENT = SELECT.where(_IN_ROOM, _c.event_id == bindparam("event"))
@@ -109,6 +112,16 @@ def of_thread(
     """What the viewer may see of a thread, oldest first, with erased messages."""
     query = _THREAD if viewer is OPERATOR else _VISIBLE_THREAD
     return load(connection, query, room=room_id, number=number, viewer=viewer)
+
+
+def around(
+    connection: Connection, room_id: RoomId, number: ThreadNumber, position: Position, before: int, after: int
+) -> list[StoredMessage]:
+    """So many of a thread's messages before a position, and so many from it on, with erased ones."""
+    given = {"room": room_id, "number": number, "at": position}
+    return load(connection, _BEFORE, **given, limit=before)[::-1] + load(
+        connection, _FROM, **given, limit=after
+    )
 
 
 def of_threads(
@@ -187,6 +200,16 @@ def add_alias(connection: Connection, position: Position, event_id: str, user: s
         )
 
 
+def limit_history(connection: Connection, position: Position, history: str) -> None:
+    connection.execute(_REWRITE, {"at": position, "history": history})
+
+
+def has_spoken(connection: Connection, room_id: RoomId, number: ThreadNumber, user: str) -> bool:
+    """Whether the user wrote in a thread, and not as a relay for someone else."""
+    own = _c.room_id == room_id, _c.thread == number, _c.sender == user
+    return bool(connection.scalar(select(exists().where(*own))))
+
+
 def latest_in(connection: Connection, native_thread: str, positions: range) -> str | None:
     parameters = {"key": native_thread, "first": positions.start, "last": positions.stop - 1}
     rows = [tuple(row) for query in _LATEST_IN for row in connection.execute(query, parameters)]
@@ -259,6 +282,20 @@ def model_behind(connection: Connection, positions: Collection[Position]) -> str
     """The version of the model that a rating of these messages speaks of: the one that placed the latest."""
     version: str | None = connection.scalar(_PLACED_BY, {"position": max(positions, default=0)})
     return version
+
+
+def are_still_stored(
+    connection: Connection, positions: Collection[Position], texts: Mapping[Position, str]
+) -> bool:
+    """Whether none of these messages was erased, and each of the texts is still a version of its message."""
+    if len(values_among(connection, select(_c.position).where(~_c.erased), _c.position, positions)) < len(
+        positions
+    ):
+        return False
+    queries = ((select(table.c.position, table.c.text), table.c.position) for table in (messages, edits))
+    return texts.items() <= {
+        tuple(row) for query, key in queries for row in rows_among(connection, query, key, texts)
+    }
 
 
 def positions_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Position]:

@@ -14,6 +14,8 @@ from storage.ids import NO_POSITION, MatrixRoomKey, Position, RoomId
 from storage.nicks import names_of_speaker, nicks_of
 from storage.tables import aliases, members, memberships, messages, optins, optouts
 
+MASK = "erased-"
+"""Starts the name that stands for someone who opted out."""
 PRESENT = ("join", "invite")
 _OPTING_OUT = lock_key("opt-outs")
 
@@ -103,6 +105,24 @@ def exclude_from(
         connection.execute(_END_PERIOD, {"matrix_room": matrix_room_id, "user": user, "until": position})
         period = {"user_id": user, "membership": presence.membership, "since": position + 1}
         connection.execute(insert(memberships), {"matrix_room_id": matrix_room_id, **period})
+
+
+def exclude_departed(connection: Connection, matrix_room_id: MatrixRoomKey, position: Position) -> None:
+    """Those who have left since the message at `position` did not see its edit, so they lose the message."""
+    period, member = memberships.c, members.c
+    is_back = exists().where(member.matrix_room_id == matrix_room_id, member.user_id == period.user_id)
+    held = period.matrix_room_id == matrix_room_id, period.since <= position, period.until > position
+    for row in connection.execute(select(memberships).where(*held, ~is_back)).mappings().all():
+        connection.execute(memberships.update().where(period.id == row["id"]).values(until=position))
+        rest = {name: value for name, value in row.items() if name != "id"}
+        connection.execute(insert(memberships), rest | {"since": position + 1})
+
+
+def has_left(connection: Connection, matrix_room_id: MatrixRoomKey, users: Collection[str]) -> bool:
+    """Whether any of these users was seen to leave the Matrix room."""
+    period = memberships.c
+    ended = period.user_id.in_(users), period.membership == "join", period.until.is_not(None)
+    return bool(connection.scalar(select(exists().where(period.matrix_room_id == matrix_room_id, *ended))))
 
 
 def any_recorded(connection: Connection, matrix_room_id: MatrixRoomKey) -> bool:

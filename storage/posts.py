@@ -19,6 +19,8 @@ class Priority(IntEnum):
     REPLY = 0
     NOTIFICATION = 1
     DIGEST = 2
+    SUGGESTION = -1
+    """It is of use only at once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,9 +129,9 @@ def count_waiting(connection: Connection, asker: str) -> int:
     return connection.scalar(_COUNT, {"asker": asker}) or 0
 
 
-def count_recent(connection: Connection, account: str, priority: Priority, after: float) -> int:
-    """How many posts of this priority wait that were made after a time."""
-    recent = _o.priority == priority, _p.account == account, _p.time > after
+def count_recent(connection: Connection, account: str, priority: Priority, after: float, now: float) -> int:
+    """How many posts of this priority wait that were made after a time, and not by a clock that was ahead."""
+    recent = _o.priority == priority, _p.account == account, _p.time.between(after, now)
     return connection.scalar(select(func.count()).select_from(outbox.join(posts)).where(*recent)) or 0
 
 

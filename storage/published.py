@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import func, select, update
+from sqlalchemy import exists, func, select, update
 
 from storage import rooms, threads
 from storage.database import Connection, set_listed
-from storage.ids import Position, RoomId, ThreadNumber
-from storage.rooms import IS_SERVED, ON_MATRIX, Room
+from storage.ids import RoomId, ThreadNumber
+from storage.rooms import IS_SERVED, ON_MATRIX, MatrixRoom, Room
 from storage.tables import messages, published_rooms
 from storage.tables import rooms as room_rows
 from storage.visibility import PUBLIC, visible_to
@@ -25,9 +25,22 @@ def includes(connection: Connection, room_id: RoomId) -> bool:
     return connection.execute(_PUBLISHED.where(room_rows.c.id == room_id)).first() is not None
 
 
+def is_wanted(connection: Connection, room_id: RoomId) -> bool:
+    """Whether the room was published, even if it is not shown just now."""
+    return bool(connection.scalar(select(exists().where(published_rooms.c.room_id == room_id))))
+
+
 def change(connection: Connection, room_id: RoomId, *, is_published: bool) -> bool:
     """False if it was so already."""
     return set_listed(connection, published_rooms, is_published, room_id=room_id)
+
+
+def end_with(connection: Connection, matrix_room: MatrixRoom) -> None:
+    """The bot is out of this Matrix room. Unless it is in a later one, a moderator must publish anew."""
+    if room_id := matrix_room.room_id:
+        others = (each for each in rooms.matrix_rooms_of(connection, room_id) if each.id != matrix_room.id)
+        if not any(each.joined and not each.successor for each in others):
+            change(connection, room_id, is_published=False)
 
 
 def declare_public(connection: Connection, room_id: RoomId, numbers: Sequence[ThreadNumber]) -> None:
@@ -37,16 +50,11 @@ def declare_public(connection: Connection, room_id: RoomId, numbers: Sequence[Th
     dollar sign, keep the visibility under which they were sent.
     """
     rooms.lock(connection, room_id)
-    from_log = _m.matrix_room_id.is_(None), _m.history == "shared", ~_m.event_id.contains("$")
+    from_log = _m.history == "shared", ~_m.event_id.contains("$")
     opening = update(messages).where(_m.room_id == room_id, _m.thread.in_(numbers), *from_log)
     changed = set(connection.scalars(opening.values(history="world_readable").returning(_m.thread)))
     threads.mark_changed(connection, room_id, changed)
     rooms.revise(connection, room_id)
-
-
-def withhold(connection: Connection, position: Position) -> None:
-    """Leave a world-readable message to the room's members."""
-    connection.execute(update(messages).where(_m.position == position).values(history="shared"))
 
 
 def count_messages(connection: Connection, room_id: RoomId) -> tuple[int, int]:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from sqlalchemy import CTE, ColumnElement, delete, exists, literal, select, true, tuple_, update
 
+from storage import rooms
 from storage.database import Connection, first_as, insert_new
 from storage.ids import PostId, RoomId, ThreadNumber
 from storage.tables import commands, messages, post_messages, posts, threads, votes
-from storage.visibility import OPERATOR, Viewer, visible_to
+from storage.visibility import OPERATOR, Viewer, readership_now, visible_to
 
 LOW = 3
 """A grouping rated this or less is a bad case (Jiang et al. 2021, §5)."""
@@ -113,6 +114,11 @@ def vote(
 ) -> None:
     whose = {"event_id": event_id, "post_id": post_id, "user_id": user, "scale": scale.value}
     what = {"value": value, "time": time, "reason": reason, "bad_case": bad_case}
+    if reason and (room_id := connection.scalar(select(_p.room_id).where(_p.id == post_id))):
+        what |= {
+            "horizon": rooms.lock(connection, room_id).next_position,
+            **readership_now(connection, room_id)._asdict(),
+        }
     connection.execute(insert_new(connection, votes), whose | what)
 
 

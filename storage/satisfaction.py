@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, case, func, literal, select, true, tuple_
@@ -14,8 +15,8 @@ from storage.database import Connection, chunks, rows_among, values_among
 from storage.ids import PostId, RoomId, ThreadNumber
 from storage.ratings import Scale, about_thread, counts, showing, showing_any
 from storage.tables import messages, post_messages, posts, sentences, threads, votes
-from storage.threads import seen_by
-from storage.visibility import OPERATOR, Viewer, visible_to
+from storage.threads import Sight, seen_by
+from storage.visibility import OPERATOR, REASON, Viewer, visible_to
 
 
 class Rating(NamedTuple):
@@ -70,9 +71,7 @@ class Informant(NamedTuple):
 _r, _p, _m, _t = votes.c, posts.c, messages.c, threads.c
 _OF_GROUPING = _r.scale == Scale.GROUPING.value
 _BAD_CASE, _FAULT = case((_OF_GROUPING, _r.bad_case)), case((~_OF_GROUPING, _r.bad_case))
-_RATINGS = select(
-    _r.time, _r.post_id, _p.thread, _p.model, _r.scale, _r.value, _BAD_CASE, _r.reason, _FAULT
-).join_from(votes, posts)
+_COLUMNS = _r.time, _r.post_id, _p.thread, _p.model, _r.scale, _r.value, _BAD_CASE
 
 
 def first_rated(connection: Connection, room_id: RoomId, viewer: Viewer) -> float | None:
@@ -106,11 +105,12 @@ def latest_ratings(
 
     For one thread, it gives only the ratings that count, with those of the threads that were merged into it.
     """
-    counted = counts([room_id])
+    reason = case((visible_to(viewer, REASON), _r.reason), else_="").label("reason")
+    counted, listed = counts([room_id]), select(*_COLUMNS, reason, _FAULT).join_from(votes, posts)
     if only_counted or thread is not None:
-        query = _RATINGS.add_columns(true()).where(counted)
+        query = listed.add_columns(true()).where(counted)
     else:
-        query = _RATINGS.add_columns(counted)
+        query = listed.add_columns(counted)
     query = query.where(_by_time(connection, room_id, viewer))
     if thread is not None:
         query = query.where(about_thread(room_id, thread))
@@ -176,16 +176,14 @@ def reviews(
     ]
 
 
-def questions(
-    connection: Connection, room_id: RoomId, viewer: Viewer, since: float, limit: int
-) -> list[Question]:
-    """Of the threads last spoken in during the period, discussions too."""
-    recent = select(_t.last_position).where(_t.room_id == room_id).order_by(_t.last_position.desc())
-    first = connection.scalar(recent.offset(limit - 1).limit(1)) or 0
-    query = select(_t.state, _t.asked_at, _t.answered_at).where(
-        _t.room_id == room_id, _t.last_position >= first
-    )
-    return [Question(*row) for row in connection.execute(query.where(_t.last_time >= since, seen_by(viewer)))]
+def questions(connection: Connection, sight: Sight, since: float, limit: int) -> list[Question]:
+    """Of the latest threads that were last spoken in during the period, discussions too."""
+    columns = _t.last_position, _t.last_time, _t.state, _t.asked_at, _t.answered_at
+    query = select(*columns).where(sight.stored, seen_by(sight.viewer)).order_by(_t.last_position.desc())
+    rows: list[Sequence[Any]] = [*connection.execute(query.limit(limit))]
+    rows += [[getattr(each, column.name) for column in columns] for each in sight.own.values()]
+    latest = sorted(rows, key=itemgetter(0), reverse=True)[:limit]
+    return [Question(*row[2:]) for row in latest if row[1] >= since]
 
 
 def speakers(

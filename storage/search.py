@@ -3,22 +3,17 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Executable, bindparam, case, func, insert, select, update
+from sqlalchemy import Executable, bindparam, insert, select, update
 
 from models.search.entry import Entry
-from storage.database import Connection, chunks, rows_among, upsert, values_among
+from storage.database import Connection, chunks, upsert, values_among
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.tables import memberships, messages, search_entries, search_stamps, threads
-from storage.threads import Thread, drop_search_entries
+from storage.threads import Thread, drop_search_entries, seen_by
 from storage.visibility import Readership, Viewer, visible_to
 
 MIXED = Readership(None, "")
-"""That of a thread whose messages differ in either. It is stored as null."""
-
-
-class IndexedThread(NamedTuple):
-    audience: Readership
-    entries: Sequence[Entry]
+"""That of a thread whose messages differ in either. """
 
 
 class StoredThread(NamedTuple):
@@ -36,7 +31,7 @@ _e, _t, _m = search_entries.c, threads.c, messages.c
 IS_UNINDEXED = _t.index_stamp.is_(None)
 _STAMPED = _t.room_id == bindparam("room"), _t.index_stamp.between(bindparam("first"), bindparam("last"))
 _ENTRIES = (
-    select(_t.number, _t.state, _t.first_position, _t.last_position, _e.matrix_room_id, _e.history)
+    select(_t.number, _t.state, _t.first_position, _t.last_position, _t.matrix_room_id, _t.history)
     .add_columns(*(_e[name] for name in Entry._fields))
     .outerjoin_from(threads, search_entries)
 )
@@ -44,7 +39,7 @@ _ANY_STAMPED = select(_t.index_stamp).where(*_STAMPED).limit(1)
 _STAMP = update(threads).where(_t.room_id == bindparam("room"), _t.number == bindparam("thread"))
 
 
-def save(connection: Connection, room_id: RoomId, indexed: Mapping[ThreadNumber, IndexedThread]) -> None:
+def save(connection: Connection, room_id: RoomId, indexed: Mapping[ThreadNumber, Sequence[Entry]]) -> None:
     """Replace the entries of these threads. Lock the room first, so that stamps are committed in order."""
     if not indexed:
         return
@@ -55,16 +50,7 @@ def save(connection: Connection, room_id: RoomId, indexed: Mapping[ThreadNumber,
     last = {"stamp": first + len(indexed) - 1}
     counting = upsert(connection, search_stamps).values(room_id=room_id, **last)
     connection.execute(counting.on_conflict_do_update(index_elements=[search_stamps.c.room_id], set_=last))
-    if rows := [
-        {
-            "room_id": room_id,
-            **entry._asdict(),
-            **each.audience._asdict(),
-            "history": each.audience.history or None,
-        }
-        for each in indexed.values()
-        for entry in each.entries
-    ]:
+    if rows := [{"room_id": room_id, **entry._asdict()} for entries in indexed.values() for entry in entries]:
         connection.execute(insert(search_entries), rows)
 
 
@@ -115,13 +101,12 @@ def visible_among(connection: Connection, viewer: Viewer, positions: Sequence[in
     return values_among(connection, select(_m.position).where(visible_to(viewer)), _m.position, positions)
 
 
-def visible_shares(
-    connection: Connection, room_id: RoomId, viewer: Viewer, numbers: Sequence[ThreadNumber]
-) -> dict[ThreadNumber, float]:
-    """The share of each thread's messages that the viewer may see."""
-    counts = select(_m.thread, func.count(case((visible_to(viewer), 1))), func.count()).group_by(_m.thread)
-    rows = rows_among(connection, counts.where(_m.room_id == room_id, ~_m.erased), _m.thread, numbers)
-    return {number: seen / size for number, seen, size in rows}
+def visible_among_threads(
+    connection: Connection, room_id: RoomId, viewer: Viewer, numbers: Collection[ThreadNumber]
+) -> set[ThreadNumber]:
+    return values_among(
+        connection, select(_t.number).where(_t.room_id == room_id, seen_by(viewer)), _t.number, numbers
+    )
 
 
 def _load(connection: Connection, query: Executable, **parameters: int) -> list[StoredThread]:
@@ -129,7 +114,7 @@ def _load(connection: Connection, query: Executable, **parameters: int) -> list[
     for row in connection.execute(query, parameters):
         if (thread := found.get(row[0])) is None:
             thread = found[row[0]] = StoredThread(
-                row[0], row[1], row[2], row[3], Readership(row[4], row[5] or ""), []
+                row[0], row[1], row[2], row[3], Readership(row[4], row[5]) if row[5] else MIXED, []
             )
         if row[6] is not None:
             thread.entries.append(Entry(*row[6:]))

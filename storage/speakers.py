@@ -8,7 +8,7 @@ from models.message import Speaker
 from storage.database import Connection, values_among
 from storage.ids import Position, RoomId
 from storage.tables import matrix_rooms, members, messages
-from storage.visibility import Viewer, visible_to
+from storage.visibility import PUBLIC, Viewer, visible_to
 
 MAX_MATCHES = 5000
 """A few letters may fit most names of a large room, and a query can list only so many."""
@@ -56,8 +56,8 @@ def look_up(connection: Connection, room_id: RoomId, viewer: Viewer, person: str
         found, key = _matching(connection, room_id, viewer, person), _folded(person)
         exact = [each for each in found if _is_called(each, key)]
         senders |= {each.sender: each.user for each in exact or found}
-        if not exact:
-            # A member may have taken this name after their last message.
+        if not exact and viewer is not PUBLIC:
+            # A member may have taken this name after their last message. Only members see that.
             here = select(members.c.user_id).join(matrix_rooms).where(matrix_rooms.c.room_id == room_id)
             named = here.where(func.lower(members.c.name).in_([key, person])).limit(MAX_MATCHES)
             senders |= {user: user for user in connection.scalars(named)}

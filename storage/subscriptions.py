@@ -3,8 +3,9 @@
 from dataclasses import asdict, dataclass
 from enum import IntEnum, StrEnum
 
-from sqlalchemy import ColumnElement, delete, exists, insert, or_, select, update
+from sqlalchemy import ColumnElement, case, delete, exists, insert, or_, select, update
 
+from models.text import DAY
 from storage.database import Connection, first_as
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.rooms import IS_SERVED, Mode
@@ -12,8 +13,8 @@ from storage.tables import digests, follows, inbox, matrix_rooms, rooms, threads
 
 ROOM = ""
 """The reader of a digest that is posted in the room itself."""
-_FARTHEST_DUE = 9 * 86_400
-"""A digest that is due later than this was scheduled while the system clock was wrong."""
+_SLACK = 2 * 3600
+"""A digest that is due this much later than a period from now was scheduled by a wrong clock."""
 
 
 class Period(StrEnum):
@@ -74,9 +75,15 @@ def remove_digests(connection: Connection, user: str, room_id: RoomId | None) ->
 
 def next_due(connection: Connection, account: str, now: float) -> Digest | None:
     """A room's own digest comes before the personal ones."""
-    is_due = or_(_d.due <= now, _d.due > now + _FARTHEST_DUE)
+    period = case((_d.period == Period.DAILY.value, DAY), else_=7 * DAY)
+    is_due = or_(_d.due <= now, _d.due > now + _SLACK + period)
     query = select(digests).where(is_due, _is_up_to_date(_d.room_id, account))
     return first_as(Digest, connection, query.order_by(_d.user_id != ROOM, _d.due, _d.user_id).limit(1))
+
+
+def hand_over(connection: Connection, room_id: RoomId) -> None:
+    """Another bot account serves the room now. It has no direct chats yet, so nobody has left theirs."""
+    connection.execute(update(digests).filter_by(room_id=room_id).values(was_sent=False))
 
 
 def follows_of(connection: Connection, user: str, room_id: RoomId) -> list[Follow]:

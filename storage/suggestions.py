@@ -8,12 +8,12 @@ from sqlalchemy import delete, func, insert, select
 from storage import rooms
 from storage.database import Connection, first_as, insert_new
 from storage.ids import Position, PostId, RoomId
-from storage.ratings import Scale, counts, showing_any
+from storage.ratings import Scale, counts, showing, showing_any
 from storage.rooms import Mode
 from storage.tables import matrix_rooms, messages, posts, suggesting_rooms, suggestions, threads, votes
 from storage.tables import rooms as room_rows
 from storage.threads import Thread
-from storage.visibility import Viewer
+from storage.visibility import OPERATOR, Viewer, visible_to
 
 _s, _p, _t = suggestions.c, posts.c, threads.c
 _LATEST_THREADS = 50
@@ -72,7 +72,9 @@ def recent_askers(connection: Connection, room_id: RoomId, after: float) -> list
 
 def count_made(connection: Connection, room_id: RoomId, viewer: Viewer, since: float) -> int:
     query = select(func.count()).select_from(suggestions).join(posts)
-    return connection.scalar(query.where(_p.room_id == room_id, _p.time >= since, showing_any(viewer))) or 0
+    if viewer is not OPERATOR:
+        query = query.where(showing_any(viewer), ~showing(~visible_to(viewer)))
+    return connection.scalar(query.where(_p.room_id == room_id, _p.time >= since)) or 0
 
 
 def thumbs(

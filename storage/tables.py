@@ -17,6 +17,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
     true,
 )
 from sqlalchemy.schema import SchemaItem
@@ -39,6 +40,11 @@ def required(name: str, kind: Any, **options: Any) -> Column[Any]:
 
 def table(name: str, *parts: SchemaItem, **options: Any) -> Table:
     return Table(name, metadata, *parts, **options)
+
+
+def _readership() -> list[Column[Any]]:
+    """With a position, these decide who may see a row: see storage.visibility."""
+    return [Column("matrix_room_id", Integer), Column("history", Text)]
 
 
 def part_of(name: str, owner: str, **options: Any) -> Column[Any]:
@@ -193,6 +199,8 @@ edits = table(
     Index("edits_by_event", "event_id"),
 )
 
+MAY_BE_PARTLY_HIDDEN = text("(history IS NULL OR history = 'joined' OR history = 'invited')")
+"""The condition of a partial index on `threads`, which a query must spell alike."""
 threads = table(
     "threads",
     part_of("room_id", "rooms.id", primary_key=True),
@@ -217,8 +225,16 @@ threads = table(
     required("stale", Boolean, default=False),
     # Null while its search entries are missing or out of date. Else it tells in which order they were made.
     Column("index_stamp", Big),
+    # As in all of its messages that are not erased. The history is null if they differ in either.
+    *_readership(),
     # With the times, a filter by date reads no row outside its dates.
     Index("threads_by_activity", "room_id", "last_position", "first_time", "last_time"),
+    Index(
+        "threads_limited",
+        *("room_id", "last_position", "first_position", "history"),
+        sqlite_where=MAY_BE_PARTLY_HIDDEN,
+        postgresql_where=MAY_BE_PARTLY_HIDDEN,
+    ),
     Index("threads_by_state", "state", "room_id", "last_position", "first_time", "last_time"),
 )
 _t = threads.c
@@ -250,9 +266,6 @@ search_entries = table(
     required("counts", LargeBinary),
     required("vector", LargeBinary),
     required("digest", Text),
-    # As in all of the thread's messages. Both are null if those differ.
-    Column("matrix_room_id", Integer),
-    Column("history", Text),
     ForeignKeyConstraint(["room_id", "thread"], ["threads.room_id", "threads.number"], ondelete="CASCADE"),
 )
 
@@ -377,6 +390,9 @@ votes = table(
     required("reason", Text),
     Column("bad_case", Text),
     required("time", Double),
+    # The room's next position and its visibility when the reason was given. Null before schema 0013.
+    Column("horizon", Big),
+    *_readership(),
     Index("votes_by_time", "time", "post_id"),
     Index("votes_of_post", "post_id", "user_id"),
 )
@@ -454,7 +470,7 @@ corrections = table(
     "corrections",
     Column("id", Big, primary_key=True),
     required("room_id", Integer),
-    # The latest message that it concerns. It decides who may read this row, and how long the row is kept.
+    # The latest message that it concerns. Only those who may see it read this row, which is kept as long.
     part_of("position", "messages.position"),
     required("time", Double),
     Column("user_id", Text),
@@ -470,6 +486,8 @@ corrections = table(
     Column("undone_by", Text),
     # The ✅ or the `!title` that made it. Redacting that event takes it back.
     Column("event_id", Text),
+    # Those of the room when it was made. Null before schema 0013.
+    *_readership(),
     Index("corrections_by_event", "event_id"),
     Index("corrections_of_room", "room_id", "id"),
     Index("corrections_of_thread", "room_id", "thread"),

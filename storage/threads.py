@@ -1,22 +1,45 @@
 """Threads: their sizes, spans and states, and what people decided of them."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Insert, Text, bindparam, case, exists, false, func, select, true
+from sqlalchemy import (
+    ColumnElement,
+    Insert,
+    Select,
+    Text,
+    bindparam,
+    case,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+    true,
+)
 
 from models.summary.values import State
 from storage import rooms
-from storage.database import Connection, Upsert, chunks, insert_new, upsert
-from storage.ids import Position, RoomId, ThreadNumber
+from storage.database import Connection, Upsert, chunks, insert_new, rows_among, upsert
+from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
+from storage.tables import (
+    MAY_BE_PARTLY_HIDDEN,
+    corrected_settings,
+    corrections,
+    matrix_rooms,
+    memberships,
+    search_entries,
+    threads,
+)
 from storage.tables import messages as message_rows
-from storage.tables import search_entries, threads
-from storage.visibility import Viewer, visible_to
+from storage.visibility import OPERATOR, PUBLIC, Viewer, correction_visible_to, visible_to
 
+LONG_THREAD = 200
+"""Every room waits while the worker reads a thread, so one of more messages is read sparingly."""
 LARGEST_NUMBER = 2**31 - 1
 _FEW = 2000
 
@@ -42,6 +65,8 @@ class Thread:
     revision: int
     stale: bool
     index_stamp: int | None
+    matrix_room_id: MatrixRoomKey | None
+    history: str | None
 
 
 _t, _m = threads.c, message_rows.c
@@ -55,6 +80,28 @@ _NUMBERED = select(threads).where(
 )
 IS_STALE = _t.stale == true()
 """Spelled as in the partial index that serves it."""
+
+
+_PERIODS = (
+    select(memberships)
+    .join(matrix_rooms)
+    .where(matrix_rooms.c.room_id == bindparam("room"), memberships.c.user_id == bindparam("viewer"))
+)
+
+
+class Sight(NamedTuple):
+    """A room as one viewer sees it. Every list of threads goes by this, and not by stored rows alone."""
+
+    room_id: RoomId
+    viewer: Viewer
+    own: Mapping[ThreadNumber, Thread]
+    """The rows of the threads that are partly hidden, as they would be without all that is hidden."""
+
+    @property
+    def stored(self) -> ColumnElement[bool]:
+        """The condition on `threads` for the room's other rows, which hold for this viewer as they are."""
+        of_room = _t.room_id == self.room_id
+        return of_room & _t.number.not_in(self.own) if self.own else of_room
 
 
 def get(connection: Connection, room_id: RoomId, number: ThreadNumber) -> Thread | None:
@@ -95,7 +142,13 @@ def drop_search_entries(connection: Connection, room_id: RoomId, numbers: Collec
 
 
 def mark_changed(connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber]) -> None:
-    connection.execute(threads.update().where(_t.room_id == room_id, _t.number.in_(numbers)).values(_CHANGED))
+    these = _t.room_id == room_id, _t.number.in_(numbers)
+    connection.execute(threads.update().where(*these).values(**_CHANGED, **_readership()))
+
+
+def note_readerships(connection: Connection, room_id: RoomId) -> None:
+    """Call this once a room was restored. An export does not say who may see each thread."""
+    connection.execute(threads.update().where(_t.room_id == room_id).values(_readership()))
 
 
 def set_merged(
@@ -109,19 +162,48 @@ def seen_by(viewer: Viewer, *conditions: ColumnElement[bool]) -> ColumnElement[b
     return exists().where(*_KEPT, visible_to(viewer), *conditions).correlate(threads)
 
 
-def wholly_visible(
-    connection: Connection, room_id: RoomId, viewer: Viewer, numbers: Collection[ThreadNumber]
-) -> list[Thread]:
-    """Those of these threads of which the viewer may see every message."""
+def partly_hidden(connection: Connection, room_id: RoomId, viewer: Viewer) -> list[Thread]:
+    """The threads of which the viewer may see some messages, but not every message and correction."""
+    if viewer is OPERATOR:
+        return []
+    periods = connection.execute(_PERIODS, {"room": room_id, "viewer": viewer}).all()
+    still_in = {each.matrix_room_id for each in periods if each.until is None and each.membership == "join"}
+    changes = {at for each in periods for at in (each.since, each.until) if at is not None}
+    departures = {each.until for each in periods if each.until and each.matrix_room_id not in still_in}
+
+    def spanning(positions: set[int]) -> ColumnElement[bool]:
+        return or_(false(), *((_t.first_position < at) & (_t.last_position >= at) for at in positions))
+
+    # Messages of one visibility are all seen or all hidden, unless the viewer came or went between them.
+    own = select(_t.number).where(_t.room_id == room_id)
+    candidates = set(
+        connection.scalars(own.where(MAY_BE_PARTLY_HIDDEN, _t.history.is_(None) | spanning(changes)))
+    )
+    if departures:
+        candidates.update(connection.scalars(own.where(spanning(departures))))
+    corrected = set(
+        connection.scalars(_hidden_corrections(viewer is PUBLIC), {"room": room_id, "viewer": viewer})
+    )
+    if not (candidates or corrected):
+        return []
     hidden = exists().where(*_KEPT, ~visible_to(viewer))
-    query = _NUMBERED.where(~hidden.correlate(threads))
-    return [Thread(*row) for row in connection.execute(query, {"room": room_id, "numbers": list(numbers)})]
+    seen = select(threads).where(_t.room_id == room_id, seen_by(viewer))
+    rows = rows_among(connection, seen.where(hidden.correlate(threads)), _t.number, candidates - corrected)
+    return [Thread(*row) for row in rows + rows_among(connection, seen, _t.number, corrected)]
+
+
+def first_hidden(connection: Connection, thread: Thread, viewer: Viewer) -> Position | None:
+    """The position of the thread's first message that the viewer may not see."""
+    hidden = _m.room_id == thread.room_id, _m.thread == thread.number, ~_m.erased, ~visible_to(viewer)
+    position: Position | None = connection.scalar(
+        select(_m.position).where(*hidden).order_by(_m.position).limit(1)
+    )
+    return position
 
 
 def latest(
     connection: Connection,
-    room_id: RoomId,
-    viewer: Viewer,
+    sight: Sight,
     limit: int,
     *,
     state: State | None = None,
@@ -132,8 +214,8 @@ def latest(
 
     Imported history is left out, unless someone has taken it up again.
     """
-    query = select(threads).where(_t.room_id == room_id, _t.size > 0, seen_by(viewer))
-    query = query.where(_t.last_position > max(rooms.first_live_position(room_id) - 1, after_position or 0))
+    room_id, after = sight.room_id, max(rooms.first_live_position(sight.room_id) - 1, after_position or 0)
+    query = select(threads).where(sight.stored, _t.size > 0, seen_by(sight.viewer), _t.last_position > after)
     if state is not None:
         query = query.where(_t.state == state.value)
     if after_time is not None:
@@ -143,7 +225,11 @@ def latest(
         count, first = connection.execute(select(func.count(), func.min(recent.c.position))).one()
         if count < _FEW:
             query = query.where(_t.last_position >= first) if count else query.where(false())
-    return [Thread(*row) for row in connection.execute(query.order_by(_t.last_position.desc()).limit(limit))]
+    found = [Thread(*row) for row in connection.execute(query.order_by(_t.last_position.desc()).limit(limit))]
+    for own in sight.own.values():
+        is_new = own.last_position > after and (after_time is None or own.last_time > after_time)
+        found += [own] if is_new and state in (None, own.state) else []
+    return sorted(found, key=lambda each: -each.last_position)[:limit]
 
 
 def involving(
@@ -168,7 +254,10 @@ def grow(connection: Connection, batch: Sequence[StoredMessage]) -> None:
     for stored in batch:
         room_id, number, time = rooms.room_at(stored.position), stored.thread, stored.message.time
         start = {"room_id": room_id, "number": number, "first_position": stored.position, "first_time": time}
-        row = rows.setdefault((room_id, number), {**start, "size": 0, "stale": True})
+        readership = {"matrix_room_id": stored.matrix_room_id, "history": stored.history}
+        row = rows.setdefault((room_id, number), {**start, **readership, "size": 0, "stale": True})
+        if not readership.items() <= row.items():
+            row["history"] = None
         row.update(size=row["size"] + (not stored.erased), last_position=stored.position, last_time=time)
     connection.execute(_growth(upsert(connection, threads)), list(rows.values()))
 
@@ -190,9 +279,31 @@ def _growth(statement: Upsert) -> Insert:
     later = new.last_position > _t.last_position
     ends = {"first_position": earlier, "first_time": earlier, "last_position": later, "last_time": later}
     moved = {name: case((beyond, new[name]), else_=_t[name]) for name, beyond in ends.items()}
+    is_alike = (_t.history == new.history) & _t.matrix_room_id.is_not_distinct_from(new.matrix_room_id)
+    moved["history"] = case(((_t.size == 0) | is_alike, new.history))
+    moved["matrix_room_id"] = case((_t.size == 0, new.matrix_room_id), else_=_t.matrix_room_id)
     return statement.on_conflict_do_update(
         index_elements=[_t.room_id, _t.number], set_={"size": _t.size + new.size, **_CHANGED, **moved}
     )
+
+
+@cache
+def _hidden_corrections(is_public: bool) -> Select[Any]:
+    viewer = PUBLIC if is_public else bindparam("viewer", type_=Text)
+    standing = corrections.c.room_id == bindparam("room"), corrections.c.undone_at.is_(None)
+    query = select(corrected_settings.c.thread).join(corrections)
+    return query.where(*standing, ~correction_visible_to(viewer))
+
+
+@cache
+def _readership() -> dict[str, Any]:
+    key = func.coalesce(_m.matrix_room_id, 0)
+    is_alike = (func.min(_m.history) == func.max(_m.history)) & (func.min(key) == func.max(key))
+    values = {
+        "matrix_room_id": func.min(_m.matrix_room_id),
+        "history": case((is_alike, func.min(_m.history))),
+    }
+    return {name: select(value).where(*_KEPT).scalar_subquery() for name, value in values.items()}
 
 
 def _recounted() -> dict[str, Any]:
@@ -204,4 +315,4 @@ def _recounted() -> dict[str, Any]:
     return values
 
 
-_RECOUNT = _CHANGE.values(_recounted())
+_RECOUNT = _CHANGE.values(**_recounted(), **_readership())

@@ -1,16 +1,16 @@
-"""Erases the titles that came from a redacted command, or that may quote an erased message."""
+"""Erases titles: those that were redacted, whose author opted out, or that may quote an erased message."""
 
 from collections import defaultdict
 from collections.abc import Collection
 
 from sqlalchemy import select, update
 
-from storage import posts, scrub
-from storage.corrections import TITLE, Correction, CorrectionAction
+from storage import people, posts, rooms, scrub
+from storage.corrections import TITLE, Correction, CorrectionAction, renames_by, withdraw
 from storage.database import Connection, chunks
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.tables import corrected_messages, corrected_settings, corrections, messages, threads
-from storage.threads import drop_search_entries
+from storage.threads import drop_search_entries, numbered
 
 _c, _m, _t = corrections.c, messages.c, threads.c
 _set = corrected_settings.c
@@ -48,7 +48,7 @@ def forget_quoting(connection: Connection, room_id: RoomId, positions: Collectio
                 _clear(connection, room_id, number, title)
 
 
-def forget_given(connection: Connection, rename: Correction) -> None:
+def _forget_given(connection: Connection, rename: Correction) -> None:
     """Clear the title that one correction gave, wherever it went, and withdraw the posts that may show it."""
     room_id = rename.room_id
     title = connection.scalar(select(_set.new).where(_set.correction_id == rename.id))
@@ -73,6 +73,30 @@ def forget_given(connection: Connection, rename: Correction) -> None:
     moved = moved.where(_c.room_id == room_id, _c.thread.in_(holders) | _c.target.in_(holders))
     posts.withdraw_quoting(connection, connection.scalars(shown.union(moved)).all(), since=rename.time)
     scrub.request(connection, [title])
+
+
+def forget_all_by(connection: Connection, person: str) -> None:
+    """Take back and clear every title that someone gave."""
+    for rename in renames_by(connection, person):
+        take_back(connection, rename)
+
+
+def forget_masked(connection: Connection, room_id: RoomId) -> None:
+    """Clear the titles of people who have opted out, which an export may hold."""
+    masked = select(_c.user_id).where(_c.room_id == room_id, _c.user_id.startswith(people.MASK))
+    for mask in connection.scalars(masked.distinct()).all():
+        forget_all_by(connection, mask)
+
+
+def take_back(connection: Connection, made: Correction) -> None:
+    """Undo a correction that moved nothing, and clear its words. It overrules nobody."""
+    rooms.lock(connection, made.room_id)
+    [thread] = numbered(connection, made.room_id, [made.thread])
+    # The thread that took this one in has its answer by a later correction.
+    if made.undone_at is None and not thread.merged_into:
+        withdraw(connection, made)
+    if made.action == CorrectionAction.RENAME:
+        _forget_given(connection, made)
 
 
 def _by_thread(

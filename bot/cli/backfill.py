@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 import click
 
-from bot.cli.options import config_option, room_option
+from bot.cli.options import config_option, lift_option, room_option
 from bot.cli.output import resumable, say
 from bot.cli.rooms import one_room
 from bot.core.config import Config
@@ -27,18 +27,19 @@ from storage.rooms import MatrixRoom
 @click.command()
 @room_option("Only this room, and not all that the bot is in.")
 @click.option("--join", is_flag=True, help="Join the rooms that a room was upgraded from, to read them too.")
+@lift_option
 @config_option
-def backfill(room: str | None, join: bool, config: Config) -> None:
+def backfill(room: str | None, join: bool, lift: bool, config: Config) -> None:
     """Import all the history that the homeserver shows the bot.
 
     It is safe to interrupt, to repeat, and while the bot runs.
     """
     with resumable(), Services(config) as services:
-        if not asyncio.run(_backfill(services, room, join)):
+        if not asyncio.run(_backfill(services, room, join, lift)):
             sys.exit(1)
 
 
-async def _backfill(services: Services, name: str | None, join: bool) -> bool:
+async def _backfill(services: Services, name: str | None, join: bool, lift: bool) -> bool:
     """False if the homeserver refused a room."""
     account = await services.read(accounts.get, services.account)
     keys, throttle = key_folder(services.config, services.database), WriteThrottle(services)
@@ -47,7 +48,7 @@ async def _backfill(services: Services, name: str | None, join: bool) -> bool:
         aclosing(Homeserver(services.config.matrix, keys)) as homeserver,
         homeserver.borrowed_login(account.device_id if account else None),
     ):
-        backfill = Backfill(services, throttle, homeserver, say, join)
+        backfill = Backfill(services, throttle, homeserver, say, join, lift)
         done = [await backfill.run(each) for each in await _chosen(services, homeserver, backfill, name)]
     return all(done)
 

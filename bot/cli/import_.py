@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import click
 
-from bot.cli.options import config_option, room_option
+from bot.cli.options import config_option, lift_option, room_option
 from bot.cli.output import report_problems, resumable
 from bot.cli.rooms import room_or_new_archive
 from bot.core.config import Config
@@ -14,7 +14,7 @@ from bot.core.progress import ProgressBar
 from bot.core.services import Services
 from bot.history.exporting.restore import is_export, restore
 from bot.history.importing import targets, workers
-from bot.history.importing.log import ImportCounts, about_archives, outcome
+from bot.history.importing.log import ImportCounts, about_archives, about_publishing, outcome
 from bot.history.importing.throttle import WriteThrottle
 from bot.history.readers import ParsedLogs, read_sources
 from bot.history.readers.parts import Format
@@ -22,7 +22,7 @@ from bot.history.readers.problems import ProblemKind
 from bot.history.readers.sources import Source, find_sources
 from models.errors import UnbraidError
 from models.text import printable_line
-from storage import scrub
+from storage import exclusions, published, scrub
 from storage.rooms import Room
 
 
@@ -33,9 +33,10 @@ from storage.rooms import Room
 @room_option("The room that all the logs go to; a new name makes an archive that only the operator sees.")
 @click.option("--strict", is_flag=True, help="Store no log if a line or a file cannot be read.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes.  [default: one a core]")
+@lift_option
 @config_option
 def import_logs(
-    logs: tuple[str, ...], room: str | None, strict: bool, jobs: int | None, config: Config
+    logs: tuple[str, ...], room: str | None, strict: bool, lift: bool, jobs: int | None, config: Config
 ) -> None:
     """Thread chat logs into the database. It is safe to interrupt, to repeat, and while the bot runs.
 
@@ -62,7 +63,7 @@ def import_logs(
                 click.echo("\n".join(restore(services, export)))
             throttle, jobs = WriteThrottle(services), jobs or workers.cores()
             workers.lower_priority(throttle)
-            _import(services, throttle, reading, room, jobs)
+            _import(services, throttle, reading, room, jobs, lift)
             # Text that a log has redacted leaves the disk before the long part begins.
             scrub.scrub(services.database)
             workers.index_all(services, throttle, jobs)
@@ -90,7 +91,7 @@ def _reading(sources: Sequence[Source], *, one_room: bool) -> Iterator[ParsedLog
 
 
 def _import(
-    services: Services, throttle: WriteThrottle, reading: ParsedLogs, name: str | None, jobs: int
+    services: Services, throttle: WriteThrottle, reading: ParsedLogs, name: str | None, jobs: int, lift: bool
 ) -> None:
     chosen, logs = dict[int, Room](), []
     for found in reading.rooms:
@@ -99,6 +100,8 @@ def _import(
         else:
             room = throttle.write(room_or_new_archive, name)
         chosen[room.id] = room
+        if lift:
+            throttle.write(exclusions.lift_assumed_pause, room.id)
         with services.database.read() as connection:
             logs.append(targets.log_for(connection, services.config, found, room))
     archives = {log.room_id for log in logs if not log.is_live_room}
@@ -108,6 +111,10 @@ def _import(
             bar.clear()
             click.echo(outcome(chosen[room_id], counts))
             total += counts
+    with services.database.read() as connection:
+        for room in published.every(connection):
+            if room.id in chosen:
+                click.echo(about_publishing(room))
     if len(chosen) > 1:
         click.echo(outcome(f"{len(chosen):,} rooms in all", total))
     if archives:

@@ -67,14 +67,14 @@ def erase(person: str | None, room: str | None, imported: bool, yes: bool, confi
 
 
 @click.command()
-@room_option("The imported archive, or with --off any room.")
+@room_option("An imported archive, a published Matrix room, or with --off any room.")
 @click.option("--off", is_flag=True, help="Take the room out of the public archive instead.")
 @config_file_option
 def publish(room: str | None, off: bool, config_file: Path) -> None:
     """Let anyone read an imported archive on the web, without logging in.
 
     A log from Gitter, IRC, Slack or Discord is published whole. Of messages from Matrix, only those that
-    were world-readable are. Run it again after you import more into the archive.
+    were world-readable are. Run it again after each import, also into a published Matrix room.
     """
     config = load_config(config_file)
     if not (off or config.web.publish):
@@ -83,13 +83,14 @@ def publish(room: str | None, off: bool, config_file: Path) -> None:
         with services.database.read() as connection:
             target = one_room(connection, room)
             is_live = rooms.latest_matrix_room(connection, target.id)
+            is_published = published.includes(connection, target.id)
             numbers = threads.numbers(connection, target.id)
         name, throttle = printable_line(target.label), WriteThrottle(services)
         if off:
             was_on = throttle.write(published.change, room_id=target.id, is_published=False)
             click.echo(f"{name} is no longer public." if was_on else f"{name} was not public.")
             return
-        if is_live:
+        if is_live and not is_published:
             raise UnbraidError(
                 f"{name} is on Matrix, so one of its moderators must say {config.bot.prefix}publish on there."
             )

@@ -36,6 +36,12 @@ def room_option(purpose: str) -> Callable[[Function], Function]:
     )
 
 
+lift_option = click.option(
+    "--lift-assumed-pause",
+    "lift",
+    is_flag=True,
+    help="Take in what the upgrade from 0.2.0 keeps out, since it cannot know when a room was paused.",
+)
 model_option = click.option(
     "--model", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Use these weights."
 )

@@ -9,8 +9,8 @@ from bot.core.services import Services
 from bot.ingest.actions import Action, CommandRemoved, CommandSent, Joined, Reacted, Remarked
 from bot.ingest.events import Reaction, Redaction
 from bot.replies.outbox import Audience, Reply, enqueue
-from bot.threads.corrections import Corrector, Rejected, Via, take_back
-from storage import commands, corrections, exclusions, messages, ratings, roles, rooms, scrub
+from bot.threads.corrections import Corrector, Rejected, Via
+from storage import commands, corrections, exclusions, messages, ratings, roles, rooms, scrub, titles
 from storage.database import Connection
 from storage.ids import RoomId
 from storage.rooms import MatrixRoom, Mode
@@ -33,7 +33,7 @@ def act(connection: Connection, services: Services, place: MatrixRoom, action: A
             if reaction.is_check_mark and may_correct and place.room_id:
                 _choose_answer(connection, services, place.room_id, reaction)
         case Redaction(target):
-            _take_back(connection, services, place, target)
+            _take_back(connection, place, target)
         case Joined():
             enqueue(connection, f"{place.matrix_id} greeting", Reply(greeting(services.config)), everyone)
         case Remarked(sent) if time.time() - sent <= dispatch.STALE_SECONDS:
@@ -42,14 +42,14 @@ def act(connection: Connection, services: Services, place: MatrixRoom, action: A
             enqueue(connection, f"{place.matrix_id} hint {sent // dispatch.STALE_SECONDS}", hint, everyone)
 
 
-def _take_back(connection: Connection, services: Services, place: MatrixRoom, event_id: str) -> None:
+def _take_back(connection: Connection, place: MatrixRoom, event_id: str) -> None:
     """A redacted reaction, command or edit of a command may have rated or corrected a thread."""
     edited = commands.edited_by(connection, event_id)
     erase = ratings.forget_reason if edited else ratings.take_back_event
     if erase(connection, edited or event_id):
         scrub.request(connection)
     if place.room_id and (made := corrections.made_by_event(connection, place.room_id, edited or event_id)):
-        take_back(connection, services, made)
+        titles.take_back(connection, made)
 
 
 def _choose_answer(connection: Connection, services: Services, room_id: RoomId, reaction: Reaction) -> None:

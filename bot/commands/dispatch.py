@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.commands import paging, rating
+from bot.commands import correcting, paging, rating
 from bot.commands.registry import COMMANDS
 from bot.commands.request import PAUSED, Command, Refusal, Request
 from bot.core.config import Config
@@ -28,7 +28,8 @@ _MAX_ROOMS_LISTED = 20
 
 NO_SHARED_ROOM = "We share no room that I read, so I have nothing to show you."
 WHICH_ROOM = "Which room? Add its name, as in: {example}\nWe are both in: {rooms}"
-RAN_ALREADY = "That command has run already, so editing it changes nothing. {prefix}undo takes it back."
+RAN_ALREADY = "That command has run already, so editing it changes nothing. "
+TO_UNDO, TO_CHANGE = "{prefix}undo takes back your latest correction.", "Send it as a new message."
 IN_ROOMS_ONLY = "Use {command} in the room itself."
 NOT_THROUGH_A_BRIDGE = (
     "{command} needs a Matrix account of your own: I cannot tell who is behind a relay bot."
@@ -54,8 +55,9 @@ def run(connection: Connection, services: Services, matrix_room: MatrixRoom, sen
     takes_back = command.takes_back is not None and bool(
         re.fullmatch(command.takes_back, call.arguments, re.I)
     )
-    # Out of order, `!optin` or `!mode` could undo what was said after it.
-    if not takes_back and (sent.is_recovered if command.never_expires else stale):
+    # Out of order, a command could undo what was said after it. Leaving ends what `!publish on` began.
+    is_spent = (stale and not command.never_expires) or (sent.was_away and command.takes_back is not None)
+    if not takes_back and (is_spent or (sent.is_recovered and not command.reads_only)):
         return "stale"
     is_ignored = room and {event.user, message.sender} & set(roles.ignored_in(connection, room.id))
     if is_ignored and command.needs_room and not takes_back:
@@ -74,7 +76,9 @@ def run(connection: Connection, services: Services, matrix_room: MatrixRoom, sen
     with services.metrics.command_seconds.time():
         try:
             if had_effect and not (command.reads_only or command.amendable):
-                raise request.refusal(RAN_ALREADY)
+                raise request.refusal(
+                    RAN_ALREADY + (TO_UNDO if command in correcting.COMMANDS else TO_CHANGE)
+                )
             if event.relayed and not command.reads_only:
                 raise request.refusal(NOT_THROUGH_A_BRIDGE, command=request.prefix + command.name)
             if room and room.mode == Mode.PAUSED and not (command.in_pause or takes_back):

@@ -77,5 +77,6 @@ COMMANDS = (
         in_pause=True,
         never_expires=True,
         takes_back="off",
+        amendable=True,
     ),
 )

@@ -10,7 +10,7 @@ from bot.core.services import Services
 from bot.ingest.events import MessageEvent
 from bot.replies.outbox import Reply
 from bot.threads.corrections import MODERATORS_ONLY
-from bot.threads.views import ThreadView, view_of
+from bot.threads.views import ThreadView, sight_of, view_of
 from models.message import Speaker
 from models.text import counted
 from storage import messages, people, posts, rooms, threads
@@ -19,10 +19,10 @@ from storage.ids import ThreadNumber
 from storage.messages import StoredMessage
 from storage.posts import Post
 from storage.rooms import MatrixRoom, Room
+from storage.threads import LONG_THREAD, Sight
 
-LONG_THREAD = 200
-"""Longer threads count against their room's allowance, since every room waits while one is read."""
 BURST, MESSAGES_PER_SECOND = 10_000, 250
+"""A room's allowance for commands that read long threads."""
 
 NO_SUCH_THREAD = "There is no thread {number} that you can see. {prefix}threads lists the latest ones."
 WHICH_PERSON = "I cannot tell whom you mean. Mention them, or give an id like @name:example.org."
@@ -129,6 +129,9 @@ class Request:
         root = self.event.message.root
         stored = messages.find(self.connection, self.room.id, root, self.user) if root else None
         return stored.thread if stored else None
+
+    def sight(self) -> Sight:
+        return sight_of(self.connection, self.services.analyser, self.room.id, self.user)
 
     def view(self, number: ThreadNumber) -> ThreadView:
         """A thread as the asker may see it. One that is hidden is refused like one that does not exist."""

@@ -13,6 +13,7 @@ from bot.replies.outbox import Reply
 from bot.search.findings import Finding, finding_of
 from bot.search.query import Search
 from bot.threads.parts import Role
+from bot.threads.views import sight_of
 from models.search.encoder import text_to_encode
 from models.search.ranking import Match, near_the_best
 from models.search.terms import query_words
@@ -90,10 +91,10 @@ def _question_replied_to(request: Request) -> tuple[str, ThreadNumber | None]:
 
 
 def _answered(request: Request, room_id: RoomId, matches: list[Match]) -> set[int]:
-    """The threads that have an answer. The state of one that is partly hidden must not count."""
-    numbers = [ThreadNumber(match.thread) for match in matches]
-    whole = threads.wholly_visible(request.connection, room_id, request.user, numbers)
-    return {row.number for row in whole if row.state in (State.ANSWERED, State.RESOLVED)}
+    """The threads that have an answer which the asker may see."""
+    rows = threads.numbered(request.connection, room_id, [ThreadNumber(match.thread) for match in matches])
+    own = sight_of(request.connection, request.services.analyser, room_id, request.user).own
+    return {row.number for row in rows if own.get(row.number, row).state in (State.ANSWERED, State.RESOLVED)}
 
 
 def _filter(request: Request, room_id: RoomId, words: str, filters: dict[str, str]) -> Filter:
@@ -157,6 +158,7 @@ def _show(request: Request, page: ReplyBuilder, found: _Found) -> Markup | None:
 def _heading(page: ReplyBuilder, finding: Finding) -> Markup:
     """The thread's title and state would mislead above a later question."""
     view = finding.view
+    page.shown.add(view)
     if finding.is_main:
         return page.entry(view)
     size, when = counted(len(view.messages), "message"), page.when(finding.message.message.time)

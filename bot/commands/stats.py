@@ -20,7 +20,7 @@ def _stats(request: Request) -> Reply:
     body = lines(
         bold(f"The last {counted(days, 'day')}" if days else "All time"),
         *_of_ratings(period.ratings(request.services.config.bot.timezone)),
-        _of_answers(period.answers()),
+        _of_answers(period.answers(request.sight())),
     )
     # The figures count what the asker may see, which there may be more than the others may.
     return Reply(body, private=request.live_matrix_room.visibility in ("joined", "invited"))

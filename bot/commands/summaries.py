@@ -73,15 +73,9 @@ def _thread(request: Request) -> Reply:
     def body(summary: Summary, generated: Generated) -> Markup:
         return page.summary(replace(view, summary=summary), generated, merged, url)
 
+    made = body(view.summary, Generated())
     rewrite = Rewrite(view, body) if len(view.messages) > 1 else None
-    return Reply(
-        body(view.summary, Generated()),
-        page.shown,
-        view.number,
-        is_summary=True,
-        rewrite=rewrite,
-        reactions=THUMBS,
-    )
+    return Reply(made, page.shown, view.number, is_summary=True, rewrite=rewrite, reactions=THUMBS)
 
 
 def _every_message(request: Request, view: ThreadView, number: int, here: bool) -> Reply:
@@ -99,10 +93,9 @@ def _every_message(request: Request, view: ThreadView, number: int, here: bool) 
     more = f"Page {number} of {pages}." if pages > 1 else ""
     if number < pages:
         more += f" Next: {request.prefix}thread {view.number} all {number + 1}"
-    shown = {stored.position: False for stored in view.messages} | page.shown
     return Reply(
         paragraphs(page.heading(view), *listed, lines(more, RATE_GROUPING)),
-        shown,
+        page.shown,
         view.number,
         is_summary=True,
         private=not here,
@@ -111,7 +104,7 @@ def _every_message(request: Request, view: ThreadView, number: int, here: bool) 
 
 
 def _threads(request: Request) -> Reply:
-    latest = threads.latest(request.connection, request.room.id, request.user, MAX_LISTED)
+    latest = threads.latest(request.connection, request.sight(), MAX_LISTED)
     if not latest:
         raise Refusal(NOTHING_YET)
     hint = text("For a summary, send ", code(f"{request.prefix}thread {latest[0].number}"), ".")
@@ -150,7 +143,9 @@ def _unanswered(request: Request) -> Reply:
             waiting += [
                 each for each in analyses.stale(connection, LISTED, room.id) if each.state != State.UNANSWERED
             ]
-        waiting += threads.latest(connection, room.id, request.user, MAX_LISTED, state=State.UNANSWERED)
+        waiting += threads.latest(
+            connection, replace(request, about=room).sight(), MAX_LISTED, state=State.UNANSWERED
+        )
     if not request.about:
         waiting.sort(key=lambda each: -each.last_time)
     heading = "The latest unanswered questions:" if len(waiting) > LISTED else "Unanswered questions:"

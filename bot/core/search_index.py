@@ -7,18 +7,24 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import TTLCache
 
+from models.message import ThreadedMessage
 from models.search.encoder import SearchEncoder
+from models.search.entry import Entry
+from models.search.indexing import entries_of
 from models.search.segment import Mask, Segment
 from storage import search
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.search import StoredThread
-from storage.visibility import OPERATOR, Readership, Viewer
+from storage.threads import Sight
+from storage.visibility import OPERATOR, Readership
 
 TIDY_SECONDS = 20
 """What was erased is found no more at once, and leaves memory within this time."""
 _IDLE_SECONDS = 3600
+_KEPT_VECTORS = 5000
 _SEGMENT_THREADS = 20_000
 _SLOW_TO_LOAD = 10_000
 _RECENT_THREADS = 500
@@ -44,8 +50,8 @@ class VisibleIndex(NamedTuple):
 
     segments: list[tuple[StoredSegment, Mask]]
     """With the rows that are up to date, and whose whole thread the person may see."""
-    missing: list[ThreadNumber]
-    """The threads that are not indexed yet, or that the person sees in part. The latest comes first."""
+    unindexed: list[ThreadNumber]
+    """The latest comes first."""
 
 
 class SearchIndex:
@@ -55,15 +61,24 @@ class SearchIndex:
         self.encoder = encoder
         self._rooms: dict[RoomId, _RoomIndex] = {}
         self._next_tidying = 0.0
+        self._vectors: TTLCache[str, bytes] = TTLCache(_KEPT_VECTORS, _IDLE_SECONDS)
+        self._vectors_lock = threading.Lock()
+
+    def entries_of(self, thread: Sequence[ThreadedMessage], title: str | None) -> list[Entry]:
+        """For a part of a thread, whose vectors are stored nowhere. The key is a digest of their text."""
+        with self._vectors_lock:
+            entries = entries_of(thread, title, self.encoder, self._vectors)
+            self._vectors.update((each.digest, each.vector) for each in entries)
+        return list(entries)
 
     @contextmanager
-    def open(self, connection: Connection, room_id: RoomId, viewer: Viewer) -> Iterator[VisibleIndex]:
+    def open(self, connection: Connection, sight: Sight) -> Iterator[VisibleIndex]:
         """The segments do not change until the block ends."""
-        room = self._rooms.setdefault(room_id, _RoomIndex(room_id))
+        room = self._rooms.setdefault(sight.room_id, _RoomIndex(sight.room_id))
         with room.lock:
             room.last_used = time.monotonic()
             room.catch_up(connection)
-            yield room.visible_to(connection, viewer)
+            yield room.visible_to(connection, sight)
 
     def keep_loaded(self, connection: Connection, room_id: RoomId) -> None:
         """Call this for a room that is in use. `tidy` then loads a large one, so that no search has to."""
@@ -127,17 +142,19 @@ class _RoomIndex:
         for segment in self._older:
             segment.compact()
 
-    def visible_to(self, connection: Connection, viewer: Viewer) -> VisibleIndex:
-        segments, missing = [*self._older, self._newest], list(self._unindexed)
-        masks = [segment.alive.copy() for segment in segments]
-        if viewer is not OPERATOR:
-            missing += self._hide(connection, viewer, segments, masks)
-        return VisibleIndex(list(zip(segments, masks, strict=True)), sorted(missing, reverse=True))
+    def visible_to(self, connection: Connection, sight: Sight) -> VisibleIndex:
+        segments, own = [*self._older, self._newest], np.array(list(sight.own), np.int32)
+        masks = [segment.alive & ~np.isin(segment.threads, own) for segment in segments]
+        if sight.viewer is not OPERATOR:
+            self._hide(connection, sight.viewer, segments, masks)
+        return VisibleIndex(
+            list(zip(segments, masks, strict=True)), sorted(self._unindexed - sight.own.keys(), reverse=True)
+        )
 
     def _hide(
         self, connection: Connection, user: str, segments: Sequence[StoredSegment], masks: Sequence[Mask]
-    ) -> list[ThreadNumber]:
-        """Clears the masks for threads that are not wholly visible, and returns those that are in part.
+    ) -> None:
+        """Clears the masks for hidden threads. Those that are hidden in part are cleared already.
 
         Messages with the same audience are all visible or all hidden, unless the user's membership changed
         between them. So the database is asked about one message of each such group.
@@ -156,13 +173,11 @@ class _RoomIndex:
             uneven.update(segment.threads[mask & ~even].tolist())
             groups.append((group, even))
         seen = np.isin(samples, list(search.visible_among(connection, user, samples[samples > 0].tolist())))
-        shares = search.visible_shares(connection, self._room_id, user, sorted(uneven))
-        whole = [number for number, share in shares.items() if share == 1]
+        whole = list(search.visible_among_threads(connection, self._room_id, user, uneven))
         for segment, mask, (group, even) in zip(segments, masks, groups, strict=True):
             visible = seen[group]
             visible[~even] = np.isin(segment.threads[~even], whole)
             mask &= visible
-        return [number for number, share in shares.items() if 0 < share < 1]
 
     def _replace(self, numbers: Sequence[ThreadNumber], changed: Sequence[StoredThread]) -> None:
         if not numbers:

@@ -3,7 +3,7 @@
 import asyncio
 from asyncio import Event
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
@@ -12,19 +12,15 @@ from cachetools import TTLCache
 
 from bot.core.analyser import Analyser
 from bot.core.config import Config
-from bot.core.json_fields import Json
 from bot.core.metrics import Metrics
 from bot.core.rates import TokenBucket
 from bot.core.search_index import SearchIndex
 from bot.core.threaders import Threaders
-from models.llm import Generated
-from models.message import ThreadedMessage
 from models.model import Model
 from models.search.encoder import shipped_encoder
-from models.summary import Summariser, Summary
+from models.summary import Summariser
 from storage.database import Connection, Database
 from storage.ids import RoomId
-from storage.threads import Thread
 
 
 @dataclass(frozen=True)
@@ -41,17 +37,6 @@ P = ParamSpec("P")
 
 LIST_SECONDS = 6 * 3600
 _MAX_LISTS = 2000
-
-
-class PendingSummary(NamedTuple):
-    """A summary that waits in the outbox, until a deadline, for words that a model is to generate."""
-
-    transaction_id: str
-    deadline: float
-    thread: Thread
-    messages: Sequence[ThreadedMessage]
-    """Those that the asker may see."""
-    render: Callable[[Summary, Generated], Json]
 
 
 class KeptList(NamedTuple):
@@ -80,7 +65,8 @@ class Services:
         self.metrics = Metrics()
         self.problems: dict[str, str] = {}
         """What keeps each part of the bot from working. /healthz fails while there is any."""
-        self.pending_summaries: deque[PendingSummary] = deque(maxlen=100)
+        self.pending_summaries: deque[Callable[[], Awaitable[None]]] = deque(maxlen=100)
+        """Each has the language model work on one summary that waits in the outbox."""
         self.allowances: dict[RoomId, TokenBucket] = {}
         """For each room, how many messages of long threads its commands may still read."""
         self.lists: TTLCache[tuple[str, RoomId | None], KeptList] = TTLCache(_MAX_LISTS, LIST_SECONDS)

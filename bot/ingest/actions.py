@@ -17,6 +17,8 @@ class CommandSent(NamedTuple):
     """The id of the edit that gave the command its present words."""
     is_recovered: bool
     """Later events have been read already."""
+    was_away: bool = False
+    """The bot was out of the room then, and has come back since."""
 
 
 class CommandRemoved(NamedTuple):

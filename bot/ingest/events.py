@@ -44,10 +44,6 @@ class Edit:
     visibility: str | None = None
     """The history visibility under which it was sent, if that is known."""
 
-    @property
-    def is_hidden_from_strangers(self) -> bool:
-        return self.visibility not in (None, "world_readable")
-
 
 @dataclass(frozen=True, slots=True)
 class Redaction:

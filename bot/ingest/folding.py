@@ -7,6 +7,7 @@ from dataclasses import replace
 from bot.ingest.content import kind_of
 from bot.ingest.events import Edit, MemberEvent, MessageEvent, StateEvent
 from bot.ingest.state import matrix_room_values
+from storage.room_values import strictest
 
 
 class RoomState:
@@ -85,8 +86,9 @@ class Edits:
         message = event.message
         if edits := self.of(event, redacted):
             message = replace(message, text=edits[-1].text, kind=kind_of(edits[-1].text, message.kind))
-            if event.visibility == "world_readable" and any(edit.is_hidden_from_strangers for edit in edits):
-                event = replace(event, visibility="shared")
+            if event.visibility:
+                stated = (edit.visibility for edit in edits if edit.visibility)
+                event = replace(event, visibility=strictest(event.visibility, *stated))
         if message.reply_to in self._targets:
             message = replace(message, reply_to=self._targets[message.reply_to or ""])
         return event if message is event.message else replace(event, message=message)

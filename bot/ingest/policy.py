@@ -12,7 +12,7 @@ from bot.ingest.events import MessageEvent
 from models.text import DAY
 from storage import accounts, exclusions, people
 from storage.database import Connection
-from storage.exclusions import Exclusion
+from storage.exclusions import Exclusion, Pause
 from storage.ids import RoomId
 from storage.nicks import names_of_speaker, nicks_of
 
@@ -24,6 +24,7 @@ class SkipReason(StrEnum):
     OPTED_OUT = "of people who opted out or were erased"
     REDACTED = "redacted"
     PAUSED = "sent during a pause"
+    ASSUMED_PAUSE = "from an assumed pause (see --lift-assumed-pause)"
     EXPIRED = "past the retention time"
     COMMAND = "commands to the bot"
     OWN_POST = "the bot's own posts"
@@ -38,7 +39,7 @@ class IngestPolicy:
     bots: Collection[str]
     opted_out_until: Mapping[str, float]
     excluded: Mapping[str, Exclusion]
-    pauses: Sequence[tuple[float, float]]
+    pauses: Sequence[Pause]
     retention_seconds: float
 
     @classmethod
@@ -63,9 +64,17 @@ class IngestPolicy:
         )
 
     def skip_reason(
-        self, event: MessageEvent, commands: CommandParser | None = None, *, live: bool = False
+        self,
+        event: MessageEvent,
+        commands: CommandParser | None = None,
+        *,
+        live: bool = False,
+        was_away: bool = False,
     ) -> SkipReason | None:
-        """A `live` message is judged by whether its room is paused now, and any other by its time."""
+        """A `live` message is judged by whether its room is paused now, and any other by its time.
+
+        No pause is assumed for a time when the bot was away from the room.
+        """
         message = event.message
         if event.user in self.bots or event.user.lower() in self.bots:
             return SkipReason.OWN_POST
@@ -75,8 +84,10 @@ class IngestPolicy:
             return SkipReason[exclusion.name]
         if self.has_opted_out(message.sender, message.time) or self.has_opted_out(event.user, message.time):
             return SkipReason.OPTED_OUT
-        if any(ended == math.inf if live else began < message.time < ended for began, ended in self.pauses):
-            return SkipReason.PAUSED
+        for began, ended, is_assumed in self.pauses:
+            is_within = ended == math.inf if live else began < message.time < ended
+            if is_within and not (is_assumed and was_away):
+                return SkipReason.ASSUMED_PAUSE if is_assumed else SkipReason.PAUSED
         return SkipReason.EXPIRED if message.time < time.time() - self.retention_seconds else None
 
     def has_opted_out(self, speaker: str, moment: float) -> bool:

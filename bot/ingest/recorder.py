@@ -8,14 +8,16 @@ from bot.core.threaders import Threaders
 from bot.ingest.content import kind_of
 from bot.ingest.duplicates import MINUTE, closest, with_single_spaces
 from bot.ingest.events import Edit, MessageEvent
+from bot.ingest.state import HIDING
 from bot.threads.refresh import resequence
 from models.model import Model
 from models.threader import HISTORY, Threader
-from storage import erasure, exclusions, gaps, history, messages, published, rooms, threads
+from storage import erasure, exclusions, gaps, history, messages, people, rooms, threads
 from storage.database import Connection
 from storage.exclusions import Exclusion
 from storage.ids import MatrixRoomKey, Position, RoomId
 from storage.messages import StoredMessage
+from storage.room_values import strictest
 from storage.rooms import Room
 from storage.visibility import OPERATOR
 
@@ -120,7 +122,7 @@ class Recorder:
         messages.add_alias(
             self._connection, position, event.message.id, event.user, event.visibility or "joined"
         )
-        # The search index notes who may see each thread.
+        # Each thread notes who may see it.
         aliased = [each.thread for each in messages.at(self._connection, [position])]
         threads.mark_changed(self._connection, self.room.id, aliased)
 
@@ -159,9 +161,13 @@ class Recorder:
     def edit(self, stored: StoredMessage, edit: Edit) -> None:
         self.add_versions(stored.position, stored.message.id, stored.message.text, [edit])
         self._show_latest_version(stored)
-        if stored.history == "world_readable" and edit.is_hidden_from_strangers:
-            published.withhold(self._connection, stored.position)
+        # The message now holds words that only the edit's readers may see.
+        history = strictest(stored.history, edit.visibility or stored.history)
+        if history != stored.history:
+            messages.limit_history(self._connection, stored.position, history)
             threads.mark_changed(self._connection, self.room.id, [stored.thread])
+        if edit.visibility in HIDING and stored.matrix_room_id:
+            people.exclude_departed(self._connection, stored.matrix_room_id, stored.position)
 
     def redact(self, event_id: str) -> None:
         """Erase a message, or take back an edit. Redactions that follow each other share their statements."""

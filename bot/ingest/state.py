@@ -7,6 +7,9 @@ from bot.core.json_fields import Json, id_at, list_at, name_at, object_at, text_
 from bot.ingest.events import Redaction, StateEvent, read_event
 from storage.room_values import VISIBILITIES, MatrixRoomValues, RoomValues
 
+HIDING = ("invited", "joined")
+"""The visibilities under which nobody is shown what was sent before they came."""
+
 
 def matrix_room_values(setting: StateEvent) -> MatrixRoomValues:
     """The columns of the Matrix room that a state event changes."""
@@ -70,6 +73,10 @@ def wound_back(state: Sequence[Json], history: Sequence[Json]) -> list[Json]:
 
 def redacted_by(events: Sequence[Json]) -> list[str]:
     return [event.target for event in map(read_event, events) if isinstance(event, Redaction)]
+
+
+def hides_history(raw: Json) -> bool:
+    return text_at(raw, "content", "history_visibility") in HIDING
 
 
 def is_space(raw: Json) -> bool:

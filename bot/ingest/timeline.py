@@ -25,7 +25,7 @@ from bot.ingest.folding import RoomState
 from bot.ingest.policy import IngestPolicy, SkipReason
 from bot.ingest.recorder import Recorder, WriteBuffer
 from models.message import Message, MessageKind
-from storage import accounts, commands, exclusions, inbox, messages, people, posts, rooms
+from storage import accounts, commands, exclusions, inbox, messages, people, posts, published, rooms
 from storage.accounts import MembershipAction
 from storage.database import Connection
 from storage.exclusions import Exclusion
@@ -158,7 +158,9 @@ class Timeline:
 
     def _store(self, recorder: Recorder, event: MessageEvent) -> None:
         message, policy = event.message, self._load_policy()
-        reason = policy.skip_reason(event, live=self.matrix_room.listening)
+        reason = policy.skip_reason(
+            event, live=self.matrix_room.listening, was_away=not self.matrix_room.listening
+        )
         if self._recovered:
             reason = reason or policy.skip_reason(event)
         if self._is_late and not self._reserved:
@@ -209,8 +211,14 @@ class Timeline:
     def _command(
         self, event: MessageEvent, call: Invocation, sent: float, edit: str | None = None
     ) -> Action | None:
-        is_heard = self.matrix_room.listening and self.matrix_room.joined
-        return CommandSent(event, call, sent, edit, bool(self._recovered)) if is_heard else None
+        matrix_room = self.matrix_room
+        if not matrix_room.joined:
+            return None
+        if matrix_room.listening:
+            return CommandSent(event, call, sent, edit, bool(self._recovered))
+        # A command from before the bot first came was meant for another bot.
+        was_away = people.has_left(self._connection, matrix_room.id, self._bots)
+        return CommandSent(event, call, 0, edit, bool(self._recovered), was_away=True) if was_away else None
 
     def _summarised_by(self, event_id: str) -> str | None:
         """A reply to a summary carries on that thread, as if it replied to the last message shown."""
@@ -245,6 +253,8 @@ class Timeline:
             return None
         self._change(listening=joined, joined=joined or matrix_room.joined)
         posts.retry_redactions(self._connection, matrix_room.id)
+        if not joined:
+            published.end_with(self._connection, matrix_room)
         room = self._recorder.room if self._recorder else None
         is_first = room and len(rooms.matrix_rooms_of(self._connection, room.id)) == 1
         return Joined() if joined and room and is_first and room.mode == Mode.PUBLIC else None

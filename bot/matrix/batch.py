@@ -7,6 +7,7 @@ from functools import partial
 from itertools import takewhile
 
 from bot.commands.acting import act
+from bot.commands.dispatch import parser_for
 from bot.commands.registry import COMMANDS
 from bot.core.faults import log, log_fault
 from bot.core.json_fields import Json, id_at, object_at, text_at
@@ -16,9 +17,10 @@ from bot.ingest.actions import Action
 from bot.ingest.events import Event, MemberEvent, StateEvent, read_event
 from bot.ingest.recorder import WriteBuffer
 from bot.ingest.timeline import LEFT, Item, Timeline
+from bot.matrix.absence import may_take_back, redactions_of
 from bot.matrix.gaps import SEARCH_AGAIN_SECONDS, Gap, HoleSearch
 from bot.matrix.homeserver import PAGE
-from storage import accounts, gaps, inbox, rooms, scrub
+from storage import accounts, gaps, inbox, published, rooms, scrub, subscriptions
 from storage.accounts import MembershipAction
 from storage.database import Connection, is_outage
 from storage.gaps import Hole
@@ -34,6 +36,10 @@ DIRECT_MARK = "org.unbraid.direct"
 """A key in the create event of a direct chat that the bot opened: the other person."""
 JOINED_EARLIER = "joined earlier"
 """An item in the inbox of a new room: the bot joined it before the first event that the sync shows."""
+
+
+LEFT_JUST_BEFORE = "left just before"
+"""Another such item: the sync reached back to when the bot last left, so all before it was read then."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -245,11 +251,21 @@ class SyncProcessor:
         else:
             direct = any(isinstance(e, MemberEvent) and e.user == account and e.direct for e in events)
             peer = create.user if direct else None
-        skipped = self._count_unwanted(update, was_here=matrix_room is not None)
         joined_earlier = since is not None and not any(state.is_join(raw, account) for raw in update.timeline)
-        wants_history = self._services.config.bot.backfill > 0 and not (skipped or peer or update.left)
+        limit, is_back = self._services.config.bot.backfill, matrix_room is not None and not peer
+        join = max(self._last(state.is_join, update.timeline), 0)
+        read_before = self._last(state.is_departure, update.timeline[:join]) + 1 if matrix_room else 0
+        skipped = max(read_before, join - limit)
+        wants_history = (is_back or (limit > 0 and not skipped)) and not (peer or update.left)
         backfill = update.prev_batch if update.prev_batch and (joined_earlier or wants_history) else None
-        update = update.skipping(skipped)
+        if matrix_room and matrix_room.room_id:
+            published.end_with(connection, matrix_room)
+            commands = parser_for(connection, self._services.config, matrix_room.room_id)
+            away = [raw for raw in update.timeline[read_before:skipped] if may_take_back(raw, commands)]
+            kept = [*redactions_of(update.timeline[:read_before]), *away, *update.timeline[skipped:]]
+            update = replace(update.skipping(read_before), timeline=kept)
+        else:
+            update = update.skipping(skipped)
         values: MatrixRoomValues = {"peer": peer, "backfill_from": backfill}
         values["room_id"] = (
             None if peer else (matrix_room and matrix_room.room_id) or self._room_for(matrix_id)
@@ -259,12 +275,18 @@ class SyncProcessor:
         elif peer and matrix_room.room_id:
             return accounts.add_task(connection, account, matrix_id, MembershipAction.LEAVE, [])
         else:
+            if matrix_room.room_id and matrix_room.account != account:
+                subscriptions.hand_over(connection, matrix_room.room_id)
             rooms.hand_over(connection, matrix_room.id, account)
             values |= {"joined": True, "backfill_only": False}
             matrix_room = rooms.change_matrix_room(connection, matrix_room.id, **values)
         log.info("Joined %s%s.", matrix_id, " (a direct chat)" if peer else "")
         if backfill:
-            markers = [JOINED_EARLIER] * joined_earlier + [LEFT] * update.left
+            markers = (
+                [JOINED_EARLIER] * joined_earlier
+                + [LEFT_JUST_BEFORE] * bool(read_before)
+                + [LEFT] * update.left
+            )
             return inbox.put(connection, matrix_room.id, [update.state, *update.timeline, *markers])
         return self._receive(matrix_room, update)
 
@@ -274,15 +296,9 @@ class SyncProcessor:
         successors = [successor for values in settings if (successor := values.get("successor"))]
         return any(each.room_id for each in rooms.find_matrix_rooms(self._connection, successors).values())
 
-    def _count_unwanted(self, update: RoomUpdate, *, was_here: bool) -> int:
-        """How many of the timeline's first events were read before, or lie past the backfill limit."""
-
-        def last(is_it: Callable[[Json, str], bool], events: Sequence[Json]) -> int:
-            return max((at for at, raw in enumerate(events) if is_it(raw, self._account)), default=-1)
-
-        join = max(last(state.is_join, update.timeline), 0)
-        read_before = last(state.is_departure, update.timeline[:join]) + 1 if was_here else 0
-        return max(read_before, join - self._services.config.bot.backfill)
+    def _last(self, is_it: Callable[[Json, str], bool], events: Sequence[Json]) -> int:
+        """The index of the last event that is this of the bot's membership, or -1."""
+        return max((at for at, raw in enumerate(events) if is_it(raw, self._account)), default=-1)
 
     def _room_for(self, matrix_id: str) -> RoomId:
         predecessor = rooms.predecessor_of(self._connection, matrix_id)

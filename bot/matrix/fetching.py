@@ -6,11 +6,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from bot.commands.dispatch import parser_for
 from bot.core.faults import log, retrying
 from bot.core.json_fields import Json, id_at, list_at, text_at
 from bot.core.services import Services
 from bot.ingest import state
-from bot.matrix.batch import JOINED_EARLIER, SyncProcessor
+from bot.matrix.absence import may_take_back, redactions_of
+from bot.matrix.batch import JOINED_EARLIER, LEFT_JUST_BEFORE, SyncProcessor
 from bot.matrix.gaps import Gap, HoleSearch
 from bot.matrix.homeserver import PAGE, Homeserver
 from bot.matrix.transport import Refused, Unreachable
@@ -109,19 +111,25 @@ class Fetcher:
             return replace(search, is_over=True, is_likely=isinstance(error, Unreachable)), []
 
     async def _collect_history(self, matrix_room: MatrixRoom, history: list[Json]) -> None:
-        """Newest first: all since the bot joined, then back to the limit or to when it last left."""
+        """Newest first: all since the bot joined, then back to the limit, and on to when it last left."""
         services, account, token = self._services, matrix_room.account, matrix_room.backfill_from
         items = await services.read(inbox.peek, matrix_room.id)
-        was_here = await services.read(people.any_recorded, matrix_room.id)
+        room_id = matrix_room.room_id if await services.read(people.any_recorded, matrix_room.id) else None
+        commands = await services.read(parser_for, services.config, room_id) if room_id else None
         limit = 0 if matrix_room.peer else services.config.bot.backfill
         remaining = math.inf if JOINED_EARLIER in items else limit - len(items) + 1
-        while token and remaining > 0:
-            attempts = math.inf if remaining == math.inf else _ATTEMPTS
+        has_passed_departure = LEFT_JUST_BEFORE in items
+        is_hidden = any(map(state.hides_history, state.singly(items))) or matrix_room.history in state.HIDING
+        while token and (remaining > 0 or commands) and (is_hidden or not has_passed_departure):
+            attempts = math.inf if remaining == math.inf or commands else _ATTEMPTS
             page, token = await self._page(matrix_room, "b", token, None, _LONG_PAGE, attempts)
             for raw in page:
-                if remaining <= 0 or (was_here and state.is_departure(raw, account)):
-                    return
-                history.append(raw)
+                has_passed_departure |= bool(commands) and state.is_departure(raw, account)
+                if has_passed_departure:
+                    history += redactions_of([raw])
+                elif remaining > 0 or (commands and may_take_back(raw, commands)):
+                    history.append(raw)
+                    is_hidden |= state.hides_history(raw)
                 remaining = limit if remaining == math.inf and state.is_join(raw, account) else remaining - 1
             # Pages of hidden events come back empty, and must count towards the limit too.
             remaining -= 0 if page else PAGE

@@ -14,18 +14,24 @@ from bot.matrix.direct_chats import DirectChats
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.reactions import ReactionQueue, ReactionSet
 from bot.matrix.transport import Refused, Unreachable
-from bot.replies.outbox import ORIGIN, REACTIONS, fits, transaction_id
+from bot.replies.outbox import PRIVATE_KEYS, REACTIONS, check, transaction_id
 from models.errors import UnbraidError
+from models.text import DAY
 from storage import inbox, people, posts, rooms
 from storage.database import Connection
 from storage.ids import PostId
 from storage.posts import OutboxEntry, Post, Priority
-from storage.rooms import MatrixRoom, Mode
+from storage.rooms import MatrixRoom
 
 GIVE_UP_SECONDS = 6 * 3600
 """A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
-_GIVE_UP_UNASKED_SECONDS = 7 * 86_400
-"""A digest or notification outlasts downtime. The sync tells whether an earlier try arrived."""
+_GIVE_UP = {
+    Priority.SUGGESTION: 10 * 60,
+    Priority.REPLY: GIVE_UP_SECONDS,
+    # These outlast downtime. The sync tells whether an earlier try arrived.
+    Priority.NOTIFICATION: 7 * DAY,
+    Priority.DIGEST: 7 * DAY,
+}
 _ROOM_NEEDED = {Priority.NOTIFICATION: 1, Priority.DIGEST: 4}
 """Spare events of the rate limit. A digest leaves some for notifications and for offered reactions."""
 _MAX_REMEMBERED = 10_000
@@ -119,7 +125,9 @@ class Sender:
         self._services.metrics.outbox.set(len(queue))
         due = {each: max(each.not_before, self._failures.get(_place(each), (0, 0.0))[1]) for each in queue}
         for waiting in sorted((each for each in queue if due[each] <= now), key=self._rank):
-            if waiting.priority and not self._reactions.has_room(_ROOM_NEEDED[Priority(waiting.priority)]):
+            if waiting.priority > Priority.REPLY and not self._reactions.has_room(
+                _ROOM_NEEDED[Priority(waiting.priority)]
+            ):
                 break
             if delivery := self._prepare(connection, waiting):
                 return delivery
@@ -141,19 +149,13 @@ class Sender:
         )
         if content is None:
             return _Delivery(waiting, post, None, matrix_room, [])
-        if waiting.priority:
-            # The events that are yet to be read may hold a redaction, or the reader's leaving.
-            if any(each.room_id == post.room_id for each in inbox.behind(connection, post.account)):
-                return None
-            if not _is_still_wanted(connection, waiting, post, matrix_room):
-                self._drop(connection, post.id)
-                return None
-        secret = waiting.needs_encryption
-        if (
-            matrix_room
-            and waiting.asker
-            and not fits(connection, matrix_room, posts.shown(connection, post.id))
+        # The events that are yet to be read may hold a redaction, or the reader's leaving.
+        if waiting.priority and any(
+            each.room_id == post.room_id for each in inbox.behind(connection, post.account)
         ):
+            return None
+        secret, verdict = waiting.needs_encryption, check(connection, waiting, post, content)
+        if verdict == "direct":
             matrix_room = None
             content = {key: value for key, value in content.items() if key != "m.relates_to"}
         if matrix_room is None:
@@ -165,9 +167,10 @@ class Sender:
             where = matrix_room.matrix_id if matrix_room else "a direct chat"
             self._complain(f"Not posting to {where}: it needs encryption.")
         if (
-            unencryptable
+            verdict == "drop"
+            or unencryptable
             or (matrix_room and not matrix_room.joined)
-            or post.time < time.time() - (_GIVE_UP_UNASKED_SECONDS if waiting.priority else GIVE_UP_SECONDS)
+            or post.time < time.time() - _GIVE_UP[Priority(waiting.priority)]
         ):
             self._drop(connection, post.id)
             return None
@@ -187,7 +190,7 @@ class Sender:
             await self._services.write(posts.discard, post.id)
             return self._services.metrics.posts.labels("redacted").inc()
         kind, whole = "m.room.message", content
-        content = {key: value for key, value in whole.items() if key not in (REACTIONS, ORIGIN)}
+        content = {key: value for key, value in whole.items() if key not in PRIVATE_KEYS}
         if matrix_room.encrypted:
             assert self._crypto
             kind = "m.room.encrypted"
@@ -248,18 +251,6 @@ class Sender:
         if line not in self._complained and len(self._complained) < _MAX_REMEMBERED:
             self._complained.add(line)
             log.warning("%s", line)
-
-
-def _is_still_wanted(
-    connection: Connection, waiting: OutboxEntry, post: Post, matrix_room: MatrixRoom | None
-) -> bool:
-    """For an unasked post: false after a pause, or if its reader has left the room or opted out."""
-    room = rooms.get(connection, post.room_id) if post.room_id else None
-    if room is None or room.mode == Mode.PAUSED:
-        return False
-    if reader := waiting.asker:
-        return people.is_member(connection, room.id, reader) and not people.opted_out(connection, [reader])
-    return matrix_room is not None and fits(connection, matrix_room, posts.shown(connection, post.id))
 
 
 def _place(waiting: OutboxEntry) -> int | str:

@@ -13,17 +13,16 @@ from bot.replies.builder import ReplyBuilder
 from bot.replies.markup import Markup, bold, code, lines, paragraphs, text
 from bot.replies.outbox import Audience, Reply
 from bot.threads.catchup import MAX_LISTED, Missed, Since, missed_threads
-from bot.threads.views import ThreadView, views_of
+from bot.threads.views import ThreadView, sight_of, views_of
 from models.summary import State
 from models.text import DAY, counted, one_line
-from storage import messages, people, posts, roles, rooms, subscriptions, threads
+from storage import people, posts, roles, rooms, subscriptions, threads
 from storage.database import Connection
 from storage.ids import Position, PostId
 from storage.posts import Priority
-from storage.rooms import MatrixRoom, Mode, Room
+from storage.rooms import Mode, Room
 from storage.subscriptions import ROOM, Digest, Period
-from storage.threads import Thread
-from storage.visibility import OPERATOR, may_be_quoted_in
+from storage.visibility import OPERATOR
 
 _MAX_WAITING, _STUCK_SECONDS = 2, 30
 """Digests are made only as fast as they are sent, so each is fresh. One that is stuck holds up no other."""
@@ -39,7 +38,7 @@ def due(connection: Connection, services: Services, now: float) -> list[Job]:
     room = rooms.get(connection, digest.room_id) if digest else None
     if (
         not (digest and room)
-        or posts.count_recent(connection, services.account, Priority.DIGEST, now - _STUCK_SECONDS)
+        or posts.count_recent(connection, services.account, Priority.DIGEST, now - _STUCK_SECONDS, now)
         >= _MAX_WAITING
     ):
         return []
@@ -84,7 +83,13 @@ def due(connection: Connection, services: Services, now: float) -> list[Job]:
         audience = Audience(
             services.account, room.id, None if reader else here, reader, priority=Priority.DIGEST
         )
-        return Draft(f"{here.matrix_id} {reader} digest {digest.due}", reply, audience, is_current, record)
+        return Draft(
+            f"{here.matrix_id} {reader} digest {digest.due} {digest.since}",
+            reply,
+            audience,
+            is_current,
+            record,
+        )
 
     return [Job(digest, 0, room, prepare, skip)]
 
@@ -103,12 +108,7 @@ def _compose(connection: Connection, services: Services, room: Room, digest: Dig
     since = Since(digest.since) if digest.since else Since(time=time.time() - SECONDS[period])
     viewer, here = reader or OPERATOR, rooms.live_matrix_room(connection, room.id)
     missed = missed_threads(
-        connection,
-        services.analyser,
-        room.id,
-        viewer,
-        since,
-        may_show=lambda row: reader != ROOM or _is_open_to_all(connection, here, row),
+        connection, services.analyser, room.id, viewer, since, place=None if reader else here
     )
     first = missed[: catchup.PAGE]
     views = views_of(connection, services.analyser, room.id, [each.number for each in first], viewer)
@@ -137,11 +137,6 @@ def _compose(connection: Connection, services: Services, room: Room, digest: Dig
     return Reply(body, page.shown, more=catchup.listing_of(rest, private=True).page if reader else None)
 
 
-def _is_open_to_all(connection: Connection, here: MatrixRoom, row: Thread) -> bool:
-    held = messages.of_thread(connection, row.room_id, row.number, OPERATOR)
-    return may_be_quoted_in(connection, here, [stored.position for stored in held])
-
-
 def _the_rest(services: Services, digest: Digest, rest: list[Missed]) -> Markup:
     prefix = services.config.bot.prefix
     everything = code(f"{prefix}catchup {'1d' if digest.period == Period.DAILY else '1w'}")
@@ -160,8 +155,7 @@ def _waiting_section(
     now = time.time()
     rows = threads.latest(
         connection,
-        room.id,
-        reader,
+        sight_of(connection, services.analyser, room.id, reader),
         _MAX_WAITING_READ,
         state=State.UNANSWERED,
         after_time=now - _NO_LONGER_LISTED,

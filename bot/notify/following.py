@@ -1,7 +1,7 @@
 """Tells followers what has become of their threads."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 
@@ -12,7 +12,7 @@ from bot.replies.builder import ReplyBuilder, room_heading
 from bot.replies.markup import Markup, bold, code, lines, paragraphs, text
 from bot.replies.outbox import Audience, Reply
 from bot.threads.parts import Role, parts_of
-from bot.threads.views import ThreadView, view_of
+from bot.threads.views import ThreadView, sees_whole, view_of
 from storage import people, rooms, subscriptions, threads
 from storage.database import Connection
 from storage.ids import PostId, ThreadNumber
@@ -20,6 +20,7 @@ from storage.posts import Priority
 from storage.rooms import Room
 from storage.subscriptions import Follow, Stage
 from storage.threads import Thread
+from storage.visibility import OPERATOR
 
 GATHER_SECONDS = 45
 """After a notification, the same person's next one about that room waits this long."""
@@ -33,18 +34,39 @@ _NEWS = {
 }
 
 
+@dataclass(frozen=True)
+class _Views:
+    """The followers who see all of a thread share one reading of it."""
+
+    services: Services
+    whole: dict[Thread, ThreadView | None] = field(default_factory=dict)
+
+    def view(self, connection: Connection, row: Thread, reader: str) -> ThreadView | None:
+        read = partial(view_of, connection, self.services.analyser, row.room_id, row.number)
+        if not sees_whole(connection, row, reader):
+            return read(reader)
+        if row not in self.whole:
+            self.whole[row] = read(OPERATOR)
+        return self.whole[row]
+
+
 def due(connection: Connection, services: Services, now: float) -> list[Job]:
     """One for each person and room."""
-    changed = subscriptions.changed_follows(connection, services.account, now)
+    changed, shared = subscriptions.changed_follows(connection, services.account, now), _Views(services)
     return [
-        Job(key, GATHER_SECONDS, room, partial(_prepare, services, room, list(some), now))
+        Job(key, GATHER_SECONDS, room, partial(_prepare, services, shared, room, list(some), now))
         for key, some in groupby(changed, lambda follow: (follow.user_id, follow.room_id))
         if (room := rooms.get(connection, key[1]))
     ]
 
 
 def _prepare(
-    services: Services, room: Room, changed: Sequence[Follow], now: float, connection: Connection
+    services: Services,
+    shared: _Views,
+    room: Room,
+    changed: Sequence[Follow],
+    now: float,
+    connection: Connection,
 ) -> Draft:
     reader = changed[0].user_id
     is_member = people.is_member(connection, room.id, reader)
@@ -55,10 +77,10 @@ def _prepare(
         row = threads.get(connection, room.id, follow.thread)
         assert row, "a follow is deleted with its thread"
         seen = replace(follow, watched=row.number, revision=row.revision, recheck_at=None)
-        view = view_of(connection, services.analyser, room.id, row.number, reader) if is_member else None
+        view = shared.view(connection, row, reader) if is_member else None
         after.append(_advanced(seen, view, now) if view else seen)
         if view and after[-1].told_at != follow.told_at:
-            news[row.number] = _news(page, services.config.bot.prefix, row, view)
+            news[row.number] = _news(page, services.config.bot.prefix, view)
 
     def is_current(connection: Connection) -> bool:
         return set(changed[: len(after)]) <= set(subscriptions.follows_of(connection, reader, room.id))
@@ -79,7 +101,7 @@ def _advanced(follow: Follow, view: ThreadView, now: float) -> Follow:
     if stage <= follow.stage:
         if answer in (None, follow.answer):
             return follow
-        if now < follow.told_at + OTHER_ANSWER_SECONDS:
+        if follow.told_at <= now < follow.told_at + OTHER_ANSWER_SECONDS:
             return replace(follow, recheck_at=follow.told_at + OTHER_ANSWER_SECONDS)
     cause = view.summary.outcome if stage is Stage.RESOLVED else view.summary.answer
     if cause and cause.message.sender == follow.user_id:
@@ -88,9 +110,9 @@ def _advanced(follow: Follow, view: ThreadView, now: float) -> Follow:
     return replace(follow, stage=int(max(stage, follow.stage)), answer=answer, told_at=now)
 
 
-def _news(page: ReplyBuilder, prefix: str, row: Thread, view: ThreadView) -> Markup:
+def _news(page: ReplyBuilder, prefix: str, view: ThreadView) -> Markup:
     stage = stage_of(view)
-    is_certain = stage is Stage.RESOLVED and bool(row.given_state or row.given_answer)
+    is_certain = stage is Stage.RESOLVED and bool(view.given.state or view.given.answer)
     heading = text(bold(f"Thread {view.number} {'is resolved' if is_certain else _NEWS[stage]}"), ": ")
     told = [part for part in parts_of(view.summary) if part.role is Role.ANSWER][:1]
     quotes = [page.quote(view, part.quote, part.label, 200) for part in told]

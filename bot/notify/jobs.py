@@ -3,8 +3,9 @@
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
+from bot.replies.builder import Shown
 from bot.replies.outbox import Audience, Reply, enqueue
-from storage import rooms
+from storage import corrections, messages, rooms
 from storage.database import Connection
 from storage.ids import PostId
 from storage.rooms import Room
@@ -34,8 +35,13 @@ class Job(NamedTuple):
 
 def finish(connection: Connection, job: Job, draft: Draft) -> bool:
     """Queue the post and record it in one transaction, so that it goes out once. Returns whether it did."""
-    # An edit or an erasure raises the revision. The job then stays due, and is prepared again.
-    if rooms.lock(connection, job.room.id).revision != job.room.revision or not draft.is_current(connection):
+    rooms.lock(connection, job.room.id)
+    shown = draft.reply.shown if draft.reply else Shown()
+    # After an erasure the job stays due, and is prepared again. An edit is as if it came just after the post.
+    is_stored = messages.are_still_stored(connection, shown.messages, shown.quoted)
+    if not (
+        is_stored and corrections.all_stand(connection, shown.corrections) and draft.is_current(connection)
+    ):
         return False
     queued = enqueue(connection, draft.cause, draft.reply, draft.audience) if draft.reply else None
     draft.record(connection, queued.post_id if queued else None)

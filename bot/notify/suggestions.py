@@ -1,6 +1,7 @@
 """Replies to a repeated question with its earlier answer, in the rooms that have turned that on."""
 
 import time
+from dataclasses import replace
 from functools import partial
 
 from bot.commands.suggesting import FRESH_SECONDS
@@ -12,11 +13,11 @@ from bot.replies.outbox import Audience, Reply, fits, transaction_id
 from bot.search.repeats import Suggestion, least_similarity, new_question, suggestions_for
 from bot.threads.views import ThreadView
 from models.text import DAY
-from storage import posts, rooms, suggestions, threads
+from storage import messages, posts, rooms, suggestions, threads
 from storage.database import Connection
 from storage.ids import PostId, RoomId
 from storage.messages import StoredMessage
-from storage.rooms import Mode
+from storage.posts import Priority
 from storage.suggestions import Made
 from storage.threads import Thread
 
@@ -48,14 +49,14 @@ def _prepare(services: Services, thread: Thread, connection: Connection) -> Draf
     rated = suggestions.thumbs(connection, room_id, time.time() - _RATINGS_COUNT_FOR)
     for found in suggestions_for(connection, services, room_id, asked, least_similarity(rated[1], rated[0])):
         own = suggestions.thumbs(connection, room_id, answer=found.answer.message.id)
-        if own[0] <= own[1] and _may_be_shown(connection, room_id, asked, found):
-            return _draft(connection, services, thread, asked, found)
+        if own[0] <= own[1] and (draft := _draft(connection, services, thread, asked, found)):
+            return draft
     return None
 
 
 def _draft(
     connection: Connection, services: Services, thread: Thread, asked: ThreadView, found: Suggestion
-) -> Draft:
+) -> Draft | None:
     room_id, question, page = thread.room_id, asked.messages[0], ReplyBuilder(services.config)
     quotes = lines(
         page.quote(found.earlier, found.question, "Asked by", 120),
@@ -63,23 +64,27 @@ def _draft(
     )
     body = paragraphs(OPENING.format(thread=found.earlier.number), quotes, CLOSING)
     # It tells what the new question was about, so it goes if that is deleted.
-    reply = Reply(body, page.shown | {question.position: True}, asked.number, reactions=THUMBS)
+    page.shown.add(asked)
+    page.shown.quote([question])
+    reply = Reply(body, page.shown, asked.number, reactions=THUMBS)
+    here = rooms.live_matrix_room(connection, room_id)
+    # The whole of both threads must be open to everyone there, since all of it led to the choice.
+    if question.matrix_room_id != here.id or not fits(connection, here, page.shown):
+        return None
 
     def is_current(connection: Connection) -> bool:
         [now] = threads.numbered(connection, room_id, [thread.number])
-        return (
-            now.revision == thread.revision
-            and rooms.lock(connection, room_id).mode == Mode.PUBLIC
-            and _is_due(connection, services, room_id, question)
-            and _may_be_shown(connection, room_id, asked, found)
-        )
+        earlier = messages.at(connection, [each.position for each in found.earlier.messages])
+        is_same = now.revision == thread.revision and earlier == found.earlier.messages
+        return is_same and _is_due(connection, services, room_id, question)
 
     def record(connection: Connection, post_id: PostId | None) -> None:
         if post_id:
             suggestions.add(connection, post_id, Made(question.message.id, found.answer.message.id))
 
-    here = rooms.live_matrix_room(connection, room_id)
-    audience = Audience.everyone_in(here, question.message.id, question.message.root)
+    audience = replace(
+        Audience.everyone_in(here, question.message.id, question.message.root), priority=Priority.SUGGESTION
+    )
     return Draft(f"suggestion {question.message.id}", reply, audience, is_current, record)
 
 
@@ -95,12 +100,4 @@ def _is_due(connection: Connection, services: Services, room_id: RoomId, questio
         and askers.count(question.message.sender) < MAX_AN_HOUR_FOR_ONE
         and posts.id_of(connection, transaction_id(services.account, f"suggestion {question.message.id}"))
         is None
-    )
-
-
-def _may_be_shown(connection: Connection, room_id: RoomId, asked: ThreadView, found: Suggestion) -> bool:
-    """The whole of both threads must be open to everyone there, since all of it led to the choice."""
-    here, read = rooms.live_matrix_room(connection, room_id), asked.messages + found.earlier.messages
-    return asked.messages[0].matrix_room_id == here.id and fits(
-        connection, here, [each.position for each in read]
     )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -54,21 +54,41 @@ _LAYOUTS = (
 )
 
 
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """All that a post draws on. It decides who may read the post, and which erasures withdraw it."""
+
+    messages: set[Position] = field(default_factory=set)
+    """Every message behind any word, state or count in it."""
+    quoted: dict[Position, str] = field(default_factory=dict)
+    """Those whose words or name it holds, with the text that was read."""
+    corrections: set[int] = field(default_factory=set)
+
+    def add(self, view: ThreadView) -> None:
+        self.messages.update(each.position for each in view.messages)
+        self.corrections.update(view.given.corrections)
+
+    def quote(self, some: Iterable[StoredMessage]) -> None:
+        for stored in some:
+            self.messages.add(stored.position)
+            self.quoted[stored.position] = stored.message.text
+
+
 class ReplyBuilder:
     """Builds one reply. Pass its `shown` on to the `Reply`."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self.shown: dict[Position, bool] = {}
+        self.shown = Shown()
 
     def summary(
         self, view: ThreadView, generated: Generated, note: str | None = None, url: str | None = None
     ) -> Markup:
         """If it is too long, its quotes are cut shorter, and then it loses its links and its code."""
-        before = self.shown | {stored.position: False for stored in view.messages}
+        before = dict(self.shown.quoted)
         notes = lines(note, link(ON_THE_WEB, url) if url else None) if note or url else None
         for layout in _LAYOUTS:
-            self.shown = dict(before)
+            self.shown = replace(self.shown, quoted=dict(before))
             made = self._summary(view, generated, notes, layout)
             if made.visible_length <= LONGEST_SUMMARY:
                 break
@@ -109,6 +129,7 @@ class ReplyBuilder:
         )
 
     def heading(self, view: ThreadView) -> Markup:
+        self.shown.add(view)
         people = counted(len({stored.message.sender for stored in view.messages}), "person", "people")
         size = f"{counted(len(view.messages), 'message')}, {people}"
         return join(" · ", [bold(f"Thread {view.number}"), state_label(view.summary), size, self._span(view)])
@@ -133,7 +154,8 @@ class ReplyBuilder:
         title = view.summary.title
         words = _WORDS.findall(title.casefold())
         sources = [each for each in view.messages if _holds(each.message.text, words)]
-        self.shown |= {stored.position: True for stored in sources or view.messages}
+        self.shown.add(view)
+        self.shown.quote(sources or view.messages)
         return one_line(title, _LONGEST_TITLE)
 
     def quote(self, view: ThreadView, quote: Quote, label: str, length: int = 140) -> Markup:
@@ -151,7 +173,7 @@ class ReplyBuilder:
 
     def message(self, stored: StoredMessage, limit: int) -> Markup:
         """A message as one line."""
-        self.shown[stored.position] = True
+        self.shown.quote([stored])
         who, words = bold(self.speaker(stored)), excerpt(stored.message.text, limit)
         return text(f"{self.when(stored.message.time)} ", who, ": ", words, self._link(stored))
 
@@ -169,21 +191,25 @@ class ReplyBuilder:
         """As many of these lines as fit in an event. The one that does not is not counted as shown."""
         made = []
         for make in makers:
-            before, self.shown = self.shown, {}
+            before, self.shown = self.shown, Shown()
             line = make()
             budget -= line.size
             used, self.shown = self.shown, before
             if budget < 0:
                 break
-            self.shown |= used
+            self.shown.messages.update(used.messages)
+            self.shown.quoted.update(used.quoted)
+            self.shown.corrections.update(used.corrections)
             made.append(line)
         return made
 
     def _use(self, view: ThreadView, quote: Quote) -> StoredMessage:
-        """The message that a quote is from, which now counts as quoted."""
-        stored = next(stored for stored in view.messages if stored.message.id == quote.message.id)
-        self.shown[stored.position] = True
-        return stored
+        """The first message of a quote. All of its messages now count as quoted."""
+        ids = {each.id for each in (quote.message, *quote.continued_in)}
+        sources = [stored for stored in view.messages if stored.message.id in ids]
+        self.shown.add(view)
+        self.shown.quote(sources)
+        return sources[0]
 
     def _link(self, stored: StoredMessage) -> Markup:
         url = permalink(stored, self._config.matrix.server_name)

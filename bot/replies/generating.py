@@ -3,25 +3,40 @@
 import asyncio
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import aiohttp
 
 from bot.core.config import Llm
 from bot.core.faults import log, log_fault
 from bot.core.json_fields import Json, list_at, text_at
-from bot.core.services import PendingSummary, Services
-from bot.replies.outbox import Audience, Queued, Reply, enqueue, transaction_id
+from bot.core.services import Services
+from bot.replies.markup import Part
+from bot.replies.outbox import Audience, Queued, Reply, Rewrite, enqueue, transaction_id
 from bot.threads.views import corrected_summary
 from models.errors import UnbraidError
 from models.llm import Generated, read_reply, request_for
 from models.message import ThreadedMessage
 from models.summary import Analysis
-from storage import posts, rooms, threads
+from storage import messages, posts, rooms
 from storage.database import Connection
+from storage.ids import PostId
 
 _MAX_BYTES = 200_000
+
+
+_SPARE_SECONDS = 5
+"""A summary goes out by itself only this long after the model's time is up, as after a restart."""
+
+
+class _Pending(NamedTuple):
+    transaction: str
+    deadline: float
+    rewrite: Rewrite
+    content: Callable[[Part], Json]
 
 
 class LlmFailed(UnbraidError):
@@ -68,53 +83,58 @@ def enqueue_summary(
     ):
         return enqueue(connection, cause, reply, audience)
     # Generated words may draw on any message, so the erasure of any withdraws the post.
-    reply, deadline = replace(reply, shown=dict.fromkeys(reply.shown, True)), time.time() + llm.seconds
-    queued = enqueue(connection, cause, reply, audience, deadline)
+    reply.shown.quote(rewrite.view.messages)
+    deadline = time.time() + llm.seconds
+    queued = enqueue(connection, cause, reply, audience, deadline + _SPARE_SECONDS)
     if queued and (content := queued.content):
-        [row] = threads.numbered(connection, room_id, [rewrite.view.number])
-        thread, transaction = (
-            [each.threaded for each in rewrite.view.messages],
-            transaction_id(audience.account, cause),
-        )
-        services.pending_summaries.append(
-            PendingSummary(transaction, deadline, row, thread, lambda *new: content(rewrite.body(*new)))
-        )
+        transaction = transaction_id(audience.account, cause)
+        pending = _Pending(transaction, deadline, rewrite, content)
+        services.pending_summaries.append(partial(_complete, services, pending))
     return queued
 
 
 async def generate_next(services: Services) -> None:
     while not services.pending_summaries:
         await asyncio.sleep(0.05)
-    pending, content = services.pending_summaries.popleft(), None
+    await services.pending_summaries.popleft()()
+    services.signals.outbox.set()
+
+
+async def _complete(services: Services, pending: _Pending) -> None:
+    thread, written = [each.threaded for each in pending.rewrite.view.messages], None
     try:
         # Read on the worker, so that the post's own transaction has ended, and any erasure since counts.
-        is_waiting = await services.write(_waiting, pending.transaction_id)
-        if is_waiting and time.time() < pending.deadline:
-            content = await _generate(services, pending)
+        if await services.write(_waiting, pending) and time.time() < pending.deadline:
+            built_in = await asyncio.to_thread(services.analyser.analyse, thread, None)
+            seconds = max(pending.deadline - time.time(), 0.01)
+            written = await ask_llm(services.config.llm, thread, built_in, seconds)
     except LlmFailed as error:
         services.metrics.failures.labels("llm").inc()
         log.warning("%s The built-in summary is sent.", error)
     except Exception as error:
         log_fault("Cannot generate a summary", error)
-    await services.write(_release, pending.transaction_id, content)
-    services.signals.outbox.set()
+    await services.write(_release, services, pending, written)
 
 
-async def _generate(services: Services, pending: PendingSummary) -> Json:
-    built_in = await asyncio.to_thread(services.analyser.analyse, pending.messages, None)
-    seconds = max(pending.deadline - time.time(), 0.01)
-    analysis, generated = await ask_llm(services.config.llm, pending.messages, built_in, seconds)
-    summary = corrected_summary(pending.thread, pending.messages, analysis)
-    # A title that a person gave outranks a generated one.
-    return pending.render(summary, replace(generated, title="") if pending.thread.given_title else generated)
-
-
-def _waiting(connection: Connection, transaction: str) -> tuple[posts.Post, Json | None] | None:
-    post_id = posts.id_of(connection, transaction)
+def _waiting(connection: Connection, pending: _Pending) -> PostId | None:
+    post_id = posts.id_of(connection, pending.transaction)
     found = posts.with_content(connection, post_id) if post_id else None
-    return found if found and found[1] else None
+    return post_id if found and found[1] else None
 
 
-def _release(connection: Connection, transaction: str, content: Json | None) -> None:
-    if found := _waiting(connection, transaction):
-        posts.change_waiting(connection, found[0].id, content=content, not_before=0)
+def _release(
+    connection: Connection, services: Services, pending: _Pending, written: tuple[Analysis, Generated] | None
+) -> None:
+    """If a message was edited meanwhile, the summary is made again from the new words, without the model."""
+    if not (post_id := _waiting(connection, pending)):
+        return
+    view, body = pending.rewrite
+    now = messages.at(connection, [each.position for each in view.messages])
+    thread, content = [each.threaded for each in now], None
+    if [each.message.text for each in now] != [each.message.text for each in view.messages]:
+        written = services.analyser.analyse(thread, None), Generated()
+    if written:
+        # A title that a person gave outranks a generated one.
+        generated = replace(written[1], title="") if view.given.title else written[1]
+        content = pending.content(body(corrected_summary(view.given, thread, written[0]), generated))
+    posts.change_waiting(connection, post_id, content=content, not_before=0)

@@ -1,32 +1,28 @@
 """Decides where a post may go, and puts it in the outbox. Everything that the bot says comes through here."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bot.core.json_fields import Json
-from bot.replies.builder import room_heading
+from bot.replies.builder import Shown, room_heading
 from bot.replies.markup import Part, paragraphs, text
 from bot.threads.views import ThreadView
 from models.llm import Generated
 from models.summary import Summary
-from storage import messages, posts, rooms
+from storage import messages, people, posts, rooms, suggestions
 from storage.database import Connection
-from storage.ids import Position, PostId, RoomId, ThreadNumber
-from storage.posts import Priority
+from storage.ids import PostId, RoomId, ThreadNumber
+from storage.posts import OutboxEntry, Post, Priority
 from storage.rooms import MatrixRoom, Mode
-from storage.visibility import may_be_quoted_in
+from storage.visibility import may_be_shown_in
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
     body: Part
-    shown: Mapping[Position, bool] = field(default_factory=dict)
-    """The position of each message that it tells of, and whether it holds words or a name from that message.
-
-    This decides who may read the reply, and which erasures withdraw it.
-    """
+    shown: Shown = field(default_factory=Shown)
     thread: ThreadNumber | None = None
     """The one thread that it is about."""
     is_summary: bool = False
@@ -72,8 +68,10 @@ class Audience:
 
 LARGEST = 40_000
 """Bytes of content. An event holds 65,536, and encryption adds a third."""
-REACTIONS, ORIGIN = "org.unbraid.offers", "org.unbraid.origin"
-"""Keys in a waiting post's content that only the sender reads: reactions to add, and where it was asked."""
+PRIVATE_KEYS = REACTIONS, ORIGIN, SOURCES = "org.unbraid.offers", "org.unbraid.origin", "org.unbraid.sources"
+"""Keys in a waiting post's content that only the sender reads: reactions to add, where it was asked, and the
+messages and corrections that it draws on.
+"""
 TOO_LONG = "That answer is too long for one message. Please ask for less."
 NO_DIRECT_CHAT = "I can answer that only by direct chat, which a relay bot cannot pass on."
 
@@ -94,7 +92,7 @@ def enqueue(
     if text(reply.body).size > LARGEST:
         reply = Reply(TOO_LONG, private=reply.private)
     sources = {
-        *map(rooms.room_at, reply.shown),
+        *map(rooms.room_at, reply.shown.messages),
         *([] if place or not audience.room_id else [audience.room_id]),
     }
     secret = any(each.encrypted for room_id in sources for each in rooms.matrix_rooms_of(connection, room_id))
@@ -114,6 +112,8 @@ def enqueue(
             made |= _replying_to(audience.in_reply_to, audience.root)
         if audience.place and reader:
             made[ORIGIN] = {"room": audience.place.id, "event": audience.in_reply_to, "root": audience.root}
+        if place and not place.peer:
+            made[SOURCES] = [list(reply.shown.messages), list(reply.shown.corrections)]
         return made | ({REACTIONS: list(reply.reactions)} if reply.reactions else {})
 
     made, digest = content(reply.body), ""
@@ -123,12 +123,16 @@ def enqueue(
         digest = _digest(account, *where, made["formatted_body"], str(reply.thread))
         if twin := posts.identical_waiting(connection, digest):
             return Queued(twin, None)
-    model = messages.model_behind(connection, reply.shown) if reply.is_summary else None
+    # A rating is about all of a summary's messages. Of any other post, only the quotes matter later.
+    shown = dict.fromkeys(reply.shown.messages if reply.is_summary else (), False) | dict.fromkeys(
+        reply.shown.quoted, True
+    )
+    model = messages.model_behind(connection, shown) if reply.is_summary else None
     post_id = posts.add(
         connection,
         transaction,
         account,
-        reply.shown,
+        shown,
         room_id=audience.room_id,
         thread=reply.thread,
         model=model,
@@ -147,10 +151,36 @@ def enqueue(
     return Queued(post_id, content)
 
 
-def fits(connection: Connection, place: MatrixRoom, shown: Collection[Position]) -> bool:
-    """Whether the bot may tell everyone in a Matrix room of these messages. A direct chat has one reader."""
+def fits(connection: Connection, place: MatrixRoom, shown: Shown) -> bool:
+    """Whether the bot may show this to everyone in a Matrix room. A direct chat has one reader."""
     room = rooms.get(connection, place.room_id) if place.room_id else None
-    return room is None or (room.mode != Mode.PRIVATE and may_be_quoted_in(connection, place, shown))
+    return room is None or (
+        room.mode != Mode.PRIVATE and may_be_shown_in(connection, place, shown.messages, shown.corrections)
+    )
+
+
+def check(
+    connection: Connection, waiting: OutboxEntry, post: Post, content: Json
+) -> Literal["send", "direct", "drop"]:
+    """Every post passes this just before it is sent, since people and settings change while it waits."""
+    place = rooms.get_matrix_room(connection, waiting.matrix_room_id) if waiting.matrix_room_id else None
+    room, reader = rooms.get(connection, post.room_id) if post.room_id else None, waiting.asker
+    if waiting.priority != Priority.REPLY:
+        if room is None or room.mode == Mode.PAUSED:
+            return "drop"
+        if reader and (
+            not people.is_member(connection, room.id, reader) or people.opted_out(connection, [reader])
+        ):
+            return "drop"
+        if waiting.priority == Priority.SUGGESTION and suggestions.since(connection, room.id) is None:
+            return "drop"
+    # A post that an earlier release queued has only its quotes for sources.
+    positions, corrections = content.get(SOURCES) or (posts.shown(connection, post.id), ())
+    # That a room is published is said there even in private mode.
+    is_notice = waiting.priority == Priority.REPLY and not (reader or positions or post.thread)
+    if place is None or is_notice or fits(connection, place, Shown(set(positions), {}, set(corrections))):
+        return "send"
+    return "direct" if reader else "drop"
 
 
 def transaction_id(account: str, cause: str) -> str:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bot.core.services import Services
-from bot.search.query import Search
-from bot.threads.views import ThreadView
+from bot.search.query import Search, own_segment
+from bot.threads.views import ThreadView, sight_of
 from models.search.clustering import repeated
 from models.search.encoder import text_to_encode
 from models.summary import State
@@ -36,8 +36,10 @@ def repeated_questions(
 ) -> list[list[ThreadNumber]]:
     """Groups of threads that open with the same question, the largest first."""
     found = []
-    with services.search_index.open(connection, room_id, viewer) as index:
-        for segment, visible in index.segments:
+    sight = sight_of(connection, services.analyser, room_id, viewer)
+    own = own_segment(connection, services, sight)
+    with services.search_index.open(connection, sight) as index:
+        for segment, visible in [*index.segments, (own, own.alive)]:
             opens = visible & segment.has_vector & (segment.places == 0) & (segment.first_times >= since)
             rows = np.flatnonzero(opens & np.isin(segment.states, _ASKED))
             rows = rows[np.argsort(segment.first_times[rows])[-MAX_QUESTIONS:]]

@@ -7,7 +7,9 @@ from itertools import accumulate
 
 import numpy as np
 
+from bot.core.search_index import StoredSegment
 from bot.core.services import Services
+from bot.threads.views import sight_of
 from models.message import ThreadedMessage
 from models.search.entry import Entry
 from models.search.indexing import entries_of
@@ -17,6 +19,8 @@ from storage import browsing, messages, threads
 from storage.browsing import Filter
 from storage.database import Connection, chunks
 from storage.ids import RoomId, ThreadNumber
+from storage.search import MIXED, StoredThread
+from storage.threads import Sight
 from storage.visibility import Viewer
 
 MAX_FOUND = 1000
@@ -25,6 +29,19 @@ _MAX_READ_THREADS, _MAX_READ_MESSAGES = 1000, 10_000
 _MAX_ENCODED = 6
 _FEW_MESSAGES = 3000
 _FEW_SPARE, _MANY_SPARE = 100, 5000
+
+
+def own_segment(connection: Connection, services: Services, sight: Sight) -> StoredSegment:
+    """Indexes what the viewer may see of the threads that are partly hidden."""
+    index, found = services.search_index, []
+    for some in chunks(list(sight.own)):
+        for number, held in messages.of_threads(connection, sight.room_id, some, sight.viewer).items():
+            row = sight.own[number]
+            entries = index.entries_of([each.threaded for each in held], row.given_title)
+            found.append(
+                StoredThread(number, row.state, row.first_position, row.last_position, MIXED, entries)
+            )
+    return StoredSegment(found, {})
 
 
 @dataclass(frozen=True)
@@ -60,13 +77,15 @@ class Search:
         # The index knows an exchange's dates, but not who wrote when. The database sorts out the rest.
         is_dated = wanted.since is not None or wanted.until is not None
         spare = _MANY_SPARE if wanted.person and (among is None or is_dated) else _FEW_SPARE * is_dated
-        with self.services.search_index.open(self.connection, room_id, self.viewer) as index:
+        sight = sight_of(self.connection, self.services.analyser, room_id, self.viewer)
+        own = own_segment(self.connection, self.services, sight)
+        with self.services.search_index.open(self.connection, sight) as index:
             scopes = [
                 scope(segment, visible, segment.states == wanted.state.encode() if wanted.state else visible)
-                for segment, visible in index.segments
+                for segment, visible in [*index.segments, *([(own, own.alive)] if sight.own else [])]
             ]
-            if index.missing:
-                read, in_state = self._read(room_id, index.missing)
+            if index.unindexed:
+                read, in_state = self._read(room_id, index.unindexed)
                 scopes.append(scope(read, read.alive, np.isin(read.threads, in_state)))
             ranked = rank(self.query, scopes, limit + spare)
         for some in chunks(ranked, min(10 * limit, 500)):
@@ -79,7 +98,7 @@ class Search:
         return passed[:limit]
 
     def _read(self, room_id: RoomId, numbers: Sequence[ThreadNumber]) -> tuple[Segment, list[ThreadNumber]]:
-        """Index the visible part of some threads for this search alone, and list those in the wanted state.
+        """Index some threads for this search alone, and list those in the wanted state.
 
         All are searched by their words. The few that match best, or else the latest, also get a vector.
         """
@@ -90,7 +109,7 @@ class Search:
             for row in threads.numbered(self.connection, room_id, visible):
                 if thread := [each.threaded for each in visible[row.number]]:
                     held[row.number], budget = thread, budget - len(thread)
-                    titles[row.number] = row.given_title if len(thread) >= row.size else None
+                    titles[row.number] = row.given_title
                     in_state += [row.number] if self.wanted.state in (None, row.state) else []
         entries: dict[int, list[Entry]] = {n: entries_of(held[n], titles[n], None) for n in held}
         segment = Segment([entry for own in entries.values() for entry in own])

@@ -16,13 +16,13 @@ from models.search.encoder import normalised, text_to_encode
 from models.search.terms import query_words
 from models.summary import Quote, State, summarise
 from models.summary.markup import URL
-from storage import messages, threads
+from storage import messages, rooms
 from storage.browsing import Filter
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.messages import StoredMessage
 from storage.threads import Thread
-from storage.visibility import OPERATOR
+from storage.visibility import OPERATOR, withheld_threads
 
 LEAST_SIMILARITY = 0.8
 """The cosine between the two questions, before a room's ratings raise it."""
@@ -87,7 +87,11 @@ def _candidates(
         return
     # A question within someone else's thread may lean on that thread, so it is compared with no other.
     is_added = first.threaded.parent is not None
-    for match in search.matches(room_id, _CANDIDATES + 1):
+    matches = search.matches(room_id, 20 * _CANDIDATES)
+    # A thread that is hidden from some of the room must not even take another one's place.
+    place = rooms.latest_matrix_room(connection, room_id)
+    withheld = withheld_threads(connection, place, [ThreadNumber(e.thread) for e in matches]) if place else ()
+    for match in [each for each in matches if each.thread not in withheld][: _CANDIDATES + 1]:
         # Only a thread's main answer has a confidence.
         if match.weak or match.place or (is_added and match.thread != asked.number):
             continue
@@ -134,14 +138,15 @@ def _before(
     connection: Connection, services: Services, room_id: RoomId, number: ThreadNumber, asked: StoredMessage
 ) -> ThreadView | None:
     """A thread as the asker could see it before they asked."""
-    held = messages.of_threads(connection, room_id, [number], asked.user)[number]
-    earlier = [each for each in held if each.position < asked.position]
-    if len(earlier) == len(held):
-        return view_of(connection, services.analyser, room_id, number, asked.user)
-    if not earlier:
+    view = view_of(connection, services.analyser, room_id, number, asked.user)
+    earlier = [each for each in view.messages if each.position < asked.position] if view else []
+    if not (view and earlier):
         return None
-    said, [row] = [each.threaded for each in earlier], threads.numbered(connection, room_id, [number])
-    return ThreadView(number, earlier, corrected_summary(row, said, services.analyser.analyse(said, None)))
+    if len(earlier) == len(view.messages):
+        return view
+    said = [each.threaded for each in earlier]
+    summary = corrected_summary(view.given, said, services.analyser.analyse(said, None))
+    return replace(view, messages=earlier, summary=summary)
 
 
 def _says_something(answer: str, relevance: float) -> bool:

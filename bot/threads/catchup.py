@@ -1,18 +1,17 @@
 """Ranks the threads that someone has missed, for `!catchup` and for digests."""
 
-from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
 from bot.core.analyser import Analyser
-from bot.threads.views import ThreadView, views_of
+from bot.threads.views import ThreadView, sight_of, views_of
 from models.summary import State
 from storage import subscriptions, threads
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
-from storage.threads import Thread
-from storage.visibility import OPERATOR, Viewer
+from storage.rooms import MatrixRoom
+from storage.visibility import OPERATOR, Viewer, withheld_threads
 
 MAX_LISTED = 1000
 """Threads in each room."""
@@ -70,13 +69,22 @@ def missed_threads(
     since: Since,
     *,
     is_personal: bool = True,
-    may_show: Callable[[Thread], bool] = lambda _: True,
+    place: MatrixRoom | None = None,
 ) -> list[Missed]:
-    """What matters most comes first. There are more than `MAX_LISTED` only if some were left out."""
+    """What matters most comes first. There are more than `MAX_LISTED` only if some were left out.
+
+    With a `place`, it lists only threads of which everyone there may see every message.
+    """
     found = threads.latest(
-        connection, room_id, viewer, MAX_LISTED + 1, after_position=since.position, after_time=since.time
+        connection,
+        sight_of(connection, analyser, room_id, viewer),
+        MAX_LISTED + 1,
+        after_position=since.position,
+        after_time=since.time,
     )
-    rows, budget, read = list(filter(may_show, found)), MAX_READ, set[ThreadNumber]()
+    numbers = [row.number for row in found]
+    closed = withheld_threads(connection, place, numbers) if place else set()
+    rows, budget, read = [row for row in found if row.number not in closed], MAX_READ, set[ThreadNumber]()
     for row in rows:
         if row.size <= min(budget, _LONGEST_READ):
             budget -= row.size

@@ -6,10 +6,10 @@ from enum import StrEnum
 
 from bot.core.services import Services
 from bot.threads.refresh import refresh_states, resequence
-from bot.threads.views import ThreadView, view_of
+from bot.threads.views import ThreadView, outline_of, sees_whole, view_of
 from models.errors import UnbraidError
 from models.summary import State
-from storage import corrections, messages, people, roles, rooms, threads, titles
+from storage import corrections, messages, people, roles, rooms, threads
 from storage.corrections import ANSWER, STATE, TITLE, Change, Correction, CorrectionAction
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
@@ -35,6 +35,7 @@ BAD_TITLE = f"A title has 1 to {LONGEST_TITLE} characters."
 PARTLY_HIDDEN = (
     "Part of thread {number} is hidden from you, and only someone who sees all of it can rename it."
 )
+OPTED_OUT = "You have opted out, so I keep no title of yours."
 MODERATORS_ONLY = "Only the room's moderators can do that."
 HELPERS_ONLY = "Only the room's helpers and moderators can do that."
 OWN_MESSAGES = "You can move your own messages; helpers and moderators can move any."
@@ -66,18 +67,6 @@ class Forbidden(Rejected):
 
 class Conflict(Rejected):
     """It would overwrite what someone else did."""
-
-
-def take_back(connection: Connection, services: Services, made: Correction) -> None:
-    """The event behind a correction was redacted. This needs no permission, and overrules nobody."""
-    room_id = rooms.lock(connection, made.room_id).id
-    [thread] = threads.numbered(connection, room_id, [made.thread])
-    # The thread that took this one in has its answer by a later correction.
-    if made.undone_at is None and not thread.merged_into:
-        corrections.withdraw(connection, made)
-    if made.action == CorrectionAction.RENAME:
-        titles.forget_given(connection, made)
-    refresh_states(connection, services.analyser, threads.numbered(connection, room_id, [made.thread]))
 
 
 @dataclass
@@ -141,6 +130,8 @@ class Corrector:
         title = " ".join(title.split())
         if not 0 < len(title) <= LONGEST_TITLE:
             raise Rejected(BAD_TITLE)
+        if self._user is not OPERATOR and people.opted_out(self._connection, [self._user]):
+            raise Forbidden(OPTED_OUT)
         view = self._view(number)
         # They would see neither the new title nor the one that it replaces.
         if len(view.messages) < self._row(view).size:
@@ -169,7 +160,7 @@ class Corrector:
 
     def answer(self, number: ThreadNumber, message_id: str) -> Correction:
         """Choose the answer, which resolves the thread."""
-        view = self._own_question(number)
+        view = self._own_question(number, message_id)
         if self._row(view).given_answer == self._find(view, message_id).message.id:
             raise Rejected(ALREADY_ANSWER.format(number=view.number))
         return self._set_answer(number, view, message_id)
@@ -178,10 +169,9 @@ class Corrector:
         """Choose the answer by a reaction. A second one counts too, so that it holds when the first goes."""
         if not self.may_curate:
             # Neither a bystander nor a relay is the asker, and knowing that needs no summary.
-            thread = messages.of_thread(self._connection, self._room_id, stored.thread, self._user)
-            speakers = {each.user for each in thread if not each.message.relay}
-            self._require(self._user in speakers, OWN_QUESTIONS)
-        view = self._own_question(stored.thread)
+            has_spoken = messages.has_spoken(self._connection, self._room_id, stored.thread, str(self._user))
+            self._require(has_spoken, OWN_QUESTIONS)
+        view = self._own_question(stored.thread, stored.message.id)
         if (question := view.summary.question) and question.message.id == stored.message.id:
             raise Rejected(IS_QUESTION.format(number=view.number))
         return self._set_answer(view.number, view, stored.message.id)
@@ -301,7 +291,11 @@ class Corrector:
         numbers = sorted({change.thread, change.target})
         for number in numbers if change.positions else ():
             resequence(connection, services.model.negotiator, self._room_id, number, min(change.positions))
-        refresh_states(connection, services.analyser, threads.numbered(connection, self._room_id, numbers))
+        # A long thread is left to the bot's loop, which runs beside the worker.
+        rows = threads.numbered(connection, self._room_id, numbers)
+        refresh_states(
+            connection, services.analyser, [row for row in rows if row.size <= threads.LONG_THREAD]
+        )
 
     def _refuse_if_merged(self, number: ThreadNumber, view: ThreadView) -> None:
         """What was meant for a thread must not land on the one that has just taken it in."""
@@ -318,12 +312,15 @@ class Corrector:
         if not (their_own or self.is_moderator):
             raise Forbidden(otherwise)
 
-    def _own_question(self, number: ThreadNumber) -> ThreadView:
-        view = self._view(number)
+    def _own_question(self, number: ThreadNumber, *ids: str) -> ThreadView:
+        """Of a long thread, it may hold little more than the question and these messages."""
+        row = threads.get(self._connection, self._room_id, number)
+        is_long = row and row.size > threads.LONG_THREAD and sees_whole(self._connection, row, self._user)
+        view = (outline_of(self._connection, row, ids) if row and is_long else None) or self._view(number)
         question = view.summary.question
         asked = self._find(view, question.message.id) if question else view.messages[0]
         # Someone who sees only the end of a thread would pass for its asker.
-        is_asker = asked.user == self._user and len(view.messages) == self._row(view).size
+        is_asker = asked.user == self._user and (is_long or len(view.messages) == self._row(view).size)
         self._require(is_asker or self.may_curate, OWN_QUESTIONS)
         return view
 

@@ -7,21 +7,24 @@ from functools import partial
 from bot.core.analyser import Analyser
 from bot.core.faults import log_fault
 from bot.core.services import Services
-from bot.threads.views import corrected_summary
+from bot.threads.views import Given, corrected_summary
 from models.errors import UnbraidError
 from models.message import ThreadedMessage
+from models.negotiation.context import CONTEXT
 from models.negotiation.negotiator import Negotiator
 from models.search.encoder import SearchEncoder
+from models.search.entry import Entry
 from models.search.indexing import entries_of
 from storage import analyses, messages, rooms, search
 from storage.analyses import Refreshed, StoredAnalysis
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
-from storage.search import IndexedThread
 from storage.threads import Thread
-from storage.visibility import OPERATOR, Readership
+from storage.visibility import OPERATOR
 
+_RESEQUENCED = 2 * CONTEXT
+"""So many messages are decided again after a change. Later ones keep their moves."""
 _AT_ONCE = 10
 _AT_ONCE_IN_BULK = 100
 _REST_SECONDS = 1
@@ -33,7 +36,7 @@ def resequence(
 ) -> list[ThreadedMessage]:
     """Decide a thread's moves and sequences again from a position on. Returns the messages decided."""
     room = rooms.lock(connection, room_id)
-    stored = messages.of_thread(connection, room_id, number, OPERATOR)
+    stored = messages.around(connection, room_id, number, start, CONTEXT, _RESEQUENCED)
     positions = [each.position for each in stored if each.position >= start]
     earlier = len(stored) - len(positions)
     decided = negotiator.resequence([each.threaded for each in stored], earlier, room.next_sequence)
@@ -119,7 +122,7 @@ def _analyse(
         thread = [each.threaded for each in held[row.number]]
         try:
             analysis = analyser.analyse(thread, stored.get(row.number))
-            data, standing = analysis.to_json(), corrected_summary(row, thread, analysis).standing
+            data, standing = analysis.to_json(), corrected_summary(Given.of(row), thread, analysis).standing
         except Exception as error:
             log_fault(f"Cannot summarise thread {row.number} of room {room_id}, which keeps its state", error)
             data, standing = None, None
@@ -131,16 +134,14 @@ def _analyse(
 
 def index_thread(
     row: Thread, held: Sequence[StoredMessage], encoder: SearchEncoder, vectors: Mapping[str, bytes]
-) -> IndexedThread:
-    audiences = {Readership(each.matrix_room_id, each.history) for each in held}
+) -> Sequence[Entry]:
     try:
-        entries = entries_of([each.threaded for each in held], row.given_title, encoder, vectors)
+        return entries_of([each.threaded for each in held], row.given_title, encoder, vectors)
     except UnbraidError:
         raise
     except Exception as error:
         log_fault(f"Cannot index thread {row.number} of room {row.room_id}, so no search finds it", error)
-        entries = []
-    return IndexedThread(audiences.pop() if len(audiences) == 1 else search.MIXED, entries)
+        return []
 
 
 def save_refreshed(connection: Connection, results: Sequence[Refreshed]) -> None:

@@ -15,6 +15,7 @@ from storage.database import Connection
 from storage.ids import RoomId
 from storage.ratings import LOW, Scale
 from storage.satisfaction import Informant
+from storage.threads import Sight
 from storage.visibility import Viewer
 
 if TYPE_CHECKING:
@@ -111,8 +112,8 @@ class StatisticsPeriod:
             {fault: cases[fault] for fault in Fault},
         )
 
-    def answers(self) -> Answers:
-        counted = satisfaction.questions(*self._of, MAX_THREADS)
+    def answers(self, sight: Sight) -> Answers:
+        counted = satisfaction.questions(self.connection, sight, self.since, MAX_THREADS)
         states = Counter(question.state for question in counted)
         answered = states[State.ANSWERED] + states[State.RESOLVED]
         asked = answered + states[State.UNANSWERED]

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -12,11 +13,12 @@ from bot.core.analyser import Analyser
 from models.message import ThreadedMessage
 from models.summary import Analysis, Quote, State, Summary, quotes, summarise
 from models.summary.markup import has_words
-from storage import analyses, messages, threads
+from storage import analyses, corrections, messages, threads
+from storage.corrections import ANSWER, STATE, TITLE, Setting
 from storage.database import Connection
-from storage.ids import RoomId, ThreadNumber
+from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
-from storage.threads import Thread
+from storage.threads import Sight, Thread
 from storage.visibility import Viewer
 
 _ANSWER_LENGTH = 300
@@ -27,6 +29,24 @@ class EarlierAnswer(NamedTuple):
     quote: Quote
 
 
+class Given(NamedTuple):
+    """What people decided of a thread, as far as one viewer may know."""
+
+    title: str | None = None
+    state: str | None = None
+    answer: str | None = None
+    corrections: tuple[int, ...] = ()
+    """The ids of the corrections that these come from."""
+
+    @classmethod
+    def of(cls, row: Thread) -> "Given":
+        """For the operator."""
+        return cls(row.given_title, row.given_state, row.given_answer)
+
+
+NOTHING_GIVEN = Given()
+
+
 @dataclass(frozen=True, slots=True)
 class ThreadView:
     number: ThreadNumber
@@ -35,6 +55,7 @@ class ThreadView:
     summary: Summary
     earlier_answer: EarlierAnswer | None = None
     """A suggested answer that the asker accepted. It lies in another thread, so it is not in the summary."""
+    given: Given = NOTHING_GIVEN
 
 
 def view_of(
@@ -56,19 +77,58 @@ def views_of(
     return _views(connection, analyser, room_id, threads.numbered(connection, room_id, numbers), viewer)
 
 
-def corrected_summary(thread: Thread, visible: Sequence[ThreadedMessage], analysis: Analysis) -> Summary:
+def outline_of(connection: Connection, row: Thread, ids: Collection[str]) -> ThreadView | None:
+    """A thread by its last analysis, with only its ends, its quotes and these messages. No model runs."""
+    stored = analyses.of_threads(connection, row.room_id, [row.number]).get(row.number)
+    if not (stored and stored.data):
+        return None
+    analysis = Analysis.from_json(stored.data)
+    wanted = {*ids, analysis.question, row.given_answer, analysis.outcome, *chain(*analysis.answers)}
+    some = messages.with_ids(connection, row.room_id, list(filter(None, wanted)))
+    some += messages.at(connection, [row.first_position, row.last_position])
+    own = {each.position: each for each in some if each.thread == row.number and not each.erased}
+    held = [own[position] for position in sorted(own)]
+    return ThreadView(
+        row.number, held, corrected_summary(Given.of(row), [each.threaded for each in held], analysis)
+    )
+
+
+def sees_whole(connection: Connection, row: Thread, viewer: Viewer) -> bool:
+    """Whether the viewer may see every message of a thread, and all that people decided of it."""
+    settings = corrections.settings_of(connection, row.room_id, [row.number], viewer)
+    return all(each.is_visible for each in settings) and not threads.first_hidden(connection, row, viewer)
+
+
+def sight_of(connection: Connection, analyser: Analyser, room_id: RoomId, viewer: Viewer) -> Sight:
+    rows, own = threads.partly_hidden(connection, room_id, viewer), {}
+    views = _views(connection, analyser, room_id, rows, viewer) if rows else {}
+    for row, view in ((each, views[each.number]) for each in rows if each.number in views):
+        first, last = view.messages[0], view.messages[-1]
+        own[row.number] = replace(
+            row,
+            size=len(view.messages),
+            first_position=first.position,
+            last_position=last.position,
+            first_time=first.message.time,
+            last_time=last.message.time,
+            given_title=view.given.title,
+            **view.summary.standing._asdict(),
+        )
+    return Sight(room_id, viewer, own)
+
+
+def corrected_summary(given: Given, visible: Sequence[ThreadedMessage], analysis: Analysis) -> Summary:
     """The model's summary, overruled by what people decided."""
-    if thread.given_state == State.DISCUSSION and analysis.state is not State.DISCUSSION:
+    if given.state == State.DISCUSSION and analysis.state is not State.DISCUSSION:
         analysis = replace(analysis, state=State.DISCUSSION, outcome=None)
-    summary = summarise(visible, analysis, answer=thread.given_answer)
-    if thread.given_state and thread.given_state != summary.state:
+    summary = summarise(visible, analysis, answer=given.answer)
+    if given.state and given.state != summary.state:
         # The asker's last word reads as a confirmation or a complaint by the state, so it no longer fits.
-        summary = replace(summary, state=State(thread.given_state), outcome=None)
-    if thread.given_state == State.UNANSWERED:
+        summary = replace(summary, state=State(given.state), outcome=None)
+    if given.state == State.UNANSWERED:
         summary = replace(summary, answers=(), answer_confidence=None)
-    # A title that someone gave may tell of messages that this viewer cannot see.
-    if thread.given_title and len(visible) >= thread.size:
-        summary = replace(summary, title=thread.given_title)
+    if given.title:
+        summary = replace(summary, title=given.title)
     return summary
 
 
@@ -86,16 +146,40 @@ def _views(
     numbers = [row.number for row in rows]
     visible = messages.of_threads(connection, room_id, numbers, viewer)
     stored, views = analyses.of_threads(connection, room_id, numbers), {}
+    settings = corrections.settings_of(connection, room_id, numbers, viewer)
     for row in rows:
         if thread := [each.threaded for each in visible[row.number]]:
-            summary = corrected_summary(row, thread, analyser.analyse(thread, stored.get(row.number)))
-            earlier = _earlier_answer(connection, row, viewer)
-            views[row.number] = ThreadView(row.number, visible[row.number], summary, earlier)
+            hidden = threads.first_hidden(connection, row, viewer) if len(thread) < row.size else None
+            given = _given(row, [each for each in settings if each.thread == row.number], hidden)
+            summary = corrected_summary(given, thread, analyser.analyse(thread, stored.get(row.number)))
+            earlier = _earlier_answer(connection, row, given.answer, viewer)
+            views[row.number] = ThreadView(row.number, visible[row.number], summary, earlier, given)
     return views
 
 
-def _earlier_answer(connection: Connection, row: Thread, viewer: Viewer) -> EarlierAnswer | None:
-    stored = messages.find(connection, row.room_id, row.given_answer, viewer) if row.given_answer else None
+def _given(row: Thread, settings: Sequence[Setting], first_hidden: Position | None) -> Given:
+    """Winds each value back past the corrections that the viewer may not see."""
+    values, sources = list[str | None](), list[int]()
+    for name in (TITLE, STATE, ANSWER):
+        value, own = getattr(row, name), [each for each in settings if each.name == name]
+        # A title may tell of any message that its thread held. One without a record may be of any age.
+        must_precede = first_hidden if name == TITLE else None
+        for setting in own:
+            if setting.is_visible and (must_precede is None or setting.horizon <= must_precede):
+                sources.append(setting.correction)
+                break
+            value = setting.old
+        else:
+            value = value if must_precede is None else None
+        values.append(value)
+    title, state, answer = values
+    return Given(title, state, answer, tuple(sources))
+
+
+def _earlier_answer(
+    connection: Connection, row: Thread, answer: str | None, viewer: Viewer
+) -> EarlierAnswer | None:
+    stored = messages.find(connection, row.room_id, answer, viewer) if answer else None
     if stored is None or stored.thread == row.number or not has_words(stored.message):
         return None
     return EarlierAnswer(stored, quotes.quote([quotes.Quotable.of(stored.threaded)], _ANSWER_LENGTH))

@@ -31,7 +31,9 @@ def _threads(context: RequestContext) -> Json:
     wanted, query = context.filter(), context.query
     if wanted.words:
         return _page("threads", search_page(context, wanted, query.limit), records.finding)
-    return _listed(context, browsing.filtered(*context.scope, wanted, query.limit, query.cursor))
+    return _listed(
+        context, browsing.filtered(context.connection, context.sight(), wanted, query.limit, query.cursor)
+    )
 
 
 def _thread(context: RequestContext) -> Json:
@@ -60,7 +62,9 @@ def _messages(context: RequestContext, following: list[StoredMessage]) -> Json:
 
 def _unanswered(context: RequestContext) -> Json:
     since, query = context.period(default=None).since, context.query
-    return _listed(context, browsing.unanswered(*context.scope, since, query.limit, query.cursor))
+    return _listed(
+        context, browsing.unanswered(context.connection, context.sight(), since, query.limit, query.cursor)
+    )
 
 
 def _review(context: RequestContext) -> Json:
@@ -90,7 +94,7 @@ def _ratings(context: RequestContext) -> Json:
 
 
 def _satisfaction(context: RequestContext) -> Json:
-    return records.statistics(context.period(), context.config.bot.timezone)
+    return records.statistics(context.period(), context.sight(), context.config.bot.timezone)
 
 
 def _entry(context: RequestContext, correction: Correction) -> Json:

@@ -13,7 +13,7 @@ from bot.core.services import Services
 from bot.threads.access import ARCHIVE
 from bot.threads.corrections import NO_SUCH_THREAD
 from bot.threads.statistics import DAYS, StatisticsPeriod
-from bot.threads.views import ThreadView, ViewCache
+from bot.threads.views import ThreadView, ViewCache, sight_of
 from bot.web.query import Parameters, fields_of
 from storage import speakers, threads
 from storage.browsing import Filter
@@ -21,10 +21,12 @@ from storage.credentials import CredentialKind
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.rooms import Room
+from storage.threads import Sight
 from storage.visibility import OPERATOR, PUBLIC, Viewer
 
 SERVICES = web.AppKey("services", Services)
 VIEW_CACHE = web.AppKey("view_cache", ViewCache)
+_PUBLIC_DAYS = (30, 365)
 API = "/api/v1"
 ROOM = r"/rooms/{room:[0-9]{1,9}}"
 THREAD = ROOM + r"/threads/{thread:[0-9]{1,9}}"
@@ -89,6 +91,9 @@ class RequestContext:
         """The first arguments of most queries."""
         return self.connection, self.room.id, self.viewer
 
+    def sight(self) -> Sight:
+        return sight_of(self.connection, self.services.analyser, self.room.id, self.viewer)
+
     def url(self, path: str, **query: object) -> str:
         """The address of a page. A path without a leading slash is relative to the room."""
         whole = path if path.startswith("/") else f"{self.rooms_path}/{self.room.id}/{path}"
@@ -128,6 +133,10 @@ class RequestContext:
 
     def period(self, default: int | None = DAYS) -> StatisticsPeriod:
         days = self.query.days
+        if self.is_public and isinstance(days, int):
+            # Strangers share a few periods, since each new one is costly.
+            days = next((each for each in _PUBLIC_DAYS if days <= each), "all")
+
         return StatisticsPeriod(*self.scope, None if days == "all" else days or default)
 
 

@@ -44,7 +44,7 @@ def sitemap(context: RequestContext) -> web.Response:
 
 
 def feed(context: RequestContext) -> web.Response:
-    found = browsing.filtered(*context.scope, Filter(), THREADS_IN_FEED, None)
+    found = browsing.filtered(context.connection, context.sight(), Filter(), THREADS_IN_FEED, None)
     views = context.views_of(found.items)
     updated = max((view.messages[-1].message.time for view in views), default=0)
     values = {"room": context.room, "views": views, "updated": updated, "address": context.address}

@@ -16,7 +16,7 @@ from bot.web.discovery import qa_page
 from bot.web.rendering import fingerprint, room_page
 from bot.web.search import related_views, search_page
 from models.search.terms import query_words
-from storage import browsing, corrections, rooms, satisfaction, threads
+from storage import browsing, corrections, rooms, satisfaction
 from storage.browsing import Paged, ReviewReason
 from storage.ids import NO_POSITION, Position, ThreadNumber
 from storage.messages import StoredMessage
@@ -44,11 +44,10 @@ def _threads(context: RequestContext) -> Values:
         results = search_page(context, wanted, THREADS_A_PAGE)
         listed: Values = {"findings": results.items, "rows": [], "next": results.next}
     else:
-        found = browsing.filtered(*context.scope, wanted, THREADS_A_PAGE, context.query.cursor)
+        found = browsing.filtered(
+            context.connection, context.sight(), wanted, THREADS_A_PAGE, context.query.cursor
+        )
         rows = context.views_of(found.items)
-        if wanted.state and not context.moderates:
-            # The stored state is that of the whole thread, and so may tell of messages that are hidden.
-            rows = [view for view in rows if view.summary.state is wanted.state]
         listed = {"findings": [], "rows": rows, "next": found.next}
     number = wanted.words.removeprefix("#")
     return {
@@ -66,7 +65,9 @@ def _unanswered(context: RequestContext) -> Values:
         *context.scope, 1, before=rooms.first_live_position(context.room.id)
     )
     period = context.period(default=DAYS if attached else None)
-    found = browsing.unanswered(*context.scope, period.since, THREADS_A_PAGE, context.query.cursor)
+    found = browsing.unanswered(
+        context.connection, context.sight(), period.since, THREADS_A_PAGE, context.query.cursor
+    )
     return {
         "rows": context.views_of(found.items),
         "next": found.next,
@@ -111,7 +112,7 @@ def _thread(context: RequestContext) -> Values:
 
 def _for_correcting(context: RequestContext, view: ThreadView, shown: list[StoredMessage]) -> Values:
     return {
-        "chosen_answer": threads.numbered(context.connection, context.room.id, [view.number])[0].given_answer,
+        "chosen_answer": view.given.answer,
         "moved": corrections.moved_into(context.connection, context.room.id, view.number),
         "record": corrections.entries(*context.scope, _IN_SIDEBAR, thread=view.number),
         "ratings": satisfaction.latest_ratings(*context.scope, _IN_SIDEBAR, thread=view.number),

@@ -18,6 +18,7 @@ from storage.database import Connection
 from storage.messages import StoredMessage
 from storage.rooms import Room
 from storage.satisfaction import Rating
+from storage.threads import Sight
 
 
 def room(connection: Connection, room: Room) -> Json:
@@ -114,8 +115,8 @@ def rating(rating: Rating) -> Json:
     return fields
 
 
-def statistics(period: StatisticsPeriod, zone: tzinfo) -> Json:
-    ratings, answers, agreement = period.ratings(zone), period.answers(), period.agreement()
+def statistics(period: StatisticsPeriod, sight: Sight, zone: tzinfo) -> Json:
+    ratings, answers, agreement = period.ratings(zone), period.answers(sight), period.agreement()
     return {
         "days": period.days,
         "grouping": _estimate(ratings.grouping),

@@ -48,13 +48,13 @@ def related_views(context: RequestContext, view: ThreadView) -> list[ThreadView]
 def _groups(context: RequestContext) -> list[list[ThreadNumber]]:
     """A live page is drawn after every message, and grouping a large room takes a second."""
     connection, room_id, viewer = context.scope
-    key = room_id, context.room.revision, viewer, context.query.days
+    period = context.period(default=None)
+    key = room_id, context.room.revision, viewer, period.days
     cache = context.request.app[FAQ_GROUPS]
     with _LOCK:
         groups = cache.get(key)
     if groups is None:
-        since = context.period(default=None).since
-        groups = faq.repeated_questions(connection, context.services, room_id, viewer, since)
+        groups = faq.repeated_questions(connection, context.services, room_id, viewer, period.since)
         if last_stamp(connection, room_id) > _WORTH_CACHING:
             with _LOCK:
                 cache[key] = groups

@@ -65,7 +65,7 @@ def _satisfaction(context: RequestContext) -> dict[str, Any]:
         "latest": satisfaction.latest_ratings(*context.scope, _LATEST_RATINGS, only_counted=True),
         "by_room": by_room(context, period.since) if len(context.moderated) > 1 else None,
         "suggested": suggestions.count_made(*context.scope, period.since),
-        "answers": period.answers(),
+        "answers": period.answers(context.sight()),
         "speakers": period.speakers(),
         "agreement": period.agreement(),
         "limits": limits,

@@ -78,6 +78,7 @@ _MESSAGE = (
 )
 _CORRECTION = (
     "id room position time user_id by_moderator via action thread target horizon undone_at undone_by event_id"
+    " chapter history"
 )
 _OF_MESSAGE = (
     RecordKind("link", tables.links, "thread parent confidence origin model", single=True),
@@ -92,7 +93,9 @@ _OF_CORRECTION = (
 _OF_POST = (
     RecordKind("shown", tables.post_messages, "position quoted"),
     RecordKind("askers", tables.askers, "user_id"),
-    RecordKind("votes", tables.votes, "event_id user_id scale value reason bad_case time"),
+    RecordKind(
+        "votes", tables.votes, "event_id user_id scale value reason bad_case time horizon chapter history"
+    ),
     RecordKind("suggestion", tables.suggestions, "question answer", single=True),
     # Of the outbox only these leave: a waiting reply quotes people, or holds a login link.
     RecordKind(

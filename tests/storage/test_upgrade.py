@@ -66,8 +66,9 @@ def assert_all_kept(database, written):
             table = tables.metadata.tables[RENAMED.get(name, name)]
             rows, now = written[name], [row._asdict() for row in connection.execute(select(table))]
             assert len(now) >= len(rows)
+            dropped = DROPPED | ({"matrix_room_id", "history"} if name == "search_entries" else set())
             for row in rows:
-                kept = {RENAMED.get(key, key): value for key, value in row.items() if key not in DROPPED}
+                kept = {RENAMED.get(key, key): value for key, value in row.items() if key not in dropped}
                 assert any(kept.items() <= each.items() for each in now), (name, row)
 
 
@@ -135,5 +136,5 @@ def test_what_a_release_stored_opens_whole(upgraded):
         views = views_of(connection, upgraded.services.analyser, 2, threads.numbers(connection, 2), OPERATOR)
         assert "Ops" in [view.summary.title for view in views.values()]
         # The first releases recorded no pauses, so the time in which the bot was there counts as one.
-        [(began, ended)] = exclusions.pauses_of(connection, 1)
+        [(began, ended, _)] = exclusions.pauses_of(connection, 1)
         assert began < ended < math.inf

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from storage import messages, people, rooms
 from storage.people import Presence
-from storage.visibility import may_be_quoted_in, visible_to
+from storage.visibility import may_be_shown_in, visible_to
 from tests.storage.rows import add_message
 
 USERS = ["@a:x", "@b:x"]
@@ -64,4 +64,4 @@ def test_people_see_what_matrix_would_show_them_and_a_post_shows_nobody_more(dat
         readers += [user for user in USERS if matrix_shows(future, len(history), user)]
         for index, at in positions.items():
             safe = all(matrix_shows(future, index, user) for user in readers)
-            assert may_be_quoted_in(connection, replace(matrix_room, history=now), [at]) == safe
+            assert may_be_shown_in(connection, replace(matrix_room, history=now), [at]) == safe

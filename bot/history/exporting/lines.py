@@ -16,7 +16,7 @@ from storage.transfer import kinds
 from storage.transfer.dumping import Dump
 from storage.transfer.kinds import Record, RecordKind
 
-VERSION = 2
+VERSION = 3
 MARK = "unbraid"
 HEADER, ERASED, END = "export", "erased", "end"
 

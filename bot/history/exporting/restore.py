@@ -17,10 +17,10 @@ from bot.history.readers.sources import Source
 from bot.ingest.policy import IngestPolicy
 from models.errors import UnbraidError
 from models.text import DAY, counted, printable_line
-from storage import accounts, erasure, people, rooms, scrub
+from storage import accounts, erasure, people, rooms, scrub, threads, titles
 from storage.database import Connection, Database, Unavailable
-from storage.erasure import MASK
 from storage.ids import RoomId
+from storage.people import MASK
 from storage.rooms import Room
 from storage.transfer import kinds, restoring
 from storage.transfer.kinds import Record, RecordKind
@@ -227,6 +227,8 @@ class _Restore:
     def _complete(self, connection: Connection, key: str, room_id: RoomId) -> int:
         """Let erasures that the export knew nothing of reach titles and posts. Returns how many."""
         restoring.recount_if_changed(connection, room_id)
+        threads.note_readerships(connection, room_id)
+        titles.forget_masked(connection, room_id)
         if self._export.version == 1:
             restoring.assume_pause(connection, room_id)
         known = self._preflight.erased[key]

@@ -19,7 +19,7 @@ from bot.ingest.events import MemberEvent, StateEvent, read_event
 from bot.ingest.folding import Edits
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.transport import Refused
-from storage import history, people, rooms
+from storage import exclusions, history, people, rooms
 from storage.database import Connection
 from storage.people import Presence
 from storage.room_values import MatrixRoomValues
@@ -49,6 +49,7 @@ class Backfill:
     homeserver: Homeserver
     tell: Callable[[str], None]
     join: bool
+    lifts_assumed_pause: bool = False
 
     async def adopt(self, matrix_id: str) -> MatrixRoom:
         """The record of a Matrix room, which is made if the bot has yet to run there. Raises `Refused`."""
@@ -84,6 +85,8 @@ class Backfill:
             for matrix_room in await self._lineage(latest):
                 its = room if matrix_room.room_id == room.id else await self._room(matrix_room)
                 if its.mode != Mode.PAUSED:
+                    if self.lifts_assumed_pause:
+                        self.throttle.write(exclusions.lift_assumed_pause, its.id)
                     counts = await self._pull(matrix_room, its.label)
                     totals[its] += counts
         except Refused as refusal:
@@ -192,6 +195,7 @@ class Backfill:
             has_commands=True,
             awaited=awaited,
             deleted=page.deleted,
+            while_away=page.while_away,
         )
         return sum(Import(self.services, self.throttle, log).run(), ImportCounts(0, page.unread))
 

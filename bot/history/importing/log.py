@@ -32,6 +32,8 @@ class Log:
     """Then an id may pass to another message when the file changes."""
     deleted: Sequence[MessageEvent] = ()
     """Redacted messages, of which only the id, the time and the sender are left."""
+    while_away: Container[str] = ()
+    """The ids of messages that were sent while the bot was out of the room."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,13 @@ class ImportCounts:
 def about_archives(ids: Collection[int]) -> str:
     which = f"Room {min(ids)} is an archive" if len(ids) == 1 else f"{len(ids):,} of those are archives"
     return f"{which}, which only the operator sees. To add history to a live room, name that with --room."
+
+
+def about_publishing(room: Room) -> str:
+    return (
+        f"Room {room.id} is published. What you import into it becomes public only with `unbraid publish"
+        f" --room {room.id}`, except its own Matrix messages that were world-readable."
+    )
 
 
 def outcome(into: Room | str, counts: ImportCounts) -> str:

@@ -52,6 +52,7 @@ class Page(NamedTuple):
     redacted: set[str]
     deleted: list[MessageEvent]
     unread: Counter[SkipReason]
+    while_away: set[str]
 
 
 async def request_with_retries(homeserver: Homeserver, method: str, *path: str, **options: Any) -> Json:
@@ -108,7 +109,7 @@ async def read_page(
         counts.append(len(events))
     others = (raw for raw in state.wound_back(members, events) if raw.get("state_key") not in ("", account))
     # Wound back from the newer mark, since the oldest state that the bot is shown may not be the first.
-    return _read([*state.wound_back(newer.state, events), *others, *events])
+    return _read([*state.wound_back(newer.state, events), *others, *events], account)
 
 
 async def _pages(
@@ -125,12 +126,16 @@ async def _pages(
             return
 
 
-def _read(raws: Iterable[Json]) -> Page:
-    page, room = Page([], [], set(), [], Counter()), RoomState("shared")
+def _read(raws: Iterable[Json], account: str) -> Page:
+    page, room = Page([], [], set(), [], Counter(), set()), RoomState("shared")
+    is_here = False
     for raw in raws:
+        is_here = state.is_joined(raw, account) if state.is_membership(raw, account) else is_here
         match event := read_event(raw):
             case MessageEvent():
                 page.events.append(room.fold(event))
+                if not is_here:
+                    page.while_away.add(event.message.id)
                 if edit := bundled_edit(raw):
                     page.edits.append(replace(room.fold_edit(edit), visibility=None))
             case Edit():

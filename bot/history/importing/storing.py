@@ -81,7 +81,9 @@ class Import:
                 if match.position is not None:
                     skipped[SkipReason.DUPLICATE] += 1
                     steps.append(match.position)
-                elif reason := policy.skip_reason(event, self._commands):
+                elif reason := policy.skip_reason(
+                    event, self._commands, was_away=event.message.id in log.while_away
+                ):
                     skipped[reason] += 1
                 elif event.message.id in log.awaited:
                     skipped[SkipReason.AWAITED] += 1

@@ -16,7 +16,7 @@ from bot.ingest.events import MessageEvent
 from bot.ingest.policy import names_of_bots
 from bot.matrix.gaps import Gap
 from models.text import storable
-from storage import accounts, history, inbox, rooms
+from storage import accounts, history, inbox, published, rooms
 from storage.database import Connection
 from storage.room_values import strictest
 from storage.rooms import MatrixRoom, Room
@@ -112,11 +112,16 @@ def _audience(
         unstated = strictest(*history.visibilities(connection, here))
         at_least = "joined" if here.encrypted and not found.tells_encryption else at_least
 
+    # In a published room, a log waits for `unbraid publish`.
+    widest = (
+        "shared" if latest.room_id and published.is_wanted(connection, latest.room_id) else "world_readable"
+    )
+
     def audience(event: MessageEvent) -> Readership:
         visibility = strictest(event.visibility or unstated, at_least)
         if source := by_id.get(event.matrix_id or "", own):
             return Readership(source.id, visibility)
         # Another room's history gets no wider an audience than either room gives its own.
-        return Readership(latest.id, strictest(visibility, latest.visibility))
+        return Readership(latest.id, strictest(visibility, latest.visibility, widest))
 
     return audience

@@ -24,7 +24,7 @@ class Chat:
             rows = connection.execute(query.join_from(outbox, post_rows).order_by(post_rows.c.id)).all()
             for transaction, room, _ in rows:
                 posts.confirm(connection, transaction, room, f"${transaction}")
-            return [content | {"event_id": f"${transaction}"} for transaction, _, content in rows]
+            return [content | {"event_id": f"${transaction}"} for transaction, _, content in rows if content]
 
         return self.feed.services.transact(deliver)
 

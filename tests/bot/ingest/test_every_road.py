@@ -122,7 +122,7 @@ def test_every_road_stores_the_same_text_for_the_same_people(tmp_path, steps):
 
         def backfill():
             reader = Backfill(services, WriteThrottle(services), None, print, join=False)
-            reader._store(feed.read(rooms.find_matrix_room, feed.room), paging._read(everything))
+            reader._store(feed.read(rooms.find_matrix_room, feed.room), paging._read(everything, BOT))
 
         def join():
             feed.sync(member(BOT, "leave"), member(CY, "leave"), member(NEWCOMER, "leave"))

@@ -77,3 +77,18 @@ def test_a_model_picks_and_writes_and_the_built_in_summary_stands_in(new_world, 
     newcomer.ask(room, "!thread 1")
     assert "It works now" in llm.requests[-1][2] and "logrotate" not in llm.requests[-1][2]
     assert "rotate" not in world.bot.log.read_text()
+
+
+def test_words_that_were_edited_away_while_the_model_wrote_are_not_posted(new_world, llm):
+    world = new_world(llm=llm.config).start()
+    ada, ben = world.people("Ada", "Ben")
+    room = world.room(ada, ben)
+    question = ada.say(room, "How do I rotate the logs nightly?")
+    ben.say(room, "One moment.", question)
+    answer = ben.say(room, "Run logrotate from a cron job, as bluebird.", question)
+    llm.delay = 4
+    ada.say(room, "!thread 1")
+    wait_until(lambda: llm.requests, "the model to be asked")
+    ben.edit(room, answer, "Run logrotate from a timer.")
+    post = everything(world.wait_for_posts(room, 2)[-1])
+    assert "timer" in post and "bluebird" not in post and "cron" not in post

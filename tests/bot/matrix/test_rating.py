@@ -18,10 +18,11 @@ class Rated:
 
     def ratings(self, columns="user_id, scale, value"):
         self.world.catch_up(self.room)
-        source = "ratings JOIN posts ON posts.id = post_id JOIN matrix_rooms USING (room_id)"
-        return sorted(
-            self.world.rows(f"SELECT {columns} FROM {source} WHERE matrix_id = :room", room=self.room)
-        )
+        latest = "SELECT max(votes.id) FROM votes JOIN posts ON posts.id = post_id"
+        latest += " GROUP BY room_id, thread, user_id, scale"
+        source = "votes JOIN posts ON posts.id = post_id JOIN matrix_rooms USING (room_id)"
+        query = f"SELECT {columns} FROM {source} WHERE matrix_id = :room AND votes.id IN ({latest})"
+        return sorted(self.world.rows(query, room=self.room))
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from bot.threads.views import view_of
 from models.message import Move, Sentence
 from storage import erasure, messages, tables, threads
 from storage.browsing import Filter
+from storage.threads import Sight
 from storage.visibility import OPERATOR
 from tests.bot.ingest.feed import (
     ADA,
@@ -127,7 +128,8 @@ def test_hidden_words_change_neither_results_nor_scores(feed):
 def held_in_memory(feed):
     index = feed.services.search_index
     feed.read(index.tidy)
-    with feed.services.database.read() as connection, index.open(connection, feed.room_id, OPERATOR) as room:
+    sight = Sight(feed.room_id, OPERATOR, {})
+    with feed.services.database.read() as connection, index.open(connection, sight) as room:
         return {int(n) for segment, _ in room.segments for n in segment.threads[segment.vectors.any(1)]}
 
 

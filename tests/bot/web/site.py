@@ -50,11 +50,11 @@ class Answer(NamedTuple):
 
 
 class Site:
-    def __init__(self, database_url, path="", **web):
+    def __init__(self, database_url, path="", user_id=BOT, **web):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             self.port = listener.getsockname()[1]
         web = {"listen": self.port, "public_url": f"http://127.0.0.1:{self.port}{path}", **web}
-        matrix = {"homeserver": "http://127.0.0.1", "user_id": BOT}
+        matrix = {"homeserver": "http://127.0.0.1", "user_id": user_id}
         self.config = Config.model_validate({"matrix": matrix, "storage": {"url": database_url}, "web": web})
         self._stack, self._loop = AsyncExitStack(), asyncio.new_event_loop()
         self.services = self._stack.enter_context(Services(self.config))
@@ -130,7 +130,7 @@ class Room:
 
         self.id = site.write(rooms.create, name).id
         self.matrix_room = site.write(
-            rooms.add_matrix_room, f"!{next(_numbers)}:test", BOT, room_id=self.id
+            rooms.add_matrix_room, f"!{next(_numbers)}:test", BOT, room_id=self.id, history=history
         ).id
         self.path, self.api = f"/rooms/{self.id}", f"/api/v1/rooms/{self.id}"
         self.join(ADA, BEN, CY, *moderators)

@@ -31,6 +31,7 @@ def site(new_database):
 def without_limits(monkeypatch):
     monkeypatch.setattr(throttle, "BURST", 10_000)
     monkeypatch.setattr(throttle, "BURST_SECONDS", 10_000)
+    monkeypatch.setattr(throttle, "OWN_SECONDS", 10_000)
 
 
 def publish(room, is_published=True):
@@ -201,6 +202,16 @@ def test_one_client_is_limited_and_others_are_not(new_site, monkeypatch):
     assert [ask(f"2001:db8::{n}").status for n in range(4)] == [200, 200, 200, 429]
     assert int(ask("198.51.100.1, 2001:db8::9").headers["Retry-After"]) > 1
     assert ask("198.51.100.1").status == ask("nonsense").status == site.client().get("/").status == 200
+
+
+def test_one_client_uses_up_only_its_own_time_and_shares_the_periods_of_the_faq(new_site, monkeypatch):
+    site = new_site(publish=True)
+    publish(Room(site))
+    assert "within 365 days" in Client(site).get("/archive/1/faq", days=31).text
+    for name, value in {"OWN_SECONDS": 0.00101, "OWN_SHARE_OF_TIME": 1e-9, "REFUSAL_SECONDS": 0}.items():
+        monkeypatch.setattr(throttle, name, value)
+    asked = (Client(site).request("GET", "/archive/", X_Forwarded_For=f"198.51.100.{n}") for n in (1, 1, 2))
+    assert [each.status for each in asked] == [200, 429, 200]
 
 
 def test_all_strangers_together_get_only_a_share_of_the_time(new_site, monkeypatch):

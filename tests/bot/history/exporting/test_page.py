@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from bot.cli import unbraid
 from bot.web import single_page
-from models.summary import Summariser
+from models.summary import Summariser, summarise
 from tests.browser import browser  # noqa: F401
 from tests.synthetic import chat
 
@@ -71,6 +71,12 @@ def opened(browser, tmp_path):  # noqa: F811
     assert not faults
 
 
+def summarised(_, messages):
+    numbers = dict.fromkeys(each.thread for each in messages)
+    threads = [[each for each in messages if each.thread == number] for number in numbers]
+    return [(thread, summarise(thread, Summariser.load().analyse(thread))) for thread in threads]
+
+
 def test_a_visitor_finds_their_way_by_keyboard(opened, two_rooms):
     page = opened(two_rooms, color_scheme="dark")
     numbers, press = page.locator(".braid-row .number"), page.keyboard.press
@@ -116,7 +122,7 @@ def test_hostile_text_stays_text_and_fits_a_phone(opened, two_rooms):
 
 def test_a_long_log_is_drawn_a_stretch_at_a_time(opened):
     threaded = list(islice(chat(1, 1.7e9 + 3000), 450))
-    page = opened("".join(single_page.page([("long", threaded)], Summariser.load())))
+    page = opened("".join(single_page.page([("long", threaded)], summarised)))
     rows = page.locator(".braid-row")
     expect(rows).to_have_count(200)
     page.get_by_role("link", name="Last").click()
@@ -148,7 +154,7 @@ def test_a_search_ignores_punctuation_and_shows_its_match(opened, tmp_path):
 
 def test_going_back_returns_to_the_same_place_in_a_list(opened):
     threaded = list(islice(chat(1, 1.7e9), 450))
-    page = opened("".join(single_page.page([("long", threaded)], Summariser.load())), "view=threads")
+    page = opened("".join(single_page.page([("long", threaded)], summarised)), "view=threads")
     title = page.locator(".row .title").nth(40)
     title.click()
     page.locator(".message").first.wait_for()

@@ -52,7 +52,7 @@ def test_a_damaged_export_is_refused_before_anything_is_stored(new_community):
     for damaged, says in [
         (whole[:-40], "is cut off at line"),
         ("".join(rows[:-1]), "is cut off at line"),
-        (whole.replace('"version": 2', '"version": 3'), "newer Unbraid (format 3)"),
+        (whole.replace('"version": 3', '"version": 4'), "newer Unbraid (format 4)"),
         ("".join(rows[:at] + rows[at + 1 :]), "Lines were lost or added"),
         ("".join(rows[: at + 1] + rows[at:]), f"line {at + 2}: the room's messages are repeated"),
         ("".join([*rows[:at], "oops\n", *rows[at:]]), f"line {at + 1}: this is not a JSON object"),
