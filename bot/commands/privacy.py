@@ -15,8 +15,8 @@ MODES = {
 MODE_USAGE = "Use {prefix}mode public, {prefix}mode private or {prefix}mode paused."
 OPTOUT_USAGE = "Send {prefix}optout by itself. It erases all your messages from my store, for good."
 OPTED_OUT = (
-    "Done. Your messages and ratings are erased from my store in every room, I am deleting my posts that"
-    " quoted you, and I will keep none of your later messages. What others wrote stays as it is."
+    "Done. Your messages, titles and ratings are erased from my store in every room, I am deleting my posts"
+    " that quoted you, and I will keep none of your later messages. What others wrote stays as it is."
     " {prefix}optin lets new messages in again."
 )
 OPTED_IN = "Your messages are threaded again from now on. Those that were erased stay erased."

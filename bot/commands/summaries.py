@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from bot.commands.paging import END_OF_LIST, Listing
-from bot.commands.request import Command, Refusal, Request, number_in
+from bot.commands.request import Command, Request, number_in
 from bot.replies.builder import THUMBS, ReplyBuilder
 from bot.replies.markup import Markup, code, lines, paragraphs, text
 from bot.replies.outbox import Reply, Rewrite
@@ -27,7 +27,7 @@ _PAGE = 25
 _WHOLE_MESSAGE = 160
 
 THREAD_USAGE = "Use {prefix}thread, {prefix}thread 42, or {prefix}thread 42 all for every message."
-NOTHING_YET = "There are no threads here yet that you can see."
+NOTHING_YET = "There are no threads here yet that you can see. {prefix}search also covers imported history."
 UNKNOWN_MESSAGE = (
     "I have not stored that message, so it is in no thread. {prefix}threads lists the latest ones."
 )
@@ -47,7 +47,7 @@ def thread_in_question(request: Request) -> ThreadNumber:
         return own.thread
     if latest := messages.latest_message(request.connection, request.room.id, request.user, live=True):
         return latest.thread
-    raise Refusal(NOTHING_YET)
+    raise request.refusal(NOTHING_YET)
 
 
 def wants_it_here(request: Request) -> tuple[bool, list[str]]:
@@ -106,7 +106,7 @@ def _every_message(request: Request, view: ThreadView, number: int, here: bool) 
 def _threads(request: Request) -> Reply:
     latest = threads.latest(request.connection, request.sight(), MAX_LISTED)
     if not latest:
-        raise Refusal(NOTHING_YET)
+        raise request.refusal(NOTHING_YET)
     hint = text("For a summary, send ", code(f"{request.prefix}thread {latest[0].number}"), ".")
     listing = Listing(
         [(each.room_id, each.number) for each in latest], _entry, LISTED, footer=hint, compact=True

@@ -208,6 +208,8 @@ def _explain(fault: Any) -> str:
         close = [each for each in known if each.endswith(f".{last}")]
         close += difflib.get_close_matches(key.lower(), [*sections, *known], 1, 0.75)
         advice = f"Did you mean {close[0]}?" if close else _SEE_EXAMPLE
+        if "." not in key and isinstance(fault["input"], dict):
+            key = f"{key}.{next(iter(fault['input']))}"
         return f"{key} is not a setting. {advice} If it worked before, CHANGELOG.md says what to do."
     if fault["type"] == "model_type":
         return f"{key} should be a section: write [{key}] on a line of its own."

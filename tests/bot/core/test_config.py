@@ -113,5 +113,5 @@ def test_a_file_that_cannot_be_read(load, tmp_path):
 
 def test_an_empty_section_is_harmless_and_a_removed_setting_points_to_the_changelog(load):
     assert load(MINIMAL + "[learning]\n# enabled = true\n[gist]\n[whatever]\n") == load(MINIMAL)
-    with pytest.raises(UnbraidError, match=r"learning is not a setting.*CHANGELOG\.md"):
+    with pytest.raises(UnbraidError, match=r"learning\.enabled is not a setting.*CHANGELOG\.md"):
         load(MINIMAL + "[learning]\nenabled = false\n")
