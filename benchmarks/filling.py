@@ -16,7 +16,7 @@ from models.message import ThreadedMessage
 from models.search.encoder import WIDTH, SearchEncoder, Vector
 from models.search.indexing import entries_of
 from models.summary import Analysis, Standing, State, Summariser
-from models.summary.values import TitleSpan
+from models.summary.values import Excerpt
 from storage import analyses, messages, people, rooms, threads
 from storage.analyses import Refreshed, StoredAnalysis
 from storage.database import Connection, Database, chunks
@@ -99,7 +99,7 @@ def _analyse(connection: Connection, room_id: RoomId) -> None:
             thread = [each.threaded for each in held[row.number]]
             first, last = thread[0].message, thread[-1].message
             analysis = Analysis(
-                State.UNANSWERED, question=first.id, title=TitleSpan(first.id, 0, min(40, len(first.text)))
+                State.UNANSWERED, question=first.id, title=Excerpt(first.id, 0, min(40, len(first.text)))
             )
             if first is not last:
                 state = State.ANSWERED if row.number % 3 else State.RESOLVED

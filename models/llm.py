@@ -106,6 +106,7 @@ def read_reply(
         announcement=built_in.announcement and not asks,
         question=shown[reply.question or 0].id if asks else None,
         answers=picked,
+        tracked=built_in.tracked if reply.state is built_in.state else None,
         # Only the built-in confidence is calibrated, so any other pick is shown as a possible answer.
         answer_confidence=built_in.answer_confidence if agrees else None,
         outcome=built_in.outcome if agrees and reply.state is built_in.state else None,

@@ -242,6 +242,16 @@ def involving(
     return set(connection.scalars(query.where(seen_by(user, (_m.user_id == user) | named))))
 
 
+def with_replies(
+    connection: Connection, room_id: RoomId, among: Collection[ThreadNumber], viewer: Viewer
+) -> set[ThreadNumber]:
+    """Those of these threads in which the viewer sees messages of several people."""
+    query = select(_m.thread).where(
+        _m.room_id == room_id, _m.thread.in_(among), ~_m.erased, visible_to(viewer)
+    )
+    return set(connection.scalars(query.group_by(_m.thread).having(func.count(_m.sender.distinct()) > 1)))
+
+
 def numbers(connection: Connection, room_id: RoomId) -> list[ThreadNumber]:
     return list(
         connection.scalars(select(_t.number).where(_t.room_id == room_id, _t.size > 0).order_by(_t.number))

@@ -34,12 +34,17 @@ def message_line(threaded: ThreadedMessage, room: str | None = None) -> str:
 
 
 def thread_line(thread: Sequence[ThreadedMessage], summary: "Summary", room: str | None = None) -> str:
+    # Imported here, so that `--format jsonl` never waits for the database's libraries.
+    from bot.replies.builder import summary_text
+
     # This is rounded down below, so that a possible answer with 0.7996 is not printed with 0.8.
     confidence = summary.answer_confidence
     record = {
         "thread": thread[0].thread,
         "title": summary.title,
         "state": summary.state,
+        "summary": summary_text(thread, summary),
+        "tracked": summary.tracked.text if summary.tracked else None,
         "question": _id(summary.question),
         "answer": _id(summary.answer),
         "answers": [answer.message.id for answer in summary.answers],

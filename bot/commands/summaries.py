@@ -148,7 +148,13 @@ def _unanswered(request: Request) -> Reply:
         )
     if not request.about:
         waiting.sort(key=lambda each: -each.last_time)
-    heading = "The latest unanswered questions:" if len(waiting) > LISTED else "Unanswered questions:"
+    replied = {
+        (room.id, number)
+        for room in request.rooms
+        for number in threads.with_replies(connection, room.id, [e.number for e in waiting], request.user)
+    }
+    waiting.sort(key=lambda each: (each.room_id, each.number) in replied)
+    heading = "Unanswered questions:"
     listing = Listing([(each.room_id, each.number) for each in waiting], _question, LISTED)
     return listing.page(request, heading, ALL_ANSWERED)
 

@@ -4,14 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import NamedTuple
 
 from bot.core.config import Config
 from bot.replies.markup import (
     Markup,
     bold,
     code,
-    code_block,
     excerpt,
     italic,
     join,
@@ -24,34 +22,26 @@ from bot.replies.markup import (
 from bot.threads.parts import parts_of, state_label
 from bot.threads.views import ThreadView, permalink
 from models.llm import Generated
-from models.summary import Quote
+from models.message import ThreadedMessage
+from models.summary import Quote, Summary
+from models.summary.quotes import within
 from models.text import counted, one_line
-from storage.ids import Position
+from storage.ids import Position, ThreadNumber
 from storage.messages import StoredMessage
 from storage.rooms import Room
 
-HELPFUL = "Was this summary helpful? React 👍 or 👎."
+HELPFUL = "Helpful? 👍 👎"
 ON_THE_WEB = "Read this thread on the web"
 THUMBS = ("👍", "👎")
 LONGEST_SUMMARY = 850
 """Visible characters. With the line that names the room in a direct chat, it stays within 900."""
-_LONGEST_NAME, _LONGEST_TITLE, _LONGEST_LINK, _LONGEST_CODE, _CODE_LINES = 32, 90, 80, 160, 3
+_LONGEST_NAME, _LONGEST_TITLE, _LONGEST_LINK = 32, 90, 80
+_SHARES = (1, 0.9, 0.8, 0.7, 0.55, 0.4, 0.2, 0)
+"""Of its length, how much the longest quote may keep in each attempt to fit a summary."""
+_SHORTEST_QUOTE, _EARLIER_ANSWER, _BESIDE_TITLE = 50, 300, 50
 _BUDGET = 32_000
 """Bytes for all the lines of a list, which leaves room in an event for the rest."""
 _WORDS = re.compile(r"\w+")
-
-
-class _Layout(NamedTuple):
-    quote_length: int
-    has_code: bool = False
-    has_links: bool = False
-
-
-_LAYOUTS = (
-    *(_Layout(length, has_code=True, has_links=True) for length in (300, 220)),
-    *(_Layout(length, has_code=True) for length in (220, 170, 130)),
-    *(_Layout(length) for length in (170, 130, 100, 70, 40, 25)),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,55 +74,56 @@ class ReplyBuilder:
     def summary(
         self, view: ThreadView, generated: Generated, note: str | None = None, url: str | None = None
     ) -> Markup:
-        """If it is too long, its quotes are cut shorter, and then it loses its links and its code."""
-        before = dict(self.shown.quoted)
+        """If it is too long, it loses its links, and then the least needed passages of its longest quotes."""
         notes = lines(note, link(ON_THE_WEB, url) if url else None) if note or url else None
-        for layout in _LAYOUTS:
+        longest = max((len(part.quote.text) for part in parts_of(view.summary)), default=0)
+        before, longest = dict(self.shown.quoted), max(longest, len(generated.text), _EARLIER_ANSWER)
+        for has_links, share in [(True, 1.0), *((False, share) for share in _SHARES)]:
             self.shown = replace(self.shown, quoted=dict(before))
-            made = self._summary(view, generated, notes, layout)
+            made = self._summary(
+                view, generated, notes, max(int(share * longest), _SHORTEST_QUOTE), has_links
+            )
             if made.visible_length <= LONGEST_SUMMARY:
                 break
         return made
 
     def _summary(
-        self, view: ThreadView, generated: Generated, note: Markup | None, layout: _Layout
+        self, view: ThreadView, generated: Generated, note: Markup | None, length: int, has_links: bool
     ) -> Markup:
-        summary, length = view.summary, layout.quote_length
-        title = text(bold(generated.title), " (generated)") if generated.title else bold(self.title(view))
-        parts = parts_of(summary)
+        summary, parts, title = view.summary, parts_of(view.summary), self.title(view)
+        opening = parts[0].quote.text if parts else ""
+        # A short question says all that its title would.
+        is_repeat = title.casefold() in opening.casefold() and len(opening) <= len(title) + _BESIDE_TITLE
+        heading = text(bold(generated.title), " (generated)") if generated.title else bold(title)
         quoted = [self.quote(view, part.quote, part.label, length) for part in parts]
-        so_far = " ".join(line.plain for line in quoted)
-        for snippet in summary.code[:1] if layout.has_code else ():
-            # Once there is an answer, the asker's own code is not worth the space.
-            is_askers = summary.answers and summary.question and snippet.message == summary.question.message
-            if is_askers or one_line(snippet.text, 60).rstrip("…") in so_far:
-                continue
-            block, sources = code_block(_first_lines(snippet.text)), [part.quote.message for part in parts]
-            if snippet.message in sources:
-                quoted.insert(sources.index(snippet.message) + 1, block)
-            else:
-                stored = self._use(view, snippet)
-                quoted += [text("Code from ", self.speaker(stored), ":", self._link(stored)), block]
+        so_far = " ".join(line.plain for line in (*quoted, self.tracked(view) or text()))
+        in_answers = [message for each in summary.answers for message in (each.message, *each.continued_in)]
         links = [
             text(excerpt(each.text, _LONGEST_LINK), self._link(self._use(view, each)))
             for each in summary.links[:2]
-            if layout.has_links and each.text not in so_far
+            if has_links and each.text not in so_far and (each.message in in_answers or not summary.answers)
         ]
         everything, count = code(f"{self._config.bot.prefix}thread {view.number} all"), len(view.messages)
         return paragraphs(
-            lines(self.heading(view), title if title.plain else None),
-            italic(f"Generated: {one_line(generated.text, length + 80)}") if generated.text else None,
+            lines(self.heading(view), heading if generated.title or (title and not is_repeat) else None),
+            italic(f"Generated: {one_line(generated.text, length)}") if generated.text else None,
             *quoted,
+            self.tracked(view),
             self.earlier_answer(view, length),
             text("Links: ", join(" · ", links)) if links else None,
-            lines(note, text(f"All {count:,} messages: ", everything) if count > 1 else None, HELPFUL),
+            lines(
+                note, text(f"All {count:,} messages: ", everything, f" · {HELPFUL}") if count > 1 else HELPFUL
+            ),
         )
+
+    def tracked(self, view: ThreadView) -> Markup | None:
+        if (address := view.summary.tracked) is None:
+            return None
+        return text("Tracked in ", excerpt(address.text, 200), self._link(self._use(view, address)))
 
     def heading(self, view: ThreadView) -> Markup:
         self.shown.add(view)
-        people = counted(len({stored.message.sender for stored in view.messages}), "person", "people")
-        size = f"{counted(len(view.messages), 'message')}, {people}"
-        return join(" · ", [bold(f"Thread {view.number}"), state_label(view.summary), size, self._span(view)])
+        return join(" · ", [bold(f"Thread {view.number}"), state_label(view.summary), self._span(view)])
 
     def entry(self, view: ThreadView) -> Markup:
         """A thread as one line of a list."""
@@ -145,9 +136,10 @@ class ReplyBuilder:
         """An open question as one line of a list."""
         if (asked := view.summary.question) is None:
             return self.entry(view)
-        return text(
-            bold(str(view.number)), " ", self.quote(view, asked, f"· {self.when(asked.message.time)} ·")
-        )
+        replies = sum(each.message.sender != asked.message.sender for each in view.messages)
+        told = counted(replies, "reply", "replies") if replies else "no reply"
+        facts = f"· {self.when(asked.message.time)} · {told} ·"
+        return text(bold(str(view.number)), " ", self.quote(view, asked, facts))
 
     def title(self, view: ThreadView) -> str:
         """Every message that the title's words could have come from counts as quoted."""
@@ -160,7 +152,7 @@ class ReplyBuilder:
 
     def quote(self, view: ThreadView, quote: Quote, label: str, length: int = 140) -> Markup:
         stored = self._use(view, quote)
-        words = excerpt(quote.text, length)
+        words = excerpt(within(quote, length).text, length + 10)
         return text(f"{label} ", self.speaker(stored), ": “", words, "”", self._link(stored))
 
     def earlier_answer(self, view: ThreadView, length: int) -> Markup | None:
@@ -212,7 +204,7 @@ class ReplyBuilder:
         return sources[0]
 
     def _link(self, stored: StoredMessage) -> Markup:
-        url = permalink(stored, self._config.matrix.server_name)
+        url = stored.matrix_id and permalink(stored, self._config.matrix.server_name)
         return text(Markup(" ", "\xa0"), link("↗", url)) if url else text()
 
     def _span(self, view: ThreadView) -> str:
@@ -233,12 +225,6 @@ def room_heading(room: Room) -> Markup:
     return italic(f"In {one_line(room.label, 40)}:")
 
 
-def _first_lines(snippet: str) -> str:
-    filled = [line for line in snippet.splitlines() if line.strip()]
-    start = "\n".join(filled[:_CODE_LINES])[:_LONGEST_CODE]
-    return start if start == "\n".join(filled) else f"{start} …"
-
-
 def _day(moment: datetime, beside: datetime) -> str:
     """Without the year where it is that of the date beside which it is read."""
     return f"{moment.day} {moment:%b}{'' if moment.year == beside.year else f' {moment.year}'}"
@@ -247,3 +233,13 @@ def _day(moment: datetime, beside: datetime) -> str:
 def _holds(words: str, wanted: Sequence[str]) -> bool:
     folded_text = words.casefold()
     return all(word in folded_text for word in wanted)
+
+
+def summary_text(thread: Sequence[ThreadedMessage], summary: Summary) -> str:
+    """The plain text that `!thread` would post of a thread that is not stored, under default settings."""
+    stored = [
+        StoredMessage(each, Position(at), each.message.sender, "shared", None)
+        for at, each in enumerate(thread)
+    ]
+    view = ThreadView(ThreadNumber(thread[0].thread), stored, summary)
+    return ReplyBuilder(Config.model_construct()).summary(view, Generated()).plain

@@ -10,7 +10,7 @@ from models.search.exchanges import OPENING_MESSAGES, exchanges_of
 from models.search.ranking import Match
 from models.search.terms import terms_of
 from models.summary.markup import has_words
-from models.summary.quotes import Quotable, quote
+from models.summary.quotes import Quotable, quote_at
 from storage.messages import StoredMessage
 
 _QUESTION_LENGTH, _ANSWER_LENGTH = 180, 240
@@ -73,7 +73,7 @@ def _around(thread: Sequence[ThreadedMessage], best: ThreadedMessage, wanted: se
     parts = _sequence_parts(thread, sentence.sequence, best, wanted)
     if any(part.quote.message is best.message for part in parts):
         return parts
-    return [SummaryPart(Role.POINT, "From", quote([Quotable.of(best)], _ANSWER_LENGTH, sentence.start))]
+    return [SummaryPart(Role.POINT, "From", quote_at(Quotable.of(best), _ANSWER_LENGTH, sentence.start))]
 
 
 def _sequence_parts(
@@ -95,13 +95,9 @@ def _sequence_parts(
     if not (questions := having(Move.K2)):
         return []
     asked, start = next((each for each in questions if each[0] is best), questions[0])
-    parts = [
-        SummaryPart(
-            Role.QUESTION, "Asked by", quote([Quotable.of(asked)], _QUESTION_LENGTH, start, asking=True)
-        )
-    ]
+    parts = [SummaryPart(Role.QUESTION, "Asked by", quote_at(Quotable.of(asked), _QUESTION_LENGTH, start))]
     if answers := [each for each in having(Move.K1) if each[0].message.sender != asked.message.sender]:
         answer, start = max(answers, key=worth)
-        words = quote([Quotable.of(answer)], _ANSWER_LENGTH, start)
+        words = quote_at(Quotable.of(answer), _ANSWER_LENGTH, start)
         parts.append(SummaryPart(Role.ANSWER, "Possible answer from", words))
     return parts

@@ -4,6 +4,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from models.summary import Quote, State, Summary
+from models.summary.quotes import within
+
+_IN_A_LIST = 240
 
 
 class Role(StrEnum):
@@ -23,25 +26,38 @@ class SummaryPart(NamedTuple):
 def parts_of(summary: Summary) -> list[SummaryPart]:
     """The quotes of a summary, in the order in which they are shown."""
     parts = [SummaryPart(Role.QUESTION, "Asked by", summary.question)] if summary.question else []
-    answered = "Answered by" if summary.confident else "Possible answer from"
-    parts += [SummaryPart(Role.ANSWER, answered, answer) for answer in summary.answers]
+    labels = ("Answered by", "Also from") if summary.confident else ("Possible answer from",) * 2
+    labels = ("From",) * 2 if summary.tracked else labels
+    parts += [SummaryPart(Role.ANSWER, *pair) for pair in zip(labels, summary.answers, strict=False)]
+    parts += [SummaryPart(Role.POINT, "Reply from", summary.reply)] if summary.reply else []
     for place, point in enumerate(summary.points):
         opening = "Announced by" if summary.announcement else "Started by"
         parts.append(SummaryPart(Role.POINT, "From" if place else opening, point))
     if summary.outcome:
-        labels = {State.RESOLVED: "Confirmed by", State.DISCUSSION: "In the end, from"}
-        parts.append(SummaryPart(Role.OUTCOME, labels.get(summary.state, "Then from"), summary.outcome))
+        endings = {State.RESOLVED: "Confirmed by", State.DISCUSSION: "In the end, from"}
+        parts.append(
+            SummaryPart(
+                Role.OUTCOME,
+                "Then from" if summary.doubtful else endings.get(summary.state, "Then from"),
+                summary.outcome,
+            )
+        )
     return parts
 
 
 def main_part(summary: Summary) -> SummaryPart | None:
     """The one quote that tells most, for a list of threads: the best answer, else the opening."""
     parts = parts_of(summary)
-    return next((part for part in parts if part.role is Role.ANSWER), parts[0] if parts else None)
+    part = next((part for part in parts if part.role is Role.ANSWER), parts[0] if parts else None)
+    return part and part._replace(quote=within(part.quote, _IN_A_LIST))
 
 
 def state_label(summary: Summary) -> str:
     """The state in words. A guess is worded as a guess."""
+    if summary.state is State.RESOLVED and summary.doubtful:
+        return "possibly resolved"
+    if summary.state is State.ANSWERED and summary.tracked:
+        return "tracked"
     if summary.state is State.ANSWERED and not summary.confident:
         return "possibly answered"
     return (

@@ -124,7 +124,9 @@ def corrected_summary(given: Given, visible: Sequence[ThreadedMessage], analysis
     summary = summarise(visible, analysis, answer=given.answer)
     if given.state and given.state != summary.state:
         # The asker's last word reads as a confirmation or a complaint by the state, so it no longer fits.
-        summary = replace(summary, state=State(given.state), outcome=None)
+        summary = replace(summary, state=State(given.state), outcome=None, tracked=None, reply=None)
+    if given.state and summary.doubtful:
+        summary = replace(summary, doubtful=False, outcome=None)
     if given.state == State.UNANSWERED:
         summary = replace(summary, answers=(), answer_confidence=None)
     if given.title:

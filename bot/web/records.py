@@ -38,6 +38,7 @@ def thread(view: ThreadView) -> Json:
         "thread": view.number,
         "title": summary.title,
         "state": summary.state.value,
+        "tracked": summary.tracked.text if summary.tracked else None,
         "size": len(view.messages),
         "first_time": iso(view.messages[0].message.time),
         "last_time": iso(view.messages[-1].message.time),

@@ -20,6 +20,10 @@ _GITTER_SUFFIX = re.compile(r"-[0-9a-f]{24}$")
 _SERVER = re.compile(r":[\w-]+(?:\.[\w-]+)*(?::\d+)?")
 
 
+_DECORATION = re.compile(r"(?<=\w)\s+[^\w]{1,20}\Z")
+"""Emoji after a name, which people leave out when they type it."""
+
+
 class _Speaker(NamedTuple):
     position: int
     sender: str
@@ -94,8 +98,11 @@ class Names:
             speaker = self._nearest(word, since, first or at, marked) if worth_guessing else None
             if speaker is None:
                 return None
-        name_end = start + at + len(speaker.name)
-        spelt_out = text[start + at : name_end].lower() == speaker.name and not speaker.name.isalpha()
+        name = speaker.name
+        if not text[start + at :].lower().startswith(name):
+            name = _DECORATION.sub("", name)
+        name_end = start + at + len(name)
+        spelt_out = text[start + at : name_end].lower() == name and not name.isalpha()
         if not (marked or spelt_out or rarity >= _EVERYDAY):
             return None
         end = max(end, name_end) if spelt_out else end

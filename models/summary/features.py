@@ -1,6 +1,7 @@
 """What the network knows of a thread besides its tokens: who speaks when, and which words recur."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from math import log1p
@@ -9,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.negotiation.sentences import Kind
+from models.negotiation.sentences import Kind, Span
 from models.sentence_encoder import Floats
-from models.summary.tokens import TokenisedMessage, Word
+from models.summary.markup import ISSUE, QUESTION_MARK
+from models.summary.tokens import ERROR, TokenisedMessage, Word
 
 TITLE_MESSAGES = 4
 """A title comes from this many first messages."""
@@ -33,6 +35,17 @@ class TitleWords(NamedTuple):
     features: Floats
     spans: NDArray[np.int64]
     """The first and last word of each possible title."""
+
+
+class Passages(NamedTuple):
+    """All passages of a thread, in order."""
+
+    spans: list[Span]
+    messages: NDArray[np.int64]
+    """The position in the thread of each passage's message."""
+    tokens: NDArray[np.int64]
+    """Where its tokens start and end, counted through the thread. One that was not read has none."""
+    features: Floats
 
 
 def message_features(thread: Sequence[TokenisedMessage]) -> Floats:
@@ -182,6 +195,63 @@ def title_words(thread: Sequence[TokenisedMessage], first_messages: int = TITLE_
         np.array(tokens, np.int64).reshape(-1, 2),
         np.array(rows, np.float32),
         np.array(spans, np.int64).reshape(-1, 2),
+    )
+
+
+def thread_passages(thread: Sequence[TokenisedMessage]) -> Passages:
+    opener = thread[0].message.sender
+    stems = [set(_stems(each.parsed.masked[:2000])) for each in thread]
+    spans, messages, tokens, rows = [], [], [], []
+    seen: set[str] = set()
+    offset = 0
+    for position, each in enumerate(thread):
+        own: set[str] = set()
+        others: set[str] = set()
+        for later, used in zip(thread[position + 1 : position + 9], stems[position + 1 :], strict=False):
+            (own if later.message.sender == opener else others).update(used)
+        starts = [word.start for word in each.words]
+        texts = [each.parsed.plain(start, end) for start, end, _ in each.passages]
+        in_sentences = {at for part in each.parsed.parts for at in part[:2]}
+        for number, (span, text) in enumerate(zip(each.passages, texts, strict=True)):
+            read = each.word_tokens[bisect_left(starts, span.start) : bisect_left(starts, span.end)]
+            terms = {stem for stem in _stems(text) if len(stem) > 3}
+            new = terms - seen
+            seen |= terms
+            row = {
+                "code": span.kind is Kind.CODE,
+                "quotation": span.kind is Kind.QUOTE,
+                "read": bool(read),
+                "first": not number,
+                "last": number + 1 == len(texts),
+                "passages_before": log1p(number) / 2,
+                "passages_after": log1p(len(texts) - number - 1) / 2,
+                "starts_part": span.start in in_sentences,
+                "ends_part": span.end in in_sentences,
+                "length": log1p(len(text)) - 4,
+                "letters": sum(map(str.isalpha, text)) / max(len(text), 1),
+                "indented": each.parsed.masked[span.start - 2 : span.start] in ("  ", "\n\t"),
+                "asks": QUESTION_MARK.search(text) is not None,
+                "introduces": text.endswith(":"),
+                "introduced": number > 0 and texts[number - 1].endswith(":"),
+                "inline_code": "`" in text,
+                "link": any(span.start <= link.position + 1 < span.end + 1 for link in each.parsed.links),
+                "issue": ISSUE.search(each.message.text, span.start, span.end) is not None,
+                "error": ERROR.search(text) is not None,
+                "by_opener": each.message.sender == opener,
+                "opening_terms": log1p(len(terms & stems[0])) / 2 if position else 0,
+                "new_terms": log1p(len(new)) / 2,
+                "share_of_new_terms": len(new) / (len(terms) + 1),
+                "repeated_by_opener": log1p(len(new & own)),
+                "repeated_by_others": log1p(len(new & others)),
+                "share_repeated": len(terms & others) / (len(terms) + 1),
+            }
+            spans.append(span)
+            messages.append(position)
+            tokens.append([offset + read[0][0], offset + read[-1][1] + 1] if read else [0, 0])
+            rows.append(list(row.values()))
+        offset += len(each.tokens)
+    return Passages(
+        spans, np.array(messages, np.int64), np.array(tokens, np.int64), np.array(rows, np.float32)
     )
 
 

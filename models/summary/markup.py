@@ -17,6 +17,10 @@ HIDDEN = "\0"
 SPOILER = "\ufffc"
 """Overwrites each character of a spoiler."""
 URL = re.compile(r"https?://[^\s<>`\"|\0\ufffc，。？！]+")
+ISSUE = re.compile(
+    r"https?://[^\s<>`\"|()\0]{1,200}/(?:issues?|pull|pulls|merge_requests|ticket|show_bug\.cgi\?id=|\+bug)/?\d+"
+)
+"""The address of an issue or a pull request."""
 QUESTION_MARK = re.compile(r"\?(?![A-Za-z0-9])|[？؟]")
 
 _INLINE_CODE = r"(?<![`\\])(?P<ticks>`{1,3})(?!`)[^\n]{1,1000}?(?<!`)(?P=ticks)(?!`)"
@@ -26,13 +30,15 @@ _SPOILERS = re.compile(
 _MARKUP = re.compile(
     rf"""(?P<code>{_INLINE_CODE})
     | \\(?P<escaped>[!-/:-@\[-`{{-~])
+    | (?P<struck>(?<!~)~~(?![\s~])[^\n~]{{1,300}}~~[ ]?)
+    | \[!\[(?P<picture>[^][\n]{{0,300}})\]\([^\s]{{1,600}}?\)\]\([^\s]{{1,600}}\)
     | (?P<image>!)?\[(?P<label>(?:[^][\n]|\[[^][\n]{{0,80}}\]){{0,300}})\]
       \((?P<target>(?:[a-z]{{2,12}}:|[/\#])(?:[^\s()]|\([^\s()]*\))*)(?:\ "[^"\n]{{0,200}}")?(?:\)|\Z)
     | <(?P<address>(?:https?://|mailto:)[^\s<>|]+)(?:\|(?P<caption>[^<>\n]{{1,300}}))?>
     | (?P<url>{URL.pattern})
     | ^[ ]{{0,3}}(?P<prefix>\#{{1,6}}[ ]|(?:>[ ]?)+|[-*_]{{3,}}$)
     | ^[ ]*(?P<bullet>[-*+])[ ]
-    | (?P<emphasis>\*{{1,3}}|_{{1,3}}|~~)""",
+    | (?P<emphasis>\*{{1,3}}|_{{1,3}})""",
     re.VERBOSE | re.MULTILINE,
 )
 _SPECIAL_NAME = re.compile(r"__[a-z_]+__")
@@ -109,6 +115,10 @@ def _hide_markup(text: str, start: int, end: int, characters: list[str]) -> list
         first, last = found.span()
         if found["escaped"]:
             keep_only(found, "escaped")
+        elif found["struck"]:
+            hide(first, last)
+        elif found["picture"] is not None:
+            keep_only(found, "picture")
         elif found["target"]:
             keep_only(found, "label")
             _hide_markup(text, *found.span("label"), characters)

@@ -1,23 +1,32 @@
-"""Cuts messages down to quotes. Words are left out, never changed."""
+"""Makes quotes of the passages that are worth most. Words are left out, never changed."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby, islice, takewhile, zip_longest
 from textwrap import dedent
 from typing import NamedTuple
 
 from models.message import Message, ThreadedMessage
 from models.negotiation.sentences import Kind
-from models.summary.markup import HIDDEN, QUESTION_MARK, URL, ParsedText, parse
-from models.summary.values import Quote
+from models.summary.markup import HIDDEN, URL, ParsedText, parse
+from models.summary.passages import passages_of
+from models.summary.values import Passage, Quote
 
 MAX_LINKS = 3
 MAX_CODE_BLOCKS = 2
 _CODE_LINES, _CODE_LENGTH = 12, 600
-_SHORT_CODE = 100
-_WORTH_CUTTING = 60
-"""With this much room left, the start of the next sentence is worth having."""
-_GAP, _NEXT_MESSAGE = " … ", " · "
+_GAP, _NEXT_MESSAGE, _NEXT_LINE = " … ", " · ", " ↵ "
+_NEEDED, _NEEDED_LINE = 0.07, 0.5
+"""A passage of less worth than this share of the best one's is quoted only as context.
+
+The second share is for a line of a long block of code.
+"""
+_PAUSE_SECONDS = 180
+"""Messages that are further apart are joined as if words were left out between them."""
+_LENGTH_POWER = 0.5
+_SHORT_CONTEXT, _SHORT_BLOCK = 150, 5
+"""Characters of a passage, and lines of code."""
 _FENCE = re.compile(r"\A[`~]{3,}(?:[\w+#-]{0,20}[ \t]*\r?\n)?|(?<![`~])[`~]{3,}\Z")
 _GREETING = re.compile(
     r"(?:hi+|hello|hey|heya|hiya|howdy|greetings|good (?:morning|afternoon|evening))"
@@ -25,6 +34,7 @@ _GREETING = re.compile(
     r"|[,.!:;)]|\s-|\s(?=(?-i:[@A-Z]))|[ \t]*(?:\n|\Z))[\s,.!:;)-]*+",
     re.IGNORECASE,
 )
+_POINTS_BACK = re.compile(r"(?:however|but|this|that|these|it|so|which|instead|otherwise)\b", re.IGNORECASE)
 _DISCORD_TAG = re.compile(r"#\d{4}\b")
 _UNBREAKABLE = re.compile(rf"{URL.pattern}|\[link to [^ ]*\]")
 _IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)\Z", re.IGNORECASE)
@@ -60,14 +70,6 @@ class Quotable(NamedTuple):
         return cls(threaded.message, parsed, body if after(body, "") < len(text) else 0)
 
 
-class _Sentence(NamedTuple):
-    text: str
-    quotable: bool
-    leads: bool
-    asks: bool
-    space: str
-
-
 def shorten(text: str, length: int) -> str:
     """One line of at most `length` characters. It is cut between words if it can be, and never in a link."""
 
@@ -89,53 +91,129 @@ def shorten(text: str, length: int) -> str:
 
 
 def quote(
-    sources: Sequence[Quotable], length: int, lead: int | None = None, *, asking: bool = False
+    sources: Sequence[Quotable], length: int, worth: Mapping[tuple[str, int], float] | None = None
 ) -> Quote:
-    """Consecutive messages as one line of whole sentences, from the start, with `…` for what is left out.
+    """One line of one person's messages, of which the first is the main one.
 
-    The sentence at position `lead` of the first message is chosen first, and then, with `asking`,
-    the first that asks.
+    `worth` is by a passage's message and start. Without any for these messages, earlier prose is worth more.
     """
-    sentences = [
-        sentence
-        for source in sources
-        for sentence in _sentences(source, lead if source is sources[0] else None)
-    ]
-    order = [number for number, each in enumerate(sentences) if each.quotable] or list(range(len(sentences)))
-    asks = next((number for number in order if asking and sentences[number].asks), None)
-    order.sort(key=lambda number: (not sentences[number].leads, number != asks))
-    chosen: dict[int, str] = {}
-    room = length - len(" …")
-    for number in order:
-        text = sentences[number].text
-        if len(text) > room:
-            if room >= _WORTH_CUTTING:
-                chosen[number] = shorten(text, room)
-            break
-        chosen[number] = text
-        room -= len(text) + len(_GAP)
+    main = sources[0].message
+    in_order = sorted(sources, key=lambda each: each.message.time)
+    known = {
+        key: value for key, value in (worth or {}).items() if any(key[0] == s.message.id for s in sources)
+    }
+    passages = list[Passage]()
+    for before, source in zip([None, *in_order], in_order, strict=False):
+        if before and passages and source.message.time - before.message.time > _PAUSE_SECONDS:
+            passages[-1] = passages[-1]._replace(space=_GAP)
+        passages += _passages(source, known)
+    return Quote(main, _line(passages, length), tuple(each.message for each in sources[1:]), tuple(passages))
+
+
+def quote_at(source: Quotable, length: int, position: int) -> Quote:
+    """The passage at a position of the text, and as many of the next as fit."""
+    later = (start for start, end, _ in passages_of(source.parsed) if end > position)
+    return quote([source], length, {(source.message.id, start): 0.5**n for n, start in enumerate(later)})
+
+
+def least_length(said: Quote) -> int:
+    """The room that its best passage needs."""
+    return len(max(said.passages, key=lambda each: each.worth).text) + len(_GAP) if said.passages else 1
+
+
+def within(said: Quote, length: int) -> Quote:
+    """The quote in at most this many characters, which keeps its best passages whole."""
+    if len(said.text) <= length:
+        return said
+    return replace(said, text=_line(said.passages, length) if said.passages else shorten(said.text, length))
+
+
+def _passages(source: Quotable, worth: Mapping[tuple[str, int], float]) -> Iterator[Passage]:
+    parsed, spans = source.parsed, passages_of(source.parsed)
+    for number, ((start, end, kind), following) in enumerate(zip_longest(spans, spans[1:])):
+        line = " ".join(parsed.plain(max(start, source.body) if kind is Kind.PROSE else start, end).split())
+        is_code = kind is Kind.CODE
+        by_place = 0.7 ** sum(each.kind is Kind.PROSE for each in spans[:number]) * (kind is Kind.PROSE)
+        space = _space_after(line or " ", parsed.masked[end : end + 1]) if kind is Kind.PROSE else " "
+        if following and parsed.plain(end, following.start).strip("`~> \t\r\n").count("\n") > 1:
+            space = _GAP
+        elif is_code and (not following or following.kind is Kind.CODE):
+            space = _NEXT_LINE if following else _NEXT_MESSAGE
+        if line:
+            text = f"`{line}`" if is_code and "`" not in line else f"> {line}" if kind is Kind.QUOTE else line
+            yield Passage(
+                text, worth.get((source.message.id, start), 0) if worth else by_place, space, is_code
+            )
+
+
+def _line(passages: Sequence[Passage], length: int) -> str:
+    if len(passages) < 2:
+        return shorten(passages[0].text, length) if passages else "…"
+    numbers = range(len(passages))
+    best = max(numbers, key=lambda number: passages[number].worth)
+    chosen: set[int] = set()
+
+    def add(*some: int) -> bool:
+        if fits := len(_joined(passages, chosen.union(some))) <= length:
+            chosen.update(some)
+        return fits
+
+    def with_sequel(number: int) -> list[int]:
+        """What leads in says nothing without what follows it."""
+        if not (number + 1 in numbers and _leads_in(passages[number], passages[number + 1])):
+            return [number]
+        # Of pasted output, the first line is seldom the one that tells.
+        block = takewhile(lambda line: passages[line].is_code, numbers[number + 1 :])
+        return [number, *with_sequel(max(block, key=lambda line: passages[line].worth, default=number + 1))]
+
+    # Of a long block of code, only the needed lines are quoted.
+    runs = (
+        list(run) for is_code, run in groupby(numbers, lambda number: passages[number].is_code) if is_code
+    )
+    pasted = {number for run in runs if len(run) > _SHORT_BLOCK for number in run}
+
+    def gain(number: int) -> float:
+        return float(passages[number].worth / (len(passages[number].text) + 20) ** _LENGTH_POWER)
+
+    if not (add(*(sequel := with_sequel(best))) or add(sequel[-1])):
+        return shorten(_joined(passages, set(sequel)).removesuffix(_GAP.rstrip()), length)
+    for number in sorted(numbers, key=gain, reverse=True):
+        if passages[number].worth > (_NEEDED_LINE if number in pasted else _NEEDED) * passages[best].worth:
+            add(*with_sequel(number))
+    # What room is left goes to the context: the rest of a sentence, a list or code, and short gaps.
+    for number in [*numbers, *reversed(numbers)]:
+        before, after = number - 1 in chosen, number + 1 in chosen
+        is_short = len(passages[number].text) <= _SHORT_CONTEXT and number not in pasted
+        if number not in chosen and (
+            (before and _runs_on(passages[number - 1], passages[number]) and number not in pasted)
+            or (after and _runs_on(passages[number], passages[number + 1]) and number not in pasted)
+            or (after and is_short and (before or _POINTS_BACK.match(passages[number + 1].text)))
+        ):
+            add(*with_sequel(number))
+    return _joined(passages, chosen)
+
+
+def _leads_in(one: Passage, following: Passage) -> bool:
+    stops_before_code = following.is_code and not one.is_code and one.text[-1].isalpha()
+    return stops_before_code or one.text.endswith((":", "："))
+
+
+def _runs_on(one: Passage, following: Passage) -> bool:
+    is_list = one.text.startswith("•") and following.text.startswith("•")
+    return is_list or _leads_in(one, following) or one.text.endswith((",", ";")) or one.space == _NEXT_LINE
+
+
+def _joined(passages: Sequence[Passage], chosen: set[int]) -> str:
+    """An ellipsis stands between two passages that are apart, and after code or a sentence that goes on."""
     line = ""
     for number in sorted(chosen):
-        gap = number + 1 < len(sentences) and number + 1 not in chosen and not chosen[number].endswith("…")
-        line += chosen[number] + (_GAP if gap else sentences[number].space if number + 1 in chosen else " ")
-    return Quote(sources[0].message, line.strip() or "…", tuple(each.message for each in sources[1:]))
-
-
-def _sentences(source: Quotable, lead: int | None) -> Iterator[_Sentence]:
-    """Quotations of others are not quotable, and nor is long code, which is shown apart."""
-    parsed = source.parsed
-    for start, end, kind in parsed.parts:
-        text = parsed.plain(max(start, source.body) if kind is Kind.PROSE else start, end)
-        unfenced = _FENCE.sub("", text) if kind is Kind.CODE else text
-        line = " ".join(unfenced.split())
-        if line:
-            yield _Sentence(
-                f"`{line}`" if unfenced != text and "`" not in line else line,
-                kind is Kind.PROSE or (kind is Kind.CODE and len(line) <= _SHORT_CODE),
-                lead is not None and start <= lead < end,
-                kind is Kind.PROSE and QUESTION_MARK.search(text) is not None,
-                _space_after(line, parsed.masked[end : end + 1] if kind is Kind.PROSE else " "),
-            )
+        passage = passages[number]
+        line += passage.text
+        if number + 1 in chosen:
+            line += passage.space
+        elif number + 1 < len(passages) and (number < max(chosen) or _runs_on(passage, passages[number + 1])):
+            line += _GAP
+    return line.rstrip()
 
 
 def _space_after(sentence: str, following: str) -> str:

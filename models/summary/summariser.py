@@ -12,8 +12,7 @@ from models.message import ThreadedMessage
 from models.model import SHIPPED
 from models.summary.calibration import Calibration
 from models.summary.decoding import decode
-from models.summary.features import title_words
-from models.summary.network import CALIBRATION_FILE, FILES, SummaryNetwork
+from models.summary.network import CALIBRATION_FILE, FILES, TAGGER_FILE, SummaryNetwork
 from models.summary.title import choose_title
 from models.summary.tokens import tokenise_thread
 from models.summary.values import Analysis
@@ -39,12 +38,10 @@ class Summariser:
     @classmethod
     def load(cls, folder: Path | None = None) -> "Summariser":
         """A model folder that has no summary weights of its own uses the shipped ones."""
-        if folder and any((folder / name).exists() for name in FILES):
+        if folder and _is_outdated(folder):
+            _log.warning("The summary model in %s is of an older format, so the shipped one is used.", folder)
+        elif folder and any((folder / name).exists() for name in FILES):
             return cls(folder)
-        if folder and (folder / _OLD_FILE).exists():
-            _log.warning(
-                "%s is of an older format, so the shipped summary model is used.", folder / _OLD_FILE
-            )
         return _shipped()
 
     @cached_property
@@ -61,10 +58,18 @@ class Summariser:
         read = tokenise_thread([each.message for each in thread], self._network.encoder.tokenizer)
         if not read:
             return Analysis()
-        words = title_words(read)
-        scores = self._network.scores(read, words)
-        analysis, _ = decode(read, scores, self._calibration)
-        return replace(analysis, title=choose_title(read, words, scores.title_tags))
+        reading = self._network.read(read)
+        analysis, _ = decode(reading, self._calibration)
+        return replace(analysis, title=choose_title(reading, asks=analysis.question is not None))
+
+
+def _is_outdated(folder: Path) -> bool:
+    """Release 0.2.0 had no tagger, and that of 0.3.0 read no passages. ONNX holds an input's name as text."""
+    tagger = folder / TAGGER_FILE
+    if not tagger.is_file():
+        return (folder / _OLD_FILE).exists()
+    content = tagger.read_bytes()
+    return b"word_features" in content and b"passage_features" not in content
 
 
 @cache

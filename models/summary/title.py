@@ -1,27 +1,30 @@
 """A title is one phrase of a thread's first messages."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import numpy as np
 
-from models.sentence_encoder import Floats
-from models.summary.features import TitleWords
 from models.summary.markup import HIDDEN, ParsedText
-from models.summary.network import TitleTag
+from models.summary.network import Reading, TitleTag
 from models.summary.quotes import shorten
-from models.summary.tokens import TokenisedMessage, Word
-from models.summary.values import TitleSpan
+from models.summary.tokens import Word
+from models.summary.values import Excerpt, PassageRole
 
 MAX_LENGTH = 80
-_CANDIDATES = 20
+_CANDIDATES = 50
 """Only this many of the likeliest phrases are considered."""
-_OVERLAP_WEIGHT = 30.0
+_OVERLAP_WEIGHT = 300.0
 """How much the expected overlap with a poster's own title counts beside a phrase's log probability."""
-_USUAL_WORDS = 6
+_PASSAGE_WEIGHT = 7.0
+"""How much the log chance counts that a reader needs the phrase's passage."""
+_USUAL_WORDS = 4.5
 """The length of a poster's title. A greater weight raises the overlap further, but picks more fragments."""
-_BROKEN, _MID_CLAUSE = 8.0, 2.0
+_BROKEN, _MID_CLAUSE = 20.0, 5.0
 """What it costs a phrase to be surely a fragment, and to end before its clause does."""
+_BARE, _FEWEST_WORDS = 10.0, 3
+"""What each word costs that a phrase lacks of so many: a bare topic does not tell what is wrong."""
 _DANGLING = re.compile(
     r"(?:an?|the|my|and|or|but|so|of|to|in|on|at|for|with|from|by|as|into|that|which|whose|when|if|is|are)",
     re.IGNORECASE,
@@ -32,10 +35,21 @@ _PAIRS = ("()", "[]", "“”", "（）", '""', "``")
 _TERM = re.compile(r"\w+")
 
 
-def choose_title(thread: Sequence[TokenisedMessage], title: TitleWords, tags: Floats) -> TitleSpan | None:
+def choose_title(reading: Reading, *, asks: bool) -> Excerpt | None:
+    """A phrase counts for more if its passage states the problem, or a discussion's main point."""
+    thread, title, tags, passages = reading.thread, reading.title, reading.scores.title_tags, reading.passages
+    starts = [
+        (position, span.start) for position, span in zip(passages.messages, passages.spans, strict=True)
+    ]
+    passage_of = [
+        bisect_right(starts, (at, word.start)) - 1
+        for at, word in zip(title.messages, title.words, strict=True)
+    ]
+    needed = np.log(reading.chances(PassageRole.PROBLEM if asks else PassageRole.POINT)[passage_of] + 0.01)
     first, last = title.spans.T
     sums = np.concatenate([[0], tags[:, TitleTag.INSIDE].cumsum()])
     scores = tags[first, TitleTag.FIRST] + sums[last + 1] - sums[first] + tags[last, TitleTag.LAST]
+    scores += _PASSAGE_WEIGHT * needed[last]
     posted = np.exp(-np.logaddexp(0, -tags[:, TitleTag.POSTED]))
     best, best_merit = None, -np.inf
     for candidate in np.argsort(-scores, kind="stable")[:_CANDIDATES]:
@@ -45,8 +59,9 @@ def choose_title(thread: Sequence[TokenisedMessage], title: TitleWords, tags: Fl
         chances = {term: posted[n] for n in words for term in _TERM.findall(title.words[n].text.lower())}
         overlap = 2 * sum(chances.values()) / (len(chances) + _USUAL_WORDS)
         merit = scores[candidate] + _OVERLAP_WEIGHT * overlap - _cut_cost(title.words, words)
+        merit -= _BARE * max(_FEWEST_WORDS - len(words), 0)
         if span and chances and merit > best_merit:
-            best, best_merit = TitleSpan(each.message.id, *span), merit
+            best, best_merit = Excerpt(each.message.id, *span), merit
     return best
 
 

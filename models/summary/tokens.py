@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -10,16 +10,19 @@ from typing import NamedTuple
 from tokenizers import Tokenizer
 
 from models.message import Message
-from models.negotiation.sentences import Kind
+from models.negotiation.sentences import Kind, Span
 from models.summary.markup import HIDDEN, QUESTION_MARK, SPOILER, URL, ParsedText, has_words, parse
+from models.summary.passages import passages_of
 
 FIRST_MESSAGES, LAST_MESSAGES = 32, 8
 """Of a longer thread, only these are read."""
-_OPENING_TOKENS, _REPLY_TOKENS = 128, 64
+_OPENING_TOKENS, _EARLY_TOKENS, _LATE_TOKENS = 208, 96, 56
 """A longer message keeps its start and, with a quarter of these, its end."""
+_EARLY_MESSAGES = 8
 _WORD_TOKENS = 10
 _WORD_LENGTH = 48
-_CODE_WORDS, _QUOTED_WORDS = 6, 5
+_LINE_WORDS = 8
+ERROR = re.compile(r"error|exception|fail|panic|cannot", re.IGNORECASE)
 _WORD = re.compile(r"[^\s，。？！、；：]+[，。？！、；：]*|\S")
 _TERM = re.compile(r"\w{4,}")
 _NAME = re.compile(r"[\w-]{2,}")
@@ -40,6 +43,7 @@ class Word(NamedTuple):
 class TokenisedMessage:
     message: Message
     parsed: ParsedText
+    passages: list[Span]
     tokens: tuple[int, ...]
     words: list[Word]
     """Those that the tokens hold."""
@@ -63,14 +67,17 @@ def tokenise_thread(messages: Sequence[Message], tokenizer: Tokenizer) -> list[T
     for position, message in enumerate(read):
         parsed = parse(message.text)
         addressed = {*message.mentions, senders.get(message.reply_to, "")}
-        words = list(_words(parsed, names, addressed))
+        passages = passages_of(parsed)
+        words = list(_words(parsed, passages, names, addressed))
         by_opener = message.sender == read[0].sender
         role = "reply" if not by_opener else "author" if position else "topic"
-        limit = _OPENING_TOKENS if by_opener and position < 2 else _REPLY_TOKENS
+        limit = _EARLY_TOKENS if position < _EARLY_MESSAGES else _LATE_TOKENS
+        limit = _OPENING_TOKENS if by_opener and position < 2 else limit
         thread.append(
             TokenisedMessage(
                 message,
                 parsed,
+                passages,
                 *_tokens(role, words, limit, tokenizer),
                 frozenset(_TERM.findall(parsed.masked[:2000].lower())),
                 frozenset(addressed.intersection(senders.values()) - {message.sender}),
@@ -83,17 +90,18 @@ def tokenise_thread(messages: Sequence[Message], tokenizer: Tokenizer) -> list[T
     return thread
 
 
-def _words(parsed: ParsedText, names: Mapping[str, str], addressed: set[str]) -> Iterator[Word]:
+def _words(
+    parsed: ParsedText, passages: Sequence[Span], names: Mapping[str, str], addressed: set[str]
+) -> Iterator[Word]:
     """Adds the senders whom the words name to `addressed`."""
     phrase, first, after_name = 0, True, False
     for start, end, kind in parsed.parts:
         phrase += 1
-        found = _WORD.finditer(parsed.masked, start, end)
+        found: Iterable[re.Match[str]] = _WORD.finditer(parsed.masked, start, end)
         asks = kind is Kind.PROSE and QUESTION_MARK.search(parsed.masked, start, end) is not None
         if kind is not Kind.PROSE:
             yield Word(start, start, "{" if kind is Kind.CODE else ">", None)
-            found = (word for word in found if not word[0].startswith(("```", "~~~")))
-            found = islice(found, _CODE_WORDS if kind is Kind.CODE else _QUOTED_WORDS)
+            found = _words_of_block(parsed.masked, [each for each in passages if start <= each.start < end])
         for word in found:
             text = word[0].replace(HIDDEN, "")
             name = _NAME.search(text.lower())
@@ -111,6 +119,13 @@ def _words(parsed: ParsedText, names: Mapping[str, str], addressed: set[str]) ->
             first, after_name = False, is_name
         if kind is not Kind.PROSE:
             yield Word(end, end, "}", None)
+
+
+def _words_of_block(text: str, lines: Sequence[Span]) -> Iterator[re.Match[str]]:
+    """Of pasted code or output, only the first line, the last, and the first that names an error are read."""
+    errors = (line for line in lines if ERROR.search(text, line.start, line.end))
+    for line in sorted({*lines[:1], *lines[-1:], *islice(errors, 1)}):
+        yield from islice(_WORD.finditer(text, line.start, line.end), _LINE_WORDS)
 
 
 def _tokens(

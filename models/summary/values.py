@@ -1,8 +1,8 @@
 """What a summary is made of, and the model's analysis that it is made from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple
 
 from models.message import Message
@@ -27,6 +27,17 @@ class Standing(NamedTuple):
     answered_at: float | None
 
 
+class Passage(NamedTuple):
+    """A sentence, a clause or a line of code, as a quote shows it."""
+
+    text: str
+    worth: float
+    """The chance that a reader needs it."""
+    space: str = " "
+    """What stands between it and the next passage."""
+    is_code: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Quote:
     """People's own words, and the message that holds them. An ellipsis marks where words are left out."""
@@ -34,7 +45,9 @@ class Quote:
     message: Message
     text: str
     continued_in: tuple[Message, ...] = ()
-    """The later messages that are joined to the first in this quote."""
+    """The same person's other messages that this quote may draw on."""
+    passages: tuple[Passage, ...] = field(default=(), compare=False, repr=False)
+    """All that it was chosen from, so that a list can show the best of them in less room."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +57,7 @@ class Summary:
     state: State
     question: Quote | None = None
     answers: tuple[Quote, ...] = ()
-    """The best first: one if the summary is confident, else up to two possible answers."""
+    """Up to two, the best first."""
     outcome: Quote | None = None
     """What the asker said of the answer: a confirmation if the state is resolved, else that it failed."""
     points: tuple[Quote, ...] = ()
@@ -57,6 +70,12 @@ class Summary:
     """Whether the thread is news. Its state is then `DISCUSSION`, and its first point is the news."""
     answer_confidence: float | None = None
     """The chance that the best answer is right. None where no answer is shown."""
+    tracked: Quote | None = None
+    """The address of the issue or pull request that the problem went into."""
+    reply: Quote | None = None
+    """For an unanswered question, the reply that comes closest to an answer."""
+    doubtful: bool = False
+    """Whether the model is unsure that the asker confirmed an answer. The state is then worded as a guess."""
 
     @property
     def answer(self) -> Quote | None:
@@ -73,7 +92,7 @@ class Summary:
 
 
 class Category(StrEnum):
-    """What the network takes a thread for, in the order of its outputs. The last three are no questions."""
+    """What the network takes a thread for, in the order of its outputs."""
 
     UNANSWERED = "unanswered"
     ANSWERED = "answered"
@@ -81,18 +100,40 @@ class Category(StrEnum):
     ANNOUNCEMENT = "announcement"
     DISCUSSION = "discussion"
     SMALL_TALK = "small talk"
+    TRACKED = "tracked"
+    """The problem went into an issue or a pull request."""
 
     @property
     def state(self) -> State:
+        if self is Category.TRACKED:
+            return State.ANSWERED
         return State.DISCUSSION if self in (Category.ANNOUNCEMENT, Category.SMALL_TALK) else State(self)
 
 
-class TitleSpan(NamedTuple):
+class Excerpt(NamedTuple):
     """The characters from `start` to `end` of the text of the message with this id."""
 
     message: str
     start: int
     end: int
+
+
+class PassageRole(IntEnum):
+    """The tagger's outputs for each passage: the log odds that a reader needs it in this role."""
+
+    PROBLEM = 0
+    FIX = 1
+    OUTCOME = 2
+    POINT = 3
+
+
+class Pick(NamedTuple):
+    """The chance that a reader needs, in this role, the passage that starts here in this message."""
+
+    role: int
+    message: str
+    start: int
+    chance: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,14 +144,18 @@ class Analysis:
     announcement: bool = False
     question: str | None = None
     answers: tuple[tuple[str, ...], ...] = ()
-    """The best first. Each is one message, or several consecutive messages of one person."""
+    """The best first. Each is the messages of one person, again the best first."""
     answer_confidence: float | None = None
     """The chance that the first answer is right."""
     outcome: str | None = None
     """The asker's report on the advice, or the message that ended a discussion."""
     points: tuple[str, ...] = ()
     """The main points of a thread that is no question, oldest first."""
-    title: TitleSpan | None = None
+    title: Excerpt | None = None
+    tracked: Excerpt | None = None
+    picks: tuple[Pick, ...] = ()
+    reply: str | None = None
+    doubtful: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -122,6 +167,10 @@ class Analysis:
             "outcome": self.outcome,
             "points": list(self.points),
             "title": list(self.title) if self.title else None,
+            "tracked": list(self.tracked) if self.tracked else None,
+            "picks": [list(each) for each in self.picks],
+            "reply": self.reply,
+            "doubtful": self.doubtful,
         }
 
     @classmethod
@@ -134,5 +183,9 @@ class Analysis:
             answer_confidence=data["answer_confidence"],
             outcome=data["outcome"],
             points=tuple(data["points"]),
-            title=TitleSpan(*data["title"]) if data["title"] else None,
+            title=Excerpt(*data["title"]) if data["title"] else None,
+            tracked=Excerpt(*data["tracked"]) if data.get("tracked") else None,
+            picks=tuple(Pick(*each) for each in data.get("picks", ())),
+            reply=data.get("reply"),
+            doubtful=data.get("doubtful", False),
         )

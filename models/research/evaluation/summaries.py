@@ -1,13 +1,21 @@
 """How often a summary quotes the right messages and gives the right state."""
 
+import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from models.research.labels.summaries import LabelledThread
 from models.summary import Quote, State, Summary
+from models.summary.markup import parse
+from models.summary.values import PassageRole
 
 _CONFIDENCE_BANDS = (0.0, 0.5, 0.65, 0.8, 0.9, 1.0)
+
+
+_NEEDED = PassageRole.PROBLEM, PassageRole.FIX
+_WORD = re.compile(r"\w+")
 
 
 class Share(NamedTuple):
@@ -45,6 +53,15 @@ def summary_scores(threads: Sequence[LabelledThread], summaries: Sequence[Summar
         ],
         '"Answered by" is said': [summary.confident for _, summary in answered],
     }
+    read = [pair for pair in pairs if pair[0].labellings[0].state in (State.ANSWERED, State.RESOLVED)]
+    shown = [
+        [_shows(*pair, role) for role in _NEEDED]
+        for pair in read
+        if all(r in pair[0].labellings[0].phrases for r in _NEEDED)
+    ]
+    outcomes["The problem is shown"] = [problem for problem, _ in shown]
+    outcomes["The fix is shown"] = [fix for _, fix in shown]
+    outcomes["Both are shown"] = list(map(all, shown))
     for low, high in pairwise(_CONFIDENCE_BANDS):
         outcomes[f"  right at a confidence of {low} to {high}"] = [
             _id(summary.answer) in _answers(thread)
@@ -56,6 +73,29 @@ def summary_scores(threads: Sequence[LabelledThread], summaries: Sequence[Summar
         outcomes[f"  {state}: precision"] = [true is state for true, said in states if said is state]
         outcomes[f"  {state}: recall"] = [said is state for true, said in states if true is state]
     return {name: Share(sum(right), len(right)) for name, right in (outcomes | _agreement(pairs)).items()}
+
+
+def _shows(thread: LabelledThread, summary: Summary, role: PassageRole) -> bool:
+    """Whether one quote, or the title, has four fifths of the words of a labelled phrase, in their order."""
+    quotes = (
+        summary.question,
+        *summary.answers,
+        summary.reply,
+        summary.outcome,
+        summary.tracked,
+        *summary.points,
+    )
+    texts = [_WORD.findall(text.lower()) for text in (summary.title, *(each.text for each in quotes if each))]
+    by_id = {message.id: message for message in thread.messages}
+    for id_, start, end in thread.labellings[0].phrases[role]:
+        wanted = _WORD.findall(parse(by_id[id_].text).plain(start, end).lower())
+        for words in texts:
+            blocks = SequenceMatcher(None, wanted, words, autojunk=False).get_matching_blocks()
+            if wanted and sum(
+                block.size for block in blocks if block.size > 1 or len(wanted) == 1
+            ) >= 0.8 * len(wanted):
+                return True
+    return False
 
 
 def _agreement(pairs: Sequence[tuple[LabelledThread, Summary]]) -> dict[str, list[bool]]:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from models.errors import UnbraidError
 from models.message import Message, Origin, ThreadedMessage
 from models.research.labels import BadLine, ReadLog, json_objects, messages_by_id
-from models.summary.values import Category, State, TitleSpan
+from models.summary.values import Category, Excerpt, PassageRole, State
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,18 @@ class Labels:
     outcome: tuple[str, ...] = ()
     category: Category | None = None
     """None for labels that stop at the roles above."""
-    continuations: tuple[str, ...] = ()
-    """The messages of `answer` that continue the message before them."""
     points: tuple[str, ...] = ()
-    title: TitleSpan | None = None
+    title: Excerpt | None = None
     unsure: bool = False
     """Whether careful readers could well disagree about the state."""
 
+    phrases: Mapping[PassageRole, tuple[Excerpt, ...]] = field(default_factory=dict)
+    """What a reader needs in each role, the best first. Only the labels of sentences have these."""
+
     def fits(self, category: Category) -> bool:
+        if category is Category.TRACKED and not self.phrases:
+            # Only the labels of sentences tell which threads ended in an issue.
+            return self.state is State.ANSWERED
         return category is self.category if self.category else category.state is self.state
 
 
@@ -58,7 +62,8 @@ def read_summary_labels(labels: Path, data: Path, read_log: ReadLog) -> list[Lab
     for number, row in json_objects(labels):
         try:
             messages = {id_: log(row["file"])[id_] for id_ in row["messages"]}
-            labellings = tuple(_labels(each, messages) for each in (row, row.get("second")) if each)
+            read = _sentence_labels if "cut" in row else _labels
+            labellings = tuple(read(each, messages) for each in (row, row.get("second")) if each)
             threads.append(LabelledThread(row["file"], list(messages.values()), labellings))
         except KeyError as error:
             raise BadLine(labels, number, f"{error} is missing from the line or from its log") from error
@@ -77,11 +82,43 @@ def _labels(row: Mapping[str, Any], messages: Mapping[str, Message]) -> Labels:
         ids("answer"),
         ids("confirmation") or ids("outcome"),
         Category(row["category"]) if "category" in row else None,
-        ids("continuations"),
         ids("points"),
-        TitleSpan(*row["title"]) if "title" in row else None,
+        Excerpt(*row["title"]) if "title" in row else None,
         bool(row.get("unsure")),
     )
+
+
+def _sentence_labels(row: Mapping[str, Any], messages: Mapping[str, Message]) -> Labels:
+    outcome = "confirmation" if row["state"] == "resolved" else "failure"
+    phrases = {
+        role: tuple(Excerpt(*each) for each in row[name])
+        for role, name in zip(PassageRole, ("problem", "fix", outcome, "points"), strict=True)
+        if row.get(name)
+    }
+    question, answer, outcomes, points = (
+        tuple(dict.fromkeys(messages[each.message].id for each in phrases.get(role, ())))
+        for role in PassageRole
+    )
+    category = Category({"open": "unanswered", "filed": "tracked"}.get(row["state"], row["state"]))
+    return Labels(
+        category.state, question, answer, outcomes, category, points, None, not row["sure"], phrases
+    )
+
+
+def with_sentences(
+    threads: Sequence[LabelledThread], sentences: Sequence[LabelledThread]
+) -> list[LabelledThread]:
+    """Both sets. A thread that is in both keeps its title and its further answers from the first."""
+    earlier = {(each.file, *(message.id for message in each.messages[:2])): each for each in threads}
+    joined = []
+    for thread in sentences:
+        labels = thread.labellings[0]
+        if twin := earlier.pop((thread.file, *(message.id for message in thread.messages[:2])), None):
+            ids, other = {message.id for message in thread.messages}, twin.labellings[0]
+            answers = (each for each in (*labels.answer, *other.answer) if labels.answer and each in ids)
+            labels = replace(labels, title=other.title, answer=tuple(dict.fromkeys(answers)))
+        joined.append(replace(thread, labellings=(labels,)))
+    return [*joined, *earlier.values()]
 
 
 def with_posted_titles(

@@ -5,7 +5,7 @@ from pathlib import Path
 from models.model import LINK_FILE, load_encoder
 from models.research.labels import LABELS, ReadLog
 from models.research.labels.moves import read_coded
-from models.research.labels.summaries import read_summary_labels, with_posted_titles
+from models.research.labels.summaries import read_summary_labels, with_posted_titles, with_sentences
 from models.research.labels.threads import read_corpora
 from models.research.progress import Track
 from models.research.training.link_network import Settings
@@ -19,11 +19,11 @@ def train_model(data: Path, read_log: ReadLog, out: Path, seed: int, track: Trac
     """The links read the moves and the word vectors. The summaries read none of them."""
 
     corpora = read_corpora(data, read_log)
-    modern, older, held_out = (
+    modern, older, sentences, held_out = (
         read_summary_labels(LABELS / name, data, read_log)
-        for name in ("summaries-modern.jsonl", "summaries.jsonl", "summaries-dev.jsonl")
+        for name in ("summaries-modern.jsonl", "summaries.jsonl", "sentences.jsonl", "summaries-dev.jsonl")
     )
-    threads = with_posted_titles([*modern, *older], data, "slow/train", read_log)
+    threads = with_posted_titles(with_sentences([*modern, *older], sentences), data, "slow/train", read_log)
     negotiator = train_negotiation(read_coded(data, read_log), out, track)
     texts = [message.text for log in (*corpora.linked, *corpora.threaded) for message in log.messages]
     fit_text_table(texts, out, seed, track)

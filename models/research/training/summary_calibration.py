@@ -12,13 +12,12 @@ from scipy.special import logsumexp
 from models.research.labels.summaries import LabelledThread, Labels
 from models.research.progress import Track
 from models.summary.calibration import Calibration
-from models.summary.decoding import Thread, decode
-from models.summary.features import title_words
-from models.summary.network import CALIBRATION_FILE, SummaryNetwork, TaggerScores
+from models.summary.decoding import decode
+from models.summary.network import CALIBRATION_FILE, Reading, SummaryNetwork
 from models.summary.tokens import tokenise_thread
 from models.summary.values import Category
 
-Scored = Sequence[tuple[Thread, TaggerScores, Labels]]
+Scored = Sequence[tuple[Reading, Labels]]
 Doubles = NDArray[np.float64]
 
 
@@ -26,7 +25,7 @@ def calibrate(folder: Path, threads: Sequence[LabelledThread], track: Track) -> 
     """By maximum likelihood, with a unit Gaussian prior around the uncalibrated values."""
     network = SummaryNetwork(folder)
     scored = [
-        (read, network.scores(read, title_words(read)), thread.labellings[0])
+        (network.read(read), thread.labellings[0])
         for thread in track(threads, "Calibrating summaries")
         if (read := tokenise_thread(thread.messages, network.encoder.tokenizer))
     ]
@@ -34,8 +33,8 @@ def calibrate(folder: Path, threads: Sequence[LabelledThread], track: Track) -> 
 
 
 def _fit_categories(scored: Scored) -> Calibration:
-    logits = np.array([scores.categories for _, scores, _ in scored], np.float64)
-    right = np.array([[labels.fits(each) for each in Category] for _, _, labels in scored])
+    logits = np.array([reading.scores.categories for reading, _ in scored], np.float64)
+    right = np.array([[labels.fits(each) for each in Category] for _, labels in scored])
 
     def loss(change: Doubles) -> float:
         scaled = (1 + change[0]) * logits + change[1:]
@@ -47,8 +46,8 @@ def _fit_categories(scored: Scored) -> Calibration:
 
 def _fit_confidence(scored: Scored, calibration: Calibration) -> Calibration:
     rows, signs = [], []
-    for thread, scores, labels in scored:
-        analysis, evidence = decode(thread, scores, calibration)
+    for reading, labels in scored:
+        analysis, evidence = decode(reading, calibration)
         if evidence:
             rows.append([1, *evidence])
             signs.append(1 if analysis.answers[0][0] in labels.answer else -1)

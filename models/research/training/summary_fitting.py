@@ -26,13 +26,18 @@ from models.research.training.summary_network import (
     export_tagger,
     plain_tokenizer,
 )
-from models.research.training.summary_variants import earlier_stage, other_alphabet, other_ending
-from models.summary.features import message_features, pair_features, title_words
-from models.summary.network import ENCODER_FILE, TAGGER_FILE
+from models.research.training.summary_variants import (
+    earlier_stage,
+    other_alphabet,
+    other_ending,
+    other_language,
+)
+from models.summary.features import message_features, pair_features, thread_passages, title_words
+from models.summary.network import ENCODER_FILE, TAGGER_FILE, TAGGER_INPUTS
 from models.summary.tokens import tokenise_thread
 
 _VARIANT_WEIGHT = 0.4
-_OTHER_ENDING_SHARE, _OTHER_ALPHABET_SHARE = 0.6, 0.02
+_OTHER_ENDING_SHARE, _OTHER_ALPHABET_SHARE = 0.6, 0.05
 _PARTIAL_LABELS_WEIGHT = 0.6
 _TITLE_ONLY_MESSAGES = 2
 """Of a thread that has only its poster's title, so few are encoded."""
@@ -81,15 +86,16 @@ def _untrained_networks(base: str, seed: int) -> Networks:
     seed_torch(seed)
     logging.disable_progress_bar()  # type: ignore[no-untyped-call,unused-ignore]
     tokenizer, encoder = plain_tokenizer(base), BertEncoder(base)
-    _, features, pairs, _, word_features, _ = _sample_inputs(tokenizer, encoder.width)
-    tagger = Tagger(encoder.width, features.shape[-1], pairs.shape[-1], word_features.shape[-1])
+    sizes = dict(zip(TAGGER_INPUTS, _sample_inputs(tokenizer, encoder.width), strict=True))
+    names = "features", "pairs", "word_features", "passage_features"
+    tagger = Tagger(encoder.width, *(sizes[name].shape[-1] for name in names))
     return Networks(tokenizer, encoder, tagger)
 
 
 def _sample_inputs(tokenizer: Tokenizer, width: int) -> list[Tensor]:
     """What the tagger is given for a small thread, which tells the size of each input."""
     thread = tokenise_thread([Message(name, 0, name, "two words") for name in "abc"], tokenizer)
-    title = title_words(thread)
+    title, passages = title_words(thread), thread_passages(thread)
     return [
         torch.zeros(len(thread), width),
         torch.from_numpy(message_features(thread)),
@@ -97,6 +103,9 @@ def _sample_inputs(tokenizer: Tokenizer, width: int) -> list[Tensor]:
         torch.zeros(len(title.words), width),
         torch.from_numpy(title.features),
         torch.from_numpy(title.messages),
+        torch.zeros(len(passages.spans), width),
+        torch.from_numpy(passages.features),
+        torch.from_numpy(passages.messages),
     ]
 
 
@@ -150,6 +159,8 @@ def _examples(thread: LabelledThread, tokenizer: Tokenizer, random: Random) -> I
     """The thread and its variants. They share most messages, which a batch encodes only once."""
     if thread.labellings and random.random() < _OTHER_ALPHABET_SHARE:
         thread = other_alphabet(thread, random)
+    elif thread.labellings and random.random() < _OTHER_ALPHABET_SHARE:
+        thread = other_language(random)
     whole = tokenise_thread(thread.messages, tokenizer)
     if not whole:
         return
@@ -160,7 +171,7 @@ def _examples(thread: LabelledThread, tokenizer: Tokenizer, random: Random) -> I
     labels = thread.labellings[0]
     weight = 1 if labels.category else _PARTIAL_LABELS_WEIGHT
     title = title_words(whole) if labels.title or thread.posted_title else None
-    yield Example(whole, labels, weight, title, thread.posted_title)
+    yield Example(whole, labels, weight, title, thread.posted_title, bool(labels.phrases))
     if stage := earlier_stage(thread, random):
         ids = {message.id for message in stage.messages}
         start = [each for each in whole if each.message.id in ids]

@@ -1,7 +1,7 @@
 """What the summary's networks are trained to minimise on a batch of threads."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,14 +12,15 @@ from torch.nn.utils.rnn import pad_sequence
 
 from models.research.labels.summaries import Labels
 from models.research.training.summary_network import BertEncoder, Tagger
-from models.summary.features import TitleWords, message_features, pair_features
+from models.summary.features import TitleWords, message_features, pair_features, thread_passages
 from models.summary.network import Role, TitleTag
 from models.summary.tokens import TokenisedMessage
-from models.summary.values import Category, State
+from models.summary.values import Category, PassageRole, State
 
 _CHUNK_TOKENS = 640
 """Messages of like length are encoded together, so that little is spent on padding."""
 _TITLE_WEIGHT, _POSTED_WEIGHT = 0.3, 0.08
+_PASSAGE_WEIGHTS = dict(zip(PassageRole, (1.0, 1.0, 0.3, 0.6), strict=True))
 _WORD = re.compile(r"\w+")
 
 
@@ -31,6 +32,7 @@ class Example:
     title: TitleWords | None = None
     """None where the example teaches no title."""
     posted_title: str = ""
+    teaches_passages: bool = False
 
 
 def encode(encoder: BertEncoder, texts: Sequence[tuple[int, ...]]) -> dict[tuple[int, ...], Tensor]:
@@ -78,6 +80,46 @@ def batch_loss(encoder: BertEncoder, tagger: Tagger, batch: Sequence[Example]) -
                 tokens[title.tokens].mean(1), torch.from_numpy(title.features), its_context[title.messages]
             )
             total = total + _title_loss(tags, title, example)
+    if taught := [pair for pair in zip(batch, context, strict=True) if pair[0].teaches_passages]:
+        total = total + _passage_loss(tagger, taught, vectors)
+    return total
+
+
+def _passage_loss(
+    tagger: Tagger, taught: Sequence[tuple[Example, Tensor]], vectors: Mapping[tuple[int, ...], Tensor]
+) -> Tensor:
+    found = [thread_passages(example.thread) for example, _ in taught]
+    inputs = []
+    for (example, context), passages in zip(taught, found, strict=True):
+        tokens = torch.cat([vectors[each.tokens] for each in example.thread])
+        starts, ends = torch.from_numpy(passages.tokens).T[..., None]
+        inside = (starts <= torch.arange(len(tokens))) & (torch.arange(len(tokens)) < ends)
+        means = inside.float() @ tokens / (ends - starts).clamp(min=1)
+        opening = vectors[example.thread[0].tokens].mean(0, keepdim=True)
+        inputs.append((means, opening, torch.from_numpy(passages.features), context[passages.messages]))
+    means, opening, features, context = (pad_sequence(list(each), True) for each in zip(*inputs, strict=True))
+    scores = tagger.tag_passages(
+        means, opening, features, context, torch.tensor([len(each[0]) for each in inputs])
+    )
+    total = torch.zeros(())
+    for (example, _), passages, its_scores in zip(taught, found, scores, strict=True):
+        ids = [example.thread[position].message.id for position in passages.messages]
+        for role, phrases in example.labels.phrases.items() if example.labels else ():
+            # A passage shows a phrase if it holds about half of it or more.
+            shows = torch.tensor(
+                [
+                    [
+                        id_ == each.message
+                        and 2.2 * (min(end, each.end) - max(start, each.start)) > each.end - each.start
+                        for id_, (start, end, _) in zip(ids, passages.spans, strict=True)
+                    ]
+                    for each in phrases
+                ]
+            )
+            right, own = shows.any(0), its_scores[: len(ids), role]
+            each_of = functional.binary_cross_entropy_with_logits(own, right.float(), reduction="sum")
+            loss = 0.7 * _one_of(own, right) + 0.4 * _one_of(own, shows[0]) + each_of / len(ids) ** 0.5
+            total = total + _PASSAGE_WEIGHTS[role] * loss
     return total
 
 
@@ -88,26 +130,24 @@ def _thread_loss(categories: Tensor, roles: Tensor, ids: Sequence[str], labels: 
     def one_of(role: Role, right: Sequence[str]) -> Tensor:
         return _one_of(roles[:, role], marks(right))
 
-    def each_of(role: Role, right: Sequence[str], among: Sequence[str] = ids) -> Tensor:
+    def each_of(role: Role, right: Sequence[str]) -> Tensor:
         """A long thread counts for more than a short one, but not in proportion."""
         losses = functional.binary_cross_entropy_with_logits(
             roles[:, role], marks(right).float(), reduction="none"
         )
-        result: Tensor = losses[marks(among)].sum() / max(len(among), 1) ** 0.5
+        result: Tensor = losses.sum() / len(ids) ** 0.5
         return result
 
     fits = [labels.fits(each) for each in Category]
-    same_state = [each.state is labels.state for each in Category]
+    same_state = [each.state is labels.state or labels.fits(each) for each in Category]
     loss = (_one_of(categories, torch.tensor(fits)) + _one_of(categories, torch.tensor(same_state))) / 2
     loss = loss * (0.6 if labels.unsure else 1) + each_of(Role.ANSWER, labels.answer)
     loss = loss + 0.5 * one_of(Role.QUESTION, labels.question)
     loss = loss + 0.7 * one_of(Role.BEST_ANSWER, labels.answer)
     loss = loss + 0.3 * one_of(Role.BEST_ANSWER, labels.answer[:1])
-    if labels.category or labels.state is State.RESOLVED:
+    # The labels of sentences count a discussion's ending among its points.
+    if (labels.category or labels.state is State.RESOLVED) and PassageRole.POINT not in labels.phrases:
         loss = loss + 0.7 * each_of(Role.OUTCOME, labels.outcome)
-    if labels.category:
-        following = [ids[position + 1] for position, each in enumerate(ids[:-1]) if each in labels.answer]
-        loss = loss + 0.3 * each_of(Role.CONTINUATION, labels.continuations, following)
     if labels.category is Category.DISCUSSION:
         loss = loss + 0.5 * each_of(Role.POINT, labels.points)
     if labels.category is Category.ANNOUNCEMENT:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import onnx
 import torch
+from onnx import numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from tokenizers import Tokenizer
 from torch import Tensor, nn
@@ -15,14 +16,15 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from transformers import AutoModel, AutoTokenizer
 
 from models.sentence_encoder import TOKENIZER_KEY
-from models.summary.network import TAGGER_INPUTS, Role, TitleTag
-from models.summary.values import Category
+from models.summary.network import TAGGER_INPUTS, Role, TaggerScores, TitleTag
+from models.summary.values import Category, PassageRole
 
 PRETRAINED = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDTH, _TITLE_WIDTH = 192, 128
 _HEADS = 6
 _DROPOUT = 0.15
 _MASKED = -1e4
+_LARGE = 100_000
 
 
 def plain_tokenizer(pretrained: str) -> Tokenizer:
@@ -94,10 +96,20 @@ def _mlp(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, _WIDTH), nn.GELU(), nn.Linear(_WIDTH, outputs))
 
 
-class Tagger(nn.Module):
-    """Reads the vectors of a thread's messages in order, and those of its first words for the title."""
+def _in_order(recurrent: nn.GRU, rows: Tensor, lengths: Tensor | None) -> Tensor:
+    if lengths is None:
+        whole: Tensor = recurrent(rows)[0]
+        return whole
+    packed = pack_padded_sequence(rows, lengths, batch_first=True, enforce_sorted=False)
+    return pad_packed_sequence(recurrent(packed)[0], batch_first=True)[0]
 
-    def __init__(self, width: int, features: int, pair_features: int, word_features: int) -> None:
+
+class Tagger(nn.Module):
+    """Reads the vectors of a thread's messages in order, then those of its passages and first words."""
+
+    def __init__(
+        self, width: int, features: int, pair_features: int, word_features: int, passage_features: int
+    ) -> None:
         super().__init__()
         self.dropout = nn.Dropout(_DROPOUT)
         self.text = nn.Linear(width, _WIDTH)
@@ -117,6 +129,12 @@ class Tagger(nn.Module):
             nn.Conv1d(_TITLE_WIDTH, _TITLE_WIDTH, 3, padding=step, dilation=step) for step in (1, 2)
         )
         self.title_tags = _mlp(_TITLE_WIDTH, len(TitleTag))
+        self.passage_text = nn.Linear(2 * width, _WIDTH)
+        self.passage_features = _mlp(passage_features, _WIDTH)
+        self.passage_context = nn.Linear(_WIDTH, _WIDTH)
+        self.passage_norm = nn.LayerNorm(_WIDTH)
+        self.passage_order = nn.GRU(_WIDTH, _WIDTH // 2, batch_first=True, bidirectional=True)
+        self.passage_roles = _mlp(2 * _WIDTH, len(PassageRole))
 
     def tag_threads(
         self, vectors: Tensor, features: Tensor, pairs: Tensor, lengths: Tensor | None = None
@@ -126,13 +144,10 @@ class Tagger(nn.Module):
         messages = self.norm(
             self.text(vectors) + self.likeness(vectors * vectors[:, :1]) + self.features(features)
         )
-        if lengths is None:
-            padding, in_order = torch.zeros_like(features[..., 0]), self.recurrent(messages)[0]
-        else:
+        padding = torch.zeros_like(features[..., 0])
+        if lengths is not None:
             padding = (torch.arange(vectors.shape[1]) >= lengths[:, None]).float()
-            packed = pack_padded_sequence(messages, lengths, batch_first=True, enforce_sorted=False)
-            in_order = pad_packed_sequence(self.recurrent(packed)[0], batch_first=True)[0]
-        messages = messages + self.dropout(in_order)
+        messages = messages + self.dropout(_in_order(self.recurrent, messages, lengths))
         for layer in self.attention:
             messages = layer(messages, pairs, padding)
         messages = self.last_norm(messages)
@@ -148,18 +163,31 @@ class Tagger(nn.Module):
         tags: Tensor = self.title_tags(self.dropout(words[0].T))
         return tags
 
-    def forward(
+    def tag_passages(
         self,
-        messages: Tensor,
+        vectors: Tensor,
+        opening: Tensor,
         features: Tensor,
-        pairs: Tensor,
-        words: Tensor,
-        word_features: Tensor,
-        word_messages: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """One thread, as it is served."""
+        context: Tensor,
+        lengths: Tensor | None = None,
+    ) -> Tensor:
+        """Each argument has a row for each thread. `context` is that of each passage's message."""
+        text = self.passage_text(self.dropout(torch.cat([vectors, vectors * opening], -1)))
+        passages = self.passage_norm(text + self.passage_features(features) + self.passage_context(context))
+        in_order = _in_order(self.passage_order, passages, lengths)
+        roles: Tensor = self.passage_roles(self.dropout(torch.cat([passages, in_order], -1)))
+        return roles
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """One thread, as it is served. `TAGGER_INPUTS` names the inputs."""
+        messages, features, pairs, words, word_features, word_messages, *rest = inputs
+        passages, passage_features, passage_messages = rest
         categories, roles, context = self.tag_threads(messages[None], features[None], pairs[None])
-        return categories[0], roles[0], self.tag_words(words, word_features, context[0][word_messages])
+        title_tags = self.tag_words(words, word_features, context[0][word_messages])
+        passage_roles = self.tag_passages(
+            passages[None], messages[None, :1], passage_features[None], context[0][passage_messages][None]
+        )
+        return categories[0], roles[0], title_tags, passage_roles[0]
 
 
 def export_encoder(encoder: BertEncoder, tokenizer: Tokenizer, path: Path) -> None:
@@ -176,7 +204,20 @@ def export_encoder(encoder: BertEncoder, tokenizer: Tokenizer, path: Path) -> No
 
 def export_tagger(tagger: Tagger, example: Sequence[Tensor], path: Path) -> None:
     axes = {name: [0, 1] if name == "pairs" else [0] for name in TAGGER_INPUTS}
-    _export(tagger, example, axes, ["categories", "roles", "title_tags"], path)
+    _export(tagger, example, axes, list(TaggerScores._fields), path)
+    halve_matrices(path)
+
+
+def halve_matrices(path: Path) -> None:
+    """Store the large weights in 16 bits. ONNX Runtime widens them again when it opens the file."""
+    model = onnx.load(path)
+    for weights in model.graph.initializer:
+        if (values := numpy_helper.to_array(weights)).size > _LARGE:
+            name = weights.name
+            weights.CopyFrom(numpy_helper.from_array(values.astype("float16"), f"{name}.half"))
+            cast = onnx.helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT)
+            model.graph.node.insert(0, cast)
+    onnx.save(model, path)
 
 
 def _export(

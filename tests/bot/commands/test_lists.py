@@ -169,3 +169,14 @@ def test_a_direct_chat_covers_all_shared_rooms_unless_one_is_named(feed):
     feed.room = "!direct:x"
     feed.sync(say(ADA, "!search proxy"))
     assert feed.rows("SELECT matrix_room_id, needs_encryption FROM outbox") == [(None, True)]
+
+
+def test_questions_without_a_reply_come_first_and_a_tracked_one_is_not_listed(feed):
+    asked = [start(ADA, f"The {name} crashes on empty files.") for name in ("parser", "importer", "exporter")]
+    filed = say(
+        BEN, "That is a bug. I have filed https://github.com/example/tool/issues/412 for it.", asked[2]
+    )
+    feed.sync(*asked, say(BEN, "Which version do you use?", asked[1]), filed)
+    lines = feed.ask(BEN, "!unanswered").splitlines()[1:]
+    assert [(line[0], line.split(" · ")[2]) for line in lines] == [("1", "no reply"), ("2", "1 reply")]
+    assert "Tracked in https://github.com/example/tool/issues/412" in feed.ask(BEN, "!thread 3")

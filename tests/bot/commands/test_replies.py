@@ -1,19 +1,21 @@
 """Replies are short, and read well in a client that folds nothing."""
 
+import json
 import random
 import re
 from html import unescape
 
+from bot.cli.records import thread_line
 from bot.commands.registry import COMMANDS
 from bot.replies.builder import ReplyBuilder
 from bot.replies.markup import excerpt, italic, paragraphs
 from bot.threads.views import ThreadView
 from models.llm import Generated
 from models.message import Message, Origin, ThreadedMessage
-from models.summary import Quote, State, Summary
+from models.summary import Analysis, Quote, State, Summariser, Summary, summarise
 from storage.messages import StoredMessage
 from tests.bot.commands.chat import Chat
-from tests.bot.ingest.feed import ADA, config_for
+from tests.bot.ingest.feed import ADA, BEN, config_for, say, start
 
 
 def visible(html):
@@ -72,3 +74,25 @@ def test_help_is_short_and_every_command_is_one_step_away(sqlite_feed):
     first, rest = (sqlite_feed.ask(ADA, each) for each in ("!help", "!help more"))
     assert len(first) < 600 and first.count(" — ") == 5 and "👎" in first and "5️⃣" in first
     assert all(f"!{name} " in first + rest for name in COMMANDS)
+
+
+def test_split_gives_the_text_that_the_bot_posts_without_its_links(feed):
+    asked = start(ADA, "Our builds are slow. Since Monday the cache is always cold. What should I check?")
+    feed.sync(asked, say(BEN, "Pin the cache key to the lock file.", asked))
+    thread = feed.threaded()
+    printed = json.loads(thread_line(thread, summarise(thread, Summariser.load().analyse(thread))))
+    assert printed["summary"] == re.sub(r" ↗ \S+", "", feed.ask(ADA, "!thread 1"))
+    assert "cache is always cold" in printed["summary"] and printed["tracked"] is None
+
+
+def test_a_doubtful_resolution_is_worded_as_a_guess(feed, monkeypatch):
+    asked = start(ADA, "Why is the cache cold?")
+    feed.sync(
+        asked, answer := say(BEN, "Pin its key.", asked), thanks := say(ADA, "Interesting, thanks", asked)
+    )
+    ids = [each["event_id"] for each in (asked, answer, thanks)]
+    guess = Analysis(State.RESOLVED, False, ids[0], ((ids[1],),), 0.9, ids[2], doubtful=True)
+    monkeypatch.setattr(feed.services.analyser, "analyse", lambda *_: guess)
+    assert "possibly resolved" in (summary := feed.ask(ADA, "!thread 1")) and "Confirmed" not in summary
+    feed.ask(ADA, "!resolve 1")
+    assert " · resolved · " in feed.ask(ADA, "!thread 1")

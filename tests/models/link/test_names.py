@@ -11,6 +11,7 @@ SPEAKERS = [
     Message("4", 0, "help", ""),
     Message("5", 0, "zvonimir[m]", ""),
     Message("6", 0, "@w:example.org", "", name="Will Ito"),
+    Message("8", 0, "@al:example.org", "", name="Ada Lovelace 🌸"),
 ]
 
 
@@ -36,6 +37,8 @@ def named(model, text, since=0, **fields):
         ("zvonimir[m]: yes", "zvonimir[m]", "zvonimir[m]"),
         ("help: which one?", "help", "help"),
         ("I agree with Will Ito", "@w:example.org", "Will Ito"),
+        ("@Ada Lovelace try again", "@al:example.org", "@Ada Lovelace"),
+        ("@Ada Lovelace 🌸 try again", "@al:example.org", "@Ada Lovelace 🌸"),
     ],
 )
 def test_people_are_found_as_they_are_called(model, text, sender, span):

@@ -6,6 +6,9 @@ from random import Random
 import numpy as np
 import pytest
 
+from models.summary.features import thread_passages
+from models.summary.values import PassageRole
+
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
@@ -28,7 +31,7 @@ from models.summary import State, Summariser, summarise
 from models.summary.features import message_features, pair_features, title_words
 from models.summary.network import ENCODER_FILE, SummaryNetwork
 from models.summary.tokens import tokenise_thread
-from models.summary.values import Category, TitleSpan
+from models.summary.values import Category, Excerpt
 
 pytestmark = pytest.mark.slow
 
@@ -40,12 +43,13 @@ def thread(labels, *lines):
 
 
 def threads_about(subject):
-    title = TitleSpan("0", 11, 11 + len(subject))
+    title = Excerpt("0", 11, 11 + len(subject))
+    phrases = {PassageRole.PROBLEM: (title,), PassageRole.FIX: (Excerpt("2", 17, 32),)}
     asks = f"ada: how can we {subject} here?"
     yield thread(Labels(State.UNANSWERED, ("0",), category=Category.UNANSWERED, title=title), asks)
     yield thread(
-        Labels(State.RESOLVED, ("0",), ("2",), ("3",), Category.RESOLVED, title=title),
-        *(asks, "cy: no idea", "bo: read the manual", "ada: thanks"),
+        Labels(State.RESOLVED, ("0",), ("2",), ("3",), Category.RESOLVED, title=title, phrases=phrases),
+        *(asks, "cy: no idea", "bo: oh, that is odd. read the manual", "ada: thanks"),
     )
     yield thread(
         Labels(State.DISCUSSION, category=Category.ANNOUNCEMENT, points=("0",), title=title),
@@ -77,6 +81,8 @@ def test_training_learns_its_labels(base, tmp_path):
         assert (analysis.state, analysis.title) == (labels.state, labels.title)
         assert analysis.announcement == (labels.category is Category.ANNOUNCEMENT)
         assert tuple(quote.message.id for quote in summarise(given, analysis).answers) == labels.answer
+        fixes = [pick for pick in analysis.picks if pick.role == PassageRole.FIX]
+        assert not labels.answer or fixes[0][1:3] == ("2", 17)
 
 
 def test_the_same_seed_gives_the_same_model(base, tmp_path_factory):
@@ -120,9 +126,12 @@ def test_onnx_gives_what_training_gives_in_a_padded_batch(base, tmp_path):
         title = title_words(read)
         words = torch.cat([vectors[each.tokens] for each in read])[title.tokens].mean(1)
         tags = networks.tagger.tag_words(words, torch.from_numpy(title.features), context[title.messages])
-        for got, expected in zip(
-            served.scores(read, title), (categories, roles[: len(read)], tags), strict=True
-        ):
+        passages, tokens = thread_passages(read), torch.cat([vectors[each.tokens] for each in read])
+        means = torch.stack([tokens[start:end].mean(0) for start, end in passages.tokens])
+        inputs = means, vectors[read[0].tokens].mean(0)[None], torch.from_numpy(passages.features)
+        picks = networks.tagger.tag_passages(*(each[None] for each in (*inputs, context[passages.messages])))
+        trained = categories, roles[: len(read)], tags, picks[0]
+        for got, expected in zip(served.read(read).scores, trained, strict=True):
             # The served encoder has 8-bit weights.
             np.testing.assert_allclose(got, expected.detach(), atol=0.03)
 

@@ -10,7 +10,7 @@ from models.summary.markup import HIDDEN, MAX_LENGTH, SPOILER, parse
 @pytest.mark.parametrize(
     ("text", "plain"),
     [
-        ("use **bold**, *this*, _that_ and ~~not~~ ***all***", "use bold, this, that and not all"),
+        ("use **bold**, *this*, _that_ and ~~not~~ ***all***", "use bold, this, that and all"),
         ("**One sentence. And another.**", "One sentence. And another."),
         ("set `a_*b*_ [x](y)` there", "set `a_*b*_ [x](y)` there"),
         ("my_file_name, __init__, a*b*c and 2 * 3 * 4", "my_file_name, __init__, a*b*c and 2 * 3 * 4"),
@@ -25,6 +25,8 @@ from models.summary.markup import HIDDEN, MAX_LENGTH, SPOILER, parse
         ("||two. Sentences\nand `code`||", "[spoiler]"),
         ("`a || b || c` and x || y", "`a || b || c` and x || y"),
         ("it was [spoiler]", "it was [spoiler]"),
+        ("use port ~~9090~~ 9100, or ~/.rc", "use port 9100, or ~/.rc"),
+        ("see [![a.png](https://x.org/thumb/a.png)](https://x.org/a.png) now", "see a.png now"),
     ],
 )
 def test_markup_is_hidden_and_code_is_kept(text, plain):

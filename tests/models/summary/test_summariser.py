@@ -61,9 +61,7 @@ def test_a_thread_is_read_rightly_as_it_grows(chat, summary_of):
         "Thank you bo, that worked",
         "works now 🎉",
         "It didn't work at first, but now it works. Thanks!",
-        pytest.param(
-            "thanks, no more errors", marks=pytest.mark.xfail(reason="read as a failure", strict=True)
-        ),
+        "thanks, no more errors",
         "спасибо, заработало",
         "super, danke dir",
     ],
@@ -114,6 +112,30 @@ def test_the_answer_is_the_one_that_helped(chat, summary_of):
     assert roles(summary_of(thread)) == (State.RESOLVED, 0, 3, 4)
 
 
+def test_a_success_that_is_taken_back_confirms_nothing(chat, summary_of):
+    summary = summary_of(chat(ASKS, ANSWERS, "ada: works, thanks!", "ada: ah no, now it is refused again"))
+    assert summary.state is not State.RESOLVED
+
+
+def test_the_symptom_is_quoted_from_the_middle_of_a_long_question(chat, summary_of):
+    story = (
+        "We are a small team, and have used the tool since 2019. Our servers run Debian 12 and version 4.2. "
+    )
+    symptom = "Since Monday every upload over 2 MB fails with a 413 error."
+    summary = summary_of(chat(f"ada: Hello all! {story * 2}{symptom} {story}What should I check?"))
+    assert symptom in summary.question.text and "version" not in summary.title
+
+
+def test_a_problem_that_went_into_an_issue_is_tracked(chat, summary_of):
+    issue = "https://github.com/example/tool/issues/412"
+    thread = chat(
+        "ada: The exporter crashes on empty files.", f"bo: That is a bug. I have filed {issue} for it."
+    )
+    summary = summary_of(thread)
+    assert (summary.state, summary.tracked.text) == (State.ANSWERED, issue)
+    assert summary_of(thread[:1]).state is State.UNANSWERED
+
+
 def test_the_askers_own_answer(chat, summary_of):
     thread = chat(ASKS, "ada: never mind, figured it out: postgres was not listening on the bridge")
     assert roles(summary_of(thread)) == (State.RESOLVED, 0, 1, None)
@@ -160,6 +182,22 @@ def test_questions_in_other_forms(chat, summary_of, text):
     assert summary.title and summary.title.lower() in text.lower()
 
 
+@pytest.mark.parametrize(
+    ("problem", "rest"),
+    [
+        ("定时任务没有按时执行", ["，是哪里的问题？", "时区设置错了，改成本地时区。", "果然是这样，谢谢"]),
+        (
+            "証明書の更新が失敗します",
+            ["。なぜでしょうか？", "ポート 80 を開けてください。", "更新できました、ありがとう"],
+        ),
+        ("Письма попадают в спам", [", почему так?", "Настрой запись SPF.", "спасибо, теперь доходят"]),
+    ],
+)
+def test_an_exchange_in_another_script_is_resolved_and_titled_by_its_problem(chat, summary_of, problem, rest):
+    summary = summary_of(chat(f"ada: {problem}{rest[0]}", f"bo: {rest[1]}", f"ada: {rest[2]}"))
+    assert summary.state is State.RESOLVED and problem in summary.title
+
+
 def test_an_announcement_gives_its_statement(chat, summary_of):
     news = "Version 3 of the scheduler is released, with a new plugin interface."
     summary = summary_of(chat(f"ada: {news}", "bo: nice, congratulations"))
@@ -177,8 +215,8 @@ def test_a_discussion_gives_its_points_and_its_end(chat, summary_of):
             "ada: Fair enough. Let's keep it until the spring release then, and drop it after that.",
         )
     )
-    assert (roles(summary), summary.announcement) == ((State.DISCUSSION, None, None, 4), False)
-    assert [point.message.id for point in summary.points] == ["0", "2"]
+    assert (summary.state, summary.announcement) == (State.DISCUSSION, False)
+    assert [each.message.id for each in (*summary.points, summary.outcome) if each] == ["0", "2", "4"]
 
 
 @pytest.mark.parametrize(
@@ -214,7 +252,7 @@ def test_the_work_is_bounded_and_reaches_a_long_threads_end(chat, summary_of):
     )
     huge = [each.message for each in chat(*["ada: " + "word a.b.c " * 10_000] * 100)]
     read = tokenise_thread(huge, SentenceEncoder(SHIPPED / ENCODER_FILE).tokenizer)
-    assert sum(len(each.tokens) for each in read) <= 2 * 131 + 38 * 67
+    assert sum(len(each.tokens) for each in read) <= 2 * 211 + 6 * 99 + 32 * 59
 
 
 PIECES = st.sampled_from(
@@ -269,8 +307,11 @@ def test_a_folders_own_weights_are_used(chat, own_folder):
     assert own.version != Summariser.load().version
 
 
-def test_a_folder_of_the_older_format_uses_the_shipped_weights(tmp_path, caplog):
-    (tmp_path / "summary.safetensors").touch()
+@pytest.mark.parametrize("name", ["summary.safetensors", "summary-tagger.onnx"])
+def test_a_folder_of_an_older_format_uses_the_shipped_weights(tmp_path, caplog, name):
+    (tmp_path / name).write_bytes(
+        (SHIPPED / "summary-tagger.onnx").read_bytes().replace(b"passage_", b"message_")
+    )
     assert Summariser.load(tmp_path) is Summariser.load()
     assert "older format" in caplog.text
 

@@ -1,6 +1,7 @@
 """The analyses here are given, so no network runs. All chat is invented."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 from models.message import Addressee
 from models.summary import Analysis, State, summarise
 from models.summary.markup import URL
-from models.summary.quotes import shorten
-from models.summary.values import TitleSpan
+from models.summary.passages import passages_of
+from models.summary.quotes import Quotable, quote, shorten, within
+from models.summary.values import Excerpt, PassageRole, Pick
 
 LINES = (
     "ada: How do I rotate the logs?",
@@ -21,7 +23,7 @@ LINES = (
     "ada: Thanks, done.",
 )
 RESOLVED = Analysis(
-    State.RESOLVED, False, "0", (("1", "2"), ("3",)), 0.9, "4", ("0", "3"), TitleSpan("0", 9, 24)
+    State.RESOLVED, False, "0", (("1", "2"), ("3",)), 0.9, "4", ("0", "3"), Excerpt("0", 9, 24)
 )
 ANSWERED = Analysis(State.ANSWERED, question="0", answers=(("1",),), answer_confidence=0.9)
 
@@ -78,18 +80,14 @@ def test_links_and_code_stand_apart_with_the_answers_first(chat):
         "```py\nif x:\n    retry()\n```",
     )
     summary = summarise(thread, ANSWERED)
-    assert summary.question.text == "My job crashes: … How do I retry it?"
-    assert summary.answer.text == "Use this: `if x: retry()`"
+    assert (
+        summary.question.text
+        == "My job crashes: `File job.py, line 0, see http://localhost/0` … How do I retry it?"
+    )
+    assert summary.answer.text == "Use this: `if x:` ↵ `retry()`"
     assert texts(summary.links) == ["https://example.org/Retry_(jobs)"]
     assert summary.code[0].text == "if x:\n    retry()"
     assert summary.code[1].text.endswith("\n…")
-
-
-@pytest.mark.parametrize("asks", ["Why is the cache always cold?", "为什么缓存总是空的？"])
-def test_a_long_question_keeps_the_sentence_that_asks(chat, asks):
-    story = "We moved our builds to a bigger machine last week and kept the old settings. " * 8
-    quoted = summarise(chat(f"ada: {story}{asks}"), ANSWERED).question.text
-    assert quoted.startswith("We moved") and quoted.endswith(asks)
 
 
 @pytest.mark.parametrize(
@@ -107,6 +105,43 @@ def test_a_quote_leaves_out_the_address(chat, text, quoted):
     question, answer = chat(LINES[0], f"bo: {text}")
     named = Addressee("ada", text.index("ada"), text.index("ada") + 3)
     assert summarise([question, replace(answer, addressees=(named,))], ANSWERED).answer.text == quoted
+
+
+def picked(role, message, text, *phrases):
+    return tuple(Pick(role, message, text.index(phrase), 0.9 / n) for n, phrase in enumerate(phrases, 1))
+
+
+def test_the_picked_passages_are_quoted_whole_and_a_list_keeps_the_best(chat):
+    story = "We moved our builds to a bigger machine last week. " * 8
+    text = f"{story}The cache is always cold. We use version 2. {story}Why is that? Thanks in advance!"
+    analysis = replace(ANSWERED, picks=picked(PassageRole.PROBLEM, "0", text, "The cache", "Why"))
+    question = summarise(chat(f"ada: {text}", LINES[1]), analysis).question
+    assert question.text == "The cache is always cold. … Why is that?"
+    assert within(question, 30).text == "The cache is always cold."
+
+
+def test_a_quote_goes_on_after_a_colon_and_keeps_lines_of_code_apart(chat):
+    text = "I had that too, long ago. You need to run these:\n```\ncd build\nrm -rf *\n```"
+    analysis = replace(ANSWERED, picks=picked(PassageRole.FIX, "1", text, "You need"))
+    answer = summarise(chat(LINES[0], f"bo: {text}"), analysis).answer
+    assert answer.text == "You need to run these: `cd build` ↵ `rm -rf *`"
+
+
+SENTENCES = st.sampled_from(
+    ["It fails.", "Why?", "Try this:", "\n```\nmake\nmake test\n```\n", "a, " * 120 + "b."]
+)
+
+
+@given(st.lists(SENTENCES, min_size=1, max_size=12).map(" ".join), st.integers(50, 400), st.randoms())
+def test_a_quote_fits_and_is_made_of_its_messages_passages(chat, text, length, random):
+    source = Quotable.of(chat(f"ada: {text}")[0])
+    spans = passages_of(source.parsed)
+    assert re.sub(r"[\s`]", "", "".join(text[start:end] for start, end, _ in spans)) == re.sub(
+        r"[\s`]", "", text
+    )
+    said = quote([source], length, {("0", each.start): random.random() for each in spans})
+    assert len(said.text) <= length and said.text.count("`") % 2 == 0
+    assert set(re.findall(r"\w+", said.text)) <= set(re.findall(r"\w+", text))
 
 
 def test_a_link_that_cannot_fit_is_named_by_its_host(chat):
@@ -144,7 +179,7 @@ ANALYSES = st.builds(
     st.none() | st.floats(0, 1),
     st.none() | IDS,
     st.lists(IDS, max_size=3).map(tuple),
-    st.none() | st.builds(TitleSpan, IDS, st.integers(0, 20), st.integers(0, 400)),
+    st.none() | st.builds(Excerpt, IDS, st.integers(0, 20), st.integers(0, 400)),
 )
 
 
