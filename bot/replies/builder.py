@@ -36,6 +36,8 @@ THUMBS = ("👍", "👎")
 LONGEST_SUMMARY = 850
 """Visible characters. With the line that names the room in a direct chat, it stays within 900."""
 _LONGEST_NAME, _LONGEST_TITLE, _LONGEST_LINK = 32, 90, 80
+_LONGEST_ADDRESS = 300
+"""A longer link would be cut."""
 _SHARES = (1, 0.9, 0.8, 0.7, 0.55, 0.4, 0.2, 0)
 """Of its length, how much the longest quote may keep in each attempt to fit a summary."""
 _SHORTEST_QUOTE, _EARLIER_ANSWER, _BESIDE_TITLE = 50, 300, 50
@@ -101,6 +103,7 @@ class ReplyBuilder:
         links = [
             text(excerpt(each.text, _LONGEST_LINK), self._link(self._use(view, each)))
             for each in summary.links[:2]
+            if len(each.text) <= _LONGEST_ADDRESS
             if has_links and each.text not in so_far and (each.message in in_answers or not summary.answers)
         ]
         everything, count = code(f"{self._config.bot.prefix}thread {view.number} all"), len(view.messages)

@@ -27,8 +27,10 @@ def parts_of(summary: Summary) -> list[SummaryPart]:
     """The quotes of a summary, in the order in which they are shown."""
     parts = [SummaryPart(Role.QUESTION, "Asked by", summary.question)] if summary.question else []
     labels = ("Answered by", "Also from") if summary.confident else ("Possible answer from",) * 2
-    labels = ("From",) * 2 if summary.tracked else labels
-    parts += [SummaryPart(Role.ANSWER, *pair) for pair in zip(labels, summary.answers, strict=False)]
+    answers = list(summary.answers)
+    if summary.tracked:
+        labels, answers = ("From",) * 2, sorted(answers, key=lambda each: each.message.time)
+    parts += [SummaryPart(Role.ANSWER, *pair) for pair in zip(labels, answers, strict=False)]
     parts += [SummaryPart(Role.POINT, "Reply from", summary.reply)] if summary.reply else []
     for place, point in enumerate(summary.points):
         opening = "Announced by" if summary.announcement else "Started by"

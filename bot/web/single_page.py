@@ -105,7 +105,7 @@ def _thread(number: int, summary: Summary, rows: dict[str, int]) -> list[Any]:
         state_label(summary),
         summary.confident,
         quotes,
-        main and parts.index(main),
+        main and [part[:2] for part in parts].index(main[:2]),
     ]
 
 

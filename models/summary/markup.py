@@ -24,13 +24,15 @@ ISSUE = re.compile(
 QUESTION_MARK = re.compile(r"\?(?![A-Za-z0-9])|[？؟]")
 
 _INLINE_CODE = r"(?<![`\\])(?P<ticks>`{1,3})(?!`)[^\n]{1,1000}?(?<!`)(?P=ticks)(?!`)"
+_REOPENED = r"(?<=\s)\|\|\w[^|]{0,1000}\|\|"
+"""After a lone `||` of code, the next pair of bars opens the spoiler and does not close it."""
 _SPOILERS = re.compile(
-    rf"(?P<code>```.*?```|{_INLINE_CODE})|\[spoiler\]|\|\|.+?(?:\|\||(?P<unclosed>\Z))", re.DOTALL
+    rf"(?P<code>```.*?```|{_INLINE_CODE})|\[spoiler\]|\|\|.+?(?:{_REOPENED}|\|\||(?P<unclosed>\Z))", re.DOTALL
 )
 _MARKUP = re.compile(
     rf"""(?P<code>{_INLINE_CODE})
     | \\(?P<escaped>[!-/:-@\[-`{{-~])
-    | (?P<struck>(?<!~)~~(?![\s~])[^\n~]{{1,300}}~~[ ]?)
+    | (?P<struck>(?<!~)~~(?![\s~])(?:[^~]|~(?!~)){{1,300}}~~[ ]?)
     | \[!\[(?P<picture>[^][\n]{{0,300}})\]\([^\s]{{1,600}}?\)\]\([^\s]{{1,600}}\)
     | (?P<image>!)?\[(?P<label>(?:[^][\n]|\[[^][\n]{{0,80}}\]){{0,300}})\]
       \((?P<target>(?:[a-z]{{2,12}}:|[/\#])(?:[^\s()]|\([^\s()]*\))*)(?:\ "[^"\n]{{0,200}}")?(?:\)|\Z)

@@ -217,8 +217,8 @@ def _joined(passages: Sequence[Passage], chosen: set[int]) -> str:
 
 
 def _space_after(sentence: str, following: str) -> str:
-    """Chinese has no space between sentences. A message that ends on a word would run into the next."""
-    if not following:
+    """Chinese has no space between sentences. A line that ends on a word would run into the next."""
+    if following in ("", "\n", "\r"):
         return _NEXT_MESSAGE if sentence[-1].isalnum() else " "
     return "" if following.isalpha() else " "
 

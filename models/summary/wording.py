@@ -1,9 +1,8 @@
 """Puts an analysis into the thread's own words. It runs no network."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import chain, takewhile
 
 from models.message import ThreadedMessage
@@ -14,7 +13,7 @@ from models.summary.values import CONFIDENT, Analysis, PassageRole, Quote, State
 
 _ALL, _LABEL = 745, 24
 """Characters for a summary's title, names, labels and quotes. Each quote may use what the others leave."""
-_QUESTION, _LONGEST_QUESTION, _OUTCOME, _SECOND_ANSWER = 230, 400, 80, 170
+_QUESTION, _LONGEST_QUESTION, _OUTCOME, _SECOND_ANSWER = 230, 400, 80, 85
 _STATEMENT, _POINT = 400, 190
 _SAME_QUESTION = 0.15
 """With a passage of this worth, another message of the asker joins the question."""
@@ -35,75 +34,117 @@ def summarise(thread: Sequence[ThreadedMessage], analysis: Analysis, *, answer: 
         return Summary("", State.DISCUSSION, people=people)
     order = list(quotable)
     analysis = _within(_with_answer(analysis, answer, order) if answer in quotable else analysis, order)
+    quoter = _Quoter(quotable, analysis)
+    summary = Summary(quoter.title(), analysis.state, outcome=quoter.outcome(), people=people)
+    if analysis.question is None:
+        return _of_discussion(summary, analysis, quoter)
+    return _of_question(summary, analysis, analysis.question, quoter)
 
-    @cache
-    def source(id_: str) -> Quotable:
-        return Quotable.of(quotable[id_])
 
-    @cache
-    def worth(*roles: PassageRole) -> dict[tuple[str, int], float]:
+class _Quoter:
+    """Quotes the messages of one thread by the passages that an analysis picked."""
+
+    def __init__(self, messages: Mapping[str, ThreadedMessage], analysis: Analysis) -> None:
+        self.messages, self._analysis = messages, analysis
+        self._sources: dict[str, Quotable] = {}
+
+    def source(self, id_: str) -> Quotable:
+        if id_ not in self._sources:
+            self._sources[id_] = Quotable.of(self.messages[id_])
+        return self._sources[id_]
+
+    def quote(self, ids: Iterable[str], length: int, *roles: PassageRole) -> Quote:
+        return quote([self.source(id_) for id_ in ids], length, self._worth(*roles))
+
+    def brief(self, ids: Iterable[str], length: int, *roles: PassageRole) -> Quote:
+        """It may be up to twice as long, so that its best passage stays whole."""
+        said = self.quote(ids, 2 * length, *roles)
+        return within(said, max(length, least_length(said)))
+
+    def holding(self, role: PassageRole, least: float) -> list[str]:
+        """The messages that have a passage of this worth."""
+        ids = (id_ for (id_, _), chance in self._worth(role).items() if chance >= least)
+        return [id_ for id_ in dict.fromkeys(ids) if id_ in self.messages]
+
+    def title(self) -> str:
+        span, opening = self._analysis.title, self._analysis.question or self._analysis.points[0]
+        phrase = self.source(span.message).parsed.plain(span.start, span.end).strip() if span else ""
+        return as_title(phrase or self.quote([opening], MAX_LENGTH, PassageRole.PROBLEM).text)
+
+    def outcome(self) -> Quote | None:
+        if (outcome := self._analysis.outcome) is None:
+            return None
+        # The thanks often say what it was that helped.
+        roles = (PassageRole.OUTCOME, PassageRole.FIX) if self._analysis.question else (PassageRole.POINT,)
+        says_more = outcome in self.holding(roles[-1], _SURE_SECOND)
+        return self.brief([outcome], 2 * _OUTCOME if says_more else _OUTCOME, *roles)
+
+    def _worth(self, *roles: PassageRole) -> dict[tuple[str, int], float]:
         found = defaultdict[tuple[str, int], float](float)
-        for role, id_, start, chance in analysis.picks:
+        for role, id_, start, chance in self._analysis.picks:
             if role in roles:
                 found[id_, start] += chance
         # The passage that gave the title names the subject.
-        if (span := analysis.title) and PassageRole.PROBLEM in roles:
-            starts = [key[1] for key in found if key[0] == span.message and key[1] <= span.start]
-            for start in sorted(starts)[-1:]:
-                found[span.message, start] += _SAME_QUESTION
+        if (span := self._analysis.title) and PassageRole.PROBLEM in roles:
+            starts = [start for id_, start in found if id_ == span.message and start <= span.start]
+            if starts:
+                found[span.message, max(starts)] += _SAME_QUESTION
         return found
 
-    def quoted(ids: Iterable[str], length: int, *roles: PassageRole) -> Quote:
-        return quote([source(id_) for id_ in ids], length, worth(*roles))
 
-    def holding(role: PassageRole, least: float) -> list[str]:
-        return [id_ for (id_, _), chance in worth(role).items() if chance >= least and id_ in quotable]
-
-    span, opening = analysis.title, [analysis.question or analysis.points[0]]
-    phrase = source(span.message).parsed.plain(span.start, span.end).strip() if span else ""
-    title = as_title(phrase or quoted(opening, MAX_LENGTH, PassageRole.PROBLEM).text)
-
-    def brief(ids: Sequence[str], length: int, *roles: PassageRole) -> Quote:
-        """It may be up to twice as long, so that its best passage stays whole."""
-        said = quoted(ids, 2 * length, *roles)
-        return within(said, max(length, least_length(said)))
-
-    # The thanks often say what it was that helped.
-    roles = (PassageRole.OUTCOME, PassageRole.FIX) if analysis.question else (PassageRole.POINT,)
-    length = 2 * _OUTCOME if analysis.outcome in holding(roles[-1], _SURE_SECOND) else _OUTCOME
-    outcome = brief([analysis.outcome], length, *roles) if analysis.outcome else None
-    if analysis.question is None:
-        first, *further = analysis.points
-        length = _POINT if len(further) > 1 else _STATEMENT - _POINT // 2 * len(further)
-        sources = [source(id_) for id_ in analysis.points]
-        return Summary(
-            title,
-            State.DISCUSSION,
-            outcome=outcome,
-            points=(
-                quoted([first], length, PassageRole.POINT),
-                *(quoted([id_], _POINT, PassageRole.POINT) for id_ in further),
-            ),
-            people=people,
-            links=key_links(sources),
-            code=key_code(sources),
-            announcement=analysis.announcement,
-        )
-    shown = list(analysis.answers)
-    if (analysis.answer_confidence or 0) >= CONFIDENT:
-        shown[1:] = [ids for ids in shown[1:] if ids[0] in holding(PassageRole.FIX, _SURE_SECOND)]
-    asker, taken = quotable[analysis.question].message.sender, {analysis.outcome, *chain(*shown)}
-    opening += [
-        id_
-        for id_ in dict.fromkeys(holding(PassageRole.PROBLEM, _SAME_QUESTION))
-        if quotable[id_].message.sender == asker and id_ not in (*taken, analysis.question)
+def _of_discussion(summary: Summary, analysis: Analysis, quoter: _Quoter) -> Summary:
+    first, *further = analysis.points
+    length = _POINT if len(further) > 1 else _STATEMENT - _POINT // 2 * len(further)
+    points = [
+        quoter.quote([id_], length if id_ == first else _POINT, PassageRole.POINT) for id_ in analysis.points
     ]
-    shown = shown or [(id_,) for id_ in [analysis.reply] if id_]
-    asked = quoted(opening, _LONGEST_QUESTION, PassageRole.PROBLEM)
+    sources = [quoter.source(id_) for id_ in analysis.points]
+    summary = replace(summary, points=tuple(points), announcement=analysis.announcement)
+    return replace(summary, links=key_links(sources), code=key_code(sources))
+
+
+def _of_question(summary: Summary, analysis: Analysis, opening: str, quoter: _Quoter) -> Summary:
+    shown, order = list(analysis.answers), list(quoter.messages)
+    senders = {id_: each.message.sender for id_, each in quoter.messages.items()}
+    if (analysis.answer_confidence or 0) >= CONFIDENT:
+        shown[1:] = [ids for ids in shown[1:] if ids[0] in quoter.holding(PassageRole.FIX, _SURE_SECOND)]
+    shown = shown or ([(analysis.reply,)] if analysis.reply else [])
+    by_worth = list(chain(*shown))
+    details = [
+        id_
+        for id_ in quoter.holding(PassageRole.PROBLEM, _SAME_QUESTION)
+        if senders[id_] == senders[opening] and id_ not in (opening, analysis.outcome, *by_worth)
+    ]
+    room = _ALL - len(summary.title) - (_cost(summary.outcome) if summary.outcome else 0)
+    question, replies = _sharing(room, quoter, [opening, *details], shown)
+    if shown:
+        later = order[order.index(shown[0][-1]) + 1 :][:_FOLLOW_UPS]
+        by_worth += [id_ for id_ in later if senders[id_] == senders[by_worth[0]]]
+    sources = [quoter.source(id_) for id_ in dict.fromkeys([*by_worth, opening])]
+    if span := analysis.tracked:
+        message = quoter.messages[span.message].message
+        summary = replace(summary, tracked=Quote(message, message.text[span.start : span.end]))
+    return replace(
+        summary,
+        question=question,
+        answers=tuple(replies if analysis.answers else ()),
+        reply=replies[0] if replies and not analysis.answers else None,
+        links=key_links(sources),
+        code=key_code(sources),
+        answer_confidence=analysis.answer_confidence,
+        doubtful=analysis.doubtful,
+    )
+
+
+def _sharing(
+    room: int, quoter: _Quoter, asking: Sequence[str], answers: Sequence[Sequence[str]]
+) -> tuple[Quote, list[Quote]]:
+    """The quotes of the question and the answers, which share so many characters."""
+    asked = quoter.quote(asking, _LONGEST_QUESTION, PassageRole.PROBLEM)
     question = within(asked, max(_QUESTION, least_length(asked)))
-    room = _ALL - len(title) - sum(map(_cost, filter(None, (question, outcome))))
-    seconds = [brief(ids, _SECOND_ANSWER // 2, PassageRole.FIX) for ids in shown[1:]]
-    replies = [quoted(ids, _ALL, PassageRole.FIX) for ids in shown]
+    room -= _cost(question)
+    seconds = [quoter.brief(ids, _SECOND_ANSWER, PassageRole.FIX) for ids in answers[1:]]
+    replies = [quoter.quote(ids, _ALL, PassageRole.FIX) for ids in answers]
     # The second answer is left out if it would cut into the best passage of the first.
     if seconds and _cost(seconds[0]) + _cost(replies[0], least_length(replies[0])) > room:
         seconds, replies = [], replies[:1]
@@ -111,29 +152,7 @@ def summarise(thread: Sequence[ThreadedMessage], analysis: Analysis, *, answer: 
         left = room - _cost(said, 0) - sum(map(_cost, seconds[place:]))
         replies[place] = within(said, max(left, _OUTCOME))
         room -= _cost(replies[place])
-    by_worth = [id_ for ids in shown for id_ in ids]
-    if shown:
-        helper = quotable[shown[0][0]].message.sender
-        later = order[order.index(shown[0][-1]) + 1 :][:_FOLLOW_UPS]
-        by_worth += [id_ for id_ in later if quotable[id_].message.sender == helper]
-    sources = [source(id_) for id_ in dict.fromkeys([*by_worth, analysis.question])]
-    tracked = None
-    if span := analysis.tracked:
-        tracked = Quote(message := quotable[span.message].message, message.text[span.start : span.end])
-    return Summary(
-        title,
-        analysis.state,
-        within(asked, len(question.text) + room) if room > 0 else question,
-        tuple(replies if analysis.answers else ()),
-        outcome,
-        people=people,
-        links=key_links(sources),
-        code=key_code(sources),
-        answer_confidence=analysis.answer_confidence,
-        tracked=tracked,
-        doubtful=analysis.doubtful,
-        reply=replies[0] if replies and not analysis.answers else None,
-    )
+    return within(asked, len(question.text) + room) if room > 0 else question, replies
 
 
 def _cost(said: Quote, length: int | None = None) -> int:

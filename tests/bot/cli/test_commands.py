@@ -19,6 +19,8 @@ from models.message import Message
 from models.research.labels.summaries import as_one_thread
 from models.summary import Quote, State, Summary
 from models.text import printable
+from tests.bot.history.importing.site import as_lines, said
+from tests.bot.history.importing.site import run as run_cli
 from tests.bot.history.readers.logs import lines, native
 
 CHAT = [
@@ -248,3 +250,16 @@ def test_eval_measures_summaries(log):
     (report,) = objects("eval", log.parent, "--what", "summaries", "--labels", labels, "--format", "json")
     assert report["results"]["Answer, by the first reply"] == {"right": 0, "total": 1}
     assert "1 of 1 (100.0%)" in run("eval", log.parent, "--what", "summaries", "--labels", labels).stdout
+
+
+def test_a_page_holds_a_thread_whose_answer_is_longer_than_a_row(tmp_path):
+    answer = " ".join(
+        f"Then set the option number {n} of logrotate to daily, and restart it." for n in range(6)
+    )
+    rows = [
+        said(1, 1.6e9, "ada", "How do I rotate the logs?", thread="a"),
+        said(2, 1.6e9 + 9, "bo", answer, thread="a"),
+    ]
+    (log := tmp_path / "long.jsonl").write_text(as_lines(rows))
+    result = run_cli("split", log, "--format", "html")
+    assert result.exit_code == 0 and "option number 0" in result.output

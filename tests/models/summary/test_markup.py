@@ -25,6 +25,8 @@ from models.summary.markup import HIDDEN, MAX_LENGTH, SPOILER, parse
         ("||two. Sentences\nand `code`||", "[spoiler]"),
         ("`a || b || c` and x || y", "`a || b || c` and x || y"),
         ("it was [spoiler]", "it was [spoiler]"),
+        ("try a || b with ||the key|| there", "try a [spoiler] there"),
+        ("~~Delete ~/logs.\nReboot.~~ Use logrotate.", "Use logrotate."),
         ("use port ~~9090~~ 9100, or ~/.rc", "use port 9100, or ~/.rc"),
         ("see [![a.png](https://x.org/thumb/a.png)](https://x.org/a.png) now", "see a.png now"),
     ],

@@ -40,6 +40,11 @@ def test_a_confident_summary_quotes_one_answer_of_several_messages(chat):
     assert summary.standing == (State.RESOLVED, 0, 30)
 
 
+def test_lines_without_a_full_stop_do_not_run_together(chat):
+    thread = chat(LINES[0], "bo: Use this:\ncd build\nmake clean")
+    assert summarise(thread, ANSWERED).answer.text == "Use this: cd build · make clean"
+
+
 def test_messages_without_a_full_stop_do_not_run_together(chat):
     thread = chat(LINES[0], "bo: use logrotate", "bo: it runs daily")
     assert summarise(thread, RESOLVED).answer.text == "use logrotate · it runs daily"
