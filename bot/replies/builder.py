@@ -108,7 +108,10 @@ class ReplyBuilder:
         ]
         everything, count = code(f"{self._config.bot.prefix}thread {view.number} all"), len(view.messages)
         return paragraphs(
-            lines(self.heading(view), heading if generated.title or (title and not is_repeat) else None),
+            lines(
+                self.heading(view, with_size=count == 1),
+                heading if generated.title or (title and not is_repeat) else None,
+            ),
             italic(f"Generated: {one_line(generated.text, length)}") if generated.text else None,
             *quoted,
             self.tracked(view),
@@ -124,9 +127,13 @@ class ReplyBuilder:
             return None
         return text("Tracked in ", excerpt(address.text, 200), self._link(self._use(view, address)))
 
-    def heading(self, view: ThreadView) -> Markup:
+    def heading(self, view: ThreadView, *, with_size: bool = True) -> Markup:
         self.shown.add(view)
-        return join(" · ", [bold(f"Thread {view.number}"), state_label(view.summary), self._span(view)])
+        people = counted(len({stored.message.sender for stored in view.messages}), "person", "people")
+        size = [f"{counted(len(view.messages), 'message')}, {people}"] if with_size else []
+        return join(
+            " · ", [bold(f"Thread {view.number}"), state_label(view.summary), *size, self._span(view)]
+        )
 
     def entry(self, view: ThreadView) -> Markup:
         """A thread as one line of a list."""

@@ -98,7 +98,7 @@ def test_eval_prints_the_table_of_negotiation(log):
 def test_text(log):
     assert run("split", log).stdout == (
         "Thread 1 · resolved · 3 messages, 2 people · 2024-05-01 12:00\n"
-        "How do I rotate the nginx logs\n"
+        "Rotate the nginx logs\n"
         "Q 12:00 ada  How do I rotate the nginx logs?\n"
         "A 12:00  bo  Use logrotate. It ships with a config for nginx.\n"
         "✓ 12:00 ada  great, thanks\n\n"

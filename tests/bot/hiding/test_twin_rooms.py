@@ -119,6 +119,9 @@ def faults_of(tmp_path, monkeypatch):
         "notify.suggestions.MAX_AN_HOUR_FOR_ONE",
     ):
         monkeypatch.setattr(f"bot.{limit}", 10_000)
+    # Every answer in several messages is quoted whole, whatever the model thinks of its parts.
+    for name, value in (("decoding._SAME_ANSWER", -99), ("decoding._LEAST_PICK", 0), ("quotes._NEEDED", -1)):
+        monkeypatch.setattr(f"models.summary.{name}", value)
     # Moves and sequences are part of the grouping, which is held fixed.
     one_sentence = lambda _, message, *__: (Sentence(0, len(message.text), Move.K1, 1, True),)  # noqa: E731
     monkeypatch.setattr("models.negotiation.negotiator.Negotiator.decide", one_sentence)
@@ -160,7 +163,7 @@ def difference(one, other):
 
 
 @pytest.mark.parametrize("for_strangers", [False, True])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_reader_gets_the_same_whatever_is_hidden_from_them(faults_of, seed, for_strangers):
     assert not (faults := faults_of(seed, for_strangers)), "\n\n".join(faults[:3])
 

@@ -161,7 +161,7 @@ def test_a_renamed_person_stays_the_same_person_and_relayed_ones_are_told_apart(
     relay.say(room, "[irc] <tux> Use logrotate.", first)
     relay.say(room, "[irc] <gnu> It comes with Debian.", first)
     summary = body(ada.ask(room, "!thread 1 all here"))
-    assert "All 4 messages" in summary and "tux (relayed): Use logrotate." in summary
+    assert "4 messages, 3 people" in summary and "tux (relayed): Use logrotate." in summary
     assert world.stored(room, "name") == ["Ada", "Countess", "tux", "gnu"]
 
 

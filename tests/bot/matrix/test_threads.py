@@ -33,7 +33,7 @@ def test_a_summary_quotes_the_question_and_the_answer_with_links(chat):
     room, (ada, _, _), (question, answer, _) = chat
     summary = ada.ask(room, "!thread 1")
     content = summary["content"]
-    assert body(summary).startswith("Thread 1 · resolved ·  ")
+    assert body(summary).startswith("Thread 1 · resolved · ")
     assert f"Asked by Ada: “{QUESTION}”" in body(summary)
     assert f"Answered by Ben: “{ANSWER}”" in body(summary)
     for event_id in (question, answer):

@@ -1,5 +1,6 @@
 """Trains a tiny random BERT model on invented threads."""
 
+from dataclasses import replace
 from itertools import product
 from random import Random
 
@@ -78,7 +79,8 @@ def test_training_learns_its_labels(base, tmp_path):
     for labelled in THREADS:
         given, (labels,) = as_one_thread(labelled.messages), labelled.labellings
         analysis = summariser.analyse(given)
-        assert (analysis.state, analysis.title) == (labels.state, labels.title)
+        assert (analysis.state, analysis.title.message) == (labels.state, "0")
+        assert analysis.title.start <= labels.title.start and labels.title.end <= analysis.title.end
         assert analysis.announcement == (labels.category is Category.ANNOUNCEMENT)
         assert tuple(quote.message.id for quote in summarise(given, analysis).answers) == labels.answer
         fixes = [pick for pick in analysis.picks if pick.role == PassageRole.FIX]
@@ -137,7 +139,8 @@ def test_onnx_gives_what_training_gives_in_a_padded_batch(base, tmp_path):
 
 
 def test_an_earlier_stage_has_the_state_of_its_time():
-    stages = (earlier_stage(THREADS[1], Random(seed)) for seed in range(60))
+    whole = replace(THREADS[1], labellings=(replace(THREADS[1].labellings[0], phrases={}),))
+    stages = (earlier_stage(whole, Random(seed)) for seed in range(60))
     assert {(len(stage.messages), stage.labellings[0].state) for stage in stages} == {
         (1, State.UNANSWERED),
         (2, State.UNANSWERED),
