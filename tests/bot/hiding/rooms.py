@@ -48,6 +48,7 @@ class Script:
                 yield name if name in ("send", "digest") else getattr(self, name.replace(" ", "_"))()
         self.mode = "public"
         yield self.said(ADA, "!mode public") + ([] if self.is_here else self.come_or_go())
+        yield from self.regret()
         yield from ("digest", "send")
 
     def dated(self, event, id=None):
@@ -111,6 +112,14 @@ class Script:
             yield self.set_history("world_readable") + self.come_or_go()
             yield "send"
 
+    def regret(self):
+        """The second message of an answer is redacted after a summary has quoted it."""
+        yield self.ask(DAN, 1) + self.message(BEN, number := len(self.threads), TOPICS[1][1])
+        [second] = self.message(BEN, number, "It also needs the port in the address.")
+        yield [second, *self.said(ADA, f"!thread {number}")]
+        yield "send"
+        yield self.redact(1)
+
     def rate(self):
         reason, word = self.marked(DAN, "wrong answer", "good title")
         self.erased.discard(word)
@@ -132,10 +141,10 @@ class Script:
         event["content"]["m.relates_to"] = {"rel_type": "m.replace", "event_id": target["event_id"]}
         return [event]
 
-    def redact(self):
+    def redact(self, back=None):
         if len(self.standing) < 2:
             return []
-        target, words = self.standing.pop(-min(self.random.choice([1, 1, 2, 4]), len(self.standing)))
+        target, words = self.standing.pop(-min(back or self.random.choice([1, 1, 2, 4]), len(self.standing)))
         if target["sender"] == ADA:
             return []
         self.erased |= words
