@@ -9,6 +9,7 @@ from models.sentence_encoder import Floats
 from models.summary.calibration import AnswerEvidence, Calibration
 from models.summary.markup import ISSUE
 from models.summary.network import Reading, Role
+from models.summary.tokens import TokenisedMessage
 from models.summary.values import Analysis, Category, Excerpt, PassageRole, Pick, State
 
 _MAX_ANSWER_MESSAGES = 3
@@ -94,9 +95,21 @@ def _answers(reading: Reading, question: int) -> list[list[int]]:
     answers: dict[str, list[int]] = {}
     for position in sorted(range(question + 1, len(thread)), key=lambda position: -merit[position]):
         sender = thread[position].message.sender
+        if (
+            (own := answers.get(sender))
+            and position < own[0]
+            and _is_aside(thread[position], thread[question], thread[own[0]])
+        ):
+            continue
         if not answers or fixes[position] > (_SAME_ANSWER if sender in answers else _SECOND_ANSWER):
             answers.setdefault(sender, []).append(position)
     return [answer[:_MAX_ANSWER_MESSAGES] for answer in answers.values()][:2]
+
+
+def _is_aside(earlier: TokenisedMessage, question: TokenisedMessage, answer: TokenisedMessage) -> bool:
+    """Whether what someone said before their answer neither leads up to it nor shares a word with it."""
+    leads_up = earlier.parsed.plain().rstrip().endswith(":")
+    return not leads_up and earlier.terms.isdisjoint(question.terms | answer.terms)
 
 
 def _issue(reading: Reading, question: int) -> Excerpt | None:

@@ -136,6 +136,11 @@ def test_a_problem_that_went_into_an_issue_is_tracked(chat, summary_of):
     assert summary_of(thread[:1]).state is State.UNANSWERED
 
 
+def test_a_remark_on_another_subject_is_not_joined_to_the_answer(chat, summary_of):
+    thread = chat("ada: How do I rotate the logs?", "bo: The codename is bluebird.", "bo: Use logrotate.")
+    assert summary_of(thread).answer.text == "Use logrotate."
+
+
 def test_the_askers_own_answer(chat, summary_of):
     thread = chat(ASKS, "ada: never mind, figured it out: postgres was not listening on the bridge")
     assert roles(summary_of(thread)) == (State.RESOLVED, 0, 1, None)
