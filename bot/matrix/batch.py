@@ -36,8 +36,6 @@ DIRECT_MARK = "org.unbraid.direct"
 """A key in the create event of a direct chat that the bot opened: the other person."""
 JOINED_EARLIER = "joined earlier"
 """An item in the inbox of a new room: the bot joined it before the first event that the sync shows."""
-
-
 LEFT_JUST_BEFORE = "left just before"
 """Another such item: the sync reached back to when the bot last left, so all before it was read then."""
 

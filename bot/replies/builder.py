@@ -98,7 +98,11 @@ class ReplyBuilder:
         is_repeat = title.casefold() in opening.casefold() and len(opening) <= len(title) + _BESIDE_TITLE
         heading = text(bold(generated.title), " (generated)") if generated.title else bold(title)
         quoted = [self.quote(view, part.quote, part.label, length) for part in parts]
-        so_far = " ".join(line.plain for line in (*quoted, self.tracked(view) or text()))
+        if address := summary.tracked:
+            quoted.append(
+                text("Tracked in ", excerpt(address.text, 200), self._link(self._use(view, address)))
+            )
+        so_far = " ".join(line.plain for line in quoted)
         in_answers = [message for each in summary.answers for message in (each.message, *each.continued_in)]
         links = [
             text(excerpt(each.text, _LONGEST_LINK), self._link(self._use(view, each)))
@@ -114,18 +118,12 @@ class ReplyBuilder:
             ),
             italic(f"Generated: {one_line(generated.text, length)}") if generated.text else None,
             *quoted,
-            self.tracked(view),
             self.earlier_answer(view, length),
             text("Links: ", join(" · ", links)) if links else None,
             lines(
                 note, text(f"All {count:,} messages: ", everything, f" · {HELPFUL}") if count > 1 else HELPFUL
             ),
         )
-
-    def tracked(self, view: ThreadView) -> Markup | None:
-        if (address := view.summary.tracked) is None:
-            return None
-        return text("Tracked in ", excerpt(address.text, 200), self._link(self._use(view, address)))
 
     def heading(self, view: ThreadView, *, with_size: bool = True) -> Markup:
         self.shown.add(view)

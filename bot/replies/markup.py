@@ -78,11 +78,6 @@ def code(words: str) -> Markup:
     return _tagged("code", words)
 
 
-def code_block(words: str) -> Markup:
-    words = _CONTROLS.sub("", words)
-    return Markup(words, f"<pre><code>{escape(words)}</code></pre>")
-
-
 def link(label: str, url: str) -> Markup:
     return Markup(f"{label} {url}", f'<a href="{escape(url)}">{escape(label)}</a>')
 
