@@ -55,7 +55,7 @@ class SummarySettings:
     encoder_rate: float = 1.5e-4
     layer_decay: float = 0.85
     """Each layer learns at this share of the rate of the one above it."""
-    frozen_layers: int = 2
+    frozen_layers: int = 0
     tagger_rate: float = 1e-3
 
 
@@ -116,7 +116,8 @@ def trained_networks(
     random = Random(seed)
     threads = [_without_placeholders(thread) for thread in threads]
 
-    encoder.requires_grad_(False)
+    # Only the encoder is large enough to gain from a GPU.
+    encoder.requires_grad_(False).to("cuda" if torch.cuda.is_available() else "cpu")
     groups = [{"params": list(tagger.parameters()), "lr": settings.tagger_rate}]
     for depth, layer in enumerate(reversed(encoder.layers[settings.frozen_layers :])):
         rate = settings.encoder_rate * settings.layer_decay**depth
@@ -151,6 +152,7 @@ def trained_networks(
             optimiser.zero_grad()
             for exact, rounded in twins:
                 rounded.data.copy_(exact.data)
+    encoder.cpu()
     tagger.eval()
     return networks
 

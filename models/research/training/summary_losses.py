@@ -17,7 +17,7 @@ from models.summary.network import Role, TitleTag
 from models.summary.tokens import TokenisedMessage
 from models.summary.values import Category, PassageRole, State
 
-_CHUNK_TOKENS = 640
+_CHUNK_TOKENS = {"cpu": 640, "cuda": 2560}
 """Messages of like length are encoded together, so that little is spent on padding."""
 _TITLE_WEIGHT, _POSTED_WEIGHT = 0.3, 0.08
 _PASSAGE_WEIGHTS = dict(zip(PassageRole, (1.0, 1.0, 0.3, 0.6), strict=True))
@@ -38,12 +38,12 @@ class Example:
 def encode(encoder: BertEncoder, texts: Sequence[tuple[int, ...]]) -> dict[tuple[int, ...], Tensor]:
     """The token vectors of each distinct text."""
     waiting = sorted(set(texts), key=lambda tokens: (len(tokens), tokens))
-    vectors = {}
+    vectors, device = {}, next(encoder.parameters()).device
     while waiting:
-        chunk = waiting[-max(1, _CHUNK_TOKENS // len(waiting[-1])) :]
+        chunk = waiting[-max(1, _CHUNK_TOKENS[device.type] // len(waiting[-1])) :]
         del waiting[-len(chunk) :]
         tokens = pad_sequence([torch.tensor(each) for each in chunk], batch_first=True, padding_value=-1)
-        encoded = encoder(tokens.clamp(min=0), tokens < 0).float()
+        encoded = encoder(tokens.clamp(min=0).to(device), (tokens < 0).to(device)).cpu().float()
         vectors.update({each: row[: len(each)] for each, row in zip(chunk, encoded.unbind(), strict=True)})
     return vectors
 

@@ -22,7 +22,7 @@ from models.summary.values import Category, PassageRole
 PRETRAINED = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDTH, _TITLE_WIDTH = 192, 128
 _HEADS = 6
-_DROPOUT = 0.15
+_DROPOUT, _ENCODER_DROPOUT = 0.15, 0.1
 _MASKED = -1e4
 _LARGE = 100_000
 
@@ -45,6 +45,7 @@ class BertEncoder(nn.Module):
         self.layers = bert.encoder.layer
         self.heads: int = bert.config.num_attention_heads
         self.width: int = bert.config.hidden_size
+        self.dropout = nn.Dropout(_ENCODER_DROPOUT)
 
     def forward(self, tokens: Tensor, padding: Tensor | None = None) -> Tensor:
         tables = self.embeddings
@@ -56,9 +57,9 @@ class BertEncoder(nn.Module):
         for layer in self.layers:
             own, merge = layer.attention.self, layer.attention.output
             attended = _attend(own.query(vectors), own.key(vectors), own.value(vectors), self.heads, bias)
-            vectors = merge.LayerNorm(vectors + merge.dense(attended))
+            vectors = merge.LayerNorm(vectors + self.dropout(merge.dense(attended)))
             hidden = functional.gelu(layer.intermediate.dense(vectors))
-            vectors = layer.output.LayerNorm(vectors + layer.output.dense(hidden))
+            vectors = layer.output.LayerNorm(vectors + self.dropout(layer.output.dense(hidden)))
         return vectors
 
 
