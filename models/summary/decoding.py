@@ -16,9 +16,9 @@ _MAX_ANSWER_MESSAGES = 3
 _MAX_POINTS = 3
 _MAX_PICKS = 12
 """For each role."""
-_UNANSWERED_WEIGHT = 1.5
+_UNANSWERED_WEIGHT = 1.25
 """To call an open question answered hides it from helpers, which is worse than the reverse."""
-_RESOLVED, _SURELY_RESOLVED, _TRACKED = 0.65, 0.85, 0.3
+_RESOLVED, _SURELY_RESOLVED, _TRACKED = 0.7, 0.85, 0.15
 """The least chance with which a thread is called so."""
 _LEAST_PICK, _OWN_GUESS = 0.01, 0.6
 # Each of these is the least log odds with which a message is shown in that role.

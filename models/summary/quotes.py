@@ -22,6 +22,8 @@ _NEEDED, _NEEDED_LINE = 0.07, 0.5
 
 The second share is for a line of a long block of code.
 """
+_NEXT_LINE_SHARE = 0.93
+"""In a fix, a line of code is worth at least this share of the one before it."""
 _PAUSE_SECONDS = 180
 """Messages that are further apart are joined as if words were left out between them."""
 _LENGTH_POWER = 0.5
@@ -91,7 +93,11 @@ def shorten(text: str, length: int) -> str:
 
 
 def quote(
-    sources: Sequence[Quotable], length: int, worth: Mapping[tuple[str, int], float] | None = None
+    sources: Sequence[Quotable],
+    length: int,
+    worth: Mapping[tuple[str, int], float] | None = None,
+    *,
+    is_fix: bool = False,
 ) -> Quote:
     """One line of one person's messages, of which the first is the main one.
 
@@ -106,7 +112,10 @@ def quote(
     for before, source in zip([None, *in_order], in_order, strict=False):
         if before and passages and source.message.time - before.message.time > _PAUSE_SECONDS:
             passages[-1] = passages[-1]._replace(space=_GAP)
-        passages += _passages(source, known)
+        for each in _passages(source, known):
+            goes_on = is_fix and each.is_code and passages and passages[-1].space == _NEXT_LINE
+            least = _NEXT_LINE_SHARE * passages[-1].worth if goes_on else 0
+            passages.append(each._replace(worth=max(each.worth, least)))
     return Quote(main, _line(passages, length), tuple(each.message for each in sources[1:]), tuple(passages))
 
 

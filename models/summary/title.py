@@ -23,12 +23,13 @@ _USUAL_WORDS = 4.5
 """The length of a poster's title. A greater weight raises the overlap further, but picks more fragments."""
 _BROKEN, _MID_CLAUSE = 20.0, 5.0
 """What it costs a phrase to be surely a fragment, and to end before its clause does."""
-_BARE, _FEWEST_WORDS = 10.0, 3
+_BARE, _FEWEST_WORDS = 10.0, 4
 """What each word costs that a phrase lacks of so many: a bare topic does not tell what is wrong."""
 _DANGLING = re.compile(
     r"(?:an?|the|my|and|or|but|so|of|to|in|on|at|for|with|from|by|as|into|that|which|whose|when|if|is|are)",
     re.IGNORECASE,
 )
+_LEANING = re.compile(r"and|or|but|so|of|in|on|at|for|with|within|from|by|as|into|that|which", re.IGNORECASE)
 _NEGATED = re.compile(r"(?:\b(?:not|no|never|cannot|cant|unable to|fail\w* to)|n['’]t) \Z", re.IGNORECASE)
 _LEADING, _TRAILING = f"{HIDDEN} •-–—,.:;", f"{HIDDEN} ,.;:!?…-–—，。；：！？、؟"
 _PAIRS = ("()", "[]", "“”", "（）", '""', "``")
@@ -66,11 +67,15 @@ def choose_title(reading: Reading, *, asks: bool) -> Excerpt | None:
 
 
 def _cut_cost(words: Sequence[Word], phrase: range) -> float:
-    """A phrase must not end on a word that needs another, or leave out the "not" before it."""
+    """A phrase must not begin or end on a word that needs another, or leave out the "not" before it."""
     first, last = words[phrase[0]], words[phrase[-1]]
     before = "".join(f"{word.text} " for word in words[: phrase[0]][-2:] if word.phrase == first.phrase)
     goes_on = any(word.phrase == last.phrase for word in words[phrase.stop : phrase.stop + 1])
-    broken = _NEGATED.search(before) or _DANGLING.fullmatch(last.text.rstrip(":"))
+    broken = (
+        _NEGATED.search(before)
+        or _LEANING.fullmatch(first.text)
+        or _DANGLING.fullmatch(last.text.rstrip(":"))
+    )
     return _BROKEN * bool(broken) + _MID_CLAUSE * (goes_on and last.text[-1] not in _TRAILING)
 
 

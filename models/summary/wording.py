@@ -54,7 +54,9 @@ class _Quoter:
         return self._sources[id_]
 
     def quote(self, ids: Iterable[str], length: int, *roles: PassageRole) -> Quote:
-        return quote([self.source(id_) for id_ in ids], length, self._worth(*roles))
+        return quote(
+            [self.source(id_) for id_ in ids], length, self._worth(*roles), is_fix=PassageRole.FIX in roles
+        )
 
     def brief(self, ids: Iterable[str], length: int, *roles: PassageRole) -> Quote:
         """It may be up to twice as long, so that its best passage stays whole."""
