@@ -2,6 +2,8 @@
 
 import os
 
+from models.hindsight.revising import LATER
+
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import json
@@ -27,8 +29,9 @@ from models.model import Model
 from models.negotiation.constraints import Choice, SequencingProblem
 from models.negotiation.program import solve
 from models.negotiation.search import search
+from models.past import LogPast
 from models.summary import Summariser, summarise
-from models.threader import LogPast, Threader, thread_log
+from models.threader import Threader, thread_log
 
 main = click.Group(help=__doc__)
 
@@ -43,10 +46,10 @@ def report(name: str, seconds: float, messages: int, more: str = "") -> None:
     print(f"{name:28}{messages / seconds:7,.0f} messages/s{ratio:6.2f}× the bare network{more}", flush=True)
 
 
-def split(log: Path) -> tuple[float, int]:
+def split(log: Path, *options: str) -> tuple[float, int]:
     """Wall-clock seconds and messages, from the start of the process to its end."""
     start = time.perf_counter()
-    command = [sys.executable, "-m", "bot", "split", str(log), "--format", "jsonl"]
+    command = [sys.executable, "-m", "bot", "split", str(log), "--format", "jsonl", *options]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.count(b"\n")
     return time.perf_counter() - start, lines
 
@@ -63,6 +66,7 @@ def speed(logs: Sequence[Path], size: int, long_room: int) -> None:
     for log in logs:
         runs.append(split(log))
         report(log.name, *runs[-1])
+        report("  with --first-pass", *split(log, "--first-pass"))
     report("all", sum(seconds for seconds, _ in runs), sum(count for _, count in runs))
     source = cycle([message for log in logs for message in read_log(str(log))])
     threader, past, done = Threader(Model.load()), LogPast(), 0
@@ -70,7 +74,8 @@ def speed(logs: Sequence[Path], size: int, long_room: int) -> None:
         start = time.process_time()
         for at in range(done, mark, 250):
             numbered = enumerate(islice(source, min(250, mark - at)), at)
-            threader.place_all([replace(message, id=str(number)) for number, message in numbered], past)
+            threader.place([replace(message, id=str(number)) for number, message in numbered], past)
+            list(past.release(LATER))
         report(
             f"up to message {mark:,}", time.process_time() - start, mark - done, f"{peak_megabytes():6.0f} MB"
         )

@@ -1,6 +1,6 @@
 """The values that every layer shares: a message, and where it was placed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -62,6 +62,8 @@ class Message:
     thread: str | None = None
     """A log's own label: messages with the same label are one thread."""
     kind: MessageKind = MessageKind.TEXT
+    audience: tuple[object, ...] = field(default=(), compare=False)
+    """Equal for messages that the same people may read. No message regroups those of another audience."""
 
     @property
     def quotable(self) -> bool:
@@ -122,6 +124,13 @@ class Origin(StrEnum):
     NATIVE = "native"
 
 
+Chances = tuple[tuple[int, int], ...]
+"""The link network's likeliest candidates: how many messages back each lies, and its chance in 1,000.
+
+The distance 0 stands for a new thread.
+"""
+
+
 @dataclass(frozen=True, slots=True)
 class ThreadedMessage:
     """A message with all that was decided about it. A room's window is rebuilt from these alone."""
@@ -134,6 +143,8 @@ class ThreadedMessage:
     origin: Origin
     addressees: tuple[Addressee, ...]
     sentences: tuple[Sentence, ...]
+    chances: Chances = field(default=(), compare=False)
+    """What the second pass reads. A message without them is never reconsidered."""
 
     def with_text(self, text: str) -> "ThreadedMessage":
         """The same placement after an edit or an erasure. Its sentences must be decided again."""

@@ -13,7 +13,17 @@ from storage.database import AMONG, Connection, chunks, in_chunks, insert_new, r
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.room_values import strictest
 from storage.rooms import live_positions, positions_of, room_at, within
-from storage.tables import aliases, edits, ignored, links, matrix_rooms, messages, sentences
+from storage.tables import (
+    aliases,
+    corrected_messages,
+    corrections,
+    edits,
+    ignored,
+    links,
+    matrix_rooms,
+    messages,
+    sentences,
+)
 from storage.visibility import OPERATOR, Viewer, visible_to
 
 ORIGINAL = -1.0
@@ -22,7 +32,7 @@ ORIGINAL = -1.0
 
 @dataclass(frozen=True, slots=True)
 class StoredMessage:
-    """A placed message, and where it lies. Its thread is as it is now, its link as first decided."""
+    """A placed message, and where it lies. Its thread is as it is now, its link as the model decided."""
 
     threaded: ThreadedMessage
     position: Position
@@ -79,15 +89,24 @@ _ORIGINALS = union_all(
 _SENTENCES = (
     select(sentences).where(sentences.c.position.in_(AMONG)).order_by(sentences.c.position, sentences.c.start)
 )
+_IS_SPLIT_OFF = exists().where(
+    corrected_messages.c.position == _c.position,
+    corrections.c.id == corrected_messages.c.correction_id,
+    corrections.c.undone_at.is_(None),
+    corrections.c.action != "merge",
+)
 _LATEST_IN = [
     select(_c.position, _c.event_id)
-    .where(key == bindparam("key"), _c.position.between(bindparam("first"), bindparam("last")))
+    .where(
+        key == bindparam("key"), _c.position.between(bindparam("first"), bindparam("last")), ~_IS_SPLIT_OFF
+    )
     .order_by(_c.position.desc())
     .limit(1)
     for key in (_c.root, _c.label)
 ]
 _LAST_AMONG = (
-    SELECT.where(_c.position.between(bindparam("first"), bindparam("last")))
+    SELECT.add_columns(links.c.chances)
+    .where(_c.position.between(bindparam("first"), bindparam("last")))
     .order_by(_c.position.desc())
     .limit(bindparam("limit"))
 )
@@ -164,7 +183,7 @@ def at(connection: Connection, positions: Collection[Position]) -> list[StoredMe
 
 
 def last_among(connection: Connection, positions: range, limit: int) -> list[StoredMessage]:
-    """The last messages at these positions, oldest first."""
+    """The last messages at these positions, oldest first, with all that a threader needs of them."""
     return load(connection, _LAST_AMONG, first=positions.start, last=positions.stop - 1, limit=limit)[::-1]
 
 
@@ -314,12 +333,15 @@ def _latest_message(*, limited: bool, by_one: bool) -> Select[Any]:
 def _stored(row: Sequence[Any], spans: tuple[Sentence, ...]) -> StoredMessage:
     event_id, time, sender, text, name, mentions, reply_to, root, label = row[:9]
     thread, parent, confidence, origin, addressees = row[9:14]
+    kind, audience = MessageKind(row[20]), (row[17], row[16])
     message = Message(
-        event_id, time, sender, text, name, tuple(mentions), reply_to, root, label, MessageKind(row[20])
+        event_id, time, sender, text, name, tuple(mentions), reply_to, root, label, kind, audience
     )
     named = tuple(Addressee(*each) for each in addressees)
+    chances = tuple((distance, chance) for each in row[21:] for distance, chance in each or ())
     return StoredMessage(
-        ThreadedMessage(message, thread, parent, confidence, Origin(origin), named, spans), *row[14:20]
+        ThreadedMessage(message, thread, parent, confidence, Origin(origin), named, spans, chances),
+        *row[14:20],
     )
 
 
@@ -356,6 +378,7 @@ def _link_row(stored: StoredMessage, model: str) -> dict[str, Any]:
         "confidence": float(threaded.confidence),
         "origin": threaded.origin.value,
         "model": model,
+        "chances": threaded.chances or None,
     }
 
 

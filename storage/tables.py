@@ -167,7 +167,7 @@ messages = table(
 for _key in (messages.c.root, messages.c.label):
     partial_index(f"messages_by_{_key.name}", _key.is_not(None), _key, messages.c.position)
 
-# What was decided when the message arrived. Corrections never touch it.
+# What the model decided, in its first pass or its second. Corrections never touch it.
 links = table(
     "links",
     part_of("position", "messages.position", primary_key=True),
@@ -176,6 +176,8 @@ links = table(
     required("confidence", Double),
     required("origin", Text),
     required("model", Text),
+    # See models.message.Chances. It matters only for a room's last messages, so it is not exported.
+    Column("chances", JSON(none_as_null=True)),
 )
 
 sentences = table(

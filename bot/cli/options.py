@@ -54,6 +54,9 @@ method_option = click.option(
 )
 
 
+first_pass_option = click.option(
+    "--first-pass", is_flag=True, help="Leave each message where it was first placed, with no hindsight."
+)
 out_option = click.option(
     "--out",
     type=click.Path(path_type=Path),

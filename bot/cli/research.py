@@ -14,14 +14,13 @@ from rich.markup import escape
 from rich.progress import Progress, TimeElapsedColumn
 
 from bot.cli import output
-from bot.cli.options import config_file_option, format_option, method_option, model_option
+from bot.cli.options import config_file_option, first_pass_option, format_option, method_option, model_option
+from bot.cli.split import Threading, threading
 from bot.core.progress import ProgressBar, with_progress
 from bot.history.readers import read_log
-from models import threader
 from models.errors import UnbraidError
 from models.message import ThreadedMessage
 from models.model import Model
-from models.research import two_pass
 from models.research.comparison import SMALL_BERT, TITLES
 from models.research.evaluation import printing
 from models.research.evaluation.report import report
@@ -67,6 +66,7 @@ def with_a_bar(steps: Sequence[Step], stage: str, /) -> Iterable[Step]:
 @click.option("--llm", is_flag=True, help="With --what summaries: measure the language model of the config.")
 @config_file_option
 @method_option
+@first_pass_option
 @model_option
 @click.option("--baselines/--no-baselines", default=True, help="Tune and report the simple rules too.")
 @format_option("text", "json")
@@ -77,6 +77,7 @@ def evaluate(
     llm: bool,
     config_file: Path,
     method: str,
+    first_pass: bool,
     folder: Path | None,
     baselines: bool,
     form: str,
@@ -97,23 +98,21 @@ def evaluate(
     elif labels and what == "negotiation":
         output.write(_negotiation(sets[0], labels, folder, form))
     else:
-        output.write(_threads(sets, labels, method, folder, baselines, form))
+        output.write(_threads(sets, labels, method, threading(method, folder, first_pass), baselines, form))
 
 
 def _threads(
-    sets: Sequence[Path], labels: Path | None, method: str, folder: Path | None, baselines: bool, form: str
+    sets: Sequence[Path], labels: Path | None, method: str, thread_log: Threading, baselines: bool, form: str
 ) -> Iterator[str]:
     # All are read first, so that a wrong path is named before any wait.
     if labels:
         found = {labels: read_pointer_labels(labels, sets[0], read_log)}
     else:
         found = {path: read_labelled(path, read_log) for path in sets}
-    model, thread_log = Model.load(folder), (threader if method == "links" else two_pass).thread_log
     for path, whole in found.items():
         logs = [log.trimmed() for log in whole] if method == "links" else whole
         decided = [
-            decisions(with_progress(thread_log(model, log.messages), len(log.messages), log.name))
-            for log in logs
+            decisions(with_progress(thread_log(log.messages), len(log.messages), log.name)) for log in logs
         ]
         measured = report(str(path), logs, f"Unbraid ({method})", decided, baselines=baselines)
         yield from printing.as_json(measured) if form == "json" else printing.as_text(measured)

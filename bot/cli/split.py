@@ -3,24 +3,35 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
 from bot.cli import output, records
-from bot.cli.options import format_option, method_option, model_option, out_option
+from bot.cli.options import first_pass_option, format_option, method_option, model_option, out_option
 from bot.core.progress import with_progress
 from bot.history.readers import OTHER_FILE, read_sources
 from bot.history.readers.rooms import LoggedRoom
 from bot.history.readers.sources import find_sources
 from models import threader
 from models.errors import UnbraidError
-from models.message import ThreadedMessage
+from models.message import Message, ThreadedMessage
 from models.model import Model
 from models.text import printable_line
 
 _THREADS_WORTH_A_BAR = 30
+Threading = Callable[[Collection[Message]], Iterator[ThreadedMessage]]
+
+
+def threading(method: str, folder: Path | None, first_pass: bool) -> Threading:
+    """What the options of `split` and `eval` ask for."""
+    if method == "two-pass":
+        from models.research import two_pass
+
+        return partial(two_pass.thread_log, Model.load(folder))
+    return partial(threader.thread_log, Model.load(folder), first_pass=first_pass)
 
 
 def _select_rooms(rooms: Sequence[LoggedRoom], wanted: Sequence[str]) -> Sequence[LoggedRoom]:
@@ -52,6 +63,7 @@ def _select_rooms(rooms: Sequence[LoggedRoom], wanted: Sequence[str]) -> Sequenc
 @click.option("--one-room", is_flag=True, help="Treat all the logs as one room, whatever they are called.")
 @click.option("--strict", is_flag=True, help="Print no threads if a line or a file cannot be read.")
 @method_option
+@first_pass_option
 @model_option
 def split(
     logs: tuple[str, ...],
@@ -61,6 +73,7 @@ def split(
     one_room: bool,
     strict: bool,
     method: str,
+    first_pass: bool,
     folder: Path | None,
 ) -> None:
     """Split chat logs into threads, each room on its own.
@@ -82,11 +95,21 @@ def split(
         if not (rooms := _select_rooms([room for room in parsed.rooms if room.messages], wanted)):
             click.echo(f"Found no chat messages in {where}.", err=True)
         elif out is None:
-            output.write(_pieces(rooms, form, method, folder, to_terminal=sys.stdout.isatty()))
+            output.write(
+                _pieces(
+                    rooms,
+                    form,
+                    threading(method, folder, first_pass),
+                    folder,
+                    to_terminal=sys.stdout.isatty(),
+                )
+            )
         elif out.exists() and any(s.path and out.samefile(s.path) for r in rooms for s in r.sources):
             raise UnbraidError(f"{out} is one of the logs. Give --out another name.")
         else:
-            output.write_file(out, _pieces(rooms, form, method, folder, to_terminal=False))
+            output.write_file(
+                out, _pieces(rooms, form, threading(method, folder, first_pass), folder, to_terminal=False)
+            )
         if totals := parsed.totals():
             click.echo(totals, err=True)
     if parsed.refused:
@@ -94,14 +117,11 @@ def split(
 
 
 def _pieces(
-    rooms: Sequence[LoggedRoom], form: str, method: str, folder: Path | None, *, to_terminal: bool
+    rooms: Sequence[LoggedRoom], form: str, thread_log: Threading, folder: Path | None, *, to_terminal: bool
 ) -> Iterator[str]:
-    model, thread_log = Model.load(folder), threader.thread_log
-    if method == "two-pass":
-        from models.research.two_pass import thread_log
     if form == "jsonl":
         for room in rooms:
-            yield from (records.message_line(each, room.label) for each in thread_log(model, room.messages))
+            yield from (records.message_line(each, room.label) for each in thread_log(room.messages))
         return
     # Imported here, so that `--format jsonl` never waits for ONNX Runtime to load.
     from bot.cli.transcript import Transcript
@@ -110,7 +130,7 @@ def _pieces(
     summariser = Summariser.load(folder)
 
     def threaded(room: LoggedRoom) -> list[ThreadedMessage]:
-        return list(with_progress(thread_log(model, room.messages), len(room.messages), room.label))
+        return list(with_progress(thread_log(room.messages), len(room.messages), room.label))
 
     def summarised(
         label: str, messages: Sequence[ThreadedMessage]

@@ -89,6 +89,7 @@ class Edits:
             if event.visibility:
                 stated = (edit.visibility for edit in edits if edit.visibility)
                 event = replace(event, visibility=strictest(event.visibility, *stated))
+                message = replace(message, audience=(event.visibility, event.matrix_id))
         if message.reply_to in self._targets:
             message = replace(message, reply_to=self._targets[message.reply_to or ""])
         return event if message is event.message else replace(event, message=message)

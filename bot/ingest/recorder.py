@@ -1,7 +1,7 @@
 """Writes a room's messages, edits and redactions, inside the caller's transaction."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from bot.core.threaders import Threaders
@@ -10,9 +10,10 @@ from bot.ingest.duplicates import MINUTE, closest, with_single_spaces
 from bot.ingest.events import Edit, MessageEvent
 from bot.ingest.state import HIDING
 from bot.threads.refresh import resequence
+from models.message import ThreadedMessage
 from models.model import Model
 from models.threader import HISTORY, Threader
-from storage import erasure, exclusions, gaps, history, messages, people, rooms, threads
+from storage import erasure, exclusions, gaps, history, messages, people, revisions, rooms, threads
 from storage.database import Connection
 from storage.exclusions import Exclusion
 from storage.ids import MatrixRoomKey, Position, RoomId
@@ -44,7 +45,8 @@ class WriteBuffer:
 class Recorder:
     """Locks one room, and gathers its new messages and redactions until `close`.
 
-    Given a `shared` buffer, it leaves the writing of new messages to that buffer's owner.
+    It is its threader's `Past`. Given a `shared` buffer, it leaves the writing of new messages to that
+    buffer's owner.
     """
 
     def __init__(
@@ -62,6 +64,8 @@ class Recorder:
         self._latest: dict[str, str] = {}
         self._earlier = range(0)
         """The positions in which a native thread is looked for."""
+        self._stored: Callable[[ThreadedMessage], StoredMessage]
+        """Adds where it lies to the message that is being placed."""
         self._redacted: list[str] = []
 
     def look_up(self, event_ids: Collection[str]) -> None:
@@ -78,7 +82,31 @@ class Recorder:
             self._connection, native_thread, self._earlier
         )
 
-    def add(
+    def roots_in(self, thread: int) -> Collection[str]:
+        self._buffer.write()
+        return revisions.roots_in(self._connection, self.room.id, [thread]).get(thread, ())
+
+    def tail(self, message_id: str) -> list[ThreadedMessage]:
+        self._buffer.write()
+        return [each.threaded for each in revisions.tail(self._connection, self.room.id, message_id)]
+
+    def may_move(self, branch: Sequence[ThreadedMessage], target: int | None) -> bool:
+        self._buffer.write()
+        return revisions.may_move(self._connection, self.room.id, branch, target)
+
+    def add(self, placed: ThreadedMessage) -> None:
+        message = placed.message
+        self._threads[message.id] = placed.thread
+        if message.native_thread:
+            self._latest[message.native_thread] = message.id
+        self._buffer.messages.append(self._stored(placed))
+
+    def revise(self, changed: Sequence[ThreadedMessage]) -> None:
+        self._buffer.write()
+        revisions.save(self._connection, self.room.id, changed)
+        self._threads |= {each.message.id: each.thread for each in changed}
+
+    def record(
         self, event: MessageEvent, matrix_room_id: MatrixRoomKey, reserved: Position | None = None
     ) -> None:
         """Thread a live message, unless it is stored already.
@@ -96,9 +124,9 @@ class Recorder:
             self._place(self._kept.threader, event, matrix_room_id, self.reserve())
             return
         self._latest.clear()
-        self._place(self._threader_at(reserved), event, matrix_room_id, reserved)
+        self._place(self._threader_at(reserved, first_pass=True), event, matrix_room_id, reserved)
         self._latest.clear()
-        self._revise()
+        self._forget_threaders()
 
     def original_of(self, event_id: str) -> str | None:
         """The stored message that an id stands for: its own, an edit's or an alias."""
@@ -132,18 +160,17 @@ class Recorder:
         self._count(replace(self.room, next_position=Position(position + 1)))
         return position
 
-    def add_history(self, stored: Sequence[StoredMessage]) -> None:
-        """Write messages that an import has threaded."""
+    def add_history(self, stored: Sequence[StoredMessage], threads: int, sequences: int) -> None:
+        """Write messages that an import has threaded, with so many new numbers of threads and sequences."""
         room = self.room
-        sequences = (sentence.sequence + 1 for each in stored for sentence in each.threaded.sentences)
         self.room = replace(
             room,
             next_position=max(room.next_position, Position(stored[-1].position + 1)),
-            next_thread=max(room.next_thread, *(each.thread + 1 for each in stored)),
-            next_sequence=max([room.next_sequence, *sequences]),
+            next_thread=room.next_thread + threads,
+            next_sequence=room.next_sequence + sequences,
         )
         self._buffer.messages.extend(stored)
-        self._revise()
+        self._forget_threaders()
 
     def add_versions(self, position: Position, message_id: str, original: str, edits: Sequence[Edit]) -> None:
         """Keep a message's first text and its edits, since redacting an edit brings back the text before."""
@@ -165,6 +192,7 @@ class Recorder:
         history = strictest(stored.history, edit.visibility or stored.history)
         if history != stored.history:
             messages.limit_history(self._connection, stored.position, history)
+            self._forget_threaders()
             threads.mark_changed(self._connection, self.room.id, [stored.thread])
         if edit.visibility in HIDING and stored.matrix_room_id:
             people.exclude_departed(self._connection, stored.matrix_room_id, stored.position)
@@ -186,32 +214,28 @@ class Recorder:
             self._kept.has_imported = history.next_taken(self._connection, start, live) < live
         return self._kept.has_imported
 
-    def _threader_at(self, position: Position) -> Threader:
+    def _threader_at(self, position: Position, *, first_pass: bool = False) -> Threader:
         """A threader that has seen the live messages before the position. No import changes those."""
         self._buffer.write()
         earlier = range(rooms.first_live_position(self.room.id), position)
         window = messages.last_among(self._connection, earlier, HISTORY)
-        return Threader(self.model, [stored.threaded for stored in window])
+        return Threader(self.model, [stored.threaded for stored in window], first_pass=first_pass)
 
     def _place(
         self, threader: Threader, event: MessageEvent, matrix_room_id: MatrixRoomKey, position: Position
     ) -> None:
-        message, room = event.message, self.room
+        room, history = self.room, event.visibility or "joined"
         self._earlier = range(rooms.positions_of(room.id).start, position)
+        self._stored = lambda placed: StoredMessage(placed, position, event.user, history, matrix_room_id)
         threader.next_thread, threader.next_sequence = room.next_thread, room.next_sequence
-        threaded = threader.place(message, self)
+        threader.place([replace(event.message, audience=(matrix_room_id, history))], self)
         self._count(replace(room, next_thread=threader.next_thread, next_sequence=threader.next_sequence))
-        self._threads[message.id] = threaded.thread
-        if message.native_thread:
-            self._latest[message.native_thread] = message.id
-        stored = StoredMessage(threaded, position, event.user, event.visibility or "joined", matrix_room_id)
-        self._buffer.messages.append(stored)
 
     def _count(self, room: Room) -> None:
         self.room = self._buffer.rooms[room.id] = room
 
-    def _revise(self) -> None:
-        """Messages were stored out of order, so every threader of the room must be rebuilt."""
+    def _forget_threaders(self) -> None:
+        """Earlier messages have changed, so every threader of the room must be rebuilt."""
         self._kept.threader = None
         self._count(replace(self.room, revision=self.room.revision + 1))
         self._buffer.write()

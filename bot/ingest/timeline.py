@@ -174,7 +174,7 @@ class Timeline:
         if (target := message.reply_to) and recorder.thread_of(target) is None:
             target = recorder.original_of(target) or self._summarised_by(target) or target
             event = replace(event, message=replace(message, reply_to=target))
-        recorder.add(self._state.fold(event), self.matrix_room.id, self._reserved)
+        recorder.record(self._state.fold(event), self.matrix_room.id, self._reserved)
 
     def _edit(self, edit: Edit, sent: float) -> Action | None:
         """An edit counts even during a pause, since it may take something back.

@@ -1,6 +1,7 @@
 """Links each new message of one room to an earlier one, or to none."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +10,15 @@ from models.link.encoder import Encoder, Floats
 from models.link.features import Features, features_of
 from models.link.names import Names
 from models.link.network import Network
-from models.link.new_questions import start_odds
 from models.link.traits import Traits, describe
-from models.link.window import NO_SLOT, EncodedMessage, Window, WindowEntry
-from models.message import Addressee, Message, ThreadedMessage
+from models.link.window import CHANCES, NO_SLOT, EncodedMessage, Window, WindowEntry
+from models.message import Addressee, Chances, Message, ThreadedMessage
 
 _BURST_SECONDS = 60
 _BURST_CONFIDENCE = 0.97
 """The network's mean confidence in such messages."""
 _THANKS = Traits._fields.index("thanks")
+_LEAST_CHANCE = 0.002
 _CALIBRATION_POWER = 0.7
 """The network is too sure of itself in rooms unlike those it learned from. This power softens its odds."""
 
@@ -33,6 +34,7 @@ class Link(NamedTuple):
     parent: str | None
     thread: int | None
     confidence: float
+    chances: Chances = ()
 
 
 class Linker:
@@ -80,22 +82,29 @@ class Linker:
         """The thread whose candidates are likeliest together, and the likeliest of them."""
         window, rows = self.window, features.rows
         probabilities = self._network.probabilities(features, window.projections.take(rows, 0))
-        if (odds := start_odds(features, probabilities)) != 1:
-            probabilities[-1] *= odds
-            probabilities /= probabilities.sum()
+        likeliest = probabilities.argsort()[: -CHANCES - 1 : -1]
+        chances = tuple(
+            (window.end - row, int(1000 * chance))
+            for row, chance in zip(
+                rows.take(likeliest).tolist(), probabilities.take(likeliest).tolist(), strict=True
+            )
+            if chance > _LEAST_CHANCE
+        )
         threads = window.threads.take(rows)
         together = np.bincount(threads, probabilities)
         best = int(together.argmax())
         confidence = _calibrated(min(float(together[best]), 1.0))
         if best == NO_SLOT:
-            return Link(None, None, confidence)
+            return Link(None, None, confidence, chances)
         probabilities[threads != best] = 0
         parent = window.entries[rows[probabilities.argmax()]]
-        return Link(parent.message.id, parent.thread, confidence)
+        return Link(parent.message.id, parent.thread, confidence, chances)
 
-    def append(self, incoming: EncodedMessage, thread: int, parent: str | None) -> None:
+    def append(
+        self, incoming: EncodedMessage, thread: int, parent: str | None, chances: Chances = ()
+    ) -> None:
         self._write(incoming)
-        self.window.append(WindowEntry(incoming.message, thread), parent)
+        self.window.append(WindowEntry(incoming.message, thread), parent, chances)
         self._written = None
 
     def replace(self, placed: ThreadedMessage, moves: Floats) -> None:
@@ -110,6 +119,11 @@ class Linker:
             self._names = Names(self._encoder)
             for position, entry in enumerate(window.entries, window.dropped):
                 self._names.note(entry.message, position)
+
+    def relink(self, moved: Iterable[ThreadedMessage]) -> None:
+        """Take in the new threads and parents of those of these messages that still have rows."""
+        rows = ((self.window.row_of(each.message.id), each.thread, each.parent) for each in moved)
+        self.window.relink((row, thread, parent) for row, thread, parent in rows if row is not None)
 
     def _encode(self, message: Message, moves: Floats, addressees: tuple[Addressee, ...]) -> EncodedMessage:
         traits, text = describe(self._encoder, message.text, addressees, moves)

@@ -1,20 +1,23 @@
 """A room's latest messages, as arrays that features are read from."""
 
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from models.link.encoder import MAX_WORDS, Encoded, Floats
 from models.link.traits import Traits
-from models.message import Addressee, Message
+from models.message import Addressee, Chances, Message
 
 WINDOW = 200
 """How far back the model looks. Explicit replies and native threads reach any distance."""
 NOBODY = -1
 """No string hashes to this, and no row has this number."""
 _CAPACITY = WINDOW + 24
+CHANCES = 6
+"""So many of a message's candidates are remembered."""
+_NO_CHANCES = ((0, 0),) * CHANCES
 SLOTS = 256
 NO_SLOT = SLOTS - 1
 
@@ -77,8 +80,11 @@ class Window:
         """Rows; below `start` where the parent is out of sight."""
         self.starts = np.zeros(_CAPACITY, np.float32)
         self.replies = np.zeros(_CAPACITY, np.float32)
+        self.distances = np.zeros((_CAPACITY, CHANCES), np.uint8)
+        self.chances = np.zeros((_CAPACITY, CHANCES), np.uint16)
         self.traits = np.zeros((_CAPACITY, len(Traits._fields)), np.float32)
         self.words = np.zeros((_CAPACITY, MAX_WORDS), np.uint16)
+        self.rarities = np.zeros((_CAPACITY, MAX_WORDS), np.uint8)
         self.vectors = np.zeros((_CAPACITY, vector_width), np.float32)
         self.projections = np.zeros((_CAPACITY, projection_width), np.float32)
 
@@ -95,13 +101,17 @@ class Window:
         self.traits[row] = incoming.traits
         self.words[row] = 0
         self.words[row, : len(incoming.text.rarities)] = list(incoming.text.rarities)
+        self.rarities[row, : len(incoming.text.rarities)] = list(incoming.text.rarities.values())
         self.vectors[row] = incoming.text.vector
         self.projections[row] = incoming.projection
 
-    def append(self, entry: WindowEntry, parent: str | None) -> None:
+    def append(self, entry: WindowEntry, parent: str | None, chances: Chances = ()) -> None:
         """Add the placement to the row that was written last, and move on."""
         self.entries.append(entry)
         self._link_row(self.end, parent)
+        self.distances[self.end], self.chances[self.end] = zip(
+            *(chances + _NO_CHANCES)[:CHANCES], strict=True
+        )
         self._positions[entry.message.id] = self.end + self.dropped
         self.end += 1
         self.start = max(0, self.end - WINDOW)
@@ -111,11 +121,23 @@ class Window:
     def rewrite(self, row: int, incoming: EncodedMessage, thread: int, parent: str | None) -> None:
         self.write(row, incoming)
         self.entries[row] = WindowEntry(incoming.message, thread)
-        self._link_row(row, parent)
-        self._speaker_slots, self._thread_slots = Slots(), Slots()
-        rows, kept = slice(self.start, self.end), self.entries[self.start :]
-        self.speakers[rows] = [self._speaker_slots.of(entry.message.sender) for entry in kept]
-        self.threads[rows] = [self._thread_slots.of(entry.thread) for entry in kept]
+        self._speaker_slots = Slots()
+        senders = (entry.message.sender for entry in self.entries[self.start :])
+        self.speakers[self.start : self.end] = list(map(self._speaker_slots.of, senders))
+        self.relink([(row, thread, parent)])
+
+    def relink(self, placements: Iterable[tuple[int, int, str | None]]) -> None:
+        """Give each of these rows another thread and parent."""
+        for row, thread, parent in placements:
+            self.entries[row] = WindowEntry(self.entries[row].message, thread)
+            self.parents[row], self.starts[row] = NOBODY, 0
+            self._link_row(row, parent)
+        self._thread_slots, rows = Slots(), slice(self.start, self.end)
+        threads = [entry.thread for entry in self.entries[self.start :]]
+        slots = {
+            thread: self._thread_slots.of(thread) for thread in reversed(dict.fromkeys(reversed(threads)))
+        }
+        self.threads[rows] = [slots[thread] for thread in threads]
         parents = self.parents[rows]
         self.replies[:] = np.bincount(parents[parents >= 0], minlength=_CAPACITY)
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from models.errors import UnbraidError
 from models.message import Message, ThreadedMessage
 from models.model import Model
-from models.threader import HISTORY, LogPast, Threader
-from storage import history, messages, rooms
+from models.past import LogPast
+from models.threader import HISTORY, Threader
+from storage import history, messages, revisions, rooms
 from storage.database import Connection, chunks
 from storage.ids import Position, RoomId
 from storage.rooms import Room
@@ -26,26 +27,22 @@ class NewStretch(NamedTuple):
     messages: list[Message]
 
 
-class _BatchPast(NamedTuple):
-    """A `Past` of just what one batch will ask."""
-
-    threads: dict[str, int]
-    latest: dict[str, str | None]
-
-    def thread_of(self, message_id: str) -> int | None:
-        return self.threads.get(message_id)
-
-    def latest_in(self, native_thread: str) -> str | None:
-        return self.latest.get(native_thread)
-
-
 class ImportPlan(NamedTuple):
     """Where a batch's messages go, and all that threading them needs from SQL."""
 
     positions: list[Position]
     stretches: list[NewStretch]
-    past: _BatchPast
+    past: LogPast
     cursor: int | None
+
+
+class Threaded(NamedTuple):
+    new: list[ThreadedMessage]
+    revised: list[ThreadedMessage]
+    """Stored messages that the new ones have changed."""
+    threads: int
+    sequences: int
+    """So many new numbers were used."""
 
 
 class ImportPlanner:
@@ -55,12 +52,6 @@ class ImportPlanner:
         self._model = model
         self._room_id = room_id
         self._allowed = allowed
-        self._threader: Threader | None = None
-        self._threaded_to = 0
-
-    def forget(self) -> None:
-        """The room has changed in a way that this planner did not see."""
-        self._threader = None
 
     def plan(
         self,
@@ -74,7 +65,7 @@ class ImportPlanner:
         `times` are the `placing_times` of the new messages.
         """
         allowed, positions, stretches = self._allowed, list[Position](), list[NewStretch]()
-        last = self._threaded_to if self._threader else allowed.start - 1
+        last = allowed.start - 1
         taken, times = -1, iter(times)
         # A reply may name an edit or an alias of a message that was stored before.
         replied = {step.reply_to for step in steps if isinstance(step, Message) and step.reply_to}
@@ -102,34 +93,57 @@ class ImportPlanner:
             positions.append(Position(last := cursor))
         return ImportPlan(positions, stretches, self._fetch(connection, stretches, positions), cursor)
 
-    def thread(self, plan: ImportPlan, room: Room) -> list[ThreadedMessage]:
-        threader = self._threader = self._threader or Threader(self._model)
-        threader.next_thread, threader.next_sequence = room.next_thread, room.next_sequence
-        past, threaded = LogPast(plan.past), list[ThreadedMessage]()
-        for stretch in plan.stretches:
-            for earlier in stretch.passed:
-                threader.recall(earlier)
-                past.add(earlier.message, earlier.thread)
-            for some in chunks(stretch.messages, _AT_ONCE):
-                for each in threader.place_all(some, past):
-                    past.add(each.message, each.thread)
-                    threaded.append(each)
-        self._threaded_to = plan.positions[-1]
-        return threaded
+    def thread(self, plan: ImportPlan, room: Room) -> Threaded:
+        first, *later = plan.stretches
+        threader, past = Threader(self._model, first.passed, room.next_thread, room.next_sequence), plan.past
+        stored = dict(past.held)
+        for passed, new in [([], first.messages), *later]:
+            for each in passed:
+                threader.recall(each)
+                past.add(each)
+                stored[each.message.id] = each
+            for some in chunks(new, _AT_ONCE):
+                threader.place(some, past)
+        return Threaded(
+            [past.held[message.id] for stretch in plan.stretches for message in stretch.messages],
+            [past.held[id] for id, each in stored.items() if past.held[id] is not each],
+            threader.next_thread - room.next_thread,
+            threader.next_sequence - room.next_sequence,
+        )
 
     def _fetch(
         self, connection: Connection, stretches: Sequence[NewStretch], positions: Sequence[Position]
-    ) -> _BatchPast:
+    ) -> LogPast:
+        """A past of just what one batch will ask."""
+        past, room_id = LogPast(), self._room_id
+        if not stretches:
+            return past
         new = [message for stretch in stretches for message in stretch.messages]
-        earlier = range(self._allowed.start, positions[0] if positions else 0)
+        earlier = range(self._allowed.start, positions[0])
         natives = {key for message in new if (key := message.native_thread)}
         latest = {key: messages.latest_in(connection, key, earlier) for key in natives}
         wanted = {id for message in new for id in (message.reply_to, message.root)} | set(latest.values())
-        known = history.with_ids(connection, self._room_id, [id for id in wanted if id])
+        known = history.with_ids(connection, room_id, [id for id in wanted if id])
         # History never joins a thread by way of a live message.
-        live = self._allowed != rooms.positions_of(self._room_id)
-        stop = rooms.first_live_position(self._room_id) if live else self._allowed.stop
-        return _BatchPast({id: each.thread for id, each in known.items() if each.position < stop}, latest)
+        live = self._allowed != rooms.positions_of(room_id)
+        stop = rooms.first_live_position(room_id) if live else self._allowed.stop
+        past.threads = {id: each.thread for id, each in known.items() if each.position < stop}
+
+        # A message that becomes a root may leave its thread, however far back it lies.
+        roots = [key for key in natives if key in past.threads and not latest[key]]
+        tails = {
+            each.position: each.threaded for key in roots for each in revisions.tail(connection, room_id, key)
+        }
+        window = {each.message.id for each in stretches[0].passed}
+        past.revise(
+            [tails[at] for at in sorted(tails) if at in earlier and tails[at].message.id not in window]
+        )
+        past.revise(stretches[0].passed)
+        past.latest = latest
+        numbers = {*past.threads.values(), *(each.thread for some in stretches for each in some.passed)}
+        past.roots.update(revisions.roots_in(connection, room_id, numbers) if natives else {})
+        past.settled = set(revisions.settled(connection, room_id, numbers, positions[0]))
+        return past
 
 
 def placing_times(in_order: Sequence[Message]) -> list[float]:
@@ -151,14 +165,22 @@ def placing_times(in_order: Sequence[Message]) -> list[float]:
     return times
 
 
-def renumbered(threaded: ThreadedMessage, then: Room, now: Room) -> ThreadedMessage:
-    """The same placement, after the live bot has taken some of the numbers that it was given."""
+def renumbered(threaded: Threaded, then: Room, now: Room) -> Threaded:
+    """The same placements, after the live bot has taken some of the numbers that they were given."""
     threads, sequences = now.next_thread - then.next_thread, now.next_sequence - then.next_sequence
-    return replace(
-        threaded,
-        thread=threaded.thread + threads * (threaded.thread >= then.next_thread),
-        sentences=tuple(
-            each._replace(sequence=each.sequence + sequences * (each.sequence >= then.next_sequence))
-            for each in threaded.sentences
-        ),
+
+    def shifted(placed: ThreadedMessage) -> ThreadedMessage:
+        return replace(
+            placed,
+            thread=placed.thread + threads * (placed.thread >= then.next_thread),
+            sentences=tuple(
+                each._replace(sequence=each.sequence + sequences * (each.sequence >= then.next_sequence))
+                for each in placed.sentences
+            ),
+        )
+
+    if not (threads or sequences):
+        return threaded
+    return threaded._replace(
+        new=list(map(shifted, threaded.new)), revised=list(map(shifted, threaded.revised))
     )

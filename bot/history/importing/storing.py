@@ -11,17 +11,16 @@ from bot.core.json_fields import LAST_SECOND
 from bot.core.services import Services
 from bot.history.importing.log import ImportCounts, Log
 from bot.history.importing.matching import Matcher
-from bot.history.importing.planning import LOOKAHEAD, ImportPlanner, placing_times, renumbered
+from bot.history.importing.planning import LOOKAHEAD, ImportPlanner, Threaded, placing_times, renumbered
 from bot.history.importing.throttle import WriteThrottle
 from bot.ingest.events import Edit, MessageEvent
 from bot.ingest.policy import IngestPolicy, SkipReason
 from bot.ingest.recorder import Recorder
 from models.message import Message
-from storage import exclusions, history, people, rooms
+from storage import corrections, exclusions, history, people, rooms
 from storage.database import Connection, chunks
 from storage.ids import Position
 from storage.messages import StoredMessage
-from storage.rooms import Room
 
 BATCH = 2000
 _BATCH_BESIDE_A_BOT = 250
@@ -41,7 +40,6 @@ class Import:
             )
         allowed = history.positions_for(log.room_id, live=log.is_live_room)
         self._planner = ImportPlanner(services.model, log.room_id, allowed)
-        self._revision = -1
         self._cursor: int | None = None
         # A log's own thread labels mean nothing in another log.
         first = next(((e.message.time, e.message.sender, e.message.text) for e in log.events[:1]), None)
@@ -54,8 +52,9 @@ class Import:
         for start in range(0, len(self._log.events), size):
             ahead = self._log.events[start : start + size + LOOKAHEAD]
             times = placing_times([event.message for event in ahead])
-            while (counts := self._attempt(ahead[:size], times)) is None:
-                self._planner.forget()
+            counts = None
+            while counts is None:
+                counts = self._attempt(ahead[:size], times)
             yield counts
         self._edit()
         self._amend(_erase_copy, self._log.deleted)
@@ -67,8 +66,7 @@ class Import:
         with self._services.database.read() as connection:
             room = rooms.get(connection, log.room_id)
             assert room
-            if room.revision != self._revision:
-                planner.forget()
+            corrected = corrections.last_id(connection, room.id)
             policy = self._policy(connection, some)
             current = [log.edits.fold(event, policy.excluded) for event in some]
             matches = self._matcher.match(
@@ -90,9 +88,8 @@ class Import:
                 else:
                     new.append(original)
                     new_times.append(moment)
-                    steps.append(self._as_in_room(event.message, match.id))
+                    steps.append(self._as_in_room(event, match.id))
             plan = planner.plan(connection, self._cursor, steps, new_times)
-        self._revision = room.revision
 
         def add_alias(recorder: Recorder, alias: tuple[MessageEvent, Position]) -> None:
             event, position = alias
@@ -105,29 +102,32 @@ class Import:
         ]
         self._amend(add_alias, aliased, BATCH)
 
-        def write(connection: Connection, stored: list[StoredMessage]) -> bool:
+        def write(connection: Connection, threaded: Threaded) -> bool:
             now = rooms.lock(connection, room.id)
-            unchanged = now.revision == room.revision and people.hold_off_opt_outs(connection)
-            if not unchanged or self._policy(connection, some) != policy:
+            unchanged = (now.revision, corrections.last_id(connection, room.id)) == (room.revision, corrected)
+            if (
+                not (unchanged and people.hold_off_opt_outs(connection))
+                or self._policy(connection, some) != policy
+            ):
                 return False
+            threaded = renumbered(threaded, room, now)
+            stored = [
+                StoredMessage(each, at, event.user, visibility, key, erased=not each.message.text)
+                for each, at, event in zip(threaded.new, plan.positions, new, strict=True)
+                for key, visibility in [log.audience(log.edits.fold(event, policy.excluded))]
+            ]
             recorder = Recorder(connection, self._services.threaders, room.id)
-            recorder.add_history(self._renumbered(stored, room, now))
+            recorder.add_history(stored, threaded.threads, threaded.sequences)
+            recorder.revise(threaded.revised)
             for event, each in zip(new, stored, strict=True) if log.edits else ():
                 recorder.add_versions(
                     each.position, each.message.id, event.message.text, log.edits.of(event, policy.excluded)
                 )
             recorder.close()
-            self._revision = recorder.room.revision
             return True
 
-        if new:
-            stored = [
-                StoredMessage(each, at, event.user, visibility, key, erased=not each.message.text)
-                for each, at, event in zip(planner.thread(plan, room), plan.positions, new, strict=True)
-                for key, visibility in [log.audience(log.edits.fold(event, policy.excluded))]
-            ]
-            if not self._throttle.write(write, stored):
-                return None
+        if new and not self._throttle.write(write, planner.thread(plan, room)):
+            return None
         self._cursor = plan.cursor
         known = [match.position for match in matches if match.position is not None]
         self._matcher.claim(sorted([*plan.positions, *known]))
@@ -138,9 +138,10 @@ class Import:
         ids += [edit.id for event in some for edit in self._log.edits.of(event)] if self._log.edits else []
         return IngestPolicy.load(connection, self._services.config, self._log.room_id, ids)
 
-    def _as_in_room(self, message: Message, id: str) -> Message:
+    def _as_in_room(self, event: MessageEvent, id: str) -> Message:
         """The message under the ids that it, and those that it points to, have in the room."""
-        renamed, reply_to, root = self._matcher.renamed, message.reply_to, message.root
+        message, renamed = event.message, self._matcher.renamed
+        reply_to, root = message.reply_to, message.root
         return replace(
             message,
             id=id,
@@ -148,13 +149,8 @@ class Import:
             reply_to=reply_to and renamed.get(reply_to, reply_to),
             root=root and renamed.get(root, root),
             thread=message.thread and f"{self._label_prefix}:{message.thread}",
+            audience=self._log.audience(event),
         )
-
-    def _renumbered(self, stored: list[StoredMessage], then: Room, now: Room) -> list[StoredMessage]:
-        if (now.next_thread, now.next_sequence) == (then.next_thread, then.next_sequence):
-            return stored
-        self._planner.forget()
-        return [replace(each, threaded=renumbered(each.threaded, then, now)) for each in stored]
 
     def _redact(self) -> None:
         """Erase what the log shows to be deleted, and keep it out of older logs too."""

@@ -85,7 +85,7 @@ class Spool:
 
 
 def _message(row: Any) -> Message:
-    fields: Any = (*row[:9], _KINDS[row[9]])
+    fields: Any = (*row[:9], _KINDS[row[9]], row[10][1:])
     return Message(*fields)
 
 

@@ -10,6 +10,7 @@ from typing import Protocol
 from models.link.encoder import Encoder
 from models.message import Message
 from models.model import Model
+from models.past import LogPast
 from models.research.comparison import SMALL_BERT
 from models.research.comparison.fitting import examples_for, fit
 from models.research.comparison.networks import BiLstm, FeedForward, Pointer, SessionState
@@ -25,7 +26,7 @@ from models.research.training.link_network import LinkNetwork, Settings
 from models.research.training.links import Sampling, TrainingSet, fitted, prepare_lessons
 from models.research.training.negotiation import train_negotiation
 from models.research.training.optimising import seed_torch
-from models.threader import LogPast, Threader
+from models.threader import Threader
 
 _FINE_TUNING = Settings(rate=1e-3)
 _FINE_TUNING_EPOCHS = 3
@@ -106,10 +107,11 @@ class _OurDesign:
         return cls(replace(base, network=network.served()), network, seed)
 
     def thread(self, messages: Sequence[Message]) -> Iterator[Decision]:
-        threader, past = Threader(self.model), LogPast()
+        # Like its rivals, it decides each message once, as it arrives.
+        threader, past = Threader(self.model, first_pass=True), LogPast()
         for message in messages:
-            placed = threader.place(message, past)
-            yield Decision(placed.thread, placed.parent)
+            threader.place([message], past)
+            yield from (Decision(placed.thread, placed.parent) for placed in past.release(0))
 
     def retrained(self, rooms: Sequence[LabelledLog], track: Track) -> Trained:
         model, sampling = self.model, Sampling(_FINE_TUNING_EPOCHS)

@@ -1,7 +1,7 @@
 """Mayfield's Table 2, for coded stretches of chat."""
 
 from bisect import bisect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from statistics import correlation
 
@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, cohen_kappa_score
 
 from models import threader
 from models.measures.agreement import compare
-from models.message import Move, ThreadedMessage
+from models.message import Message, Move, ThreadedMessage
 from models.model import Model
 from models.negotiation.authority import authorities
 from models.negotiation.search import unconstrained
@@ -23,7 +23,10 @@ Decided = Sequence[Sequence[ThreadedMessage]]
 """For each stretch, its messages as some method placed them."""
 Level = Callable[[ThreadedMessage], list[int]]
 
-_METHODS = {"Two passes": two_pass.thread_log, "Links": threader.thread_log}
+_METHODS: dict[str, Callable[[Model, list[Message]], Iterator[ThreadedMessage]]] = {
+    "Two passes": two_pass.thread_log,
+    "Links": threader.thread_log,
+}
 
 
 def sequences(placed: ThreadedMessage) -> list[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from models.errors import UnbraidError
+from models.hindsight.revising import LATER
 from models.message import Message
 from models.research.labels import LABELS, BadLine, ReadLog, json_objects, numbered_lines
 
@@ -29,12 +30,12 @@ class LabelledLog:
         return replied | dict(self.threads)
 
     def trimmed(self, context: int | None = None) -> "LabelledLog":
-        """Up to the last label, since threading is causal, and from `context` messages before the first."""
+        """Up to the last message that can move a label's, and from `context` messages before the first."""
         places = [place for place, message in enumerate(self.messages) if message.id in self.threads]
         if not places:
             return replace(self, messages=[])
         start = 0 if context is None else max(places[0] - context, 0)
-        return replace(self, messages=self.messages[start : places[-1] + 1])
+        return replace(self, messages=self.messages[start : places[-1] + 1 + LATER])
 
 
 @dataclass(frozen=True)

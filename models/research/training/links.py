@@ -104,15 +104,21 @@ def fitted(
     seed_torch(seed)
     examples = Examples.joined([each.examples for each in sets])
     network = LinkNetwork(examples, settings.widths) if start is None else copy.deepcopy(start)
-    fit(network, examples, training_order(sets, seed), settings, track)
+    fit(
+        network,
+        examples,
+        training_order([(each.examples.depths, each.sampling) for each in sets], seed),
+        settings,
+        track,
+    )
     return network
 
 
-def training_order(sets: Sequence[TrainingSet], seed: int) -> NDArray[np.int64]:
-    """Places among the sets' joined examples. An example's repeats are spread evenly over the run."""
+def training_order(sets: Sequence[tuple[NDArray[np.integer], Sampling]], seed: int) -> NDArray[np.int64]:
+    """Places among the joined examples, whose depths are given. Repeats are spread evenly over the run."""
     chance = np.random.default_rng(seed)
     wanted = np.concatenate(
-        [each.sampling.epochs * np.minimum(1, each.sampling.depth / each.examples.depths) for each in sets]
+        [sampling.epochs * np.minimum(1, sampling.depth / depths) for depths, sampling in sets]
     )
     repeats = (wanted + chance.random(len(wanted))).astype(np.int64)
     shown = np.repeat(np.arange(len(repeats)), repeats)

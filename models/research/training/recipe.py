@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from models.model import LINK_FILE, load_encoder
+from models.model import HINDSIGHT_FILE, LINK_FILE, Model, load_encoder
 from models.research.labels import LABELS, ReadLog
 from models.research.labels.moves import read_coded
 from models.research.labels.summaries import read_summary_labels, with_posted_titles, with_sentences
 from models.research.labels.threads import read_corpora
 from models.research.progress import Track
+from models.research.training import hindsight
 from models.research.training.link_network import Settings
 from models.research.training.links import fitted, prepare_lessons
 from models.research.training.negotiation import train_negotiation
@@ -29,4 +30,7 @@ def train_model(data: Path, read_log: ReadLog, out: Path, seed: int, track: Trac
     fit_text_table(texts, out, seed, track)
     lessons = prepare_lessons(corpora, load_encoder(out), negotiator, seed, track)
     fitted(lessons, Settings(), seed, track).served().save(out / LINK_FILE)
+    (out / HINDSIGHT_FILE).unlink(missing_ok=True)
+    choices = hindsight.prepare_lessons(corpora, Model.load(out), track)
+    hindsight.fitted(choices, seed, track).save(out / HINDSIGHT_FILE)
     train_summaries(threads, held_out, out, seed, track)

@@ -36,7 +36,7 @@ def without_new_features(model):
     for key in NAMES:
         assert arrays[key][new_rows(key)].any()
         arrays[key][new_rows(key)] = 0
-    return replace(model, network=Network(arrays))
+    return replace(model, network=Network(arrays), hindsight=None)
 
 
 def links(model):

@@ -1,13 +1,9 @@
 """Invented chats in which one conversation ends and the same people begin another."""
 
-from collections import Counter
 from itertools import product
 
-import numpy as np
 import pytest
 
-from models.link.linker import Linker
-from models.link.new_questions import start_odds
 from models.threader import thread_log
 from tests.models.link.chats import written
 
@@ -47,10 +43,21 @@ FOLLOW_UPS = [
 
 
 def joins(model, solved, gap, text):
+    """Whether the text lies in the solved thread once the room has gone on."""
     question, answer, thanks = solved
-    lines = f"- +0 priya: {question}", f"- +150 olga: {answer}", f"- +70 priya: {thanks}"
-    first, *_, last = thread_log(model, written("\n".join([*lines, f"- +{gap} priya: {text}"]))[0])
-    return last.thread == first.thread
+    lines = (
+        f"- +0 priya: {question}",
+        f"- +150 olga: {answer}",
+        f"- +70 priya: {thanks}",
+        f"- +{gap} priya: {text}",
+    )
+    later = (
+        "- +200 kenji: priya: the docs have a section on it",
+        "- +60 priya: thanks",
+        "- +90000 lena: Good morning",
+    )
+    placed = list(thread_log(model, written("\n".join([*lines, *later]))[0]))
+    return placed[3].thread == placed[0].thread
 
 
 @pytest.mark.parametrize("gap", [30, 120, 600, 3600])
@@ -99,47 +106,9 @@ def test_a_long_chat_among_regulars_does_not_swallow_their_questions(model):
     for turn, subject in enumerate(subjects):
         texts = (*subject, *banter, *banter[:2])
         lines += [f"- +25 {people[(turn + at) % 3]}: {text}" for at, text in enumerate(texts)]
-    threads = [placed.thread for placed in thread_log(model, written("\n".join(lines))[0])]
-    questions, answers = threads[::10], threads[1::10]
-    assert answers == questions
-    assert max(Counter(questions).values()) <= 5
-    assert len(set(threads)) <= len(subjects)
-
-
-def odds_of_the_last(model, lines):
-    """With all earlier messages in one thread."""
-    *earlier, last = written("\n".join(lines))[0]
-    linker = Linker(model.encoder, model.network)
-
-    def receive(message):
-        return linker.receive(message, model.negotiator.read(message.text).probabilities)
-
-    for parent, message in zip([None, *earlier], earlier, strict=False):
-        linker.append(receive(message), 1, parent and parent.id)
-    features = linker.features(receive(last))
-    return start_odds(features, np.ones(len(features.rows), np.float32))
-
-
-@pytest.mark.parametrize(
-    ("before", "line", "raised"),
-    [
-        ("thanks!", "priya: How do I rename a branch?", True),
-        ("thanks!", "priya: 如何重命名分支？", True),
-        ("thanks!", "priya: Does that work on Windows?", False),
-        ("thanks!", "priya: olga: how do I rename a branch?", False),
-        ("thanks!", "priya: you saved my day", False),
-        ("thanks!", "kenji: How do I rename a branch? Thanks!", False),
-        ("it still fails", "priya: How do I rename a branch?", False),
-    ],
-)
-def test_only_a_self_contained_question_after_ones_own_thanks_gets_better_odds(model, before, line, raised):
-    lines = ["- +0 priya: Why does my push fail?", "- +60 olga: Pull first", f"- +60 priya: {before}"]
-    assert odds_of_the_last(model, [*lines, f"- +60 {line}"]) == (3 if raised else 1)
-
-
-def test_the_odds_grow_with_a_threads_recent_size_and_not_with_its_age(model):
-    def odds(count, gap):
-        lines = [f"- +{gap} {('olga', 'kenji')[turn % 2]}: remark number {turn}" for turn in range(count)]
-        return odds_of_the_last(model, [*lines, "- +30 olga: How do I rename a branch?"])
-
-    assert 1 == odds(30, 20) == odds(150, 3600) < odds(70, 20) < 100 < odds(150, 20)
+    first, second = (
+        [placed.thread for placed in thread_log(model, written("\n".join(lines))[0], first_pass=first_pass)]
+        for first_pass in (True, False)
+    )
+    assert len(set(first[::10])) < len(set(second[::10])) > len(subjects) / 2
+    assert len(set(second)) <= len(subjects)

@@ -7,26 +7,29 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from models.hindsight.revising import LATER
 from models.link.linker import Linker
 from models.message import Message, Origin
-from models.threader import HISTORY, LogPast, Threader, thread_log
+from models.past import LogPast
+from models.threader import HISTORY, Threader, thread_log
 from tests.models.link.chats import busy_room
 
 
-def resumed(model, history):
-    sequences = [sentence.sequence for placed in history for sentence in placed.sentences]
-    next_thread = max(placed.thread for placed in history) + 1
-    return Threader(model, history[-HISTORY:], next_thread, max(sequences, default=0) + 1)
-
-
 def go_on(threader, history, messages):
-    past, placements = LogPast(), []
+    """All messages as they lie at the end."""
+    past = LogPast()
     for placed in history:
-        past.add(placed.message, placed.thread)
+        past.add(placed)
     for message in messages:
-        placements.append(threader.place(message, past))
-        past.add(message, placements[-1].thread)
-    return placements
+        threader.place([message], past)
+    return list(past.held.values())
+
+
+def restarted_at(model, messages, stop):
+    before = Threader(model)
+    history = go_on(before, [], messages[:stop])
+    after = Threader(model, history[-HISTORY:], before.next_thread, before.next_sequence)
+    return go_on(after, history, messages[stop:])
 
 
 def assert_same(these, those):
@@ -35,9 +38,13 @@ def assert_same(these, those):
 
 
 @pytest.mark.parametrize("cut", [1, 40, 333])
-def test_cutting_a_log_short_changes_nothing_before_the_cut(model, cut):
-    messages = busy_room(400, seed=1)
-    assert list(thread_log(model, messages[:cut])) == list(thread_log(model, messages))[:cut]
+def test_a_message_is_final_after_a_few_more_and_at_once_in_the_first_pass(model, cut):
+    messages = [replace(each, root=None) for each in busy_room(400, seed=1)]
+    final = max(cut - LATER, 0)
+    assert list(thread_log(model, messages[:cut]))[:final] == list(thread_log(model, messages))[:final]
+    first = list(thread_log(model, messages, first_pass=True))
+    assert list(thread_log(model, messages[:cut], first_pass=True)) == first[:cut]
+    assert first != list(thread_log(model, messages))
 
 
 def test_one_by_one_gives_exactly_what_a_batch_gives(model):
@@ -49,14 +56,14 @@ def test_a_crowd_of_strangers_survives_a_restart(model):
     messages = [Message(str(n), n * 5000, f"guest{n % 330}", "Hi, how do I log in?") for n in range(700)]
     whole = list(thread_log(model, messages))
     assert whole[-1].thread > 300
-    assert_same(go_on(resumed(model, whole[:600]), whole[:600], messages[600:]), whole[600:])
+    assert_same(restarted_at(model, messages, 600), whole)
 
 
 @pytest.mark.parametrize("stop", [1, 31, HISTORY - 1, HISTORY, HISTORY + 1, 224, 431, 500])
 def test_a_restart_changes_no_later_result(model, stop):
     messages = busy_room(stop + 260, seed=stop)
     whole = list(thread_log(model, messages))
-    assert_same(go_on(resumed(model, whole[:stop]), whole[:stop], messages[stop:]), whole[stop:])
+    assert_same(restarted_at(model, messages, stop), whole)
 
 
 def test_a_changed_message_leaves_the_threader_as_a_restart_would(model):
@@ -136,8 +143,10 @@ def test_any_messages_get_well_formed_threads(model, rows):
     threads = {}
     with np.errstate(over="raise", invalid="raise", divide="raise"):
         for placed in thread_log(model, messages):
-            fresh = max(threads.values(), default=0) + 1
-            assert placed.thread == (fresh if placed.parent is None else threads[placed.parent])
+            if placed.parent is None:
+                assert placed.thread not in threads.values()
+            else:
+                assert placed.thread == threads[placed.parent]
             assert 0 <= placed.confidence <= 1
             assert all(0 <= start <= end <= len(placed.message.text) for _, start, end in placed.addressees)
             threads[placed.message.id] = placed.thread

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -8,6 +9,8 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from models.errors import UnbraidError
+from models.hindsight.features import Choices
+from models.hindsight.network import HindsightNetwork
 from models.link.encoder import Encoded
 from models.link.features import Features
 from models.link.network import Network
@@ -21,13 +24,14 @@ from tests.models.link.chats import monologues
 
 torch = pytest.importorskip("torch")
 
+from models.research.training import hindsight
+from models.research.training.hindsight_network import Scorer
 from models.research.training.link_network import (
     LinkNetwork,
     Settings,
 )
 from models.research.training.links import (
     Sampling,
-    TrainingSet,
     fitted,
     prepare_lessons,
     training_order,
@@ -89,7 +93,7 @@ def test_training_learns_a_rooms_custom_and_survives_saving(model, tmp_path):
 
 
 def test_messages_deep_in_a_thread_are_shown_less_often(examples):
-    shown = np.bincount(training_order([TrainingSet(examples, Sampling(8, depth=4))], 0))
+    shown = np.bincount(training_order([(examples.depths, Sampling(8, depth=4))], 0))
     assert set(shown[examples.depths <= 4]) == {8}
     assert set(shown[examples.depths == 8]) == {4}
     assert set(shown[examples.depths == 16]) == {2}
@@ -116,3 +120,30 @@ def test_a_synthetic_room_keeps_each_threads_own_order(model, seed, strangers, s
         originals = [int(member.partition(".")[2]) for member in members]
         assert originals == sorted(originals)
         assert len({original // 12 for original in originals}) == 1
+
+
+def test_the_second_pass_learns_a_rooms_custom_and_serves_as_it_was_trained(model, tmp_path):
+    lessons = hindsight.prepare_lessons(Corpora([monologues(600)], [], []), model, silently)
+    hindsight.fitted(lessons * 3, 0, silently).save(tmp_path / "hindsight")
+    trained, unseen = (
+        replace(model, hindsight=HindsightNetwork.load(tmp_path / "hindsight")),
+        monologues(120, 1),
+    )
+
+    def right(**options):
+        placements = list(thread_log(trained, unseen.messages, **options))[20:]
+        return sum(unseen.threads.get(each.parent) == each.message.sender for each in placements)
+
+    assert right() > right(first_pass=True) + 10
+    scorer, example = Scorer().eval(), lessons[0].examples[-1]
+    with torch.no_grad():
+        for parameter in scorer.parameters():
+            parameter.normal_(std=0.15)
+    count = np.count_nonzero(example.truths)
+    inputs = [
+        each.astype(np.float32) for each in (example.signals, example.pools[:count], example.facts[:count])
+    ]
+    served = scorer.served().probabilities(Choices(None, None, *inputs, 0))
+    scores = scorer(*(torch.from_numpy(each)[None] for each in inputs))
+    assert served.std() > 0.01
+    np.testing.assert_allclose(served, scores.softmax(1)[0].detach(), atol=1e-4)

@@ -1,0 +1,1 @@
+"""The second pass, which reconsiders a placement in the light of later messages."""
