@@ -56,6 +56,10 @@ def decode(reading: Reading, calibration: Calibration) -> tuple[Analysis, Answer
         if thread[position].message.sender == asker and not (answers and position in answers[0])
     ]
     outcome = _best(roles, Role.OUTCOME, by_asker, _CONFIRMATION if state is State.RESOLVED else 0)
+    if answers and outcome and (thanked := thread[outcome[0]].addressed):
+        # Thanks that name someone confirm that person's answer, and nobody else's.
+        answers.sort(key=lambda answer: thread[answer[0]].message.sender not in {asker, *thanked})
+        outcome = outcome if thread[answers[0][0]].message.sender in {asker, *thanked} else []
     if analysis.reply in ids(outcome):
         outcome = []
     answers[1:] = [answer for answer in answers[1:] if set(answer).isdisjoint(outcome)]

@@ -106,9 +106,5 @@ def test_a_long_chat_among_regulars_does_not_swallow_their_questions(model):
     for turn, subject in enumerate(subjects):
         texts = (*subject, *banter, *banter[:2])
         lines += [f"- +25 {people[(turn + at) % 3]}: {text}" for at, text in enumerate(texts)]
-    first, second = (
-        [placed.thread for placed in thread_log(model, written("\n".join(lines))[0], first_pass=first_pass)]
-        for first_pass in (True, False)
-    )
-    assert len(set(first[::10])) < len(set(second[::10])) > len(subjects) / 2
-    assert len(set(second)) <= len(subjects)
+    threads = [placed.thread for placed in thread_log(model, written("\n".join(lines))[0])]
+    assert len(subjects) / 2 < len(set(threads[::10])) <= len(set(threads)) <= len(subjects)

@@ -88,3 +88,7 @@ PIECES = [
 def test_every_character_keeps_its_position(text):
     masked = parse(text).masked
     assert all(new in (old, HIDDEN, SPOILER, "•") for old, new in zip(text, masked, strict=True))
+
+
+def test_a_backslash_stays_unless_it_escapes_markup():
+    assert parse(r"Type \<tab> after a\_b, or match \d\.").plain() == r"Type \<tab> after a_b, or match \d\."
