@@ -107,7 +107,7 @@ def _analyse(connection: Connection, room_id: RoomId) -> None:
             stored = StoredAnalysis(analyser.version, analyser.digest(thread), analysis.to_json())
             standing = Standing(analysis.state, first.time, last.time if analysis.answers else None)
             entries = entries_of(thread, None, encoder)
-            results.append(Refreshed(row, stored, standing, entries))
+            results.append(Refreshed(row, stored, standing, entries, encoder.encode("").tobytes()))
         analyses.save(connection, room_id, results)
 
 

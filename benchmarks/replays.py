@@ -3,6 +3,7 @@
 import json
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -14,13 +15,16 @@ from benchmarks.common import EXISTING, cpu, new_database, offline, write_log
 from benchmarks.filling import append
 from bot.commands.catchup import PAGE
 from bot.history.readers import read_log
-from bot.search.repeats import LEAST_SIMILARITY, new_question, suggestions_for
+from bot.search.faq import COMPARED, faq_entries, repeated_questions
+from bot.search.repeats import new_question, suggestions_for
 from bot.threads.catchup import Since, missed_threads
-from bot.threads.refresh import index_thread
+from bot.threads.refresh import read_threads, save_refreshed
+from bot.threads.views import ThreadView, views_of
 from models.message import Message
+from models.search.sameness import SAME
 from models.text import DAY
 from models.threader import thread_log
-from storage import messages, rooms, search, threads
+from storage import rooms, search, threads
 from storage.ids import ThreadNumber
 from storage.visibility import OPERATOR
 
@@ -40,21 +44,19 @@ def flat_log(path: Path) -> list[Message]:
 @main.command()
 @click.argument("log", required=False, type=EXISTING)
 @click.option("--size", type=int, help="Only the first so many messages.")
-@click.option("--least", default=LEAST_SIMILARITY)
+@click.option("--least", default=SAME)
 def suggestions(log: Path | None, size: int | None, least: float) -> None:
-    """Each suggestion that `!suggest on` would make, as JSON Lines. No rate is limited, and nobody rates."""
+    """Each suggestion that `!suggest on` would make, and then the FAQ, as JSON Lines. Nothing is rated."""
     chat, questions, served = flat_log(log or write_log(size or 1000))[:size], set[str](), set[str]()
     with offline(new_database()) as services, services.database.write() as connection:
-        room_id, encoder = rooms.create(connection, "replay").id, services.search_index.encoder
+        room_id = rooms.create(connection, "replay").id
         placed, threading = cpu(lambda: list(thread_log(services.model, chat)))
         start = time.process_time()
         for each in placed:
             append(connection, room_id, None, [each], "world_readable")
             waiting = search.next_unindexed(connection, 500)
             if quiet := [row for row in waiting if row.last_time < each.message.time - _QUIET_SECONDS]:
-                held = messages.of_threads(connection, room_id, [row.number for row in quiet], OPERATOR)
-                indexed = {row.number: index_thread(row, held[row.number], encoder, {}) for row in quiet}
-                search.save(connection, room_id, indexed)
+                save_refreshed(connection, read_threads(connection, services, quiet))
             view = new_question(
                 connection, services, threads.numbered(connection, room_id, [ThreadNumber(each.thread)])[0]
             )
@@ -72,6 +74,14 @@ def suggestions(log: Path | None, size: int | None, least: float) -> None:
                     "answer": found.answer.text,
                 }
                 print(json.dumps(row), flush=True)
+        save_refreshed(connection, read_threads(connection, services, search.next_unindexed(connection, 500)))
+
+        def read(numbers: Iterable[ThreadNumber]) -> list[ThreadView]:
+            return list(views_of(connection, services.analyser, room_id, list(numbers), OPERATOR).values())
+
+        groups = repeated_questions(connection, services, threads.Sight(room_id, OPERATOR, {}), 0)
+        for entry in faq_entries(groups, (), read):
+            print(json.dumps({"faq": [view.asked.message.text for view in read(entry.threads[:COMPARED])]}))
     click.echo(f"{len(chat)} messages, {len(questions)} questions, {len(served)} suggestions", err=True)
     click.echo(
         f"The replay takes {(time.process_time() - start) / threading:.1f}× the time of threading", err=True

@@ -1,12 +1,15 @@
 """Small helpers that every interface uses to write text."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from unicodedata import bidirectional
 
 DAY = 86_400
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_BLANKS = "\u115f\u1160\u2800\u3164\uffa0"
+"""Letters and signs that are drawn as empty space."""
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 """Escape codes, and the marks that reverse the direction of what follows."""
@@ -26,6 +29,11 @@ def isolated(name: str) -> str:
 def one_line(words: str, limit: int) -> str:
     flat = " ".join(words[: limit * 8].split())
     return flat if len(flat) <= limit and len(words) <= limit * 8 else flat[: limit - 1].rstrip() + "…"
+
+
+def has_ink(text: str) -> bool:
+    """Whether anything of it can be seen."""
+    return any(unicodedata.category(each)[0] in "LNPS" and each not in _BLANKS for each in text)
 
 
 def storable(text: str) -> str:

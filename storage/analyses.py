@@ -30,6 +30,8 @@ class Refreshed(NamedTuple):
     standing: Standing | None
     indexed: Sequence[Entry] | None = None
     """Without it, the thread is left to be indexed later."""
+    problem: bytes | None = None
+    """The vector of its problem, which is stored with its entries."""
 
 
 _a, _t = analyses.c, threads.c
@@ -84,7 +86,7 @@ def save(connection: Connection, room_id: RoomId, results: Sequence[Refreshed]) 
         return
     forget(connection, room_id, [each.thread.number for each in current])
     states, rows = [], []
-    for thread, analysis, standing, _ in current:
+    for thread, analysis, standing, *_ in current:
         values = standing or (thread.state, thread.asked_at, thread.answered_at)
         key = {"room": room_id, "thread": thread.number}
         state = dict(zip(Standing._fields, values, strict=True))
@@ -96,6 +98,7 @@ def save(connection: Connection, room_id: RoomId, results: Sequence[Refreshed]) 
         connection,
         room_id,
         {each.thread.number: each.indexed for each in current if each.indexed is not None},
+        {each.thread.number: each.problem for each in current},
     )
 
 

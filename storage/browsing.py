@@ -3,19 +3,17 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from operator import itemgetter
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Select, exists, func, literal, literal_column, select, tuple_
+from sqlalchemy import ColumnElement, func, literal, literal_column, or_, select, tuple_
 
-from models.message import Origin
 from models.summary.values import State
 from storage import corrections, messages, rooms, speakers
+from storage.corrections import ANSWER, TEXT
 from storage.database import Connection, values_among
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
-from storage.ratings import LOW, Scale, counts, showing_any
 from storage.tables import corrections as correction_rows
 from storage.tables import links, posts, threads, votes
 from storage.tables import messages as message_rows
@@ -26,10 +24,7 @@ T = TypeVar("T")
 Cursor = tuple[float, int]
 """Where a page ended, in the order of its list."""
 
-DOUBTFUL = 0.5
-"""A link below this confidence is more likely wrong than right."""
-LATEST_LINKS = 5000
-"""Doubtful links are looked for among this many of a room's latest messages."""
+_MAX_GIVEN = 20_000
 _FEW = 2000
 """Up to this many rows are quicker to list than to look for among the others."""
 
@@ -59,6 +54,8 @@ class Filter:
     since: float | None = None
     until: float | None = None
     words: str = ""
+    checked: bool = False
+    """Only threads whose answer a person gave. Whether it is disputed or erased, only a view tells."""
 
     def dates(
         self, end: ColumnElement[float], start: ColumnElement[float] | None = None
@@ -71,20 +68,6 @@ class Filter:
     def conditions(self) -> list[ColumnElement[bool]]:
         """On `messages`."""
         return [*(self.person.conditions if self.person else []), *self.dates(unindexed(_m.time))]
-
-
-class ReviewCause(StrEnum):
-    RATINGS = "ratings"
-    LINKS = "links"
-
-
-class ReviewReason(NamedTuple):
-    """Why a thread should be reviewed: a number of low ratings, or else of doubtful links."""
-
-    thread: ThreadNumber
-    because: ReviewCause
-    number: int
-    lowest: float
 
 
 _t, _m = threads.c, message_rows.c
@@ -100,6 +83,8 @@ def filtered(
         fitting.append(_t.state == wanted.state.value)
     if cursor:
         fitting.append(_t.last_position < before)
+    if wanted.checked:
+        fitting.append(_t.number.in_(with_given(connection, sight, ANSWER, TEXT)))
     if (theirs := threads_of_person(connection, room_id, wanted, _FEW)) is not None:
         fitting.append(_t.number.in_(theirs))
     fitting.append(seen_by(viewer, *wanted.conditions))
@@ -109,10 +94,20 @@ def filtered(
         n
         for n, each in sight.own.items()
         if wanted.state in (None, each.state) and each.last_position < before
+        if not wanted.checked or each.given_answer or each.given_text
     ]
     rows += [(sight.own[n].last_position, n) for n in passing(connection, room_id, viewer, wanted, own)]
     found = paged(sorted(rows, reverse=True), limit, itemgetter(0))
     return Paged([number for _, number in found.items], found.next)
+
+
+def with_given(connection: Connection, sight: Sight, *names: str) -> list[ThreadNumber]:
+    """The latest threads that have one of these settings, as far as the viewer may know."""
+    has_one = or_(*(_t[name].is_not(None) for name in names))
+    among = _t.number.in_(corrections.threads_given(sight.room_id, *names))
+    query = select(_t.number).where(sight.stored, among, has_one, seen_by(sight.viewer))
+    own = [number for number, each in sight.own.items() if any(getattr(each, name) for name in names)]
+    return sorted([*connection.scalars(query), *own], reverse=True)[:_MAX_GIVEN]
 
 
 def threads_of_person(connection: Connection, room_id: RoomId, wanted: Filter, few: int) -> set[int] | None:
@@ -148,23 +143,6 @@ def unanswered(
     own = ((each.first_time, each.number) for each in sight.own.values() if each.state == State.UNANSWERED)
     rows = sorted([*rows, *(each for each in own if each > after)])
     return Paged([number for _, number in rows[:limit]], rows[limit - 1] if len(rows) > limit else None)
-
-
-def to_review(
-    connection: Connection,
-    room_id: RoomId,
-    viewer: Viewer,
-    because: ReviewCause | None,
-    limit: int,
-    cursor: Cursor | None,
-) -> Paged[ReviewReason]:
-    """Threads that no moderator has reviewed since: the worst rated, then those with most doubtful links."""
-    reasons, start = dict[int, ReviewReason](), cursor[1] if cursor else 0
-    for reason, query in ((ReviewCause.RATINGS, _rated_low), (ReviewCause.LINKS, _with_doubtful_links)):
-        if because in (None, reason) and len(reasons) <= start + limit:
-            for thread, number, lowest in connection.execute(query(room_id, viewer)):
-                reasons.setdefault(thread, ReviewReason(thread, reason, number, lowest))
-    return sliced(list(reasons.values()), limit, start)
 
 
 def message_range(
@@ -214,39 +192,3 @@ def fingerprint(connection: Connection, room_id: RoomId) -> tuple[object, ...]:
     row = correction_rows.c
     made = select(func.count(), func.max(row.undone_at)).where(row.room_id == room_id)
     return *voted.one(), *connection.execute(made).one(), *connection.scalars(stale)
-
-
-def _rated_low(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
-    count, lowest = func.count(), func.min(votes.c.value)
-    # The messages of a thread that a member emptied are still to be reviewed, where they are now.
-    rated, thread = threads.alias(), posts.c.thread
-    now = func.coalesce(rated.c.merged_into, rated.c.number)
-    return (
-        select(now, count, lowest)
-        .join_from(votes, posts)
-        .join(rated, (rated.c.room_id == posts.c.room_id) & (rated.c.number == thread))
-        .where(
-            votes.c.scale == Scale.GROUPING.value,
-            votes.c.value <= LOW,
-            posts.c.room_id == room_id,
-            showing_any(viewer),
-            counts([room_id]),
-        )
-        .where(*(~corrections.inspected(room_id, each, since=votes.c.time) for each in (thread, now)))
-        .where(exists().where(_t.room_id == room_id, _t.number == now, _t.size > 0))
-        .group_by(now)
-        .order_by(lowest, count.desc(), now.desc())
-    )
-
-
-def _with_doubtful_links(room_id: RoomId, viewer: Viewer) -> Select[Any, Any, Any]:
-    count, lowest = func.count(), func.min(links.c.confidence)
-    return (
-        select(_m.thread, count, lowest)
-        .join_from(links, message_rows)
-        .where(among_latest(room_id, LATEST_LINKS, links.c.position), ~_m.erased, visible_to(viewer))
-        .where(links.c.confidence < DOUBTFUL, links.c.origin == Origin.MODEL.value)
-        .where(~corrections.placement_reviewed(room_id))
-        .group_by(_m.thread)
-        .order_by(count.desc(), lowest, _m.thread.desc())
-    )

@@ -57,7 +57,7 @@ def record(connection: Connection, message: Message, *, had_effect: bool) -> Non
     connection.execute(_RECORD, {"event": message.id, "had_effect": had_effect, **digests, **relation})
 
 
-def set_edit(connection: Connection, event_id: str, edit: str) -> None:
+def set_edit(connection: Connection, event_id: str, edit: str | None) -> None:
     """Note that the words which are stored for a command came from an edit."""
     connection.execute(_RECORD, {"event": event_id, "edit": edit})
 

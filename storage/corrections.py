@@ -26,7 +26,7 @@ from models.summary.values import State
 from storage import messages, rooms, threads
 from storage.database import AMONG, Connection, chunks, first_as, in_chunks, values_among
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
-from storage.tables import corrected_messages, corrected_settings, corrections
+from storage.tables import corrected_messages, corrected_settings, corrections, helpers
 from storage.tables import messages as message_rows
 from storage.tables import threads as thread_rows
 from storage.visibility import (
@@ -39,7 +39,16 @@ from storage.visibility import (
     visible_to,
 )
 
-TITLE, STATE, ANSWER = "given_title", "given_state", "given_answer"
+SETTINGS = TITLE, STATE, ANSWER, TEXT, FAQ = (
+    "given_title",
+    "given_state",
+    "given_answer",
+    "given_text",
+    "given_faq",
+)
+IN_WORDS = TITLE, TEXT
+"""The settings that hold people's own words."""
+PINNED, HIDDEN = "pinned", "hidden"
 
 
 class CorrectionAction(StrEnum):
@@ -54,8 +63,17 @@ class CorrectionAction(StrEnum):
     ANSWER = "answer"
     DISCUSSION = "discussion"
     """The thread is no question, and waits for no answer."""
+    WRITE = "write"
+    """Someone wrote the answer."""
+    CHECK = "check"
+    """The answer that is shown is right, or else the thread rightly shows none."""
+    PIN = "pin"
+    HIDE = "hide"
+    UNPIN = "unpin"
+    """The thread is neither pinned to the FAQ nor hidden from it."""
 
 
+GIVES_WORDS = CorrectionAction.RENAME.value, CorrectionAction.WRITE.value
 _OF_GROUPING = CorrectionAction.MOVE, CorrectionAction.SPLIT, CorrectionAction.MERGE, CorrectionAction.CONFIRM
 
 
@@ -103,6 +121,7 @@ class Setting(NamedTuple):
     old: str | None
     correction: int
     horizon: Position
+    time: float
     is_visible: bool
 
 
@@ -112,7 +131,8 @@ class CorrectionEntry:
 
     correction: Correction
     moved: int
-    title: str | None
+    words: str | None
+    """The title or the `Written` answer that it gave."""
 
 
 class Authorship(TypedDict):
@@ -263,7 +283,7 @@ def made_by_event(connection: Connection, room_id: RoomId, event_id: str) -> Cor
 def is_confirmed(connection: Connection, room_id: RoomId, thread: ThreadNumber, position: Position) -> bool:
     """Whether a moderator confirmed a thread's grouping after the message at this position arrived."""
     confirms = _c.action == CorrectionAction.CONFIRM.value, _c.thread == thread, _c.horizon > position
-    return _latest(connection, room_id, _NOT_UNDONE, *confirms) is not None
+    return _latest(connection, room_id, _NOT_UNDONE, _c.by_moderator, *confirms) is not None
 
 
 def latest_by(connection: Connection, room_id: RoomId, user: str) -> Correction | None:
@@ -295,7 +315,9 @@ def entries(
         _m.position < _c.horizon,
         ~visible_to(viewer),
     )
-    title = select(_set.new).where(_set.correction_id == _c.id, _c.action == CorrectionAction.RENAME.value)
+    title = select(_set.new).where(
+        _set.correction_id == _c.id, _c.action.in_(GIVES_WORDS), _set.name.in_(IN_WORDS)
+    )
     if viewer is not OPERATOR:
         title = title.where(~hidden.correlate(corrections))
     query = select(corrections, moved.scalar_subquery(), title.scalar_subquery())
@@ -321,8 +343,8 @@ def all_stand(connection: Connection, ids: Collection[int]) -> bool:
     return len(values_among(connection, select(_c.id).where(_NOT_UNDONE), _c.id, ids)) == len(ids)
 
 
-def renames_by(connection: Connection, person: str) -> list[Correction]:
-    query = select(corrections).where(_c.user_id == person, _c.action == CorrectionAction.RENAME.value)
+def words_by(connection: Connection, person: str) -> list[Correction]:
+    query = select(corrections).where(_c.user_id == person, _c.action.in_(GIVES_WORDS))
     return [Correction(*row) for row in connection.execute(query.order_by(_c.room_id, _c.id))]
 
 
@@ -330,16 +352,16 @@ def renames_by(connection: Connection, person: str) -> list[Correction]:
 def _settings(viewer: Viewer | None) -> Select[*tuple[Any, ...]]:
     """Built once for the operator, for the public, and for all members, who are None here."""
     is_visible = correction_visible_to(viewer or bindparam("viewer", type_=Text))
-    # A merge takes a title along, which stays the words of the person who gave it.
+    # A merge takes a title or an answer along, which stays the words of the person who gave it.
     given = select(_set.new).join(corrections).where(_c.room_id == bindparam("room"), _set.new.is_not(None))
-    given = given.where(_c.action == CorrectionAction.RENAME.value, ~is_visible).correlate(None)
-    is_carried = (_set.name == TITLE) & (_c.action != CorrectionAction.RENAME.value) & _set.new.is_not(None)
+    given = given.where(_c.action.in_(GIVES_WORDS), ~is_visible).correlate(None)
+    is_carried = _set.name.in_(IN_WORDS) & _c.action.not_in(GIVES_WORDS) & _set.new.is_not(None)
     shows = case((is_carried, is_visible & _set.new.not_in(given)), else_=is_visible)
     about = (
         select(_c.id).where(_c.room_id == bindparam("room"), end.in_(AMONG)).correlate(None)
         for end in (_c.thread, _c.target)
     )
-    query = select(_set.thread, _set.name, _set.old, _c.id, _c.horizon, shows).join_from(
+    query = select(_set.thread, _set.name, _set.old, _c.id, _c.horizon, _c.time, shows).join_from(
         corrected_settings, corrections
     )
     return query.where(_c.id.in_(union_all(*about)), _set.thread.in_(AMONG), _NOT_UNDONE)
@@ -352,17 +374,20 @@ def moved_into(connection: Connection, room_id: RoomId, thread: ThreadNumber) ->
 
 
 def reviewed(
-    room_id: RoomId, thread: ColumnElement[int], *, since: ColumnElement[float]
+    room_id: RoomId,
+    thread: ColumnElement[int],
+    *,
+    since: ColumnElement[float],
+    also_into: ColumnElement[bool] | None = None,
 ) -> ColumnElement[bool]:
-    """The condition that a moderator has corrected or confirmed a thread's grouping since some time."""
-    return or_(*(_review(room_id, end == thread, _c.time >= since) for end in (_c.thread, _c.target)))
+    """The condition that a moderator or helper has corrected or confirmed a thread's grouping since a time.
 
-
-def inspected(
-    room_id: RoomId, thread: ColumnElement[int], *, since: ColumnElement[float]
-) -> ColumnElement[bool]:
-    """Like `reviewed`, but moving messages into a thread does not count: that is done without reading it."""
-    return _review(room_id, _c.thread == thread, _c.time >= since)
+    Moving messages into the thread counts only under the condition `also_into`, if one is given.
+    """
+    into = _review(room_id, _c.target == thread, _c.time >= since)
+    return _review(room_id, _c.thread == thread, _c.time >= since) | (
+        into if also_into is None else also_into & into
+    )
 
 
 def placement_reviewed(room_id: RoomId) -> ColumnElement[bool]:
@@ -374,6 +399,12 @@ def placement_reviewed(room_id: RoomId) -> ColumnElement[bool]:
     arrived_later = moved_here.where(move.c.id > _c.id).correlate(corrections, message_rows)
     was_there = _c.thread == _m.thread, _c.horizon > _m.position, ~arrived_later
     return moved_here.where(move.c.by_moderator) | _review(room_id, *was_there)
+
+
+def threads_given(room_id: RoomId, *names: str) -> Select[Any]:
+    """The threads in which a standing correction has set one of these. Some may have lost it since."""
+    query = select(_set.thread).join(corrections).where(_c.room_id == room_id, _NOT_UNDONE)
+    return query.where(_set.name.in_(names), _set.new.is_not(None))
 
 
 def drop_reopened(connection: Connection, room_id: RoomId, positions: Collection[Position]) -> None:
@@ -418,7 +449,9 @@ def _place(connection: Connection, positions: list[Position], thread: ThreadNumb
 
 
 def _review(room_id: RoomId, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-    return exists().where(_c.room_id == room_id, _c.by_moderator, REGROUPS, *conditions)
+    by_helper = _c.user_id.in_(select(helpers.c.user_id).where(helpers.c.room_id == room_id))
+    query = exists().where(_c.room_id == room_id, _c.by_moderator | by_helper, REGROUPS, *conditions)
+    return query.correlate_except(corrections)
 
 
 def _concerning(thread: ThreadNumber) -> ColumnElement[bool]:

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, delete, exists, select, update
 from storage import (
     analyses,
     corrections,
+    given_words,
     history,
     people,
     posts,
@@ -17,7 +18,6 @@ from storage import (
     scrub,
     subscriptions,
     threads,
-    titles,
 )
 from storage.database import Connection, chunks, rows_among
 from storage.ids import Position, RoomId, ThreadNumber
@@ -67,7 +67,7 @@ def erase_person(connection: Connection, person: str) -> int:
         erase_messages(connection, room_id, list(some), user_id=mask, sender=mask)
     ratings.forget_person(connection, person)
     subscriptions.forget_person(connection, person)
-    titles.forget_all_by(connection, person)
+    given_words.forget_all_by(connection, person)
     corrections.mask_person(connection, person, mask)
     connection.execute(delete(askers).where(askers.c.user_id == person))
     scrub.request(connection)
@@ -147,7 +147,7 @@ def _empty(
             connection.execute(delete(table).where(table.c.position.in_(some)))
     threads.recount(connection, room_id, changed)
     analyses.forget(connection, room_id, changed)
-    titles.forget_quoting(connection, room_id, positions)
+    given_words.forget_quoting(connection, room_id, positions)
     corrections.drop_reopened(connection, room_id, positions)
     rooms.revise(connection, room_id)
 
@@ -156,8 +156,11 @@ def _words_of(connection: Connection, room_id: RoomId, positions: Sequence[Posit
     """Every version of these messages, and what search made of the exchanges that they are part of."""
     these, entry = _m.position.in_(positions), search_entries.c
     texts = select(_m.text).where(these).union(select(edits.c.text).where(edits.c.position.in_(positions)))
-    indexed = select(entry.terms, entry.vector).where(
+    indexed = select(entry.terms, entry.vector, entry.problem).where(
         entry.room_id == room_id, these, entry.thread == _m.thread
     )
     indexed = indexed.where(_m.time.between(entry.first_time, entry.last_time))
-    return [*connection.scalars(texts), *(each for row in connection.execute(indexed) for each in row)]
+    return [
+        *connection.scalars(texts),
+        *(each for row in connection.execute(indexed) for each in row if each),
+    ]

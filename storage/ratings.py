@@ -1,8 +1,8 @@
 """Ratings. `votes` holds each that was not taken back, and only a person's latest counts: see `counts`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import CTE, ColumnElement, delete, exists, literal, select, true, tuple_, update
 
@@ -31,6 +31,17 @@ class Vote(NamedTuple):
     scale: str
     value: int
     time: float
+    bad_case: str | None
+    versions: list[list[Any]] | None
+
+
+class Version(NamedTuple):
+    """What a `!rate` said before it was edited."""
+
+    edit: str | None
+    """The edit that had said it. None for the command as it was first sent."""
+    scale: str
+    value: int
     bad_case: str | None
 
 
@@ -111,10 +122,17 @@ def vote(
     time: float,
     reason: str = "",
     bad_case: str | None = None,
+    versions: Sequence[Sequence[object]] = (),
 ) -> None:
     whose = {"event_id": event_id, "post_id": post_id, "user_id": user, "scale": scale.value}
-    what = {"value": value, "time": time, "reason": reason, "bad_case": bad_case}
-    if reason and (room_id := connection.scalar(select(_p.room_id).where(_p.id == post_id))):
+    what: dict[str, object] = {
+        "value": value,
+        "time": time,
+        "reason": reason,
+        "bad_case": bad_case,
+        "versions": versions or None,
+    }
+    if (reason or bad_case) and (room_id := connection.scalar(select(_p.room_id).where(_p.id == post_id))):
         what |= {
             "horizon": rooms.lock(connection, room_id).next_position,
             **readership_now(connection, room_id)._asdict(),
@@ -122,8 +140,10 @@ def vote(
     connection.execute(insert_new(connection, votes), whose | what)
 
 
-def vote_of_event(connection: Connection, event_id: str, user: str) -> Vote | None:
-    return first_as(Vote, connection, _VOTES.where(_v.event_id == event_id, _v.user_id == user))
+def vote_of_event(connection: Connection, event_id: str, user: str | None = None) -> Vote | None:
+    return first_as(
+        Vote, connection, _VOTES.where(_v.event_id == event_id, _v.user_id == user if user else true())
+    )
 
 
 def latest_vote(
@@ -137,6 +157,25 @@ def forget_reason(connection: Connection, event_id: str) -> bool:
     """Delete the words of one vote. Returns whether it had any."""
     change = update(votes).where(_v.event_id == event_id, _v.reason != "").values(reason="")
     return connection.execute(change).rowcount > 0
+
+
+def take_back_edit(connection: Connection, event_id: str, is_redacted: Callable[[str], object]) -> str | None:
+    """Give an edited `!rate` its latest earlier value that is not redacted, without words, or else remove it.
+
+    Returns the edit that gave that value, if one did.
+    """
+    this = _v.event_id == event_id
+    versions = [Version(*each) for each in connection.scalar(select(_v.versions).where(this)) or ()]
+    if not (versions := [each for each in versions if not (each.edit and is_redacted(each.edit))]):
+        take_back_event(connection, event_id)
+        return None
+    edit, scale, value, case = versions.pop()
+    connection.execute(
+        update(votes)
+        .where(this)
+        .values(scale=scale, value=value, bad_case=case, reason="", versions=versions)
+    )
+    return edit
 
 
 def take_back_event(connection: Connection, event_id: str) -> bool:

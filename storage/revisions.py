@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, exists, or_, select
 from models.message import ThreadedMessage
 from models.past import LONGEST_TAIL
 from storage import messages, threads
-from storage.corrections import ANSWER, REGROUPS, CorrectionAction
+from storage.corrections import ANSWER, GIVES_WORDS, REGROUPS
 from storage.database import Connection, rows_among, values_among
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
@@ -53,8 +53,8 @@ def may_move(
     chosen = corrected_settings.c.name == ANSWER, corrected_settings.c.new.in_(ids)
     obstacles = [
         corrected(_concerning([source, target or source]), REGROUPS, _c.horizon > first),
-        # Erasing a message clears the titles that may quote it, and finds those by its thread.
-        corrected(_concerning([source]), _c.action == CorrectionAction.RENAME.value, _c.horizon > first),
+        # Erasing a message clears the titles and answers that may quote it, and finds those by its thread.
+        corrected(_concerning([source]), _c.action.in_(GIVES_WORDS), _c.horizon > first),
         corrected(_concerning([source]), corrected_settings.c.correction_id == _c.id, *chosen),
     ]
     [row] = threads.numbered(connection, room_id, [source])

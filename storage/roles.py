@@ -26,6 +26,11 @@ def is_helper(connection: Connection, room_id: RoomId, user: str) -> bool:
     return bool(is_listed) and people.is_member(connection, room_id, user)
 
 
+def may_curate(connection: Connection, room_id: RoomId, user: str) -> bool:
+    """Whether the user may correct other people's messages and questions."""
+    return people.is_moderator(connection, room_id, user) or is_helper(connection, room_id, user)
+
+
 def set_helper(connection: Connection, room_id: RoomId, user: str, *, is_helper: bool) -> bool:
     """False if it was so already."""
     return set_listed(connection, helpers, is_helper, room_id=room_id, user_id=user)

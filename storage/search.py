@@ -9,7 +9,7 @@ from models.search.entry import Entry
 from storage.database import Connection, chunks, upsert, values_among
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.tables import memberships, messages, search_entries, search_stamps, threads
-from storage.threads import Thread, drop_search_entries, seen_by
+from storage.threads import Sight, Thread, drop_search_entries, seen_by
 from storage.visibility import Readership, Viewer, visible_to
 
 MIXED = Readership(None, "")
@@ -39,7 +39,12 @@ _ANY_STAMPED = select(_t.index_stamp).where(*_STAMPED).limit(1)
 _STAMP = update(threads).where(_t.room_id == bindparam("room"), _t.number == bindparam("thread"))
 
 
-def save(connection: Connection, room_id: RoomId, indexed: Mapping[ThreadNumber, Sequence[Entry]]) -> None:
+def save(
+    connection: Connection,
+    room_id: RoomId,
+    indexed: Mapping[ThreadNumber, Sequence[Entry]],
+    problems: Mapping[ThreadNumber, bytes | None] = {},
+) -> None:
     """Replace the entries of these threads. Lock the room first, so that stamps are committed in order."""
     if not indexed:
         return
@@ -50,8 +55,23 @@ def save(connection: Connection, room_id: RoomId, indexed: Mapping[ThreadNumber,
     last = {"stamp": first + len(indexed) - 1}
     counting = upsert(connection, search_stamps).values(room_id=room_id, **last)
     connection.execute(counting.on_conflict_do_update(index_elements=[search_stamps.c.room_id], set_=last))
-    if rows := [{"room_id": room_id, **entry._asdict()} for entries in indexed.values() for entry in entries]:
+    rows = [
+        {"room_id": room_id, "problem": None if entry.place else problems.get(number), **entry._asdict()}
+        for number, entries in indexed.items()
+        for entry in entries
+    ]
+    if rows:
         connection.execute(insert(search_entries), rows)
+
+
+def questions(
+    connection: Connection, sight: Sight, since: float, limit: int
+) -> list[tuple[ThreadNumber, bytes]]:
+    """The latest questions that the viewer sees whole, with the vectors of their problem and opening."""
+    query = select(_t.number, _e.problem, _e.vector).join_from(threads, search_entries)
+    query = query.where(sight.stored, _e.problem.is_not(None), _e.first_time >= since, seen_by(sight.viewer))
+    rows = connection.execute(query.order_by(_t.number.desc()).limit(limit))
+    return [(number, problem + opening) for number, problem, opening in rows if opening]
 
 
 def last_stamp(connection: Connection, room_id: RoomId) -> int:

@@ -229,6 +229,9 @@ threads = table(
     Column("index_stamp", Big),
     # As in all of its messages that are not erased. The history is null if they differ in either.
     *_readership(),
+    # More that people decided: a `storage.threads.Written`, and "pinned" or "hidden".
+    Column("given_text", Text),
+    Column("given_faq", Text),
     # With the times, a filter by date reads no row outside its dates.
     Index("threads_by_activity", "room_id", "last_position", "first_time", "last_time"),
     Index(
@@ -268,6 +271,8 @@ search_entries = table(
     required("counts", LargeBinary),
     required("vector", LargeBinary),
     required("digest", Text),
+    # In a thread's first entry, the vector of the sentences that state its problem.
+    Column("problem", LargeBinary),
     ForeignKeyConstraint(["room_id", "thread"], ["threads.room_id", "threads.number"], ondelete="CASCADE"),
 )
 
@@ -392,9 +397,11 @@ votes = table(
     required("reason", Text),
     Column("bad_case", Text),
     required("time", Double),
-    # The room's next position and its visibility when the reason was given. Null before schema 0013.
+    # The room's next position and its visibility when a reason or a fault was given. Null before schema 0013.
     Column("horizon", Big),
     *_readership(),
+    # What an edited `!rate` said before, oldest first: see storage.ratings.Version. It is not exported.
+    Column("versions", JSON(none_as_null=True)),
     Index("votes_by_time", "time", "post_id"),
     Index("votes_of_post", "post_id", "user_id"),
 )

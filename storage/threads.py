@@ -67,6 +67,25 @@ class Thread:
     index_stamp: int | None
     matrix_room_id: MatrixRoomKey | None
     history: str | None
+    given_text: str | None
+    given_faq: str | None
+
+
+class Written(NamedTuple):
+    """An answer that someone wrote. It is stored as one value, so that its author goes wherever it goes."""
+
+    user: str
+    name: str
+    text: str
+
+    @classmethod
+    def of(cls, stored: str | None) -> "Written":
+        """All of it is empty if nothing is stored."""
+        return cls(*f"{stored or ''}\n\n".split("\n")[:3])
+
+    @property
+    def stored(self) -> str:
+        return "\n".join(" ".join(each.split()) for each in self)
 
 
 _t, _m = threads.c, message_rows.c
@@ -128,7 +147,7 @@ def set_given(
 ) -> None:
     """Set one of the columns that hold what people decided."""
     connection.execute(_CHANGE.values({column: value, **_CHANGED}), {"room": room_id, "thread": number})
-    if column == "given_title":
+    if column in ("given_title", "given_text"):
         drop_search_entries(connection, room_id, [number])
 
 

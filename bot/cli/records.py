@@ -49,6 +49,7 @@ def thread_line(thread: Sequence[ThreadedMessage], summary: "Summary", room: str
         "answer": _id(summary.answer),
         "answers": [answer.message.id for answer in summary.answers],
         "answer_confidence": None if confidence is None else floor(confidence * 1000 + 1e-9) / 1000,
+        "checked": summary.checked,
         "outcome": _id(summary.outcome),
         "points": [point.message.id for point in summary.points],
         "people": summary.people,

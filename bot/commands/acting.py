@@ -10,7 +10,7 @@ from bot.ingest.actions import Action, CommandRemoved, CommandSent, Joined, Reac
 from bot.ingest.events import Reaction, Redaction
 from bot.replies.outbox import Audience, Reply, enqueue
 from bot.threads.corrections import Corrector, Rejected, Via
-from storage import commands, corrections, exclusions, messages, ratings, roles, rooms, scrub, titles
+from storage import commands, corrections, exclusions, given_words, messages, ratings, roles, rooms, scrub
 from storage.database import Connection
 from storage.ids import RoomId
 from storage.rooms import MatrixRoom, Mode
@@ -45,11 +45,17 @@ def act(connection: Connection, services: Services, place: MatrixRoom, action: A
 def _take_back(connection: Connection, place: MatrixRoom, event_id: str) -> None:
     """A redacted reaction, command or edit of a command may have rated or corrected a thread."""
     edited = commands.edited_by(connection, event_id)
-    erase = ratings.forget_reason if edited else ratings.take_back_event
-    if erase(connection, edited or event_id):
+    if edited and ratings.vote_of_event(connection, edited):
+        room_id = place.room_id
+        earlier = ratings.take_back_edit(
+            connection, edited, lambda id: room_id and exclusions.among(connection, room_id, [id])
+        )
+        commands.set_edit(connection, edited, earlier)
+        scrub.request(connection)
+    elif ratings.take_back_event(connection, event_id):
         scrub.request(connection)
     if place.room_id and (made := corrections.made_by_event(connection, place.room_id, edited or event_id)):
-        titles.take_back(connection, made)
+        given_words.take_back(connection, made)
 
 
 def _choose_answer(connection: Connection, services: Services, room_id: RoomId, reaction: Reaction) -> None:

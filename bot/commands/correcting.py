@@ -9,7 +9,7 @@ from bot.threads.corrections import Corrector, Via
 from models.message import Move
 from models.text import counted
 from storage import commands, corrections
-from storage.corrections import ANSWER, STATE, TITLE, CorrectionAction
+from storage.corrections import ANSWER, FAQ, STATE, TEXT, TITLE, CorrectionAction
 from storage.ids import ThreadNumber
 from storage.messages import StoredMessage
 
@@ -22,6 +22,10 @@ RESOLVE_USAGE = (
 REOPEN_USAGE = "Use {prefix}reopen or {prefix}reopen 42."
 DISCUSSION_USAGE = "Use {prefix}discussion or {prefix}discussion 42, for a thread that is no question."
 TITLE_USAGE = "Reply to a message or a summary with {prefix}title TEXT, or use {prefix}title 42 TEXT."
+ANSWER_USAGE = (
+    "Reply to a message or a summary with {prefix}answer TEXT, or use {prefix}answer 42 TEXT."
+    " If a message says it already, reply to that with {prefix}resolve."
+)
 UNDO_USAGE = "Send {prefix}undo by itself. It takes back your latest correction in this room."
 NOTHING_TO_UNDO = "You have made no correction here that still stands."
 MOVED = "Moved {messages} from thread {thread} to thread {target}."
@@ -34,6 +38,7 @@ ANSWERED = "Thread {thread} is resolved, with that message as its answer."
 REOPENED = "Thread {thread} counts as unanswered until someone resolves it."
 DISCUSSION = "Thread {thread} counts as a discussion, and waits for no answer."
 RENAMED = "Thread {thread} has the new title."
+WRITTEN = "Thread {thread} is resolved, with your words as its answer."
 UNDONE = {
     CorrectionAction.MOVE: "Undone: what you moved to thread {target} is back in thread {thread}.",
     CorrectionAction.SPLIT: "Undone: what you split off is back in thread {thread}.",
@@ -44,21 +49,28 @@ UNDONE = {
     CorrectionAction.REOPEN: "Undone: thread {thread} is as it was before you reopened it.",
     CorrectionAction.ANSWER: "Undone: thread {thread} is as it was before you chose its answer.",
     CorrectionAction.DISCUSSION: "Undone: thread {thread} is as it was before you called it a discussion.",
+    CorrectionAction.WRITE: "Undone: thread {thread} is as it was before you wrote its answer.",
+    CorrectionAction.CHECK: "Undone: thread {thread} is as it was before you checked its answer.",
+    CorrectionAction.PIN: "Undone: thread {thread} is no longer pinned to the FAQ.",
+    CorrectionAction.HIDE: "Undone: thread {thread} is no longer hidden from the FAQ.",
+    CorrectionAction.UNPIN: "Undone: thread {thread} has its earlier place in the FAQ again.",
 }
 OVERRIDDEN = " The {decisions} that people gave it did not go along, because the other thread has its own."
 TO_UNDO = " {prefix}undo takes this back."
 
-_DECISIONS = {TITLE: "title", STATE: "state", ANSWER: "answer"}
+_DECISIONS = {
+    TITLE: "title",
+    STATE: "state",
+    ANSWER: "answer",
+    TEXT: "written answer",
+    FAQ: "place in the FAQ",
+}
 _FILLERS = ("thread", "threads", "to", "into", "and", "with")
 
 
 def _resolve(request: Request, corrector: Corrector) -> str:
     view, replied = request.view(_thread_meant(request, RESOLVE_USAGE)), request.replied_message()
-    question = view.summary.question
-    asked = next(
-        (s for s in view.messages if question and s.message.id == question.message.id), view.messages[0]
-    )
-    if replied and replied in view.messages and _may_answer(replied, asked):
+    if replied and replied in view.messages and _may_answer(replied, view.asked):
         return ANSWERED.format(thread=corrector.answer(view.number, replied.message.id).thread)
     return RESOLVED.format(thread=corrector.resolve(view.number).thread)
 
@@ -78,18 +90,23 @@ def _discussion(request: Request, corrector: Corrector) -> str:
 
 
 def _title(request: Request, corrector: Corrector) -> str:
-    """In a reply, a leading number belongs to the title. Elsewhere it names the thread."""
-    title, message = request.arguments, request.event.message
-    first, _, rest = title.partition(" ")
+    return RENAMED.format(thread=corrector.rename(*_thread_and_words(request, TITLE_USAGE)).thread)
+
+
+def _answer(request: Request, corrector: Corrector) -> str:
+    return WRITTEN.format(thread=corrector.write(*_thread_and_words(request, ANSWER_USAGE)).thread)
+
+
+def _thread_and_words(request: Request, usage: str) -> tuple[ThreadNumber, str]:
+    """In a reply, a leading number belongs to the words. Elsewhere it names the thread."""
+    words, message = request.arguments, request.event.message
+    first, _, rest = words.partition(" ")
     number = None if message.reply_to or message.root else number_in(first)
-    if number is not None:
-        title = rest
-    if not title.strip():
-        raise request.refusal(TITLE_USAGE)
-    done = corrector.rename(thread_in_question(request) if number is None else ThreadNumber(number), title)
+    if not (words := words if number is None else rest).strip():
+        raise request.refusal(usage)
     if request.edit:
         commands.set_edit(request.connection, message.id, request.edit)
-    return RENAMED.format(thread=done.thread)
+    return thread_in_question(request) if number is None else ThreadNumber(number), words
 
 
 def _move(request: Request, corrector: Corrector) -> str:
@@ -160,8 +177,8 @@ def _command(
     in_rooms_only: bool = False,
 ) -> Command:
     def run(request: Request) -> Reply:
-        # Only a title keeps words of its command, which must go if that is redacted.
-        source = request.event.message.id if correct is _title else None
+        # Only these keep words of their command, which must go if that is redacted.
+        source = request.event.message.id if correct in (_title, _answer) else None
         corrector = Corrector(
             request.connection, request.services, request.room.id, request.user, Via.CHAT, event_id=source
         )
@@ -177,6 +194,13 @@ def _command(
 
 COMMANDS = (
     _command("resolve", "[N]", "your question is solved; as a reply, that was the answer", _resolve),
+    _command(
+        "answer",
+        "[N] TEXT",
+        "write the answer to your question; helpers: to any",
+        _answer,
+        in_rooms_only=True,
+    ),
     _command("reopen", "[N]", "your question is not solved", _reopen),
     _command("discussion", "[N]", "your thread is no question", _discussion),
     _command("title", "TEXT", "helpers: rename a thread", _title, in_rooms_only=True),

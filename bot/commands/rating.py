@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from storage import commands, messages, people, posts, ratings, rooms, scrub
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.posts import Post
-from storage.ratings import LOW, Scale, Vote
+from storage.ratings import LOW, Scale, Version, Vote
 from storage.rooms import MatrixRoom, Mode
 
 
@@ -28,7 +29,7 @@ class Judgement(NamedTuple):
     reason: str = ""
 
 
-_LONGEST_REASON = 500
+_LONGEST_REASON, _KEPT_VERSIONS = 500, 20
 _FOLLOW_UP_SECONDS = 10 * 60
 _FIRST_WORD = re.compile(
     r"([1-5](?=\u20e3|/5|[,:;.]?(?: |$))|👍|👎|(?:yes|no)(?=[,:;.!]|$))(?:\u20e3|/5)?[,:;.!]? ?", re.I
@@ -118,16 +119,27 @@ def _rate(request: Request) -> Reply:
     edited = ratings.vote_of_event(connection, message.id, user) if request.edit else None
     summary = posts.get(connection, edited.post_id) if edited else None
     summary = summary or _summary_in_question(request, latest, prefer_rated=explains)
+    versions: list[Sequence[object]] = []
     if edited:
+        past = commands.get(connection, message.id)
+        versions = [
+            *(edited.versions or ()),
+            Version(past and past.edit, edited.scale, edited.value, edited.bad_case),
+        ]
         ratings.take_back_event(connection, message.id)
-    elif latest and explains and latest.post_id == summary.id and latest.scale != judgement.scale:
+    elif (
+        latest
+        and explains
+        and latest.post_id == summary.id
+        and Scale.GROUPING == latest.scale != judgement.scale
+    ):
         # The number was not about the grouping after all.
         ratings.take_back_event(connection, latest.event_id)
     if people.opted_out(connection, [user]):
         judgement = judgement._replace(reason="")
     # An edit keeps its place, so that mending an old rating does not overrule a newer one.
     moment = edited.time if edited else _after_latest(connection, room_id, user, message.time)
-    _vote(connection, message.id, summary, user, judgement, moment)
+    _vote(connection, message.id, summary, user, judgement, moment, versions[-_KEPT_VERSIONS:])
     if request.edit:
         commands.set_edit(connection, message.id, request.edit)
     return _thanks(request, judgement, summary.thread)
@@ -183,10 +195,18 @@ def _undo(request: Request) -> Reply:
 
 
 def _vote(
-    connection: Connection, event_id: str, summary: Post, user: str, judgement: Judgement, moment: float
+    connection: Connection,
+    event_id: str,
+    summary: Post,
+    user: str,
+    judgement: Judgement,
+    moment: float,
+    versions: Sequence[Sequence[object]] = (),
 ) -> None:
     scale, value, named, reason = judgement
-    ratings.vote(connection, event_id, summary.id, user, scale, value, moment, reason, named and named.value)
+    ratings.vote(
+        connection, event_id, summary.id, user, scale, value, moment, reason, named and named.value, versions
+    )
 
 
 def _after_latest(connection: Connection, room_id: RoomId, user: str, moment: float) -> float:

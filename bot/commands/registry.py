@@ -22,10 +22,7 @@ _MAIN = ("thread", "threads", "catchup", "search", "unanswered")
 _ALL = ("all", "more")
 
 INTRODUCTION = "I sort this room's chat into threads, and summarise them when you ask."
-RATINGS = (
-    "React to a summary with 👍 or 👎 to say whether it helped."
-    " React to a thread's list of messages with 1️⃣\u2003to 5️⃣\u2003to say how well they are grouped."
-)
+RATINGS = "React to a summary with 👍 or 👎 to say whether it helped."
 IN_DIRECT_CHAT = "You can also ask me in a direct chat. Add a room's name to choose one."
 
 

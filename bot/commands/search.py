@@ -27,18 +27,20 @@ _PAGE, _MAX_FOUND = 4, 40
 _ANSWERED_BONUS = 0.08
 """Of threads that match about as well, one with an answer is of more use than one that only asks."""
 _QUESTION_LENGTH, _ANSWER_LENGTH = 110, 170
-_FILTER = re.compile(r"""(?<!\S)(from|by|since|after|until|before):(?:["“]([^"”]+)["”]|([^\s:]\S*))""", re.I)
+_FILTER = re.compile(
+    r"""(?<!\S)(from|by|since|after|until|before|is(?=:checked)):(?:["“]([^"”]+)["”]|([^\s:]\S*))""", re.I
+)
 _DATE = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?")
 _AGE = re.compile(r"(\d{1,4})([hdwy])", re.I)
 _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "y": 365}
 
 SEARCH_USAGE = (
     "Say what to look for, as in {prefix}search connection refused, or send {prefix}search as a reply to a"
-    " question. You can add from:NAME, since:2026-03 or until:2025."
+    " question. You can add from:NAME, since:2026-03, until:2025 or is:checked."
 )
 BAD_DATE = "I cannot read that date. Write it as in since:2026-03-31, since:2026-03, until:2025 or since:30d."
 NOTHING_FOUND = "No thread matches that. Try other words."
-NOTHING_PASSES = "No thread matches that. Try other words, or leave out the person or the dates."
+NOTHING_PASSES = "No thread matches that. Try other words, or leave out the filters."
 ALSO_COMMANDS = " I also know commands, and {prefix}help lists them."
 BEST_MATCHES = "The threads that match best:"
 ONLY_WEAK_MATCHES = "Nothing matches closely. These are weak matches:"
@@ -107,7 +109,7 @@ def _filter(request: Request, room_id: RoomId, words: str, filters: dict[str, st
         [_period(filters[word], zone)[end] for end, word in enumerate(pair) if word in filters]
         for pair in (("since", "after"), ("before", "until"))
     )
-    return Filter(None, person, max(since, default=None), min(until, default=None), words)
+    return Filter(None, person, max(since, default=None), min(until, default=None), words, "is" in filters)
 
 
 def _period(typed: str, zone: tzinfo) -> tuple[float, float]:
@@ -148,9 +150,7 @@ def _show(request: Request, page: ReplyBuilder, found: _Found) -> Markup | None:
             and _is_title(part.quote.text, view.summary.title)
         )
     ]
-    if finding.is_main and (earlier := page.earlier_answer(view, _ANSWER_LENGTH)):
-        quotes.append(text("↳ ", earlier))
-    elif not finding.shows_its_message and not finding.part(Role.ANSWER):
+    if not finding.shows_its_message and not finding.part(Role.ANSWER):
         quotes.append(text("↳ ", page.message(finding.message, _QUESTION_LENGTH)))
     return lines(text(_heading(page, finding), " · weak match" if found.is_marked else ""), *quotes)
 

@@ -74,7 +74,9 @@ def _thread(request: Request) -> Reply:
         return page.summary(replace(view, summary=summary), generated, merged, url)
 
     made = body(view.summary, Generated())
-    rewrite = Rewrite(view, body) if len(view.messages) > 1 else None
+    # What people have said of the answer outranks a language model too.
+    is_open = len(view.messages) > 1 and not (view.summary.outside or view.summary.disputed)
+    rewrite = Rewrite(view, body) if is_open else None
     return Reply(made, page.shown, view.number, is_summary=True, rewrite=rewrite, reactions=THUMBS)
 
 

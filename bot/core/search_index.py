@@ -64,10 +64,10 @@ class SearchIndex:
         self._vectors: TTLCache[str, bytes] = TTLCache(_KEPT_VECTORS, _IDLE_SECONDS)
         self._vectors_lock = threading.Lock()
 
-    def entries_of(self, thread: Sequence[ThreadedMessage], title: str | None) -> list[Entry]:
+    def entries_of(self, thread: Sequence[ThreadedMessage], title: str | None, answer: str) -> list[Entry]:
         """For a part of a thread, whose vectors are stored nowhere. The key is a digest of their text."""
         with self._vectors_lock:
-            entries = entries_of(thread, title, self.encoder, self._vectors)
+            entries = entries_of(thread, title, self.encoder, self._vectors, answer)
             self._vectors.update((each.digest, each.vector) for each in entries)
         return list(entries)
 

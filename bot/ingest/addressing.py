@@ -78,6 +78,9 @@ class CommandParser:
 def _is_prose(call: Invocation) -> bool:
     """Without the prefix, "undo a git commit?" and "login fails with an error" only begin like commands."""
     words = call.arguments.split()
+    # "answer me" would be stored as a thread's answer.
+    if call.name == "answer":
+        return True
     if call.name in _TAKE_PROSE or len(words) < 2 or words[0].lstrip("#")[:1].isdecimal():
         return False
     names_something = (

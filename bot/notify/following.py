@@ -112,7 +112,7 @@ def _advanced(follow: Follow, view: ThreadView, now: float) -> Follow:
 
 def _news(page: ReplyBuilder, prefix: str, view: ThreadView) -> Markup:
     stage = stage_of(view)
-    is_certain = stage is Stage.RESOLVED and bool(view.given.state or view.given.answer)
+    is_certain = stage is Stage.RESOLVED and (view.summary.is_state_given or view.summary.checked)
     heading = text(bold(f"Thread {view.number} {'is resolved' if is_certain else _NEWS[stage]}"), ": ")
     told = [part for part in parts_of(view.summary) if part.role is Role.ANSWER][:1]
     quotes = [page.quote(view, part.quote, part.label, 200) for part in told]

@@ -22,7 +22,7 @@ from bot.replies.markup import (
 from bot.threads.parts import parts_of, state_label
 from bot.threads.views import ThreadView, permalink
 from models.llm import Generated
-from models.message import ThreadedMessage
+from models.message import Message, ThreadedMessage
 from models.summary import Quote, Summary
 from models.summary.quotes import within
 from models.text import counted, one_line
@@ -30,6 +30,7 @@ from storage.ids import Position, ThreadNumber
 from storage.messages import StoredMessage
 from storage.rooms import Room
 
+BY_MODEL = "A program’s summary"
 HELPFUL = "Helpful? 👍 👎"
 ON_THE_WEB = "Read this thread on the web"
 THUMBS = ("👍", "👎")
@@ -40,7 +41,7 @@ _LONGEST_ADDRESS = 300
 """A longer link would be cut."""
 _SHARES = (1, 0.9, 0.8, 0.7, 0.55, 0.4, 0.2, 0)
 """Of its length, how much the longest quote may keep in each attempt to fit a summary."""
-_SHORTEST_QUOTE, _EARLIER_ANSWER, _BESIDE_TITLE = 50, 300, 50
+_SHORTEST_QUOTE, _BESIDE_TITLE = 50, 50
 _BUDGET = 32_000
 """Bytes for all the lines of a list, which leaves room in an event for the rest."""
 _WORDS = re.compile(r"\w+")
@@ -79,7 +80,7 @@ class ReplyBuilder:
         """If it is too long, it loses its links, and then the least needed passages of its longest quotes."""
         notes = lines(note, link(ON_THE_WEB, url) if url else None) if note or url else None
         longest = max((len(part.quote.text) for part in parts_of(view.summary)), default=0)
-        before, longest = dict(self.shown.quoted), max(longest, len(generated.text), _EARLIER_ANSWER)
+        before, longest = dict(self.shown.quoted), max(longest, len(generated.text))
         for has_links, share in [(True, 1.0), *((False, share) for share in _SHARES)]:
             self.shown = replace(self.shown, quoted=dict(before))
             made = self._summary(
@@ -99,18 +100,17 @@ class ReplyBuilder:
         heading = text(bold(generated.title), " (generated)") if generated.title else bold(title)
         quoted = [self.quote(view, part.quote, part.label, length) for part in parts]
         if address := summary.tracked:
-            quoted.append(
-                text("Tracked in ", excerpt(address.text, 200), self._link(self._use(view, address)))
-            )
+            quoted.append(text("Tracked in ", excerpt(address.text, 200), self._use(view, address)))
         so_far = " ".join(line.plain for line in quoted)
         in_answers = [message for each in summary.answers for message in (each.message, *each.continued_in)]
         links = [
-            text(excerpt(each.text, _LONGEST_LINK), self._link(self._use(view, each)))
+            text(excerpt(each.text, _LONGEST_LINK), self._use(view, each))
             for each in summary.links[:2]
             if len(each.text) <= _LONGEST_ADDRESS
             if has_links and each.text not in so_far and (each.message in in_answers or not summary.answers)
         ]
         everything, count = code(f"{self._config.bot.prefix}thread {view.number} all"), len(view.messages)
+        guess = "" if summary.checked else f"{BY_MODEL} · "
         return paragraphs(
             lines(
                 self.heading(view, with_size=count == 1),
@@ -118,10 +118,12 @@ class ReplyBuilder:
             ),
             italic(f"Generated: {one_line(generated.text, length)}") if generated.text else None,
             *quoted,
-            self.earlier_answer(view, length),
             text("Links: ", join(" · ", links)) if links else None,
             lines(
-                note, text(f"All {count:,} messages: ", everything, f" · {HELPFUL}") if count > 1 else HELPFUL
+                note,
+                text(guess, f"All {count:,} messages: ", everything, f" · {HELPFUL}")
+                if count > 1
+                else HELPFUL,
             ),
         )
 
@@ -159,28 +161,19 @@ class ReplyBuilder:
         return one_line(title, _LONGEST_TITLE)
 
     def quote(self, view: ThreadView, quote: Quote, label: str, length: int = 140) -> Markup:
-        stored = self._use(view, quote)
         words = excerpt(within(quote, length).text, length + 10)
-        return text(f"{label} ", self.speaker(stored), ": “", words, "”", self._link(stored))
-
-    def earlier_answer(self, view: ThreadView, length: int) -> Markup | None:
-        if not view.earlier_answer:
-            return None
-        stored, quote = view.earlier_answer
-        return self.quote(
-            replace(view, messages=[stored]), quote, f"Answered in thread {stored.thread} by", length
-        )
+        return text(f"{label} ", self.speaker(quote.message), ": “", words, "”", self._use(view, quote))
 
     def message(self, stored: StoredMessage, limit: int) -> Markup:
         """A message as one line."""
         self.shown.quote([stored])
-        who, words = bold(self.speaker(stored)), excerpt(stored.message.text, limit)
+        who, words = bold(self.speaker(stored.message)), excerpt(stored.message.text, limit)
         return text(f"{self.when(stored.message.time)} ", who, ": ", words, self._link(stored))
 
-    def speaker(self, stored: StoredMessage) -> Markup:
+    def speaker(self, message: Message) -> Markup:
         """Anyone can claim to relay for anyone, so such a name is marked."""
-        name = person(one_line(stored.message.speaker, _LONGEST_NAME))
-        return text(name, " (relayed)") if stored.message.relay else name
+        name = person(one_line(message.speaker, _LONGEST_NAME))
+        return text(name, " (relayed)") if message.relay else name
 
     def when(self, seconds: float) -> str:
         """The time if it was today, and otherwise the day."""
@@ -203,13 +196,13 @@ class ReplyBuilder:
             made.append(line)
         return made
 
-    def _use(self, view: ThreadView, quote: Quote) -> StoredMessage:
-        """The first message of a quote. All of its messages now count as quoted."""
+    def _use(self, view: ThreadView, quote: Quote) -> Markup:
+        """The link to a quote, which a written answer lacks. All of its messages now count as quoted."""
         ids = {each.id for each in (quote.message, *quote.continued_in)}
-        sources = [stored for stored in view.messages if stored.message.id in ids]
+        sources = [each for each in (*view.messages, view.earlier_answer) if each and each.message.id in ids]
         self.shown.add(view)
-        self.shown.quote(sources)
-        return sources[0]
+        self.shown.quote(sources or [view.asked])
+        return self._link(sources[0]) if sources else text()
 
     def _link(self, stored: StoredMessage) -> Markup:
         url = stored.matrix_id and permalink(stored, self._config.matrix.server_name)

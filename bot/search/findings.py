@@ -61,7 +61,7 @@ def finding_of(view: ThreadView, match: Match, terms: Collection[int]) -> Findin
 def _main_parts(view: ThreadView) -> list[SummaryPart]:
     """The question and the best answer, or the first point of a discussion."""
     parts = parts_of(view.summary)
-    return parts[:1] + [part for part in parts[1:2] if part.role is Role.ANSWER]
+    return parts[:1] + [part for part in parts[1:] if part.role is Role.ANSWER][:1]
 
 
 def _around(thread: Sequence[ThreadedMessage], best: ThreadedMessage, wanted: set[int]) -> list[SummaryPart]:

@@ -9,18 +9,20 @@ import numpy as np
 
 from bot.core.search_index import StoredSegment
 from bot.core.services import Services
-from bot.threads.views import sight_of
+from bot.threads.views import sight_of, views_of
 from models.message import ThreadedMessage
+from models.search.encoder import SearchEncoder
 from models.search.entry import Entry
 from models.search.indexing import entries_of
 from models.search.ranking import Match, Query, Scope, rank
 from models.search.segment import Mask, Segment
 from storage import browsing, messages, threads
 from storage.browsing import Filter
+from storage.corrections import ANSWER, TEXT
 from storage.database import Connection, chunks
 from storage.ids import RoomId, ThreadNumber
 from storage.search import MIXED, StoredThread
-from storage.threads import Sight
+from storage.threads import Sight, Thread, Written
 from storage.visibility import Viewer
 
 MAX_FOUND = 1000
@@ -37,7 +39,9 @@ def own_segment(connection: Connection, services: Services, sight: Sight) -> Sto
     for some in chunks(list(sight.own)):
         for number, held in messages.of_threads(connection, sight.room_id, some, sight.viewer).items():
             row = sight.own[number]
-            entries = index.entries_of([each.threaded for each in held], row.given_title)
+            entries = index.entries_of(
+                [each.threaded for each in held], row.given_title, Written.of(row.given_text).text
+            )
             found.append(
                 StoredThread(number, row.state, row.first_position, row.last_position, MIXED, entries)
             )
@@ -79,6 +83,9 @@ class Search:
         spare = _MANY_SPARE if wanted.person and (among is None or is_dated) else _FEW_SPARE * is_dated
         sight = sight_of(self.connection, self.services.analyser, room_id, self.viewer)
         own = own_segment(self.connection, self.services, sight)
+        if wanted.checked:
+            checked = set[int](browsing.with_given(self.connection, sight, ANSWER, TEXT))
+            among = checked if among is None else among & checked
         with self.services.search_index.open(self.connection, sight) as index:
             scopes = [
                 scope(segment, visible, segment.states == wanted.state.encode() if wanted.state else visible)
@@ -92,6 +99,9 @@ class Search:
             passing = browsing.passing(
                 self.connection, room_id, self.viewer, wanted, [each.thread for each in some]
             )
+            if wanted.checked:
+                views = views_of(self.connection, self.services.analyser, room_id, passing, self.viewer)
+                passing = {number for number, view in views.items() if view.summary.checked}
             passed += [match for match in some if match.thread in passing]
             if len(passed) >= limit:
                 break
@@ -102,16 +112,21 @@ class Search:
 
         All are searched by their words. The few that match best, or else the latest, also get a vector.
         """
-        held, titles = dict[int, list[ThreadedMessage]](), dict[int, str | None]()
+        held, rows = dict[int, list[ThreadedMessage]](), dict[int, Thread]()
         in_state, budget = [], _MAX_READ_MESSAGES
         for some in chunks(numbers[:_MAX_READ_THREADS], 50):
             visible = messages.of_threads(self.connection, room_id, some, self.viewer) if budget > 0 else {}
             for row in threads.numbered(self.connection, room_id, visible):
                 if thread := [each.threaded for each in visible[row.number]]:
                     held[row.number], budget = thread, budget - len(thread)
-                    titles[row.number] = row.given_title
+                    rows[row.number] = row
                     in_state += [row.number] if self.wanted.state in (None, row.state) else []
-        entries: dict[int, list[Entry]] = {n: entries_of(held[n], titles[n], None) for n in held}
+
+        def indexed(number: int, encoder: SearchEncoder | None) -> list[Entry]:
+            row = rows[number]
+            return entries_of(held[number], row.given_title, encoder, answer=Written.of(row.given_text).text)
+
+        entries = {number: indexed(number, None) for number in held}
         segment = Segment([entry for own in entries.values() for entry in own])
         if self.query.vector is None:
             return segment, in_state
@@ -121,5 +136,5 @@ class Search:
         likeliest = list(dict.fromkeys([*(match.thread for match in best), *held]))
         for number, count in zip(likeliest, accumulate(len(entries[n]) for n in likeliest), strict=True):
             if count <= _MAX_ENCODED:
-                entries[number] = entries_of(held[number], titles[number], self.services.search_index.encoder)
+                entries[number] = indexed(number, self.services.search_index.encoder)
         return Segment([entry for own in entries.values() for entry in own]), in_state

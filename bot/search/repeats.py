@@ -1,6 +1,5 @@
 """Decides whether a new question repeats an earlier one so closely that its answer can be offered."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import dropwhile, takewhile
@@ -13,6 +12,7 @@ from bot.search.query import Search
 from bot.threads.views import ThreadView, corrected_summary, view_of
 from models.message import Origin
 from models.search.encoder import normalised, text_to_encode
+from models.search.sameness import SAME, link_differently, problem_vector, sameness
 from models.search.terms import query_words
 from models.summary import Quote, State, summarise
 from models.summary.markup import URL
@@ -24,14 +24,10 @@ from storage.messages import StoredMessage
 from storage.threads import Thread
 from storage.visibility import OPERATOR, withheld_threads
 
-LEAST_SIMILARITY = 0.8
-"""The cosine between the two questions, before a room's ratings raise it."""
-_LEAST_QUOTED = 0.7
 _LEAST_RELEVANCE = 0.15
-_STEP, _MAX_STEPS = 0.02, 9
+_STEP, _MAX_STEPS = 0.015, 9
 _LEAST_WORDS = 3
 _CANDIDATES = 5
-_LINK = re.compile(rf"{URL.pattern}|#\d{{3,}}")
 _LONGEST_QUESTION = 20
 """Messages. Someone who has written more than this is no longer asking one thing."""
 
@@ -44,8 +40,8 @@ class Suggestion(NamedTuple):
 
 
 def least_similarity(helpful: int, unhelpful: int) -> float:
-    """Each 👎 makes a room more careful, and two 👍 make up for one."""
-    return LEAST_SIMILARITY + _STEP * min(max(unhelpful - helpful / 2, 0), _MAX_STEPS)
+    """The `sameness` that a room asks for. Each 👎 makes it more careful, and two 👍 make up for one."""
+    return SAME + _STEP * min(max(unhelpful - helpful / 2, 0), _MAX_STEPS)
 
 
 def new_question(connection: Connection, services: Services, thread: Thread) -> ThreadView | None:
@@ -83,8 +79,10 @@ def _candidates(
 ) -> Iterator[Suggestion]:
     first, words = asked.messages[0], _question_of(asked)
     search = Search(connection, services, first.user, Filter(words=words))
-    if len(query_words(words)) < _LEAST_WORDS or search.query.vector is None:
+    encoder, new = services.search_index.encoder, asked.summary.question
+    if new is None or search.query.vector is None or (problem := problem_vector(new, encoder)) is None:
         return
+    vectors = normalised(np.stack([problem, search.query.vector]))
     # A question within someone else's thread may lean on that thread, so it is compared with no other.
     is_added = first.threaded.parent is not None
     matches = search.matches(room_id, 20 * _CANDIDATES)
@@ -102,24 +100,13 @@ def _candidates(
         if first.message.sender in view.summary.people:
             continue
         question, answer = view.summary.question, view.summary.answer
-        if _link_differently(asked.messages[0].message.text, question.message.text):
+        if link_differently(new, question) or (earlier := problem_vector(question, encoder)) is None:
             continue
-        texts = _question_of(view), _words_of(question), _words_of(answer)
-        vectors = np.stack([services.search_index.encoder.encode(each) for each in texts])
-        whole, quoted, relevance = (normalised(vectors) @ normalised(search.query.vector)).tolist()
-        # Long questions look alike by their setting, so the sentence that asks must fit as well.
-        if (
-            quoted >= _LEAST_QUOTED
-            and _says_something(answer.text, relevance)
-            and _is_direct(view, question, answer)
-        ):
-            yield Suggestion(view, question, answer, whole)
-
-
-def _link_differently(one: str, other: str) -> bool:
-    """Two requests to review a pull request read alike, and only their links tell them apart."""
-    links, others = set(_LINK.findall(one)), set(_LINK.findall(other))
-    return bool(links and others) and links.isdisjoint(others)
+        theirs = normalised(
+            np.stack([earlier, *map(encoder.encode, (_question_of(view), _words_of(answer)))])
+        )
+        if _says_something(answer.text, float(theirs[2] @ vectors[1])) and _is_direct(view, question, answer):
+            yield Suggestion(view, question, answer, float(sameness(vectors[None], theirs[None])[0, 0]))
 
 
 def _words_of(quote: Quote) -> str:
@@ -131,7 +118,7 @@ def _is_direct(view: ThreadView, question: Quote, answer: Quote) -> bool:
     said = [each.message for each in view.messages]
     senders = [each.sender for each in said[said.index(question.message) : said.index(answer.message)]]
     after_a_reply = dropwhile(lambda sender: sender == question.message.sender, senders)
-    return view.summary.answer_confidence == 1 or question.message.sender not in after_a_reply
+    return view.summary.checked or question.message.sender not in after_a_reply
 
 
 def _before(
@@ -140,7 +127,7 @@ def _before(
     """A thread as the asker could see it before they asked."""
     view = view_of(connection, services.analyser, room_id, number, asked.user)
     earlier = [each for each in view.messages if each.position < asked.position] if view else []
-    if not (view and earlier):
+    if not (view and earlier) or view.summary.disputed:
         return None
     if len(earlier) == len(view.messages):
         return view

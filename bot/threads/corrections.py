@@ -9,15 +9,28 @@ from bot.threads.refresh import refresh_states, resequence
 from bot.threads.views import ThreadView, outline_of, sees_whole, view_of
 from models.errors import UnbraidError
 from models.summary import State
+from models.text import has_ink
 from storage import corrections, messages, people, roles, rooms, threads
-from storage.corrections import ANSWER, STATE, TITLE, Change, Correction, CorrectionAction
+from storage.corrections import (
+    ANSWER,
+    FAQ,
+    HIDDEN,
+    PINNED,
+    SETTINGS,
+    STATE,
+    TEXT,
+    TITLE,
+    Change,
+    Correction,
+    CorrectionAction,
+)
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
 from storage.messages import StoredMessage
-from storage.threads import Thread
+from storage.threads import Thread, Written
 from storage.visibility import OPERATOR, Viewer, user_id_of
 
-LONGEST_TITLE = 120
+LONGEST_TITLE, LONGEST_ANSWER = 120, 600
 
 NO_SUCH_THREAD = "There is no thread {number} that you can see."
 NO_SUCH_MESSAGE = "There is no such message that you can see."
@@ -31,11 +44,11 @@ ALREADY_SO = "Thread {number} is {state} already."
 ALREADY_ANSWER = "That is the chosen answer of thread {number} already."
 FIRST_MESSAGE = "The first message of a thread cannot be its answer."
 IS_QUESTION = "That is the question of thread {number}, and cannot be its answer."
-BAD_TITLE = f"A title has 1 to {LONGEST_TITLE} characters."
-PARTLY_HIDDEN = (
-    "Part of thread {number} is hidden from you, and only someone who sees all of it can rename it."
-)
-OPTED_OUT = "You have opted out, so I keep no title of yours."
+BAD_TITLE = f"A title has 1 to {LONGEST_TITLE} characters, and some must be visible."
+BAD_ANSWER = f"An answer has 1 to {LONGEST_ANSWER} characters, and some must be visible."
+SAME_IN_FAQ = "That would change nothing about thread {number} in the FAQ."
+PARTLY_HIDDEN = "Part of thread {number} is hidden from you, and only someone who sees all of it can do that."
+OPTED_OUT = "You have opted out, so I keep no words of yours."
 MODERATORS_ONLY = "Only the room's moderators can do that."
 HELPERS_ONLY = "Only the room's helpers and moderators can do that."
 OWN_MESSAGES = "You can move your own messages; helpers and moderators can move any."
@@ -117,7 +130,7 @@ class Corrector:
         return self._dissolve(CorrectionAction.MERGE, view, new.number)
 
     def confirm(self, number: ThreadNumber) -> Correction:
-        self._require(False, MODERATORS_ONLY)
+        self._require(self.may_curate, HELPERS_ONLY)
         view = self._view(number)
         if self._seen is not None:
             _refuse(
@@ -127,21 +140,44 @@ class Corrector:
 
     def rename(self, number: ThreadNumber, title: str) -> Correction:
         self._require(self.may_curate, HELPERS_ONLY)
-        title = " ".join(title.split())
-        if not 0 < len(title) <= LONGEST_TITLE:
-            raise Rejected(BAD_TITLE)
-        if self._user is not OPERATOR and people.opted_out(self._connection, [self._user]):
-            raise Forbidden(OPTED_OUT)
-        view = self._view(number)
-        # They would see neither the new title nor the one that it replaces.
-        if len(view.messages) < self._row(view).size:
-            raise Forbidden(PARTLY_HIDDEN.format(number=view.number))
+        title, view = _checked_words(title, LONGEST_TITLE, BAD_TITLE), self._view(number)
+        self._refuse_words(view)
         return self._set(CorrectionAction.RENAME, number, view, {TITLE: title})
+
+    def write(self, number: ThreadNumber, text: str) -> Correction:
+        """Write the answer, which resolves the thread."""
+        text, view = _checked_words(text, LONGEST_ANSWER, BAD_ANSWER), self._view(number)
+        self._own_question(number)
+        self._refuse_words(view)
+        user, here = user_id_of(self._user), rooms.latest_matrix_room(self._connection, self._room_id)
+        member = people.present(self._connection, here.id, [user]).get(user) if here and user else None
+        written = Written(user or "the operator", member.name if member else "", text)
+        return self._set_answer(CorrectionAction.WRITE, number, view, text=written.stored)
+
+    def check(self, number: ThreadNumber) -> Correction:
+        """Vouch for the answer that the summary shows, or for its showing none."""
+        self._own_question(number)
+        view = self._view(number)
+        if view.summary.outside:
+            return self._set(
+                CorrectionAction.CHECK, number, view, {TEXT: view.given.text, ANSWER: view.given.answer}
+            )
+        if answer := view.summary.answer:
+            return self._set_answer(CorrectionAction.CHECK, number, view, message_id=answer.message.id)
+        return self._set(CorrectionAction.CHECK, number, view, {})
+
+    def pin(self, number: ThreadNumber) -> Correction:
+        return self._set_faq(CorrectionAction.PIN, number, PINNED)
+
+    def hide(self, number: ThreadNumber) -> Correction:
+        return self._set_faq(CorrectionAction.HIDE, number, HIDDEN)
+
+    def unpin(self, number: ThreadNumber) -> Correction:
+        return self._set_faq(CorrectionAction.UNPIN, number, None)
 
     def resolve(self, number: ThreadNumber) -> Correction:
         view = self._own_question(number)
-        row = self._row(view)
-        if view.summary.state is State.RESOLVED and (row.given_state or row.given_answer):
+        if view.summary.state is State.RESOLVED and (view.summary.is_state_given or view.summary.checked):
             raise Rejected(ALREADY_SO.format(number=view.number, state=State.RESOLVED.value))
         return self._set(CorrectionAction.RESOLVE, number, view, {STATE: State.RESOLVED.value})
 
@@ -149,21 +185,23 @@ class Corrector:
         view = self._own_question(number)
         if view.summary.state is State.UNANSWERED:
             raise Rejected(ALREADY_SO.format(number=view.number, state=State.UNANSWERED.value))
-        return self._set(CorrectionAction.REOPEN, number, view, {STATE: State.UNANSWERED.value, ANSWER: None})
+        return self._set(
+            CorrectionAction.REOPEN, number, view, {STATE: State.UNANSWERED.value, ANSWER: None, TEXT: None}
+        )
 
     def discussion(self, number: ThreadNumber) -> Correction:
         """Say that the thread is no question."""
         view, state = self._own_question(number), State.DISCUSSION.value
         if self._row(view).given_state == state:
             raise Rejected(ALREADY_SO.format(number=view.number, state=f"a {state}"))
-        return self._set(CorrectionAction.DISCUSSION, number, view, {STATE: state, ANSWER: None})
+        return self._set(CorrectionAction.DISCUSSION, number, view, {STATE: state, ANSWER: None, TEXT: None})
 
     def answer(self, number: ThreadNumber, message_id: str) -> Correction:
         """Choose the answer, which resolves the thread."""
         view = self._own_question(number, message_id)
-        if self._row(view).given_answer == self._find(view, message_id).message.id:
+        if view.summary.checked and self._row(view).given_answer == self._find(view, message_id).message.id:
             raise Rejected(ALREADY_ANSWER.format(number=view.number))
-        return self._set_answer(number, view, message_id)
+        return self._choose(number, view, message_id)
 
     def mark_answer(self, stored: StoredMessage) -> Correction:
         """Choose the answer by a reaction. A second one counts too, so that it holds when the first goes."""
@@ -172,16 +210,14 @@ class Corrector:
             has_spoken = messages.has_spoken(self._connection, self._room_id, stored.thread, str(self._user))
             self._require(has_spoken, OWN_QUESTIONS)
         view = self._own_question(stored.thread, stored.message.id)
-        if (question := view.summary.question) and question.message.id == stored.message.id:
-            raise Rejected(IS_QUESTION.format(number=view.number))
-        return self._set_answer(view.number, view, stored.message.id)
+        return self._choose(view.number, view, stored.message.id)
 
     def accept(self, number: ThreadNumber, message_id: str) -> Correction:
         """Resolve a thread with a suggested answer, which lies in another thread."""
         view = self._own_question(number)
         if self._row(view).given_answer == message_id:
             raise Rejected(ALREADY_ANSWER.format(number=view.number))
-        values: dict[str, str | None] = {STATE: State.RESOLVED.value, ANSWER: message_id}
+        values: dict[str, str | None] = {STATE: State.RESOLVED.value, ANSWER: message_id, TEXT: None}
         return self._set(CorrectionAction.RESOLVE, number, view, values)
 
     def undo(self, correction_id: int) -> Correction:
@@ -221,7 +257,10 @@ class Corrector:
             self._require(not confirmed, OUTRANKED)
         if len(chosen) == self._row(view).size:
             return self._dissolve(action, view, target)
-        takes_answer = self._row(view).given_answer in {each.message.id for each in chosen}
+        # An answer is none without a message before it.
+        ids = {each.message.id for each in chosen}
+        first = next((each.message.id for each in view.messages if each.message.id not in ids), None)
+        takes_answer = self._row(view).given_answer in {*ids, first} - {None}
         settings = {(view.number, ANSWER): None} if takes_answer else {}
         return self._apply(
             action, chosen, Change(view.number, target, [each.position for each in chosen], settings)
@@ -230,7 +269,7 @@ class Corrector:
     def _dissolve(self, action: CorrectionAction, view: ThreadView, target: ThreadNumber) -> Correction:
         """Move a whole thread. Its title, state and answer go along, unless the target has its own."""
         old, new = threads.numbered(self._connection, self._room_id, [view.number, target])
-        given = [name for name in (TITLE, STATE, ANSWER) if getattr(old, name)]
+        given = [name for name in SETTINGS if getattr(old, name)]
         positions = [
             each.position
             for each in messages.of_thread(self._connection, self._room_id, old.number, OPERATOR)
@@ -241,8 +280,14 @@ class Corrector:
         )
         # A member decides nothing of another thread.
         if self.may_curate:
-            has_state = new.given_state or new.given_answer
-            free = {TITLE: not new.given_title, STATE: not has_state, ANSWER: not has_state}
+            has_answer = new.given_answer or new.given_text
+            takes_answer = not has_answer and new.given_state in (None, State.RESOLVED)
+            free = {
+                TITLE: not new.given_title,
+                STATE: not (has_answer or new.given_state),
+                FAQ: not new.given_faq,
+            }
+            free |= {ANSWER: takes_answer, TEXT: takes_answer}
             # A value that both have is recorded too, so that undoing the target's does not take it away.
             carried = [name for name in given if free[name] or getattr(old, name) == getattr(new, name)]
             self.overridden = [name for name in given if name not in carried]
@@ -251,10 +296,38 @@ class Corrector:
             action, view.messages, Change(old.number, target, positions, settings, dissolves=True)
         )
 
-    def _set_answer(self, number: ThreadNumber, view: ThreadView, message_id: str) -> Correction:
-        if self._find(view, message_id) is view.messages[0]:
+    def _choose(self, number: ThreadNumber, view: ThreadView, message_id: str) -> Correction:
+        if (chosen := self._find(view, message_id)) is view.messages[0]:
             raise Rejected(FIRST_MESSAGE)
-        return self._set(CorrectionAction.ANSWER, number, view, {STATE: None, ANSWER: message_id})
+        if chosen is view.asked:
+            raise Rejected(IS_QUESTION.format(number=view.number))
+        return self._set_answer(CorrectionAction.ANSWER, number, view, message_id=message_id)
+
+    def _set_answer(
+        self,
+        action: CorrectionAction,
+        number: ThreadNumber,
+        view: ThreadView,
+        *,
+        message_id: str | None = None,
+        text: str | None = None,
+    ) -> Correction:
+        """An earlier decision that the thread is resolved stays, so that it holds if the answer is erased."""
+        state: dict[str, str | None] = {} if self._row(view).given_state == State.RESOLVED else {STATE: None}
+        return self._set(action, number, view, state | {ANSWER: message_id, TEXT: text})
+
+    def _set_faq(self, action: CorrectionAction, number: ThreadNumber, value: str | None) -> Correction:
+        self._require(False, MODERATORS_ONLY)
+        if (view := self._view(number)).given.faq == value:
+            raise Rejected(SAME_IN_FAQ.format(number=view.number))
+        return self._set(action, number, view, {FAQ: value})
+
+    def _refuse_words(self, view: ThreadView) -> None:
+        if self._user is not OPERATOR and people.opted_out(self._connection, [self._user]):
+            raise Forbidden(OPTED_OUT)
+        # They would see neither their new words nor those that these replace.
+        if len(view.messages) < self._row(view).size:
+            raise Forbidden(PARTLY_HIDDEN.format(number=view.number))
 
     def _set(
         self, action: CorrectionAction, number: ThreadNumber, view: ThreadView, values: dict[str, str | None]
@@ -317,10 +390,8 @@ class Corrector:
         row = threads.get(self._connection, self._room_id, number)
         is_long = row and row.size > threads.LONG_THREAD and sees_whole(self._connection, row, self._user)
         view = (outline_of(self._connection, row, ids) if row and is_long else None) or self._view(number)
-        question = view.summary.question
-        asked = self._find(view, question.message.id) if question else view.messages[0]
         # Someone who sees only the end of a thread would pass for its asker.
-        is_asker = asked.user == self._user and (is_long or len(view.messages) == self._row(view).size)
+        is_asker = view.asked.user == self._user and (is_long or len(view.messages) == self._row(view).size)
         self._require(is_asker or self.may_curate, OWN_QUESTIONS)
         return view
 
@@ -349,6 +420,13 @@ class Corrector:
         row = threads.get(self._connection, self._room_id, view.number)
         assert row
         return row
+
+
+def _checked_words(words: str, longest: int, refusal: str) -> str:
+    words = " ".join(words.split())
+    if len(words) > longest or not has_ink(words):
+        raise Rejected(refusal)
+    return words
 
 
 def _refuse(other: Correction | None) -> None:

@@ -15,12 +15,13 @@ from models.negotiation.negotiator import Negotiator
 from models.search.encoder import SearchEncoder
 from models.search.entry import Entry
 from models.search.indexing import entries_of
+from models.search.sameness import problem_vector
 from storage import analyses, messages, rooms, search
 from storage.analyses import Refreshed, StoredAnalysis
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.messages import StoredMessage
-from storage.threads import Thread
+from storage.threads import Thread, Written
 from storage.visibility import OPERATOR
 
 _RESEQUENCED = 2 * CONTEXT
@@ -122,13 +123,17 @@ def _analyse(
         thread = [each.threaded for each in held[row.number]]
         try:
             analysis = analyser.analyse(thread, stored.get(row.number))
-            data, standing = analysis.to_json(), corrected_summary(Given.of(row), thread, analysis).standing
+            summary = corrected_summary(Given.of(row), thread, analysis)
+            data, standing = analysis.to_json(), summary.standing
+            problem = problem_vector(summary.question, encoder) if encoder else None
         except Exception as error:
             log_fault(f"Cannot summarise thread {row.number} of room {room_id}, which keeps its state", error)
-            data, standing = None, None
+            data, standing, problem = None, None, None
         indexed = index_thread(row, held[row.number], encoder, vectors) if encoder else None
         read = StoredAnalysis(analyser.version, analyser.digest(thread), data)
-        results.append(Refreshed(row, read, standing, indexed))
+        results.append(
+            Refreshed(row, read, standing, indexed, None if problem is None else problem.tobytes())
+        )
     return results
 
 
@@ -136,7 +141,13 @@ def index_thread(
     row: Thread, held: Sequence[StoredMessage], encoder: SearchEncoder, vectors: Mapping[str, bytes]
 ) -> Sequence[Entry]:
     try:
-        return entries_of([each.threaded for each in held], row.given_title, encoder, vectors)
+        return entries_of(
+            [each.threaded for each in held],
+            row.given_title,
+            encoder,
+            vectors,
+            Written.of(row.given_text).text,
+        )
     except UnbraidError:
         raise
     except Exception as error:

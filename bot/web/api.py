@@ -31,9 +31,7 @@ def _threads(context: RequestContext) -> Json:
     wanted, query = context.filter(), context.query
     if wanted.words:
         return _page("threads", search_page(context, wanted, query.limit), records.finding)
-    return _listed(
-        context, browsing.filtered(context.connection, context.sight(), wanted, query.limit, query.cursor)
-    )
+    return _page("threads", context.listed(wanted, query.limit), records.thread)
 
 
 def _thread(context: RequestContext) -> Json:
@@ -117,10 +115,11 @@ ROUTES = (
     json_route("GET", f"{THREAD}/messages", _messages_of_thread),
     json_route("GET", f"{ROOM}/messages", _messages_of_room),
     json_route("GET", f"{ROOM}/unanswered", _unanswered),
-    json_route("GET", f"{ROOM}/review", _review),
+    json_route("GET", f"{ROOM}/review", _review, for_helpers=True),
     json_route("GET", f"{ROOM}/corrections", _corrections),
-    json_route("POST", editing.CORRECT, _correct),
-    json_route("POST", editing.UNDO, _undo),
+    json_route("POST", editing.WRITE, _correct, for_members=True),
+    json_route("POST", editing.CORRECT, _correct, for_helpers=True),
+    json_route("POST", editing.UNDO, _undo, for_members=True),
     json_route("GET", f"{ROOM}/ratings", _ratings),
     json_route("GET", f"{ROOM}/satisfaction", _satisfaction),
     Route("GET", f"{API}{ROOM}/ratings.csv", ratings_csv, CredentialKind.TOKEN),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import urlencode, urljoin, urlsplit
 
@@ -15,8 +16,8 @@ from bot.threads.corrections import NO_SUCH_THREAD
 from bot.threads.statistics import DAYS, StatisticsPeriod
 from bot.threads.views import ThreadView, ViewCache, sight_of
 from bot.web.query import Parameters, fields_of
-from storage import speakers, threads
-from storage.browsing import Filter
+from storage import roles, speakers, threads
+from storage.browsing import Filter, Paged, filtered
 from storage.credentials import CredentialKind
 from storage.database import Connection
 from storage.ids import RoomId, ThreadNumber
@@ -40,7 +41,7 @@ class HttpError(Exception):
         self.status = status
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RequestContext:
     """A request whose sender has been let in. It runs off the event loop, in one transaction."""
 
@@ -71,6 +72,12 @@ class RequestContext:
         if self.current_room:
             return self.current_room in self.moderated
         return bool(self.moderated) or self.viewer is OPERATOR
+
+    @cached_property
+    def curates(self) -> bool:
+        """Whether the caller is a moderator or a helper of the room that the address names."""
+        room = self.current_room
+        return self.moderates or bool(room and roles.is_helper(self.connection, room.id, str(self.viewer)))
 
     @property
     def is_public(self) -> bool:
@@ -120,6 +127,14 @@ class RequestContext:
     def views_of(self, numbers: Iterable[ThreadNumber]) -> list[ThreadView]:
         return list(self.views(numbers).values())
 
+    def listed(self, wanted: Filter, limit: int) -> Paged[ThreadView]:
+        """The page of threads at the query's cursor."""
+        found = filtered(self.connection, self.sight(), wanted, limit, self.query.cursor)
+        return Paged(
+            [each for each in self.views_of(found.items) if each.summary.checked or not wanted.checked],
+            found.next,
+        )
+
     def thread(self) -> ThreadView:
         """The thread that the path names. A hidden thread is refused like one that does not exist."""
         if view := self.view(ThreadNumber(self.path_number("thread"))):
@@ -129,7 +144,7 @@ class RequestContext:
     def filter(self) -> Filter:
         query = self.query
         person = speakers.look_up(*self.scope, query.person) if query.person else None
-        return Filter(query.state, person, query.since, query.until, query.q)
+        return Filter(query.state, person, query.since, query.until, query.q, query.checked)
 
     def period(self, default: int | None = DAYS) -> StatisticsPeriod:
         days = self.query.days
@@ -150,11 +165,14 @@ class Route(NamedTuple):
     """A GET runs beside the worker, and a POST on it."""
     needs: CredentialKind = CredentialKind.SESSION
     for_members: bool = False
-    """Without this, only moderators and the operator get through."""
+    for_helpers: bool = False
+    """Without either, only moderators and the operator get through."""
 
 
-def json_route(method: str, path: str, answer: Callable[[RequestContext], Json]) -> Route:
-    return Route(method, API + path, lambda context: web.json_response(answer(context)), CredentialKind.TOKEN)
+def json_route(method: str, path: str, answer: Callable[[RequestContext], Json], **access: bool) -> Route:
+    return Route(
+        method, API + path, lambda context: web.json_response(answer(context)), CredentialKind.TOKEN, **access
+    )
 
 
 def base_path(config: Config) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from aiohttp import web
 
 from bot.threads.access import ARCHIVE
+from bot.threads.parts import parts_of
 from bot.threads.views import ThreadView
 from bot.web import rendering
 from bot.web.context import RequestContext, base_path
@@ -51,12 +52,10 @@ def feed(context: RequestContext) -> web.Response:
     return _xml("feed.xml", "application/atom+xml", **values)
 
 
-def qa_page(context: RequestContext, view: ThreadView) -> dict[str, Any] | None:
-    """A thread as schema.org's QAPage, if it asks a question. A possible answer is only a suggested one."""
+def forum_post(context: RequestContext, view: ThreadView) -> dict[str, Any]:
+    """A thread's opening and quoted replies. Google allows QAPage only where visitors can answer."""
     summary, address = view.summary, context.address(f"threads/{view.number}")
-    if not summary.question:
-        return None
-    by_id = {each.message.id: each for each in view.messages}
+    quoted = {part.quote.message.id for part in parts_of(summary)}
 
     def post(kind: str, stored: StoredMessage) -> dict[str, Any]:
         message = stored.message
@@ -68,12 +67,14 @@ def qa_page(context: RequestContext, view: ThreadView) -> dict[str, Any] | None:
             "url": f"{address}?at={stored.position}#m{stored.position}",
         }
 
-    answers = [post("Answer", by_id[quote.message.id]) for quote in summary.answers]
-    question = post("Question", by_id[summary.question.message.id])
-    question |= {"name": summary.title, "url": address, "answerCount": len(answers)}
-    if answers:
-        question |= {"acceptedAnswer": answers[0]} if summary.confident else {"suggestedAnswer": answers}
-    return {"@context": "https://schema.org", "@type": "QAPage", "mainEntity": question}
+    comments = [each for each in view.messages if each.message.id in quoted and each is not view.asked]
+    return post("DiscussionForumPosting", view.asked) | {
+        "@context": "https://schema.org",
+        "headline": summary.title,
+        "url": address,
+        "commentCount": len(view.messages) - 1,
+        "comment": [post("Comment", each) for each in comments],
+    }
 
 
 def _xml(template: str, content_type: str, **values: Any) -> web.Response:

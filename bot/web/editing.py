@@ -13,7 +13,9 @@ from models.text import storable
 from storage.corrections import Correction, CorrectionAction
 from storage.ids import ThreadNumber
 
-CORRECT = f"{THREAD}/{{action:{'|'.join(CorrectionAction)}}}"
+CORRECT = f"{THREAD}/{{action:{'|'.join(each for each in CorrectionAction if each != 'write')}}}"
+WRITE = THREAD + "/{action:write}"
+"""It has a route of its own, since an asker who is no helper may use it."""
 UNDO = ROOM + "/corrections/{correction:[0-9]{1,18}}/undo"
 _PAGE_OF_ROOM = re.compile(r"[a-z]+(?:/[0-9]+)?(?:\?[A-Za-z0-9_=&%.+~-]*)?")
 
@@ -23,6 +25,7 @@ _NEEDS = {
     "merge": ["target"],
     "rename": ["title"],
     "answer": ["message"],
+    "write": ["text"],
 }
 """Each action is the `Corrector` method of its name. These take details after the thread."""
 Words = Annotated[str, AfterValidator(storable)]
@@ -37,6 +40,7 @@ class Details(BaseModel):
     message: Words | None = Field(default=None, description="a message")
     target: ThreadNumber | None = Field(default=None, description="a target thread")
     title: Words | None = Field(default=None, description="a title")
+    text: Words | None = Field(default=None, description="the text of an answer")
     seen: int | None = Field(default=None, ge=0, lt=2**62)
 
 
@@ -60,10 +64,14 @@ def _corrector(context: RequestContext, via: Via, seen: int | None) -> Corrector
 
 def _correct_by_form(context: RequestContext) -> web.Response:
     fields = fields_of(context.body)
-    given: dict[str, object] = {name: fields[name][-1] for name in Details.model_fields if name in fields}
+    # One form serves several actions, and may hold what was typed for another.
+    needed = "seen", *_NEEDS.get(context.request.match_info["action"], ())
+    given: dict[str, object] = {name: fields[name][-1] for name in needed if name in fields}
     given["messages"] = fields.get("messages")
-    if "target" in fields:
-        given["target"] = fields["target"][-1].strip().removeprefix("#")
+    if "target" in given:
+        given["target"] = target = fields["target"][-1].strip().removeprefix("#")
+        if not (target.isascii() and target.isdecimal()):
+            raise HttpError(400, "Give the other thread's number, such as 42.")
     return _back(context, correct(context, Via.CONSOLE, Details.model_validate(given)))
 
 
@@ -79,4 +87,8 @@ def _back(context: RequestContext, done: Correction) -> web.Response:
     return redirect(f"{context.url(page)}{'&' if '?' in page else '?'}done={done.id}")
 
 
-ROUTES = (Route("POST", CORRECT, _correct_by_form), Route("POST", UNDO, _undo_by_form))
+ROUTES = (
+    Route("POST", WRITE, _correct_by_form, for_members=True),
+    Route("POST", CORRECT, _correct_by_form, for_helpers=True),
+    Route("POST", UNDO, _undo_by_form, for_members=True),
+)

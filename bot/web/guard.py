@@ -129,7 +129,7 @@ def _authorise(
     context = RequestContext(
         request, connection, user, secret, rooms, moderated, room, query_of(request), body
     )
-    if not (route.for_members or context.moderates):
+    if not (route.for_members or (context.curates if route.for_helpers else context.moderates)):
         raise HttpError(403, MODERATORS_ONLY)
     if route.method != "GET" and not credential.may_correct:
         raise HttpError(403, READ_ONLY)

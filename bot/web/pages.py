@@ -7,19 +7,19 @@ from typing import Any
 
 from aiohttp import web
 
-from bot.threads.corrections import LONGEST_TITLE
 from bot.threads.statistics import DAYS
 from bot.threads.views import ThreadView
 from bot.web import braid
 from bot.web.context import ROOM, THREAD, RequestContext, Route, redirect
-from bot.web.discovery import qa_page
+from bot.web.discovery import forum_post
 from bot.web.rendering import fingerprint, room_page
 from bot.web.search import related_views, search_page
 from models.search.terms import query_words
-from storage import browsing, corrections, rooms, satisfaction
-from storage.browsing import Paged, ReviewReason
+from storage import browsing, corrections, review, rooms, satisfaction
+from storage.browsing import Paged
 from storage.ids import NO_POSITION, Position, ThreadNumber
 from storage.messages import StoredMessage
+from storage.review import ReviewReason
 
 THREADS_A_PAGE = 25
 MESSAGES_A_PAGE = 100
@@ -33,7 +33,7 @@ Values = dict[str, Any]
 
 
 def review_page(context: RequestContext, limit: int) -> Paged[tuple[ThreadView, ReviewReason]]:
-    found = browsing.to_review(*context.scope, context.query.because, limit, context.query.cursor)
+    found = review.to_review(*context.scope, context.query.because, limit, context.query.cursor)
     reasons = {reason.thread: reason for reason in found.items}
     return Paged([(view, reasons[view.number]) for view in context.views_of(reasons)], found.next)
 
@@ -44,11 +44,8 @@ def _threads(context: RequestContext) -> Values:
         results = search_page(context, wanted, THREADS_A_PAGE)
         listed: Values = {"findings": results.items, "rows": [], "next": results.next}
     else:
-        found = browsing.filtered(
-            context.connection, context.sight(), wanted, THREADS_A_PAGE, context.query.cursor
-        )
-        rows = context.views_of(found.items)
-        listed = {"findings": [], "rows": rows, "next": found.next}
+        found = context.listed(wanted, THREADS_A_PAGE)
+        listed = {"findings": [], "rows": found.items, "next": found.next}
     number = wanted.words.removeprefix("#")
     return {
         **listed,
@@ -78,7 +75,7 @@ def _unanswered(context: RequestContext) -> Values:
 
 def _review(context: RequestContext) -> Values:
     found = review_page(context, THREADS_A_PAGE)
-    return {"rows": found.items, "next": found.next, "latest": browsing.LATEST_LINKS}
+    return {"rows": found.items, "next": found.next, "latest": review.LATEST_LINKS}
 
 
 def _thread(context: RequestContext) -> Values:
@@ -104,21 +101,19 @@ def _thread(context: RequestContext) -> Values:
         "sequences": {sequence: number for number, sequence in enumerate(sequences, 1)},
         # A search for each page that a crawler fetches would use up the time that strangers are given.
         "related": [] if context.is_public else related_views(context, view),
-        "qa_page": qa_page(context, view) if context.is_public else None,
+        "forum_post": forum_post(context, view) if context.is_public else None,
         "people": [(latest[sender], count) for sender, count in counts.most_common(_IN_SIDEBAR)],
     }
-    return values | (_for_correcting(context, view, shown) if context.moderates else {})
+    return values | (_for_correcting(context, view, shown) if context.curates else {})
 
 
 def _for_correcting(context: RequestContext, view: ThreadView, shown: list[StoredMessage]) -> Values:
     return {
-        "chosen_answer": view.given.answer,
         "moved": corrections.moved_into(context.connection, context.room.id, view.number),
         "record": corrections.entries(*context.scope, _IN_SIDEBAR, thread=view.number),
         "ratings": satisfaction.latest_ratings(*context.scope, _IN_SIDEBAR, thread=view.number),
         "nearby": _nearby(context, shown),
-        "doubtful": browsing.DOUBTFUL,
-        "longest_title": LONGEST_TITLE,
+        "doubtful": review.DOUBTFUL,
     }
 
 
@@ -193,7 +188,7 @@ ROUTES = (
     Route("GET", THREAD, thread_page, for_members=True),
     Route("GET", f"{ROOM}/braid", braid_page, for_members=True),
     Route("GET", f"{ROOM}/unanswered", room_page("unanswered", _unanswered), for_members=True),
-    Route("GET", f"{ROOM}/review", room_page("review", _review)),
+    Route("GET", f"{ROOM}/review", room_page("review", _review), for_helpers=True),
     Route("GET", f"{ROOM}/corrections", room_page("corrections", _corrections)),
     Route(
         "GET",

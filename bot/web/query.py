@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainVal
 
 from models.summary import State
 from models.text import storable
-from storage.browsing import Cursor, ReviewCause
+from storage.browsing import Cursor
 from storage.ids import Position, ThreadNumber
+from storage.review import ReviewCause
 from storage.threads import LARGEST_NUMBER
 
 
@@ -47,6 +48,7 @@ class Parameters(BaseModel, frozen=True):
     person: Text = ""
     state: Annotated[State | None, _ANY_CASE] = None
     because: Annotated[ReviewCause | None, _ANY_CASE] = None
+    checked: bool = False
     since: Timestamp | None = None
     until: Timestamp | None = None
     date: Timestamp | None = None

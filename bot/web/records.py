@@ -12,13 +12,13 @@ from models.measures.satisfaction import Estimate
 from models.summary import Quote
 from models.text import iso
 from storage import rooms
-from storage.browsing import ReviewReason
-from storage.corrections import CorrectionEntry
+from storage.corrections import CorrectionAction, CorrectionEntry
 from storage.database import Connection
 from storage.messages import StoredMessage
+from storage.review import ReviewReason
 from storage.rooms import Room
 from storage.satisfaction import Rating
-from storage.threads import Sight
+from storage.threads import Sight, Written
 
 
 def room(connection: Connection, room: Room) -> Json:
@@ -33,7 +33,7 @@ def room(connection: Connection, room: Room) -> Json:
 
 
 def thread(view: ThreadView) -> Json:
-    summary, earlier = view.summary, view.earlier_answer
+    summary, outside, earlier = view.summary, view.summary.outside, view.earlier_answer
     return {
         "thread": view.number,
         "title": summary.title,
@@ -46,7 +46,15 @@ def thread(view: ThreadView) -> Json:
         **{part: quote(getattr(summary, part)) for part in ("question", "answer", "outcome")},
         **{part: [quote(each) for each in getattr(summary, part)] for part in ("points", "links", "code")},
         "answers": [each.message.id for each in summary.answers],
-        "earlier_answer": earlier and {"thread": earlier.stored.thread, **(quote(earlier.quote) or {})},
+        "earlier_answer": earlier and {"thread": earlier.thread, **(quote(outside) or {})},
+        "written_answer": {"sender": outside.message.sender, "text": outside.text}
+        if outside and not earlier
+        else None,
+        "checked": summary.checked,
+        "disputed": summary.disputed,
+        "state_given": summary.is_state_given or summary.checked,
+        "title_given": view.given.title is not None,
+        "faq": view.given.faq,
         "answer_confidence": summary.answer_confidence and round(summary.answer_confidence, 3),
     }
 
@@ -89,8 +97,10 @@ def faq_entry(entry: FaqEntry) -> Json:
 
 
 def to_review(row: tuple[ThreadView, ReviewReason]) -> Json:
-    view, (_, because, count, lowest) = row
-    return thread(view) | {"review": {"because": because.value, "count": count, "lowest": round(lowest, 3)}}
+    view, (_, because, count, lowest, faults) = row
+    return thread(view) | {
+        "review": {"because": because.value, "count": count, "lowest": round(lowest, 3), "faults": faults}
+    }
 
 
 def correction(entry: CorrectionEntry) -> Json:
@@ -105,7 +115,8 @@ def correction(entry: CorrectionEntry) -> Json:
         "thread": made.thread,
         "target": None if made.target == made.thread else made.target,
         "moved": entry.moved,
-        "title": entry.title,
+        "title": entry.words if made.action == CorrectionAction.RENAME else None,
+        "text": Written.of(entry.words).text or None if made.action == CorrectionAction.WRITE else None,
         "undone": None if made.undone_at is None else {"time": iso(made.undone_at), "user": made.undone_by},
     }
 

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bot.core.config import Config
 from bot.threads.access import ARCHIVE
+from bot.threads.corrections import LONGEST_ANSWER, LONGEST_TITLE
 from bot.threads.parts import main_part, parts_of, state_label
 from bot.threads.views import permalink
 from bot.web import text
@@ -85,6 +86,7 @@ def page(context: RequestContext, name: str, **values: Any) -> web.Response:
         "rooms_path": context.rooms_path,
         "address": context.address,
         "moderates": context.moderates,
+        "curates": context.curates,
         "csrf": csrf_token(context.secret),
         "clock": Clock(config.bot.timezone),
         "permalink": partial(permalink, via=config.matrix.server_name),
@@ -99,11 +101,12 @@ def room_page(name: str, gather: Callable[[RequestContext], dict[str, Any]]) -> 
         # Before the content: on PostgreSQL each statement sees later commits than the one before.
         marks = {
             "fingerprint": None if context.is_public else fingerprint(context),
-            "seen": corrections.last_id(context.connection, context.room.id) if context.moderates else 0,
+            "seen": corrections.last_id(context.connection, context.room.id) if context.curates else None,
         }
-        number = context.query.done if context.moderates else None
+        number = None if context.is_public else context.query.done
         latest = corrections.entries(*context.scope, 1, before=number + 1) if number else []
         done = next((entry for entry in latest if entry.correction.id == number), None)
+        done = done if done and (context.curates or done.correction.user_id == context.viewer) else None
         values = gather(context)
         if context.query.cursor and values.get("rows") == []:
             # A later page has emptied, and earlier pages may still hold threads.
@@ -116,7 +119,9 @@ def room_page(name: str, gather: Callable[[RequestContext], dict[str, Any]]) -> 
 def fingerprint(context: RequestContext) -> str:
     """A hash that changes whenever something that a page shows of the room changes."""
     marks = browsing.fingerprint(context.connection, context.room.id)
-    return hashlib.sha256(ascii((context.room, context.moderates, *marks)).encode()).hexdigest()[:16]
+    return hashlib.sha256(
+        ascii((context.room, context.moderates, context.curates, *marks)).encode()
+    ).hexdigest()[:16]
 
 
 def bare_page(
@@ -159,7 +164,12 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"version": VERSION, "move_names": text.MOVE_NAMES, "BadCase": BadCase}
+_TEMPLATES.globals |= {
+    "version": VERSION,
+    "BadCase": BadCase,
+    "longest_title": LONGEST_TITLE,
+    "longest_answer": LONGEST_ANSWER,
+}
 _TEMPLATES.filters |= {
     "counted": counted,
     "cursor": cursor_text,

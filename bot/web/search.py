@@ -14,9 +14,11 @@ from bot.threads.views import ThreadView
 from bot.web import records
 from bot.web.context import ROOM, THREAD, RequestContext, Route, json_route
 from bot.web.rendering import room_page
-from storage.browsing import Filter, Paged, sliced
+from storage.browsing import Filter, Paged, sliced, with_given
+from storage.corrections import FAQ
 from storage.ids import ThreadNumber
 from storage.search import last_stamp
+from storage.threads import Sight
 
 _RELATED = 5
 FAQ_GROUPS = web.AppKey("faq_groups", TTLCache[object, list[list[ThreadNumber]]])
@@ -45,7 +47,7 @@ def related_views(context: RequestContext, view: ThreadView) -> list[ThreadView]
     return context.views_of(numbers)
 
 
-def _groups(context: RequestContext) -> list[list[ThreadNumber]]:
+def _groups(context: RequestContext, sight: Sight) -> list[list[ThreadNumber]]:
     """A live page is drawn after every message, and grouping a large room takes a second."""
     connection, room_id, viewer = context.scope
     period = context.period(default=None)
@@ -54,7 +56,7 @@ def _groups(context: RequestContext) -> list[list[ThreadNumber]]:
     with _LOCK:
         groups = cache.get(key)
     if groups is None:
-        groups = faq.repeated_questions(connection, context.services, room_id, viewer, period.since)
+        groups = faq.repeated_questions(connection, context.services, sight, period.since)
         if last_stamp(connection, room_id) > _WORTH_CACHING:
             with _LOCK:
                 cache[key] = groups
@@ -62,12 +64,9 @@ def _groups(context: RequestContext) -> list[list[ThreadNumber]]:
 
 
 def _entries(context: RequestContext) -> list[FaqEntry]:
-    entries = list[FaqEntry]()
-    for group in _groups(context):
-        if len(entries) < faq.MAX_ENTRIES:
-            entry = faq.faq_entry(group, context.views_of(group[: faq.COMPARED]))
-            entries += [entry] if entry else []
-    return entries
+    sight = context.sight()
+    decided = with_given(context.connection, sight, FAQ)[: faq.MAX_DECIDED]
+    return faq.faq_entries(_groups(context, sight), decided, context.views_of)
 
 
 def _page(context: RequestContext) -> dict[str, Any]:

@@ -13,10 +13,11 @@ from bot.web import rendering
 from bot.web.context import ROOM, RequestContext, Route
 from models.measures.satisfaction import Estimate, mean_rating
 from models.text import iso
-from storage import messages, rooms, satisfaction, suggestions
+from storage import messages, review, rooms, satisfaction, suggestions
 from storage.ratings import LOW
+from storage.review import ReviewCause
 
-_LATEST_RATINGS = 8
+_LATEST_RATINGS, _COUNTED_REVIEWS = 8, 100
 _EVERY_RATING = 2**31
 _FORMULA = re.compile(r"""[\s"']*+[-=+@＝＋－＠]""")
 _FORMULA_AFTER_SEMICOLON = re.compile(r""";(?=[\s"']{0,500}+(?:[=＝]|[-+@＋－＠][^;]{0,500}[(|!]))""")
@@ -61,6 +62,7 @@ def _satisfaction(context: RequestContext) -> dict[str, Any]:
     period = context.period()
     return {
         "days": period.days,
+        "waiting": review.to_review(*context.scope, ReviewCause.SUMMARIES, _COUNTED_REVIEWS, None),
         "ratings": period.ratings(context.config.bot.timezone),
         "latest": satisfaction.latest_ratings(*context.scope, _LATEST_RATINGS, only_counted=True),
         "by_room": by_room(context, period.since) if len(context.moderated) > 1 else None,

@@ -15,7 +15,7 @@ from models.search.terms import terms_of
 _OPENING_WEIGHT = 5
 """How often a word counts in a given title or a thread's first message."""
 _QUESTION_WEIGHT = 2
-"""How often it counts in a later question, or in what the opener adds at once."""
+"""How often it counts in a later question, in a written answer, or in what the opener adds at once."""
 _MAX_VECTORS = 200
 """A thread's further exchanges are searched by their words alone."""
 
@@ -25,8 +25,12 @@ def entries_of(
     title: str | None,
     encoder: SearchEncoder | None,
     known: Mapping[str, bytes] = {},
+    answer: str = "",
 ) -> list[Entry]:
-    """One for each exchange. Without an encoder they get no vectors. `known` holds vectors by digest."""
+    """One for each exchange. Without an encoder they get no vectors. `known` holds vectors by digest.
+
+    `title` and `answer` are what people wrote for the thread.
+    """
     entries = []
     for place, exchange in enumerate(exchanges_of(thread)):
         messages, own_title = [each.message for each in exchange.messages], "" if place else title or ""
@@ -35,6 +39,7 @@ def entries_of(
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
             vector = known.get(digest) or encoder.encode(text).tobytes()
         counts, times = _term_counts(exchange, own_title), [message.time for message in messages]
+        counts.update(() if place else terms_of(answer) * _QUESTION_WEIGHT)
         terms = np.array(list(counts), "<u4").tobytes()
         capped = bytes(min(count, 255) for count in counts.values())
         entries.append(Entry(thread[0].thread, place, min(times), max(times), terms, capped, vector, digest))

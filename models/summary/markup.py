@@ -8,7 +8,7 @@ overwritten in place here, which keeps every position. Every pattern is bounded 
 import re
 from typing import NamedTuple
 
-from models.message import Message
+from models.message import Message, MessageKind
 from models.negotiation.sentences import Kind, Span, split_sentences
 
 MAX_LENGTH = 8000
@@ -70,9 +70,15 @@ class ParsedText(NamedTuple):
 
 
 def has_words(message: Message) -> bool:
-    """Whether the message can be quoted. Logs that give no kinds show a picture as its file name."""
-    text = message.text[:MAX_LENGTH].strip()
-    return message.quotable and bool(text) and not _FILE_NAME.fullmatch(text)
+    """Whether the message can be quoted."""
+    return message.quotable and bool(message.text[:MAX_LENGTH].strip()) and not is_attachment(message)
+
+
+def is_attachment(message: Message) -> bool:
+    """Logs that give no kinds show a picture as its file name."""
+    return message.kind is MessageKind.ATTACHMENT or bool(
+        _FILE_NAME.fullmatch(message.text[:MAX_LENGTH].strip())
+    )
 
 
 def parse(text: str) -> ParsedText:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from models.message import Message, ThreadedMessage
 from models.negotiation.sentences import Kind
-from models.summary.markup import HIDDEN, URL, ParsedText, parse
+from models.summary.markup import HIDDEN, URL, ParsedText, is_attachment, parse
 from models.summary.passages import passages_of
 from models.summary.values import Passage, Quote
 
 MAX_LINKS = 3
 MAX_CODE_BLOCKS = 2
-_CODE_LINES, _CODE_LENGTH = 12, 600
+_CODE_LINES, _CODE_LENGTH, _FILE_NAME_LENGTH = 12, 600, 60
 _GAP, _NEXT_MESSAGE, _NEXT_LINE = " … ", " · ", " ↵ "
 _NEEDED, _NEEDED_LINE = 0.07, 0.5
 """A passage of less worth than this share of the best one's is quoted only as context.
@@ -104,6 +104,8 @@ def quote(
     `worth` is by a passage's message and start. Without any for these messages, earlier prose is worth more.
     """
     main = sources[0].message
+    if is_attachment(main):
+        return Quote(main, f"[attachment: {shorten(main.text, _FILE_NAME_LENGTH)}]")
     in_order = sorted(sources, key=lambda each: each.message.time)
     known = {
         key: value for key, value in (worth or {}).items() if any(key[0] == s.message.id for s in sources)

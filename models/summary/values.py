@@ -76,6 +76,15 @@ class Summary:
     """For an unanswered question, the reply that comes closest to an answer."""
     doubtful: bool = False
     """Whether the model is unsure that the asker confirmed an answer. The state is then worded as a guess."""
+    is_state_given: bool = False
+    """Whether a person decided the state."""
+    checked: bool = False
+    """Whether a person chose or wrote the answer."""
+    disputed: bool = False
+    """Whether people have since said that the answer is wrong."""
+    outside: Quote | None = None
+    """An answer that is no message of the thread. It lies in `outside_thread`, or else someone wrote it."""
+    outside_thread: int | None = None
 
     @property
     def answer(self) -> Quote | None:
@@ -83,7 +92,7 @@ class Summary:
 
     @property
     def confident(self) -> bool:
-        return (self.answer_confidence or 0.0) >= CONFIDENT
+        return not self.disputed and (self.checked or (self.answer_confidence or 0.0) >= CONFIDENT)
 
     @property
     def standing(self) -> Standing:

@@ -26,16 +26,24 @@ _FOLLOW_UPS = 3
 def summarise(thread: Sequence[ThreadedMessage], analysis: Analysis, *, answer: str | None = None) -> Summary:
     """Summarise a thread, oldest message first. Ids that the thread lacks are passed over.
 
-    `answer` is the id of a message that a person chose as the answer, which resolves the thread.
+    `answer` is the id of a message that a person chose as the answer, which resolves the thread. It may
+    be any kind of message, such as a screenshot.
     """
     people = tuple(dict.fromkeys(each.message.sender for each in thread if each.message.text.strip()))
-    quotable = {each.message.id: each for each in thread if has_words(each.message)}
+    quotable = {
+        each.message.id: each for each in thread if has_words(each.message) or each.message.id == answer
+    }
+    if answer is not None and next(iter(quotable), None) == answer:
+        # Nothing before it asks, and a question is never its own answer.
+        return summarise(thread, analysis)
     if not quotable:
         return Summary("", State.DISCUSSION, people=people)
     order = list(quotable)
     analysis = _within(_with_answer(analysis, answer, order) if answer in quotable else analysis, order)
     quoter = _Quoter(quotable, analysis)
-    summary = Summary(quoter.title(), analysis.state, outcome=quoter.outcome(), people=people)
+    summary = Summary(
+        quoter.title(), analysis.state, outcome=quoter.outcome(), people=people, checked=answer in quotable
+    )
     if analysis.question is None:
         return _of_discussion(summary, analysis, quoter)
     return _of_question(summary, analysis, analysis.question, quoter)

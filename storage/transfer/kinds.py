@@ -70,7 +70,7 @@ _CHAPTER = (
 )
 _THREAD = (
     "room number size first_position last_position first_time last_time merged_into"
-    " given_title given_state given_answer state asked_at answered_at"
+    " given_title given_state given_answer given_text given_faq state asked_at answered_at"
 )
 _MESSAGE = (
     "position room chapter event_id time user_id sender name text mentions addressees reply_to root label"

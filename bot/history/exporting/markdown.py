@@ -15,11 +15,12 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&|~${}^]|(?<!\S)#|(?<![^\W_])_|_(?![^\W_])|(?<
 _ADDRESS = re.compile(r"(\bhttps?://[\w./?&=#%~+:@-]{0,2000}[\w/])", re.ASCII)
 """GitHub links an address by itself, with any backslashes in it, unless it stands in angle brackets."""
 _BLOCK_START = re.compile(r"^(\d*)([-+=:.)])")
+_BY_PROGRAM = "A program picked the quotes. Only an answer with ✓ was checked by a person."
 _TICKS = re.compile(r"`+")
 
 
 def room(name: str, views: Iterable[ThreadView], zone: tzinfo) -> Iterator[str]:
-    yield f"# {_line(name)}\n\nTimes are in {_line(str(zone))}.\n\n"
+    yield f"# {_line(name)}\n\nTimes are in {_line(str(zone))}. {_BY_PROGRAM}\n\n"
     for view in views:
         yield "\n\n".join([*_summary(view, zone), *_messages(view, zone)]) + "\n\n"
 
@@ -33,7 +34,7 @@ def _summary(view: ThreadView, zone: tzinfo) -> Iterator[str]:
         f"- **{label}** {isolated(_line(quote.message.speaker))}: {_line(quote.text)}"
         for _, label, quote in parts_of(summary)
     ]
-    if quoted and view.messages[1:]:
+    if quoted and (view.messages[1:] or summary.outside):
         yield "\n".join(quoted)
 
 

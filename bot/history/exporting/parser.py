@@ -242,7 +242,7 @@ _BY_FIELD: dict[str, Any] = {
     "membership": _one_of(people.PRESENT),
     "correction.action": _one_of(corrections.CorrectionAction),
     "errand.action": _one_of(accounts.MembershipAction),
-    "settings.name": _one_of([corrections.TITLE, corrections.STATE, corrections.ANSWER]),
+    "settings.name": _one_of(corrections.SETTINGS),
 }
 
 

@@ -17,7 +17,7 @@ from bot.history.readers.sources import Source
 from bot.ingest.policy import IngestPolicy
 from models.errors import UnbraidError
 from models.text import DAY, counted, printable_line
-from storage import accounts, erasure, people, rooms, scrub, threads, titles
+from storage import accounts, erasure, given_words, people, rooms, scrub, threads
 from storage.database import Connection, Database, Unavailable
 from storage.ids import RoomId
 from storage.people import MASK
@@ -228,7 +228,7 @@ class _Restore:
         """Let erasures that the export knew nothing of reach titles and posts. Returns how many."""
         restoring.recount_if_changed(connection, room_id)
         threads.note_readerships(connection, room_id)
-        titles.forget_masked(connection, room_id)
+        given_words.forget_masked(connection, room_id)
         if self._export.version == 1:
             restoring.assume_pause(connection, room_id)
         known = self._preflight.erased[key]

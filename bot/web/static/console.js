@@ -13,7 +13,7 @@ function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
   // An open dialog keeps what its user saw, so that the server can tell if that is out of date.
   if (old.matches(":popover-open, form:has(:popover-open), output, input[type=date]:focus")) return;
-  for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   // A form never turns into another one, or a button with the focus would change its meaning.
   const key = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? node.getAttribute?.("action") ?? ""}`;
@@ -51,6 +51,7 @@ function show({ response, page }) {
   Object.assign(document.body.dataset, page.body.dataset);
   shownAt = Date.now();
   const taken = selected.filter((box) => !box.isConnected).map((box) => box.value);
+  keepTicks(keptTicks().filter((id) => !taken.includes(id)));
   if (taken.length && one("#move:popover-open")) takenMessages.push(...taken);
   if (taken.length) showError("Someone has moved or deleted a message that you selected.");
   countSelected();
@@ -145,9 +146,24 @@ async function watch() {
   setTimeout(watch, POLL_MS);
 }
 
+// The ticks on a thread's other pages, which last until a form is sent or the selection is cancelled.
+const ticksKey = `unbraid-ticks ${location.pathname}`;
+const keptTicks = () => JSON.parse(withStorage(() => sessionStorage.getItem(ticksKey)) ?? "[]");
+const keepTicks = (ids) => withStorage(() => sessionStorage.setItem(ticksKey, JSON.stringify(ids)));
+const ticksElsewhere = () => keptTicks().filter((id) => !all(".select input").some((box) => box.value === id));
+addEventListener("reset", () => keepTicks([]));
+function restoreTicks() {
+  const kept = keptTicks();
+  // Only turning the page keeps them, so that none lingers unseen until a later visit.
+  if (!document.referrer.startsWith(location.origin + location.pathname)) return keepTicks([]);
+  for (const box of all(".select input")) box.checked = kept.includes(box.value);
+  if (kept.length && one("#selecting")) one("#selecting").checked = true;
+}
+
 function countSelected() {
   const counter = one("#selected");
-  const count = all(".select :checked").length;
+  const count = all(".select :checked").length + ticksElsewhere().length;
+  one(".chosen-bar")?.classList.toggle("has-some", count > 0);
   if (counter) counter.value = count ? `${count} selected` : "Tick the messages to move";
 }
 
@@ -177,6 +193,12 @@ addEventListener("click", (event) => {
     const [first, last] = [boxes.indexOf(lastTicked), boxes.indexOf(target)].sort((a, b) => a - b);
     if (event.shiftKey && first >= 0) for (const box of boxes.slice(first, last + 1)) box.checked = target.checked;
     lastTicked = target;
+    keepTicks([...ticksElsewhere(), ...all(".select :checked").map((box) => box.value)]);
+  }
+  if (target.dataset.copy) {
+    getSelection().selectAllChildren(one(target.dataset.copy));
+    // The clipboard's own interface is missing on a page without HTTPS.
+    if (document.execCommand("copy")) target.textContent = "Copied";
   }
   countSelected();
 });
@@ -190,7 +212,7 @@ addEventListener("submit", (event) => {
   if (!isQuiet) return void (form.ariaBusy = "true");
   const fields = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   if (submitter?.name) fields.set(submitter.name, submitter.value);
-  for (const id of takenMessages.splice(0)) fields.append("messages", id);
+  for (const id of [...takenMessages.splice(0), ...(form.id === "selection" ? ticksElsewhere() : [])]) fields.append("messages", id);
   const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
   if (form.method === "post") go(action, form, fields);
   else go(`${action}?${fields}`).then(() => one("#braid") && scrollTo(0, one("[data-from-end]") ? root.scrollHeight : 0));
@@ -213,6 +235,11 @@ addEventListener("toggle", ({ target, newState }) => {
   else one(".error", target)?.remove();
 }, true);
 
+// What was typed and abandoned must not come back.
+addEventListener("beforetoggle", ({ target }) => {
+  if (target.popover) for (const field of target.querySelectorAll("input:not([type=hidden]), textarea")) field.value = field.defaultValue;
+}, true);
+
 addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (!isShortcut(event)) return;
@@ -227,6 +254,7 @@ addEventListener("DOMContentLoaded", () => {
   if (!document.body.dataset.fingerprint) return;
   history.replaceState(null, "", withoutNotice(location.href));
   notify(...one("#notice").children);
+  restoreTicks();
   countSelected();
   const sections = one(".sections");
   sections.scrollLeft = one("[aria-current]", sections).offsetLeft - innerWidth / 3;

@@ -15,7 +15,7 @@
     <published>{{ first.time | iso }}</published>
     <updated>{{ view.messages[-1].message.time | iso }}</updated>
     <category term="{{ view.summary | state_label }}"/>
-    <summary>{% for part in view.summary | parts_of %}{{ part.label }} {{ part.quote.message.speaker }}: “{{ part.quote.text }}”{{ " " if not loop.last }}{% endfor %}</summary>
+    <summary>{% for part in view.summary | parts_of %}{{ part.label }} {{ part.quote.message.speaker }}: “{{ part.quote.text }}”{{ " " if not loop.last }}{% endfor %}{{ " (A program picked these quotes.)" if not view.summary.checked }}</summary>
   </entry>
   {% endfor %}
 </feed>

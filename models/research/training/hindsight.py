@@ -58,7 +58,7 @@ class Lesson:
             right = (fits >= _NEARLY_AS_GOOD * fits.max()) & (shared > 0)
             self.examples.append(Example.of(choices, [not right.any(), *right]))
             self.depths.append(self._depths[own])
-        return (np.arange(len(pools)) == choices.current).astype(np.float32)
+        return np.array([choice == choices.current for choice in range(len(pools))], np.float32)
 
 
 def prepare_lessons(corpora: Corpora, model: Model, track: Track) -> list[Lesson]:

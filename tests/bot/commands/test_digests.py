@@ -233,7 +233,7 @@ async def test_following_goes_along_with_a_merge(feed, asked):
 async def test_a_guess_is_worded_as_a_guess(feed, asked, monkeypatch):
     def unsure(*arguments):
         view = view_of(*arguments)
-        return replace(view, summary=replace(view.summary, answer_confidence=0.5))
+        return replace(view, summary=replace(view.summary, answer_confidence=0.5, checked=False))
 
     view_of = following.view_of
     monkeypatch.setattr(following, "view_of", unsure)

@@ -72,7 +72,7 @@ def test_each_rating_is_asked_for_where_its_subject_is_shown(sqlite_feed):
 
 def test_help_is_short_and_every_command_is_one_step_away(sqlite_feed):
     first, rest = (sqlite_feed.ask(ADA, each) for each in ("!help", "!help more"))
-    assert len(first) < 600 and first.count(" — ") == 5 and "👎" in first and "5️⃣" in first
+    assert len(first) < 600 and first.count(" — ") == 5 and "👎" in first and "5️⃣" not in first
     assert all(f"!{name} " in first + rest for name in COMMANDS)
 
 
@@ -95,4 +95,4 @@ def test_a_doubtful_resolution_is_worded_as_a_guess(feed, monkeypatch):
     monkeypatch.setattr(feed.services.analyser, "analyse", lambda *_: guess)
     assert "possibly resolved" in (summary := feed.ask(ADA, "!thread 1")) and "Confirmed" not in summary
     feed.ask(ADA, "!resolve 1")
-    assert " · resolved · " in feed.ask(ADA, "!thread 1")
+    assert " · marked as resolved · " in feed.ask(ADA, "!thread 1")

@@ -14,7 +14,7 @@ TOPICS = (
 REMARKS = ("That fixed it, thanks!", "It still fails for me.", "Same here.", "Which version is that?")
 STEPS = {"ask": 8, "answer": 9, "remark": 6, "edit": 2, "redact": 3, "title": 4, "decide": 2, "merge": 1}
 STEPS |= {"look": 5, "come or go": 4, "change history": 5, "change mode": 1, "kick": 1, "send": 9}
-STEPS |= {"digest": 2, "optout": 0.4, "repeat": 1, "rate": 2}
+STEPS |= {"digest": 2, "optout": 0.4, "repeat": 1, "rate": 2, "write": 3, "pin": 2}
 
 
 class Script:
@@ -154,6 +154,16 @@ class Script:
     def title(self):
         sender, (target, _) = self.random.choice([ADA, EVE]), self.random.choice(self.standing)
         return self.said(sender, "!title " + self.marked(sender, "About logs", "Broken container")[0], target)
+
+    def write(self):
+        sender, (target, _) = self.random.choice([ADA, EVE]), self.random.choice(self.standing)
+        return self.said(
+            sender, "!answer " + self.marked(sender, "Rotate the logs", "Rebuild the container")[0], target
+        )
+
+    def pin(self):
+        """Only the console and the API can do this, so it is no event."""
+        return "hide" if self.version and not self.is_visible else "pin", self.some_thread()[0]
 
     def decide(self):
         number = self.some_thread()[0]

@@ -3,7 +3,7 @@
 import itertools
 import re
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from sqlalchemy import update
@@ -12,6 +12,7 @@ from bot.commands.registry import COMMANDS
 from bot.matrix.sender import Sender
 from bot.notify.loop import Notifier
 from bot.replies.outbox import check
+from bot.threads.corrections import Corrector, Rejected, Via
 from bot.threads.refresh import refresh_all
 from bot.threads.views import Given
 from bot.web import archive
@@ -20,12 +21,12 @@ from models.message import Move, Sentence
 from models.summary import Quote
 from storage import posts, scrub, tables
 from tests.bot.hiding.rooms import DAN, EVE, Script
-from tests.bot.ingest.feed import BOT, CY, Feed, member, state
+from tests.bot.ingest.feed import ADA, BOT, CY, Feed, member, state
 from tests.bot.web.site import Client, Site
 
 STEPS = 70
 ARGUMENTS = ("", "1", "2 all", "3", "git commit message", "logs", "daily")
-QUERIES = [{}, {"q": "git commit"}, {"q": "logs container"}, {"person": "ben"}, {"days": 7}]
+QUERIES = [{}, {"q": "git commit"}, {"q": "logs container"}, {"person": "ben"}, {"days": 7}, {"checked": 1}]
 QUERIES += [{"state": each, "q": q} for each in ("resolved", "unanswered") for q in ("", "container")]
 VARYING = re.compile(
     r"""127\.0\.0\.1:\d+ | erased-\w+ | name="csrf"\ value="[^"]* | login[/?\#][\w=-]+ | unbraid_[\w-]{20,}
@@ -53,6 +54,9 @@ class Play:
                 feed.write(lambda c: c.execute(update(tables.digests).values(due=clock[0], was_sent=False)))
             elif step == "send":
                 self.send()
+            elif isinstance(step, tuple):
+                with suppress(Rejected):
+                    feed.write(self.correct, *step)
             else:
                 feed.sync(*step)
             refresh_all(self.site.services)
@@ -62,6 +66,9 @@ class Play:
         return got + list(
             self.pages() if script.for_strangers else itertools.chain(self.pages(), self.replies())
         )
+
+    def correct(self, connection, action, number):
+        getattr(Corrector(connection, self.site.services, 1, ADA, Via.CONSOLE), action)(number)
 
     def send(self):
         feed, sender, sent = self.feed, Sender(self.site.services, None, None), []

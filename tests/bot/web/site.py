@@ -152,7 +152,7 @@ class Room:
             event, at or time.time(), user, text, name or _name(user), reply_to=reply_to, thread=label
         )
         self._record(
-            lambda recorder: recorder.add(MessageEvent(message, user, self.history), self.matrix_room)
+            lambda recorder: recorder.record(MessageEvent(message, user, self.history), self.matrix_room)
         )
         return event
 

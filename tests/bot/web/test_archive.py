@@ -54,8 +54,8 @@ def everything(room, *more):
 
 def question_of(answer):
     found = json.loads(re.search(r'<script type="application/ld\+json">(.*?)</script>', answer.text)[1])
-    assert found["@type"] == "QAPage"
-    return found["mainEntity"]
+    assert found["@type"] == "DiscussionForumPosting"
+    return found
 
 
 def test_it_needs_the_operator_and_a_moderator_and_the_bot_in_the_room(site, new_site):
@@ -180,14 +180,14 @@ def test_peoples_words_stay_text_in_the_feed_and_the_structured_data(site, room,
     assert '"x" & ]]>' in entry.find(f"{ATOM}summary").text
 
 
-def test_only_a_trusted_answer_is_an_accepted_answer(site, room, chat, monkeypatch):
-    guess = Analysis(State.ANSWERED, question=chat.question, answers=((chat.answer,),), answer_confidence=0.5)
-    monkeypatch.setattr(site.services.analyser, "analyse", lambda thread, stored: guess)
-    question = question_of(get(room, "threads/1"))
-    assert "acceptedAnswer" not in question and "docker.internal" in question["suggestedAnswer"][0]["text"]
+def test_a_stranger_is_told_that_a_program_picked_the_quotes_until_someone_checks_them(room, chat):
+    assert "docker.internal" in question_of(get(room, "threads/1"))["comment"][0]["text"]
+    assert all("A program picked" in get(room, page).text for page in ("threads/1", "threads", "feed.xml"))
     room.correct("answer", 1, chat.retort)
-    question = question_of(get(room, "threads/1"))
-    assert question["acceptedAnswer"]["text"] == "Yes, since this morning." and question["answerCount"] == 1
+    page = get(room, "threads/1")
+    assert question_of(page)["comment"][0]["text"] == "Yes, since this morning."
+    assert "A program picked" not in page.text and "✓ Answered by" in page.text
+    assert "data-tag" not in page.text
 
 
 def test_one_client_is_limited_and_others_are_not(new_site, monkeypatch):

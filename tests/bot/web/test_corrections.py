@@ -222,7 +222,7 @@ def test_erasing_a_message_erases_the_titles_that_could_quote_it(room, chat):
     room.correct("move", 1, [chat.aside], 2)
     room.redact(chat.aside)
     room.correct("undo", second.id)
-    assert [entry.title for entry in record(room)] == [None] * 3
+    assert [entry.words for entry in record(room)] == [None] * 3
     assert room.view(1).summary.title not in ("Nightly build", "Documentation is green")
 
 
@@ -234,7 +234,7 @@ def test_a_title_outlives_the_erasure_of_a_later_message_but_not_of_an_earlier_o
     assert "watches" not in room.view(1).summary.title
     room.correct("undo", second.id)
     room.redact(room.say(BEN, "Buy more watches", chat.question))
-    assert [entry.title for entry in record(room)] == [None, "Nightly build"]
+    assert [entry.words for entry in record(room)] == [None, "Nightly build"]
     assert room.view(1).summary.title == "Nightly build"
     # The bot can store a message after a moderator has read it on Matrix.
     room.redact(room.say(BEN, "Nightly build", chat.question, at=second.time - 60))

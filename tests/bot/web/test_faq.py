@@ -51,3 +51,13 @@ def test_a_search_gives_each_match_with_its_answer_and_says_if_it_is_weak(helpfu
     found = moderator.get(f"{helpful.api}/threads", q="amend").json["threads"][0]["match"]
     assert found["answer"]["text"] == ANSWER and not found["weak"]
     assert "Weak match" in moderator.get(f"{helpful.path}/threads", q="keyboard layout broken").text
+
+
+def test_questions_that_share_only_a_topic_are_no_group(site, moderator):
+    room = Room(site, "Loose")
+    room.say(ADA, "How do I delete a branch in git that I have already pushed?")
+    room.say(BEN, "Why does git refuse to push my new branch?")
+    room.say(CY, "How can I see which branch of my git repository has a commit?")
+    assert moderator.get(f"{room.api}/faq").json["questions"] == []
+    room.correct("pin", 2)
+    assert moderator.get(f"{room.path}/faq").threads == [2]

@@ -119,8 +119,8 @@ def test_a_thread_is_to_review_until_a_moderator_has_seen_what_was_doubted(
     room.rate(room.summarise(2), 3)
     assert (queue(), queue(because="links"), queue(because="ratings")) == ([2, 1], [1], [2])
     assert moderator.listed(f"{room.api}/review", "threads", "review") == [
-        {"because": "ratings", "count": 1, "lowest": 3},
-        {"because": "links", "count": 1, "lowest": 0.3},
+        {"because": "ratings", "count": 1, "lowest": 3, "faults": []},
+        {"because": "links", "count": 1, "lowest": 0.3, "faults": []},
     ]
     room.correct("split", 1, [chat.thanks], by=ADA)
     room.correct("rename", 1, "No review")
@@ -136,7 +136,7 @@ def test_a_thread_is_to_review_until_a_moderator_has_seen_what_was_doubted(
 def test_moving_a_message_into_a_thread_is_no_review_of_that_thread(room, chat, doubt, queue):
     doubt(chat.reply)
     doubt(chat.aside)
-    room.rate(room.summarise(2), 2)
+    room.rate(room.summarise(2), 2, case="mixed")
     room.correct("move", 1, [chat.aside], 2)
     assert queue(because="ratings") == queue(because="links") == [2]
     room.correct("confirm", 2)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from bot.threads.corrections import Corrector, Rejected, Via
-from storage import corrections, messages, roles, threads, titles
+from storage import corrections, given_words, messages, roles, threads
 from tests.bot.web.site import BEN, CY, MOD, SECOND_MOD, Chat, Room
 
 HELPER, MEMBER = BEN, CY
@@ -45,7 +45,7 @@ class Session:
             return corrector.mark_answer(messages.find(connection, room.id, arguments[1], person))
 
         def unmark(connection):
-            titles.take_back(connection, corrections.get(connection, room.id, *arguments, person))
+            given_words.take_back(connection, corrections.get(connection, room.id, *arguments, person))
             return corrections.get(connection, room.id, *arguments, person)
 
         if action in ("mark", "unmark"):

@@ -6,14 +6,23 @@ import time
 import pytest
 
 from bot.web.app import ROUTES, make_app
-from storage import rooms
+from storage import roles, rooms
 from storage.corrections import CorrectionAction
 from storage.credentials import CredentialKind
 from tests.bot.web.site import ADA, BEN, CY, MOD, Chat, Client, Room
 
 SECRETS = ("Lantern", "container", "installer", "Hush", "whisper", "ada:test", "Ada")
 READING = ("", "/threads", "/threads/1", "/braid", "/unanswered", "/faq", "/fingerprint")
-MODERATORS_OWN = ("whisper", "Renamed", "mara:test", "Ratings", "/review", "/model", "/tokens", "checkbox")
+MODERATORS_OWN = (
+    "whisper",
+    "Renamed",
+    "mara:test",
+    "Ratings",
+    "/review",
+    "/model",
+    "/tokens",
+    'name="messages"',
+)
 
 
 def requests_for(room, chat, correction):
@@ -23,10 +32,12 @@ def requests_for(room, chat, correction):
         "split": {"messages": [chat.retort]},
         "merge": {"target": 2},
         "rename": {"title": "Changed"},
+        "write": {"text": "Changed"},
         "answer": {"message": chat.thanks},
     }
     for route in ROUTES:
         actions = [action.value for action in CorrectionAction] if "{action" in route.path else [""]
+        actions = [each for each in actions if each in route.path]
         for action in actions if route.needs is not CredentialKind.LINK else ():
             parts = {"room": room.id, "thread": 1, "action": action, "correction": correction, "token": 1}
             path = re.sub(r"\{(\w+):[^/]*\}", lambda found, parts=parts: str(parts[found[1]]), route.path)
@@ -179,3 +190,24 @@ def test_an_id_from_another_room_opens_nothing_there(site, room, chat):
     assert client.post(f"{other.api}/threads/1/split", messages=[chat.aside]).status == 404
     assert "container" not in client.get(f"{other.path}/braid", after=1, before=2**61).text
     assert len(client.get(f"{other.api}/messages", cursor="0_1").json["messages"]) == 1
+
+
+def test_a_helper_reviews_and_corrects_and_an_asker_only_writes_their_answer(site, room, chat):
+    site.write(roles.set_helper, room.id, BEN, is_helper=True)
+    helper, asker = site.client(BEN), site.client(ADA)
+    pages = {
+        page: helper.get(f"{room.path}/{page}").status for page in ("review", "satisfaction", "corrections")
+    }
+    assert pages == {"review": 200, "satisfaction": 403, "corrections": 403}
+    done = {
+        action: helper.post(f"{room.path}/threads/1/{action}", title="New", target=2).status
+        for action in ("rename", "confirm", "check", "merge", "pin")
+    }
+    assert done == {"rename": 303, "confirm": 303, "check": 303, "merge": 403, "pin": 403}
+    assert "Write the answer" in asker.get(f"{room.path}/threads/1").text
+    assert "Write the answer" not in asker.get(f"{room.path}/threads/2").text
+    assert [asker.post(f"{room.api}/threads/{n}/write", text="Restart it.").status for n in (1, 2)] == [
+        200,
+        403,
+    ]
+    assert asker.get(f"{room.path}/review").status == 403

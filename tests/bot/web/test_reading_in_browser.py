@@ -35,7 +35,9 @@ def test_a_member_reads_on_a_phone_and_the_page_stays_up_to_date(site, room, cha
     page.locator("#thread-1 .title").click()
     room.say(BEN, "See https://example.org/" + "long" * 60, chat.thanks)
     expect(page.locator(".message")).to_have_count(6)
-    assert fits(page) and not page.locator("main form, main input").count()
+    assert fits(page) and page.locator("main form").evaluate_all("(all) => all.map((each) => each.id)") == [
+        "write"
+    ]
 
 
 def test_a_stranger_reads_and_searches_on_a_phone_without_javascript(site, room, chat, browser):

@@ -329,3 +329,10 @@ def test_a_damaged_or_missing_file_is_named(chat, own_folder, name):
     (own_folder / name).unlink()
     with pytest.raises(UnbraidError, match=f"lacks {name}"):
         Summariser.load(own_folder)
+
+
+def test_thanks_that_name_someone_confirm_nobody_elses_answer(chat, summary_of):
+    summary = summary_of(
+        chat(ASKS, ANSWERS, "cy: or run it with --network host", "ada: @cy thanks, that worked!")
+    )
+    assert not summary.outcome or summary.answer.message.sender == "cy"

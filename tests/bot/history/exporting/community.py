@@ -133,7 +133,9 @@ class Community:
         )
         self.record(
             matrix_room,
-            lambda recorder: recorder.add(MessageEvent(message, user, matrix_room.history), matrix_room.id),
+            lambda recorder: recorder.record(
+                MessageEvent(message, user, matrix_room.history), matrix_room.id
+            ),
         )
         return self.do(
             lambda connection: messages.find(connection, matrix_room.room_id, message.id, OPERATOR)

@@ -1,4 +1,7 @@
-"""Erases titles: those that were redacted, whose author opted out, or that may quote an erased message."""
+"""Erases titles and written answers: when redacted, when their author opts out, or with what they may quote.
+
+Both are treated alike, and both are called titles here.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -6,11 +9,11 @@ from collections.abc import Collection
 from sqlalchemy import select, update
 
 from storage import people, posts, rooms, scrub
-from storage.corrections import TITLE, Correction, CorrectionAction, renames_by, withdraw
+from storage.corrections import GIVES_WORDS, IN_WORDS, Correction, withdraw, words_by
 from storage.database import Connection, chunks
 from storage.ids import Position, RoomId, ThreadNumber
 from storage.tables import corrected_messages, corrected_settings, corrections, messages, threads
-from storage.threads import drop_search_entries, numbered
+from storage.threads import numbered, set_given
 
 _c, _m, _t = corrections.c, messages.c, threads.c
 _set = corrected_settings.c
@@ -25,21 +28,23 @@ def forget_quoting(connection: Connection, room_id: RoomId, positions: Collectio
         _set.thread, _set.old, _set.new, _c.thread.label("source"), _c.action, _c.horizon, _c.time
     )
     record = record.join_from(corrected_settings, corrections).where(
-        _c.room_id == room_id, _set.name == TITLE
+        _c.room_id == room_id, _set.name.in_(IN_WORDS)
     )
     erased, changes = _by_thread(connection, positions), connection.execute(record.order_by(_c.id)).all()
     renames, recorded = defaultdict(list), defaultdict[ThreadNumber, set[str]](set)
     for change in changes:
         recorded[change.thread].update(filter(None, (change.old, change.new)))
-        if change.action == CorrectionAction.RENAME:
+        if change.action in GIVES_WORDS:
             renames[change.new].append(change)
         elif change.source in erased:
             # The title went along to the thread that took this one in.
             erased[change.thread] += erased[change.source]
     for some in chunks(list(erased)):
-        titled = select(_t.number, _t.given_title).where(_t.room_id == room_id, _t.given_title.is_not(None))
-        for number, title in connection.execute(titled.where(_t.number.in_(some))):
-            recorded[number].add(title)
+        titled = select(_t.number, _t.given_title, _t.given_text).where(
+            _t.room_id == room_id, _t.number.in_(some)
+        )
+        for number, *titles in connection.execute(titled):
+            recorded[number].update(filter(None, titles))
     for number in recorded.keys() & erased.keys():
         first_position, first_time = map(min, zip(*erased[number], strict=True))
         for title in recorded[number]:
@@ -51,19 +56,21 @@ def forget_quoting(connection: Connection, room_id: RoomId, positions: Collectio
 def _forget_given(connection: Connection, rename: Correction) -> None:
     """Clear the title that one correction gave, wherever it went, and withdraw the posts that may show it."""
     room_id = rename.room_id
-    title = connection.scalar(select(_set.new).where(_set.correction_id == rename.id))
+    title = connection.scalar(
+        select(_set.new).where(_set.correction_id == rename.id, _set.name.in_(IN_WORDS))
+    )
     if title is None:
         return
     record = select(_c.id, _c.action, _c.thread, _c.target).join_from(corrections, corrected_settings)
-    record = record.where(_c.room_id == room_id, _set.name == TITLE, _set.new == title)
+    record = record.where(_c.room_id == room_id, _set.name.in_(IN_WORDS), _set.new == title)
     changes, holders = connection.execute(record.order_by(_c.id)).all(), {rename.thread}
     for change in changes:
         if change.id > rename.id and change.thread in holders:
             holders.add(change.target)
-    others = (each for each in changes if each.action == CorrectionAction.RENAME and each.id != rename.id)
+    others = (each for each in changes if each.action in GIVES_WORDS and each.id != rename.id)
     if any(each.thread in holders for each in others):
         # Another correction gave the same words, so they stay.
-        own = update(corrected_settings).where(_set.correction_id == rename.id)
+        own = update(corrected_settings).where(_set.correction_id == rename.id, _set.new == title)
         connection.execute(own.values(new=None))
         return
     for number in holders:
@@ -77,7 +84,7 @@ def _forget_given(connection: Connection, rename: Correction) -> None:
 
 def forget_all_by(connection: Connection, person: str) -> None:
     """Take back and clear every title that someone gave."""
-    for rename in renames_by(connection, person):
+    for rename in words_by(connection, person):
         take_back(connection, rename)
 
 
@@ -95,7 +102,7 @@ def take_back(connection: Connection, made: Correction) -> None:
     # The thread that took this one in has its answer by a later correction.
     if made.undone_at is None and not thread.merged_into:
         withdraw(connection, made)
-    if made.action == CorrectionAction.RENAME:
+    if made.action in GIVES_WORDS:
         _forget_given(connection, made)
 
 
@@ -115,11 +122,11 @@ def _by_thread(
 
 
 def _clear(connection: Connection, room_id: RoomId, number: ThreadNumber, title: str) -> None:
-    current = update(threads).where(_t.room_id == room_id, _t.number == number, _t.given_title == title)
-    if connection.execute(current.values(given_title=None, revision=_t.revision + 1)).rowcount:
-        drop_search_entries(connection, room_id, [number])
+    for name in IN_WORDS:
+        if any(getattr(row, name) == title for row in numbered(connection, room_id, [number])):
+            set_given(connection, room_id, number, name, None)
     scrub.request(connection, [title])
     of_room = _set.correction_id.in_(select(_c.id).where(_c.room_id == room_id))
-    record = update(corrected_settings).where(of_room, _set.thread == number, _set.name == TITLE)
+    record = update(corrected_settings).where(of_room, _set.thread == number, _set.name.in_(IN_WORDS))
     for column in (_set.old, _set.new):
         connection.execute(record.where(column == title).values({column: None}))
