@@ -27,7 +27,7 @@ TINY_history := 'import --size 30 --large 0' 'export --size 50'
 TINY_ingest := 'speed --size 1' 'redactions --size 9' 'memory --size 2'
 TINY_commands := '--size 200 --rounds 1'
 TINY_pages := '--size 200 --rounds 1' '--size 200 --rounds 1 --public'
-TINY_search := 'rewordings --size 3' 'speed --size 200 --rounds 2'
+TINY_search := 'rewordings --size 3' 'phrases --size 3' requests  'speed --size 200 --rounds 2'
 TINY_stalls := 'thread --size 20 --rounds 1' 'redaction --size 200 --rounds 2' 'strangers --size 200 --seconds 1'
 TINY_replays := 'suggestions --size 50' 'catchup --size 1'
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, case, delete, exists, insert, select, union_all
 
+from bot.core.json_fields import LAST_SECOND
 from models.message import Addressee, Message, MessageKind, Move, Origin, Sentence, ThreadedMessage
 from storage.database import AMONG, Connection, chunks, in_chunks, insert_new, rows_among, values_among
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
@@ -154,6 +155,13 @@ def of_threads(
     return held
 
 
+def opening(
+    connection: Connection, room_id: RoomId, number: ThreadNumber, viewer: str, limit: int
+) -> list[StoredMessage]:
+    """The first messages of a thread that the viewer may see."""
+    return load(connection, _VISIBLE_THREADS.limit(limit), room=room_id, among=[number], viewer=viewer)
+
+
 def find(connection: Connection, room_id: RoomId, event_id: str, viewer: Viewer) -> StoredMessage | None:
     """The message with this id or alias, or the one that the edit with this id changes."""
     query = _BY_EVENT if viewer is OPERATOR else _VISIBLE_BY_EVENT
@@ -236,7 +244,14 @@ def latest_in(connection: Connection, native_thread: str, positions: range) -> s
 
 
 def latest_message(
-    connection: Connection, room_id: RoomId, viewer: Viewer, *, by: str | None = None, live: bool = False
+    connection: Connection,
+    room_id: RoomId,
+    viewer: Viewer,
+    *,
+    by: str | None = None,
+    live: bool = False,
+    before: Position | None = None,
+    until: float = LAST_SECOND,
 ) -> StoredMessage | None:
     """The room's latest message that the viewer may see, or the latest that one account sent.
 
@@ -244,7 +259,10 @@ def latest_message(
     """
     span = live_positions(room_id) if live else positions_of(room_id)
     query = _latest_message(limited=viewer is not OPERATOR, by_one=by is not None)
-    return next(iter(load(connection, query, first=span[0], last=span[-1], viewer=viewer, by=by)), None)
+    last = before - 1 if before else span[-1]
+    return next(
+        iter(load(connection, query, first=span[0], last=last, viewer=viewer, by=by, until=until)), None
+    )
 
 
 def add(connection: Connection, batch: Sequence[StoredMessage], model: str) -> None:
@@ -325,7 +343,10 @@ def positions_where(connection: Connection, *conditions: ColumnElement[bool]) ->
 def _latest_message(*, limited: bool, by_one: bool) -> Select[Any]:
     """Built once, since that takes longer than running it."""
     query = SELECT.where(_c.position.between(bindparam("first"), bindparam("last")), ~_c.erased)
-    query = query.where(visible_to(bindparam("viewer") if limited else OPERATOR))
+    # The sum keeps the database from choosing the index by time.
+    query = query.where(
+        visible_to(bindparam("viewer") if limited else OPERATOR), _c.time + 0 <= bindparam("until")
+    )
     query = query.where(_c.user_id == bindparam("by")) if by_one else query
     return query.order_by(_c.position.desc()).limit(1)
 

@@ -27,6 +27,7 @@ class StoredThread(NamedTuple):
     entries: list[Entry]
 
 
+_MAX_TEXTS = 1500
 _e, _t, _m = search_entries.c, threads.c, messages.c
 IS_UNINDEXED = _t.index_stamp.is_(None)
 _STAMPED = _t.room_id == bindparam("room"), _t.index_stamp.between(bindparam("first"), bindparam("last"))
@@ -78,6 +79,16 @@ def last_stamp(connection: Connection, room_id: RoomId) -> int:
     return connection.scalar(select(search_stamps.c.stamp).where(search_stamps.c.room_id == room_id)) or 0
 
 
+def large_rooms(connection: Connection, count: int) -> list[RoomId]:
+    """Those with more threads than this."""
+    many = select(_t.number).where(_t.room_id == search_stamps.c.room_id).offset(count).limit(1)
+    return list(
+        connection.scalars(
+            select(search_stamps.c.room_id).where(search_stamps.c.stamp > count, many.exists())
+        )
+    )
+
+
 def stamped(connection: Connection, room_id: RoomId, first: int, last: int) -> list[StoredThread]:
     """The threads whose stamps lie from `first` to `last`."""
     return _load(connection, _ENTRIES.where(*_STAMPED), room=room_id, first=first, last=last)
@@ -108,6 +119,17 @@ def next_unindexed(connection: Connection, limit: int) -> list[Thread]:
     """The latest threads of any room that are not indexed."""
     query = select(threads).where(IS_UNINDEXED).order_by(_t.room_id.desc(), _t.last_position.desc())
     return [Thread(*row) for row in connection.execute(query.limit(limit))]
+
+
+def texts_with(
+    connection: Connection, room_id: RoomId, viewer: Viewer, among: Collection[int], words: Sequence[str]
+) -> list[tuple[ThreadNumber, Position, str]]:
+    """The latest visible messages of these threads that may hold the words in this order."""
+    # SQLite knows the case of no letter beyond ASCII, and people's words are made of letters and digits.
+    pattern = "%".join(["", *(word for word in words if word.isascii() and word.isalnum()), ""])
+    query = select(_m.thread, _m.position, _m.text).where(_m.room_id == room_id, _m.thread.in_(among))
+    query = query.where(_m.text.ilike(pattern), ~_m.erased, visible_to(viewer))
+    return sorted(connection.execute(query).tuples(), reverse=True)[:_MAX_TEXTS]
 
 
 def membership_changes(connection: Connection, user: str, among: Collection[int]) -> list[int]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, bindparam, exists, func, select
 
 from models.message import Speaker
+from models.search.terms import without_accents
 from storage.database import Connection, values_among
 from storage.ids import Position, RoomId
 from storage.tables import matrix_rooms, members, messages
@@ -59,7 +60,9 @@ def look_up(connection: Connection, room_id: RoomId, viewer: Viewer, person: str
         if not exact and viewer is not PUBLIC:
             # A member may have taken this name after their last message. Only members see that.
             here = select(members.c.user_id).join(matrix_rooms).where(matrix_rooms.c.room_id == room_id)
-            named = here.where(func.lower(members.c.name).in_([key, person])).limit(MAX_MATCHES)
+            named = here.where(
+                func.lower(members.c.name).in_([person.casefold().removeprefix("@"), person])
+            ).limit(MAX_MATCHES)
             senders |= {user: user for user in connection.scalars(named)}
     accounts = _m.user_id.in_(set(senders.values()))
     relayed = any(sender != user for sender, user in senders.items())
@@ -68,10 +71,10 @@ def look_up(connection: Connection, room_id: RoomId, viewer: Viewer, person: str
 
 
 def _matching(connection: Connection, room_id: RoomId, viewer: Viewer, words: str) -> list[_Author]:
-    """Those whose name or user name holds the words in any case, in a message that the viewer may see."""
+    """Those whose name or user name holds the words, in a message that the viewer may see."""
     key, found = _folded(words), dict[Position, _Author]()
     for position, sender, user, name in connection.execute(_EVERY, {"room": room_id}):
-        if key in name.casefold() or key in _user_name(sender):
+        if _holds(_folded(name), key) or key in _user_name(sender):
             found[position] = _Author(sender, user, name or sender)
     sample = messages.alias().c
     same = _m.room_id == room_id, _m.sender == sample.sender, _m.name == sample.name
@@ -96,5 +99,9 @@ def _user_name(sender: str) -> str:
     return _folded(own.partition(":")[0] if own.startswith("@") else own)
 
 
+def _holds(name: str, key: str) -> bool:
+    return all(word in name for word in key.split() or [key])
+
+
 def _folded(name: str) -> str:
-    return name.casefold().removeprefix("@")
+    return without_accents(name.casefold()).removeprefix("@")

@@ -40,6 +40,8 @@ class Digest:
     due: float
     since: Position | None = None
     was_sent: bool = False
+    weekday: int | None = None
+    zone: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

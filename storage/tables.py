@@ -358,12 +358,15 @@ digests = table(
     part_of("room_id", "rooms.id", primary_key=True),
     Column("user_id", Text, primary_key=True),
     required("period", Text),
-    # Of the day, in the bot's time zone.
+    # Of the day, in its time zone.
     required("minute", Integer),
     required("due", Double),
     # The last position that a digest has covered. The first digest covers one period.
     Column("since", Big),
     required("was_sent", Boolean),
+    # Without them, Monday (0) and the bot's time zone.
+    Column("weekday", Integer),
+    Column("zone", Text),
 )
 
 # Who follows a thread, and what they know of it: its stage, and the event id of its answer.

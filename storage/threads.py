@@ -251,14 +251,38 @@ def latest(
     return sorted(found, key=lambda each: -each.last_position)[:limit]
 
 
-def involving(
-    connection: Connection, room_id: RoomId, among: Sequence[ThreadNumber], user: str
-) -> set[ThreadNumber]:
-    """Those of these threads in which the user wrote, or was named in a message that they may see."""
-    named = _m.addressees.cast(Text).contains(json.dumps(user), autoescape=True)
-    # Asked thread by thread, so that the index by thread is used and not the user's, which spans the years.
-    query = select(_t.number).where(_t.room_id == room_id, _t.number.in_(among))
-    return set(connection.scalars(query.where(seen_by(user, (_m.user_id == user) | named))))
+class News(NamedTuple):
+    size: int
+    """The number of new messages."""
+    names_reader: bool
+    """A new message does."""
+    involves_reader: bool
+    """The reader has written in the thread, or was named there, at any time."""
+
+
+def news(
+    connection: Connection,
+    room_id: RoomId,
+    among: Sequence[ThreadNumber],
+    viewer: Viewer,
+    reader: str | None,
+    after_position: Position | None,
+    after_time: float | None,
+) -> dict[ThreadNumber, News]:
+    """Those of these threads in which someone other than the reader has written since."""
+    is_new = (_m.position > (after_position or 0)) & (_m.time > (after_time or 0))
+    is_own = _m.user_id == (reader or "")
+    named = _m.addressees.cast(Text).contains(json.dumps(reader), autoescape=True) if reader else false()
+    counts = (
+        func.count(case((each, 1))) for each in (is_new & ~is_own, is_new, is_new & named, is_own | named)
+    )
+    query = select(_m.thread, *counts).where(_m.room_id == room_id, _m.thread.in_(among), ~_m.erased)
+    rows = connection.execute(query.where(visible_to(viewer)).group_by(_m.thread))
+    return {
+        number: News(size, bool(names), bool(involves))
+        for number, others, size, names, involves in rows
+        if others
+    }
 
 
 def with_replies(

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 import click
 
-from bot.cli.options import config_option, lift_option, room_option
+from bot.cli.options import lift_option, matrix_config_option, room_option
 from bot.cli.output import resumable, say
 from bot.cli.rooms import one_room
 from bot.core.config import Config
@@ -28,7 +28,7 @@ from storage.rooms import MatrixRoom
 @room_option("Only this room, and not all that the bot is in.")
 @click.option("--join", is_flag=True, help="Join the rooms that a room was upgraded from, to read them too.")
 @lift_option
-@config_option
+@matrix_config_option
 def backfill(room: str | None, join: bool, lift: bool, config: Config) -> None:
     """Import all the history that the homeserver shows the bot.
 

@@ -73,7 +73,7 @@ def erase(person: str | None, room: str | None, imported: bool, yes: bool, confi
 def publish(room: str | None, off: bool, config_file: Path) -> None:
     """Let anyone read an imported archive on the web, without logging in.
 
-    A log from Gitter, IRC, Slack or Discord is published whole. Of messages from Matrix, only those that
+    A log from another platform than Matrix is published whole. Of messages from Matrix, only those that
     were world-readable are. Run it again after each import, also into a published Matrix room.
     """
     config = load_config(config_file)

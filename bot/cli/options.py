@@ -21,13 +21,16 @@ _config_option = partial(
 config_file_option = _config_option("--config", "config_file")
 config_option = _config_option("--config", callback=lambda _context, _option, file: _load_config(file))
 """Hands the command its `Config`."""
+matrix_config_option = _config_option(
+    "--config", callback=lambda _context, _option, file: _load_config(file, needs_matrix=True)
+)
 
 
-def _load_config(file: Path) -> object:
+def _load_config(file: Path, *, needs_matrix: bool = False) -> object:
     # Imported here, so that `split` never waits for pydantic.
     from bot.core.config import load_config
 
-    return load_config(file)
+    return load_config(file, needs_matrix=needs_matrix)
 
 
 def room_option(purpose: str) -> Callable[[Function], Function]:
@@ -41,6 +44,12 @@ lift_option = click.option(
     "lift",
     is_flag=True,
     help="Take in what the upgrade from 0.2.0 keeps out, since it cannot know when a room was paused.",
+)
+private_option = click.option(
+    "--private",
+    metavar="NAME",
+    multiple=True,
+    help="Also read this private channel or direct chat of an export. You can repeat it.",
 )
 model_option = click.option(
     "--model", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Use these weights."

@@ -6,13 +6,13 @@ import click
 
 from bot.app import run_bot, run_console, set_up_logging, until_stopped
 from bot.cli import STARTED
-from bot.cli.options import config_option
+from bot.cli.options import config_option, matrix_config_option
 from bot.core.config import Config
 from bot.core.services import Services
 
 
 @click.command()
-@config_option
+@matrix_config_option
 def run(config: Config) -> None:
     """Run the bot and the console, until SIGTERM or Ctrl-C."""
     set_up_logging()

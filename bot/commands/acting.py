@@ -4,6 +4,7 @@ import time
 
 from bot.commands import dispatch, rating, suggesting
 from bot.commands.privacy import greeting
+from bot.commands.understanding import HINT
 from bot.core.faults import log
 from bot.core.services import Services
 from bot.ingest.actions import Action, CommandRemoved, CommandSent, Joined, Reacted, Remarked
@@ -14,8 +15,6 @@ from storage import commands, corrections, exclusions, given_words, messages, ra
 from storage.database import Connection
 from storage.ids import RoomId
 from storage.rooms import MatrixRoom, Mode
-
-HINT = "Ask me a question, and I look for earlier answers. I also know commands, and {prefix}help lists them."
 
 
 def act(connection: Connection, services: Services, place: MatrixRoom, action: Action) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,15 +13,27 @@ from bot.replies.builder import ReplyBuilder
 from bot.replies.markup import Markup, lines, text
 from bot.replies.outbox import Reply
 from bot.threads.catchup import MAX_LISTED, Missed, Reason, Since, missed_threads
-from bot.threads.parts import Role, main_part
 from bot.threads.views import ThreadView
 from models.text import DAY, counted
+from storage import messages
 
 _UNITS = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _DURATION = re.compile(
     r"(\d{1,6}(?:[.,]\d{1,3})?) ?(m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?|)"
 )
+_SPOKEN_DURATION = re.compile(
+    r"\b(?:(\d{1,4}) ?(m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)|(hour|week|today))\b"
+)
+_JUST_BACK = 30 * 60
+"""What someone wrote so shortly before they ask, such as a greeting, is no sign that they were here."""
 PAGE = 10
+_PROBLEM_LENGTH, _OUTCOME_LENGTH = 140, 160
+_TOPICS = {
+    Reason.ANNOUNCEMENT: "announcement",
+    Reason.OPEN_QUESTION: "open question",
+    Reason.ANSWERED_QUESTION: "answered question",
+    Reason.OTHER: "discussion",
+}
 _MARKS = {
     Reason.NAMES_READER: " · names you",
     Reason.READERS_OWN: " · involves you",
@@ -38,7 +51,7 @@ def _catchup(request: Request) -> Reply:
     periods = {since for since, _ in by_room}
     since = periods.pop() if len(periods) == 1 else SINCE_IN_EACH
     missed = sorted(each for _, some in by_room for each in some)
-    heading = f"{thread_count(missed, is_cut=any(len(some) > MAX_LISTED for _, some in by_room))} {since}:"
+    heading = overview(missed, since, is_cut=any(len(some) > MAX_LISTED for _, some in by_room))
     return listing_of(missed, private=not here).page(request, heading, NOTHING_NEW.format(since=since))
 
 
@@ -48,28 +61,39 @@ def listing_of(missed: Sequence[Missed], *, private: bool) -> Listing[Missed]:
     return Listing([(each.room_id, each) for _, each in order], _show, PAGE, private=private)
 
 
-def thread_count(missed: Sequence[Missed], *, is_cut: bool) -> str:
-    return f"The latest {len(missed):,} threads" if is_cut else counted(len(missed), "thread")
+def duration_in(words: str) -> str:
+    """The time that a request in plain words names, as the command takes it. Empty if it names none."""
+    if not (found := _SPOKEN_DURATION.search(words.lower())):
+        return ""
+    return f"{found[1]}{found[2][0]}" if found[1] else {"hour": "1h", "week": "1w", "today": "24h"}[found[3]]
 
 
-def entry_with_quote(page: ReplyBuilder, view: ThreadView, reason: Reason) -> Markup:
-    """A thread's line, and beneath it the one quote that tells most."""
-    entry, part = text(page.entry(view), _MARKS.get(reason, "")), main_part(view.summary)
-    if part is None or (
-        part.role is Role.POINT and len(view.messages) == 1 and not view.summary.announcement
-    ):
-        return entry
-    return lines(entry, page.quote(view, part.quote, f"↳ {part.label}", 100))
+def overview(missed: Sequence[Missed], since: str, *, is_cut: bool) -> str:
+    counts = Counter(each.topic for each in missed)
+    kinds = ", ".join(counted(counts[topic], name) for topic, name in _TOPICS.items() if counts[topic])
+    own = sum(each.reason <= Reason.READERS_OWN for each in missed)
+    total = f"The latest {len(missed):,} threads" if is_cut else counted(len(missed), "thread")
+    return f"{total} {since}: {kinds}." + (f" You are in {own:,} of them." if own else "")
+
+
+def entry_with_quotes(page: ReplyBuilder, view: ThreadView, reason: Reason) -> Markup:
+    """A thread's line, and beneath it its problem and its outcome."""
+    quotes = page.problem_and_outcome(view, view.summary, _PROBLEM_LENGTH, _OUTCOME_LENGTH)
+    return lines(text(page.entry(view), _MARKS.get(reason, "")), *quotes)
 
 
 def _show(request: Request, page: ReplyBuilder, missed: Missed) -> Markup | None:
     view = request.listed_view(missed.number)
-    return entry_with_quote(page, view, missed.reason) if view else None
+    return entry_with_quotes(page, view, missed.reason) if view else None
 
 
 def _missed_in(request: Request, duration: str) -> tuple[str, list[Missed]]:
     """The period in words, and the threads of the request's room in it."""
-    if not duration and (own := request.own_latest()):
+    # A relay bot's last message would be someone else's.
+    own, scope = None, (request.connection, request.room.id, request.user)
+    if not (duration or request.event.relayed):
+        own = messages.latest_message(*scope, by=request.user, live=True, until=time.time() - _JUST_BACK)
+    if own:
         words = f"since you last spoke ({ReplyBuilder(request.services.config).when(own.message.time)})"
         since = Since(position=own.position)
     elif asked := _DURATION.fullmatch(duration or "24h"):

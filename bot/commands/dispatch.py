@@ -8,6 +8,7 @@ from dataclasses import replace
 from bot.commands import correcting, paging, rating
 from bot.commands.registry import COMMANDS
 from bot.commands.request import PAUSED, Command, Refusal, Request
+from bot.commands.understanding import understand
 from bot.core.config import Config
 from bot.core.services import Services
 from bot.ingest.actions import CommandSent
@@ -46,7 +47,9 @@ def parser_for(connection: Connection, config: Config, room_id: RoomId) -> Comma
 def run(connection: Connection, services: Services, matrix_room: MatrixRoom, sent: CommandSent) -> str | None:
     """Act on a command, and queue its reply. Returns the outcome for the metrics, or None for a repeat."""
     event, call, edit = sent.event, sent.call, sent.edit
-    command, message = COMMANDS[call.name], event.message
+    command, arguments, message = COMMANDS[call.name], call.arguments, event.message
+    if call.is_implied:
+        command, arguments = understand(call.arguments, services.search_index.encoder)
     room = rooms.get(connection, matrix_room.room_id) if matrix_room.room_id else None
     past = commands.get(connection, message.id) if edit else None
     if past and not past.reads(message.text) and not (edit and commands.get(connection, edit)):
@@ -70,7 +73,7 @@ def run(connection: Connection, services: Services, matrix_room: MatrixRoom, sen
     if silent and command.reads_only:
         return "flood"
     request = Request(
-        connection, services, matrix_room, event, call.arguments, room, edit, is_implied=call.is_implied
+        connection, services, matrix_room, event, arguments, room, edit, is_implied=call.is_implied
     )
     had_effect = bool(past and past.had_effect)
     with services.metrics.command_seconds.time():
@@ -83,7 +86,7 @@ def run(connection: Connection, services: Services, matrix_room: MatrixRoom, sen
                 raise request.refusal(NOT_THROUGH_A_BRIDGE, command=request.prefix + command.name)
             if room and room.mode == Mode.PAUSED and not (command.in_pause or takes_back):
                 raise request.refusal(PAUSED)
-            request = _with_room(request, command)
+            request = _with_room(request, command, call.arguments)
             reply, outcome = command.run(request), "done"
             had_effect |= not command.reads_only
         except (Refusal, Rejected) as refusal:
@@ -113,20 +116,23 @@ def _answer(request: Request, reply: Reply) -> None:
             posts.add_asker(connection, queued.post_id, user)
 
 
-def _with_room(request: Request, command: Command) -> Request:
-    """In a direct chat, a command's room must be worked out."""
+def _with_room(request: Request, command: Command, said: str) -> Request:
+    """In a direct chat, a command's room must be worked out. `said` may be more than its arguments."""
     typed = request.prefix + command.name
     if request.about or not command.needs_room:
         return request
     if command.in_rooms_only:
         raise request.refusal(IN_ROOMS_ONLY, command=typed)
-    connection, arguments = request.connection, request.arguments
+    connection = request.connection
     if command is paging.MORE:
         return _spanning(request, paging.rooms_of_last_list(request))
     shared = rooms.shared_with(connection, request.user, request.services.account)
     if not shared:
         raise Refusal(NO_SHARED_ROOM)
-    room, arguments = _named_room(connection, shared, arguments, bare=not request.is_implied)
+    room, rest = _named_room(
+        connection, shared, said.rstrip("?") if request.is_implied else said, bare=not request.is_implied
+    )
+    arguments = rest if room and said == request.arguments else request.arguments
     if room is None and len(shared) == 1:
         room = shared[0]
     elif room is None:

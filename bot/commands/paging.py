@@ -1,5 +1,6 @@
 """Lists that come a page at a time, from one room or several, and `!more` for the next page."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
@@ -17,6 +18,7 @@ T = TypeVar("T")
 
 _MAX_BYTES = 24_000
 """A page of wide characters ends early, so that it still fits in an event with one more item."""
+_LINE_AND_FOOTER = 190
 
 NO_LIST = "I have no list of yours to continue. Ask for one, as with {prefix}search or {prefix}threads."
 END_OF_LIST = "That was the end of the list."
@@ -35,11 +37,18 @@ class Listing(Generic[T]):
     footer: Part | None = None
     compact: bool = False
     """Each item is a single line, which needs no space around it."""
+    longest: float = math.inf
+    """Visible characters. A page ends early if another single line might take it past them."""
 
-    def page(self, request: Request, heading: Part = NEXT_PAGE, empty: str = END_OF_LIST) -> Reply:
+    def page(
+        self, request: Request, heading: Part = NEXT_PAGE, empty: str = END_OF_LIST, at_most: int = 0
+    ) -> Reply:
         builder, listed, used = ReplyBuilder(request.services.config), list[Markup](), 0
         in_scope, latest_room = {room.id: room for room in request.rooms}, None
-        while used < len(self.items) and len(listed) < self.page_size and lines(*listed).size < _MAX_BYTES:
+        while used < len(self.items) and len(listed) < min(self.page_size, at_most or self.page_size):
+            so_far = lines(heading, *listed)
+            if so_far.size > _MAX_BYTES or so_far.visible_length + _LINE_AND_FOOTER > self.longest:
+                break
             room_id, item = self.items[used]
             used += 1
             room = in_scope.get(room_id)

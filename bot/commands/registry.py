@@ -3,6 +3,7 @@
 from bot.commands import (
     catchup,
     correcting,
+    digests,
     pages,
     paging,
     privacy,
@@ -23,6 +24,7 @@ _ALL = ("all", "more")
 
 INTRODUCTION = "I sort this room's chat into threads, and summarise them when you ask."
 RATINGS = "React to a summary with 👍 or 👎 to say whether it helped."
+IN_PLAIN_WORDS = "You can also mention me and ask in plain words."
 IN_DIRECT_CHAT = "You can also ask me in a direct chat. Add a room's name to choose one."
 
 
@@ -37,10 +39,21 @@ def _help(request: Request) -> Reply:
     if wanted in COMMANDS and wanted not in _ALL:
         return Reply(line(COMMANDS[wanted]))
     if wanted in _ALL:
-        others = (line(command) for name, command in COMMANDS.items() if name not in (*_MAIN, "help"))
+        others = (
+            line(command)
+            for name, command in COMMANDS.items()
+            if name == command.name and name not in (*_MAIN, "help")
+        )
         return Reply(paragraphs("The other commands:", lines(*others), IN_DIRECT_CHAT))
     more = text(code(f"{prefix}help more"), " lists the commands for corrections, privacy and moderators.")
-    return Reply(paragraphs(INTRODUCTION, lines(*(line(COMMANDS[name]) for name in _MAIN)), RATINGS, more))
+    return Reply(
+        paragraphs(
+            INTRODUCTION,
+            lines(*(line(COMMANDS[name]) for name in _MAIN)),
+            lines(IN_PLAIN_WORDS, RATINGS),
+            more,
+        )
+    )
 
 
 COMMANDS: dict[str, Command] = {
@@ -51,6 +64,7 @@ COMMANDS: dict[str, Command] = {
         *search.COMMANDS,
         paging.MORE,
         *subscribing.COMMANDS,
+        *digests.COMMANDS,
         *rating.COMMANDS,
         *correcting.COMMANDS,
         *stats.COMMANDS,
@@ -63,3 +77,6 @@ COMMANDS: dict[str, Command] = {
         ),
     )
 }
+
+
+COMMANDS |= dict.fromkeys(("summary", "tldr"), COMMANDS["thread"])

@@ -53,7 +53,7 @@ class Request:
     several: Sequence[Room] = ()
     """The rooms that it spans, if it is about no single one."""
     is_implied: bool = False
-    """It is a search that was typed as a question, and not as a command."""
+    """It was asked for in plain words, and not as a command."""
 
     @property
     def user(self) -> str:
@@ -108,12 +108,6 @@ class Request:
         """The message that the command replies to, if the asker may see it."""
         target = self.event.message.reply_to
         return messages.find(self.connection, self.room.id, target, self.user) if target else None
-
-    def own_latest(self) -> StoredMessage | None:
-        """The asker's last live message. A relay bot's would be someone else's."""
-        if self.event.relayed:
-            return None
-        return messages.latest_message(self.connection, self.room.id, self.user, by=self.user, live=True)
 
     def replied_summary(self) -> Post | None:
         target = self.event.message.reply_to

@@ -13,9 +13,11 @@ from bot.threads.access import public_page
 from bot.threads.refresh import refresh_states
 from bot.threads.views import ThreadView
 from models.llm import Generated
+from models.search.requests import REMARK, Meaning, meaning_of
 from models.summary import State, Summary
 from storage import analyses, messages, threads
 from storage.ids import ThreadNumber
+from storage.messages import StoredMessage
 from storage.threads import Thread
 
 RECENT_SECONDS = 60 * 60
@@ -25,6 +27,7 @@ MAX_LISTED = 200
 """How far `!more` leads through the latest threads."""
 _PAGE = 25
 _WHOLE_MESSAGE = 160
+_LONGEST_GREETING, _MAX_GREETINGS = 60, 5
 
 THREAD_USAGE = "Use {prefix}thread, {prefix}thread 42, or {prefix}thread 42 all for every message."
 NOTHING_YET = "There are no threads here yet that you can see. {prefix}search also covers imported history."
@@ -43,11 +46,33 @@ def thread_in_question(request: Request) -> ThreadNumber:
         return number
     if request.event.message.reply_to and not request.matrix_room.peer:
         raise request.refusal(UNKNOWN_MESSAGE)
-    if (own := request.own_latest()) and own.message.time > time.time() - RECENT_SECONDS:
+    # A relay bot's last message would be someone else's.
+    own = None if request.event.relayed else _latest_of_substance(request, request.user)
+    if own and own.message.time > time.time() - RECENT_SECONDS:
         return own.thread
-    if latest := messages.latest_message(request.connection, request.room.id, request.user, live=True):
+    if latest := _latest_of_substance(request, None):
         return latest.thread
     raise request.refusal(NOTHING_YET)
+
+
+def _latest_of_substance(request: Request, by: str | None) -> StoredMessage | None:
+    """The latest live message that is not part of a thread of nothing but greetings."""
+    scope, encoder = (request.connection, request.room.id), request.services.search_index.encoder
+
+    def is_remark(stored: StoredMessage) -> bool:
+        words = stored.message.text
+        return len(words) <= _LONGEST_GREETING and meaning_of(words, encoder) == Meaning(REMARK)
+
+    latest: StoredMessage | None = None
+    for _ in range(_MAX_GREETINGS):
+        before = latest.position if latest else None
+        latest = messages.latest_message(*scope, request.user, by=by, live=True, before=before)
+        if not latest or len(latest.message.text) > _LONGEST_GREETING:
+            break
+        opening = messages.opening(*scope, latest.thread, request.user, _MAX_GREETINGS)
+        if not all(map(is_remark, [*opening, latest])):
+            break
+    return latest
 
 
 def wants_it_here(request: Request) -> tuple[bool, list[str]]:

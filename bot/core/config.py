@@ -32,6 +32,7 @@ ENVIRONMENT = {
     "UNBRAID_LLM_API_KEY": ("llm", "api_key"),
 }
 _LARGEST_FILE = 1_000_000
+_NO_FILE = " Write one with `unbraid init`. To work with logs alone, an empty file will do."
 _SEE_EXAMPLE = "`unbraid init --example` prints every setting."
 
 
@@ -156,8 +157,12 @@ class Llm(_Section):
         return self
 
 
+NO_MATRIX = Matrix.model_construct(homeserver="", user_id="")
+"""Imported logs can be searched and published without an account."""
+
+
 class Config(_Section):
-    matrix: Matrix
+    matrix: Matrix = NO_MATRIX
     storage: Storage = Storage()
     web: Web = Web()
     bot: Bot = Bot()
@@ -166,7 +171,7 @@ class Config(_Section):
     """Where relative paths start: the folder of the file."""
 
 
-def load_config(path: Path, *, use_environment: bool = True) -> Config:
+def load_config(path: Path, *, use_environment: bool = True, needs_matrix: bool = False) -> Config:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(_LARGEST_FILE + 1)
@@ -174,7 +179,7 @@ def load_config(path: Path, *, use_environment: bool = True) -> Config:
             raise UnbraidError(f"{path} is too large to be a config file.")
         values = tomllib.loads(text)
     except OSError as error:
-        advice = " Write one with `unbraid init`." if isinstance(error, FileNotFoundError) else ""
+        advice = _NO_FILE if isinstance(error, FileNotFoundError) else ""
         raise UnbraidError(f"Cannot read {path}: {error.strerror}.{advice}") from None
     except UnicodeDecodeError:
         raise UnbraidError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
@@ -183,22 +188,27 @@ def load_config(path: Path, *, use_environment: bool = True) -> Config:
     # `unbraid init` writes every section, so configs hold empty ones that a later release no longer knows.
     values = {name: section for name, section in values.items() if section != {}}
     for variable, (section, key) in ENVIRONMENT.items():
+        if section == "matrix" and section not in values:
+            continue
         if use_environment and os.environ.get(variable) and isinstance(values.setdefault(section, {}), dict):
             values[section][key] = os.environ[variable]
     folder = path.absolute().parent
     try:
-        return Config.model_validate({**values, "folder": folder}, context={"folder": folder})
+        config = Config.model_validate({**values, "folder": folder}, context={"folder": folder})
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the thing to mend.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise UnbraidError(f"{path}: {_explain(faults[0])}") from None
+    if needs_matrix and config.matrix is NO_MATRIX:
+        raise UnbraidError(f"{path}: [matrix] is missing. {_SEE_EXAMPLE}")
+    return config
 
 
 def _explain(fault: Any) -> str:
     """Names the key and never its value, which may be a secret."""
     key = ".".join(part for part in fault["loc"][:2] if isinstance(part, str))
     if fault["type"] == "missing":
-        return f"{key if '.' in key else f'[{key}]'} is missing. {_SEE_EXAMPLE}"
+        return f"{key} is missing. {_SEE_EXAMPLE}"
     if fault["type"] == "extra_forbidden":
         sections = {name: field.annotation for name, field in Config.model_fields.items() if name != "folder"}
         known = [

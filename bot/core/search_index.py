@@ -80,17 +80,20 @@ class SearchIndex:
             room.catch_up(connection)
             yield room.visible_to(connection, sight)
 
-    def keep_loaded(self, connection: Connection, room_id: RoomId) -> None:
-        """Call this for a room that is in use. `tidy` then loads a large one, so that no search has to."""
-        if search.last_stamp(connection, room_id) > _SLOW_TO_LOAD:
+    def load_large_rooms(self, connection: Connection) -> None:
+        """They take seconds to load, which no search should wait for, so they also stay loaded."""
+        for room_id in search.large_rooms(connection, _SLOW_TO_LOAD):
             room = self._rooms.setdefault(room_id, _RoomIndex(room_id))
-            room.last_used = time.monotonic()
+            with room.lock:
+                room.last_used = time.monotonic()
+                room.catch_up(connection)
 
     def tidy(self, connection: Connection) -> None:
         """Call this often. It drops idle rooms and what was erased."""
         if (now := time.monotonic()) < self._next_tidying:
             return
         self._next_tidying = now + TIDY_SECONDS
+        self.load_large_rooms(connection)
         for room_id, room in list(self._rooms.items()):
             with room.lock:
                 if now - room.last_used > _IDLE_SECONDS:

@@ -36,7 +36,7 @@ class Reacted(NamedTuple):
 
 
 class Remarked(NamedTuple):
-    """Someone wrote in a direct chat what is neither a command nor a question."""
+    """Someone wrote in a direct chat what the bot cannot read, such as a picture or an unknown command."""
 
     time: float
 

@@ -12,6 +12,8 @@ from models.message import MessageKind
 _MAX_ARGUMENTS = 1000
 _MANY_WORDS = 4
 _TAKE_PROSE = ("search", "title")
+_ASKED_IN_PROSE = ("thread", "summary", "tldr", "threads", "catchup", "unanswered", "follow", "help")
+_FILLER = re.compile(r"\b(?:me|my|this|that|it|the|of|please)\b", re.I)
 _WORD = re.compile(r"([a-z]+)[?!.]?(?!\S)", re.I)
 _QUESTION_MARK = re.compile(r"[?？؟](?!\w)|？")
 _ASKS = re.compile(
@@ -20,18 +22,13 @@ _ASKS = re.compile(
     r"|\b(?:errors?|fail(?:s|ed|ing)|crash(?:es)?|cannot|(?:can|won|doesn|isn)['’]?t|looking for|i need)\b",
     re.I,
 )
-_PLEASANTRY = re.compile(
-    r"(?:\W*+(?:hi+|hello|hey|yo|bot|there|good (?:morning|evening)|thanks?|you|a lot|thx|ty|ok(?:ay)?"
-    r"|yes|no|cool|great|nice|bye|how are you|who are you|what can you do)\b)*+\W*",
-    re.I,
-)
 
 
 class Invocation(NamedTuple):
     name: str
     arguments: str
     is_implied: bool = False
-    """It is a search for a question that was typed without any command."""
+    """It is what someone said to the bot in plain words, and `bot.commands.understanding` reads it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,12 +64,10 @@ class CommandParser:
             return None
         else:
             rest = rest.removesuffix(end[0]) + end["mark"]
-        if start["prefix"] or _PLEASANTRY.fullmatch(rest) or message.kind is MessageKind.COMMAND:
+        # An unknown command may be another bot's, unless it names this one.
+        if not start["address"] and (start["prefix"] or message.kind is MessageKind.COMMAND):
             return None
-        # In a room, a remark to the bot that asks nothing stays chat.
-        if self.direct or _QUESTION_MARK.search(rest) or _ASKS.search(rest):
-            return Invocation("search", " ".join(rest.split()), is_implied=True)
-        return None
+        return Invocation("search", "" if start["prefix"] else " ".join(rest.split()), is_implied=True)
 
 
 def _is_prose(call: Invocation) -> bool:
@@ -80,6 +75,8 @@ def _is_prose(call: Invocation) -> bool:
     words = call.arguments.split()
     # "answer me" would be stored as a thread's answer.
     if call.name == "answer":
+        return True
+    if call.name in _ASKED_IN_PROSE and _FILLER.search(call.arguments.partition("in ")[0]):
         return True
     if call.name in _TAKE_PROSE or len(words) < 2 or words[0].lstrip("#")[:1].isdecimal():
         return False
@@ -102,8 +99,8 @@ def _patterns(
     # Phones put a space after a punctuation mark.
     start = f"{re.escape(prefix)} ?"
     # A bare name is an address only with a mark, so that "unbraid search is slow" stays chat.
-    gap = r"[\s:,]+" if mentioned else rf"(?:\s*+[:,]\s*|\s+(?={start}))"
+    gap = r"(?:[\s:,]+|[?!.]*\Z)" if mentioned else rf"(?:\s*+[:,]\s*|\s+(?={start}))"
     marked = rf"{re.escape(account)}|@(?:{names})"
-    opening = rf"\s*+(?P<address>(?:{marked})[\s:,]+|(?:{names}){gap})?(?P<prefix>{start})?"
+    opening = rf"\s*+(?P<address>(?:{marked})(?:[\s:,]+|[?!.]*\Z)|(?:{names}){gap})?(?P<prefix>{start})?"
     closing = rf"(?:(?<=[?？؟])|,) (?:{marked}{f'|{names}' if mentioned else ''}) ?(?P<mark>\??)\Z"
     return re.compile(opening, re.I), re.compile(closing, re.I)

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from bot.commands import catchup, paging
-from bot.commands.subscribing import SECONDS, how_to_stop, next_due
+from bot.commands.digests import SECONDS, how_to_stop, next_due, zone_of
 from bot.core.services import Services
 from bot.notify.jobs import Draft, Job
 from bot.replies.builder import ReplyBuilder
@@ -43,9 +43,7 @@ def due(connection: Connection, services: Services, now: float) -> list[Job]:
     ):
         return []
     reader = digest.user_id
-    later = replace(
-        digest, due=next_due(now, Period(digest.period), digest.minute, services.config.bot.timezone)
-    )
+    later = replace(digest, due=next_due(now, digest, services.config.bot.timezone))
 
     def is_current(connection: Connection) -> bool:
         return subscriptions.digest_of(connection, room.id, reader) == digest
@@ -114,7 +112,7 @@ def _compose(connection: Connection, services: Services, room: Room, digest: Dig
     views = views_of(connection, services.analyser, room.id, [each.number for each in first], viewer)
     entries = page.fitting(
         (
-            partial(catchup.entry_with_quote, page, views[each.number], each.reason)
+            partial(catchup.entry_with_quotes, page, views[each.number], each.reason)
             if each.number in views
             else text
             for each in first
@@ -124,11 +122,11 @@ def _compose(connection: Connection, services: Services, room: Room, digest: Dig
     waiting = _waiting_section(connection, services, room, reader, page)
     if not (missed or waiting):
         return None
-    rest, today = missed[len(entries) :], datetime.now(services.config.bot.timezone)
+    rest, today = missed[len(entries) :], datetime.now(zone_of(digest, services.config.bot.timezone))
     title = bold(f"{period.capitalize()} digest of {one_line(room.label, 40)}, {today.day} {today:%b}")
-    count = catchup.thread_count(missed, is_cut=len(missed) > MAX_LISTED)
+    overview = catchup.overview(missed, "with new messages", is_cut=len(missed) > MAX_LISTED)
     body = paragraphs(
-        lines(title, f"{count} with new messages:" if missed else None),
+        lines(title, overview if missed else None),
         *(entry for entry in entries if entry.plain),
         _the_rest(services, digest, rest) if rest else None,
         waiting,

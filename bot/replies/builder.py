@@ -19,7 +19,7 @@ from bot.replies.markup import (
     person,
     text,
 )
-from bot.threads.parts import parts_of, state_label
+from bot.threads.parts import Role, parts_of, state_label
 from bot.threads.views import ThreadView, permalink
 from models.llm import Generated
 from models.message import Message, ThreadedMessage
@@ -135,12 +135,28 @@ class ReplyBuilder:
             " · ", [bold(f"Thread {view.number}"), state_label(view.summary), *size, self._span(view)]
         )
 
-    def entry(self, view: ThreadView) -> Markup:
-        """A thread as one line of a list."""
+    def entry(self, view: ThreadView, url: str | None = None) -> Markup:
+        """A thread as one line of a list. With the address of its page, its title links there."""
         facts = f" · {state_label(view.summary)} · {counted(len(view.messages), 'message')}"
         when = self.when(view.messages[-1].message.time)
-        title = bold(f"{view.number} · {self.title(view)}")
-        return text(title, f"{facts} · {when}", self._link(view.messages[0]))
+        return self.titled(f"{view.number} · {self.title(view)}", f"{facts} · {when}", view.messages[0], url)
+
+    def titled(self, title: str, facts: str, stored: StoredMessage, url: str | None) -> Markup:
+        if url is None:
+            return text(bold(title), facts, self._link(stored))
+        return text(bold(Markup(text(title).plain, link(title, url).html)), facts, Markup(f" {url}", ""))
+
+    def problem_and_outcome(
+        self, view: ThreadView, summary: Summary, problem: int, outcome: int
+    ) -> list[Markup]:
+        """The lines beneath an entry, with quotes of these lengths. What the title says is not said again."""
+        parts = parts_of(summary)
+        ends = [part for part in parts[1:] if part.role in (Role.ANSWER, Role.OUTCOME)]
+        is_new = parts and not (summary is view.summary and _is_title(parts[0].quote.text, summary.title))
+        quoted = [self.quote(view, part.quote, f"↳ {part.label}", problem) for part in parts[:1] if is_new]
+        if address := summary.tracked:
+            return [*quoted, text("↳ Tracked in ", excerpt(address.text, 200), self._use(view, address))]
+        return [*quoted, *(self.quote(view, part.quote, f"↳ {part.label}", outcome) for part in ends[:1])]
 
     def question(self, view: ThreadView) -> Markup:
         """An open question as one line of a list."""
@@ -229,6 +245,11 @@ def room_heading(room: Room) -> Markup:
 def _day(moment: datetime, beside: datetime) -> str:
     """Without the year where it is that of the date beside which it is read."""
     return f"{moment.day} {moment:%b}{'' if moment.year == beside.year else f' {moment.year}'}"
+
+
+def _is_title(words: str, title: str) -> bool:
+    """Whether the title says nearly all that the words do."""
+    return title.casefold().rstrip("…?") in words.casefold() and len(title) > 0.7 * len(words)
 
 
 def _holds(words: str, wanted: Sequence[str]) -> bool:

@@ -1,14 +1,15 @@
 """Searches a room's threads by words and by meaning, among what one person may see."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
 
 from bot.core.search_index import StoredSegment
 from bot.core.services import Services
+from bot.search import literal
 from bot.threads.views import sight_of, views_of
 from models.message import ThreadedMessage
 from models.search.encoder import SearchEncoder
@@ -16,7 +17,7 @@ from models.search.entry import Entry
 from models.search.indexing import entries_of
 from models.search.ranking import Match, Query, Scope, rank
 from models.search.segment import Mask, Segment
-from storage import browsing, messages, threads
+from storage import browsing, messages, search, threads
 from storage.browsing import Filter
 from storage.corrections import ANSWER, TEXT
 from storage.database import Connection, chunks
@@ -29,6 +30,8 @@ MAX_FOUND = 1000
 _MAX_READ_THREADS, _MAX_READ_MESSAGES = 1000, 10_000
 """How much that is not in the index a search reads for itself, the latest threads first."""
 _MAX_ENCODED = 6
+_PASTED_BONUS = 1.5
+"""No other match scores as much."""
 _FEW_MESSAGES = 3000
 _FEW_SPARE, _MANY_SPARE = 100, 5000
 
@@ -56,6 +59,8 @@ class Search:
     services: Services
     viewer: Viewer
     wanted: Filter
+    terms: set[int] = field(default_factory=set)
+    """Those that `matches` has looked for, with the completions of parts of words."""
 
     @cached_property
     def query(self) -> Query:
@@ -94,7 +99,7 @@ class Search:
             if index.unindexed:
                 read, in_state = self._read(room_id, index.unindexed)
                 scopes.append(scope(read, read.alive, np.isin(read.threads, in_state)))
-            ranked = rank(self.query, scopes, limit + spare)
+            ranked = self._rank(room_id, scopes, limit + spare)
         for some in chunks(ranked, min(10 * limit, 500)):
             passing = browsing.passing(
                 self.connection, room_id, self.viewer, wanted, [each.thread for each in some]
@@ -106,6 +111,21 @@ class Search:
             if len(passed) >= limit:
                 break
         return passed[:limit]
+
+    def _rank(self, room_id: RoomId, scopes: Sequence[Scope], limit: int) -> list[Match]:
+        """Threads that hold the query word for word come first."""
+        texts = partial(search.texts_with, self.connection, room_id, self.viewer)
+        query = replace(self.query, completions=literal.completions(self.wanted.words, scopes, texts))
+        self.terms.update(query.terms, *query.completions.values())
+        ranked = rank(query, scopes, limit)
+        if not (pasted := literal.pasted(self.wanted.words, scopes, texts)):
+            return ranked
+        known = {match.thread: match.score for match in ranked}
+        first = [
+            Match(thread, 0, known.get(thread, 0) + _PASTED_BONUS, False, at) for thread, at in pasted.items()
+        ]
+        rest = [each for each in ranked if each.thread not in pasted]
+        return sorted(first + rest, key=lambda each: -each.score)[:limit]
 
     def _read(self, room_id: RoomId, numbers: Sequence[ThreadNumber]) -> tuple[Segment, list[ThreadNumber]]:
         """Index some threads for this search alone, and list those in the wanted state.

@@ -1,23 +1,23 @@
 """Ranks the threads that someone has missed, for `!catchup` and for digests."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 from bot.core.analyser import Analyser
-from bot.threads.views import ThreadView, sight_of, views_of
+from bot.threads.views import sight_of, views_of
 from models.summary import State
-from storage import subscriptions, threads
+from storage import analyses, subscriptions, threads
 from storage.database import Connection
 from storage.ids import Position, RoomId, ThreadNumber
-from storage.messages import StoredMessage
 from storage.rooms import MatrixRoom
+from storage.threads import Sight, Thread
 from storage.visibility import OPERATOR, Viewer, withheld_threads
 
 MAX_LISTED = 1000
 """Threads in each room."""
-MAX_READ = 4000
-"""Messages that are read for one ranking. The threads beyond that are ranked without their summaries."""
-_LONGEST_READ = 400
+_MAX_READ, _LONGEST_READ = 100, 400
+"""So many threads of up to so many messages are read if they have changed. Others keep their stored state."""
 
 
 class Reason(IntEnum):
@@ -32,6 +32,13 @@ class Reason(IntEnum):
     OTHER = 6
 
 
+_BY_STATE: dict[str | None, Reason] = {
+    State.UNANSWERED: Reason.OPEN_QUESTION,
+    State.ANSWERED: Reason.ANSWERED_QUESTION,
+    State.RESOLVED: Reason.ANSWERED_QUESTION,
+}
+
+
 class Missed(NamedTuple):
     """It holds no text. Sorting puts what matters most first."""
 
@@ -40,6 +47,8 @@ class Missed(NamedTuple):
     """Minus the number of new messages."""
     room_id: RoomId
     number: ThreadNumber
+    topic: Reason
+    """Why it would matter to any member."""
 
 
 class Since(NamedTuple):
@@ -47,18 +56,6 @@ class Since(NamedTuple):
 
     position: Position | None = None
     time: float | None = None
-
-    def includes(self, stored: StoredMessage) -> bool:
-        return stored.position > (self.position or 0) and stored.message.time > (self.time or 0)
-
-
-def _reason_of(view: ThreadView) -> Reason:
-    """Why a thread matters to any member."""
-    if view.summary.announcement:
-        return Reason.ANNOUNCEMENT
-    if view.summary.state is State.DISCUSSION:
-        return Reason.OTHER
-    return Reason.OPEN_QUESTION if view.summary.state is State.UNANSWERED else Reason.ANSWERED_QUESTION
 
 
 def missed_threads(
@@ -75,37 +72,40 @@ def missed_threads(
 
     With a `place`, it lists only threads of which everyone there may see every message.
     """
+    sight = sight_of(connection, analyser, room_id, viewer)
     found = threads.latest(
-        connection,
-        sight_of(connection, analyser, room_id, viewer),
-        MAX_LISTED + 1,
-        after_position=since.position,
-        after_time=since.time,
+        connection, sight, MAX_LISTED + 1, after_position=since.position, after_time=since.time
     )
-    numbers = [row.number for row in found]
-    closed = withheld_threads(connection, place, numbers) if place else set()
-    rows, budget, read = [row for row in found if row.number not in closed], MAX_READ, set[ThreadNumber]()
-    for row in rows:
-        if row.size <= min(budget, _LONGEST_READ):
-            budget -= row.size
-            read.add(row.number)
-    views = views_of(connection, analyser, room_id, read, viewer)
+    closed = withheld_threads(connection, place, [row.number for row in found]) if place else set()
+    rows = [row for row in found if row.number not in closed]
     reader = viewer if is_personal and viewer is not OPERATOR else None
-    personal = dict[ThreadNumber, Reason]()
+    news = threads.news(connection, room_id, [row.number for row in rows], viewer, reader, *since)
+    topics, personal = _topics(connection, analyser, sight, rows), dict[ThreadNumber, Reason]()
     if reader:
         follows = subscriptions.follows_of(connection, reader, room_id)
-        own = threads.involving(connection, room_id, [row.number for row in rows], reader)
         personal = {each.watched or each.thread: Reason.FOLLOWED for each in follows}
-        personal |= dict.fromkeys(own, Reason.READERS_OWN)
-    missed = []
-    for row in rows:
-        reason, size = personal.get(row.number, Reason.OTHER), row.size
-        if row.number in read:
-            view = views.get(row.number)
-            new = [stored for stored in view.messages if since.includes(stored)] if view else []
-            if not view or all(stored.user == reader for stored in new):
-                continue
-            is_named = any(named.sender == reader for each in new for named in each.threaded.addressees)
-            reason, size = Reason.NAMES_READER if is_named else min(reason, _reason_of(view)), len(new)
-        missed.append(Missed(reason, -size, room_id, row.number))
-    return sorted(missed)
+        personal |= {number: Reason.READERS_OWN for number, each in news.items() if each.involves_reader}
+        personal |= {number: Reason.NAMES_READER for number, each in news.items() if each.names_reader}
+    return sorted(
+        Missed(personal.get(number, topics[number]), -each.size, room_id, number, topics[number])
+        for number, each in news.items()
+    )
+
+
+def _topics(
+    connection: Connection, analyser: Analyser, sight: Sight, rows: Sequence[Thread]
+) -> dict[ThreadNumber, Reason]:
+    changed = [row.number for row in rows if row.stale and row.size <= _LONGEST_READ][:_MAX_READ]
+    unread = {*changed, *(row.number for row in rows if row.number in sight.own)}
+    views = views_of(connection, analyser, sight.room_id, unread, sight.viewer)
+    states = {row.number: row.state for row in rows} | {n: view.summary.state for n, view in views.items()}
+    stored = [n for n, state in states.items() if state == State.DISCUSSION and n not in unread]
+    announced = {
+        number
+        for number, analysis in analyses.of_threads(connection, sight.room_id, stored).items()
+        if analysis.data and analysis.data["announcement"]
+    } | {number for number, view in views.items() if view.summary.announcement}
+    return {
+        number: Reason.ANNOUNCEMENT if number in announced else _BY_STATE.get(state, Reason.OTHER)
+        for number, state in states.items()
+    }

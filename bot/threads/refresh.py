@@ -88,9 +88,7 @@ class Refresher:
 
     def _analyse_next(self, connection: Connection) -> list[Refreshed]:
         analyser = self._services.analyser
-        if threads := analyses.stale(connection, _AT_ONCE):
-            self._services.search_index.keep_loaded(connection, threads[0].room_id)
-        threads = threads or search.next_unindexed(connection, _AT_ONCE)
+        threads = analyses.stale(connection, _AT_ONCE) or search.next_unindexed(connection, _AT_ONCE)
         if not threads and time.monotonic() >= self._next_scan:
             threads = _of_one_room(
                 analyses.outdated(connection, analyser.version, self._last_outdated, _AT_ONCE)

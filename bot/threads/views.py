@@ -169,7 +169,7 @@ def permalink(stored: StoredMessage, via: str) -> str | None:
     if stored.matrix_id is None or not stored.message.id.startswith("$"):
         return None
     room, event = quote(stored.matrix_id, safe="!:"), quote(stored.message.id, safe="$:")
-    return f"https://matrix.to/#/{room}/{event}?via={quote(via)}"
+    return f"https://matrix.to/#/{room}/{event}" + (f"?via={quote(via)}" if via else "")
 
 
 def _views(

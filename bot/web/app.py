@@ -4,7 +4,7 @@ import asyncio
 import gc
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
 from cachetools import TTLCache
@@ -46,6 +46,8 @@ async def serving(services: Services) -> AsyncIterator[None]:
     # No access log: addresses hold login tokens and search words.
     runner = web.AppRunner(make_app(services), access_log=None, shutdown_timeout=2)
     await runner.setup()
+    with suppress(Unavailable):
+        await services.read(services.search_index.load_large_rooms)
     # What is loaded by now stays for good, and walking it all would pause every tenth page or so.
     gc.freeze()
     try:

@@ -11,6 +11,7 @@ from aiohttp import web
 from bot.core.config import Config
 from bot.core.json_fields import Json
 from bot.core.services import Services
+from bot.search.filters import read_filters
 from bot.threads.access import ARCHIVE
 from bot.threads.corrections import NO_SUCH_THREAD
 from bot.threads.statistics import DAYS, StatisticsPeriod
@@ -142,9 +143,14 @@ class RequestContext:
         raise HttpError(404, NO_SUCH_THREAD.format(number=self.path_number("thread")))
 
     def filter(self) -> Filter:
+        def look_up(name: str) -> speakers.PersonMatch:
+            is_own = name.lower() == "me" and not self.is_public and self.viewer is not OPERATOR
+            return speakers.look_up(*self.scope, str(self.viewer) if is_own else name)
+
         query = self.query
         person = speakers.look_up(*self.scope, query.person) if query.person else None
-        return Filter(query.state, person, query.since, query.until, query.q, query.checked)
+        typed = Filter(query.state, person, query.since, query.until, query.q, query.checked)
+        return read_filters(typed, look_up, self.config.bot.timezone)
 
     def period(self, default: int | None = DAYS) -> StatisticsPeriod:
         days = self.query.days

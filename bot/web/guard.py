@@ -1,6 +1,7 @@
 """Authenticates and authorises every route that needs a login, and turns errors into responses."""
 
 import hmac
+import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from urllib.parse import urlsplit
@@ -12,7 +13,7 @@ from bot.core.faults import log, log_fault
 from bot.threads import access
 from bot.threads.corrections import Conflict, Forbidden, Unknown
 from bot.web import rendering
-from bot.web.context import SERVICES, HttpError, RequestContext, Route, base_path
+from bot.web.context import SERVICES, HttpError, RequestContext, Route, base_path, redirect, with_query
 from bot.web.query import Parameters, csrf_token, fields_of
 from models.errors import UnbraidError
 from storage import credentials
@@ -44,9 +45,12 @@ _BY_STATUS = {
     413: f"A request may hold at most {LARGEST_BODY:,} bytes.",
 }
 _STATUSES: dict[type[UnbraidError], int] = {Unknown: 404, Forbidden: 403, Conflict: 409}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
+    " form-action 'self'; base-uri 'none'"
+)
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
-    " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": f"{_POLICY}; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -56,11 +60,12 @@ _HEADERS = {
     "X-Robots-Tag": "noindex",
 }
 _ARCHIVE_HEADERS = {
-    # No script runs and nothing can be changed, so any site or app may put these pages into a frame.
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self';"
-    " base-uri 'none'",
+    # Nothing can be changed here, so any site or app may put these pages into a frame.
+    "Content-Security-Policy": _POLICY,
     "Cross-Origin-Resource-Policy": "cross-origin",
 }
+
+_TRAILING_MARKS = re.compile(r"(/(?:archive|rooms)(?:/[a-z0-9]{1,20}){0,3})[/.,;:!)\]>'\"]{1,5}\Z")
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -77,7 +82,9 @@ async def protect(request: web.Request, handler: Handler) -> web.StreamResponse:
         field, cause = str(next(iter(first["loc"]), "The body")), first["msg"].removeprefix("Value error, ")
         response = _failure(request, 400, f"{field[:60]}: {cause}.")
     except web.HTTPException as error:
-        response = _failure(request, error.status, _BY_STATUS.get(error.status, error.reason))
+        mended = _without_trailing_marks(request) if error.status == 404 else None
+        message = _BY_STATUS.get(error.status, error.reason)
+        response = redirect(mended) if mended else _failure(request, error.status, message)
         if "Allow" in error.headers:
             response.headers["Allow"] = error.headers["Allow"]
     except Unavailable as error:
@@ -93,6 +100,15 @@ async def protect(request: web.Request, handler: Handler) -> web.StreamResponse:
     for name, value in (_HEADERS | _ARCHIVE_HEADERS if _is_public(request) else _HEADERS).items():
         response.headers.setdefault(name, value)
     return response
+
+
+def _without_trailing_marks(request: web.Request) -> str | None:
+    """Chat clients take a full stop or a bracket after an address for a part of it."""
+    if request.method != "GET" or not (found := _TRAILING_MARKS.search(request.path)):
+        return None
+    config = request.app[SERVICES].config
+    is_served = config.web.publish or not found[1].startswith(access.ARCHIVE)
+    return with_query(base_path(config) + found[1], dict(request.query)) if is_served else None
 
 
 def _is_public(request: web.Request) -> bool:
@@ -123,7 +139,7 @@ def _authorise(
         raise HttpError(401, NOT_LOGGED_IN[route.needs])
     user = credential.user
     rooms, moderated = access.readable(connection, user), access.moderated(connection, user)
-    if not rooms and user is not OPERATOR:
+    if not rooms and user is not OPERATOR and route.path != "/logout":
         raise HttpError(403, NOT_A_MEMBER)
     room = named_room(request, rooms, NO_SUCH_ROOM)
     context = RequestContext(
@@ -181,7 +197,10 @@ def _failure(request: web.Request, status: int, message: str) -> web.Response:
         config,
         "problem.html",
         status,
-        public=_is_public(request),
+        public=config.web.publish and access.ARCHIVE in request.path,
         message=message,
-        has_cookie=COOKIE in request.cookies,
+        csrf=csrf_token(request.cookies[COOKIE])
+        if COOKIE in request.cookies and not _is_public(request)
+        else None,
+        may_log_out=message == NOT_A_MEMBER,
     )

@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_right
 from collections import Counter
+from datetime import datetime
 from typing import Any
 
 from aiohttp import web
@@ -134,8 +135,12 @@ def _nearby(context: RequestContext, shown: list[StoredMessage]) -> list[ThreadV
 
 def _braid(context: RequestContext) -> Values:
     before, after = context.query.before, context.query.after
-    if (day := context.query.date) is not None:
-        first = browsing.position_at(*context.scope, day)
+    moment, zone = context.query.date, context.config.bot.timezone
+    if hour := context.query.time:
+        day = datetime.fromtimestamp(time.time() if moment is None else moment, zone)
+        moment = datetime.combine(day, hour, zone).timestamp()
+    if moment is not None:
+        first = browsing.position_at(*context.scope, moment)
         before, after = None, first and first - 1
     shown = browsing.message_range(*context.scope, MESSAGES_A_PAGE, before=before, after=after)
     strands = braid.strands([each.thread for each in shown])
@@ -163,13 +168,13 @@ def _isolated(context: RequestContext, view: ThreadView, near: Position) -> Valu
     end = max(bisect_right(positions, query.at or near), MESSAGES_A_PAGE)
     start = max(min(end, len(positions)) - MESSAGES_A_PAGE, 0)
     strands = braid.strands([view.number] * len(positions))
-    same = {name: context.request.query.get(name) for name in ("before", "after", "date", "thread")}
+    same = {name: context.request.query.get(name) for name in ("before", "after", "date", "time", "thread")}
     return {
         "isolated": view.number,
         "rows": list(zip(view.messages[start:end], strands[start:end], strict=True)),
         "earlier": start and same | {"at": positions[start - 1]},
         "later": end < len(positions) and same | {"at": positions[: end + MESSAGES_A_PAGE][-1]},
-        "at_end": end >= len(positions) and query.after is None and query.date is None,
+        "at_end": end >= len(positions) and not (query.after or query.date or query.time),
     }
 
 

@@ -3,6 +3,7 @@
 import hmac
 import re
 from datetime import datetime, timedelta
+from datetime import time as datetime_time
 from typing import Annotated, Literal
 from urllib.parse import parse_qs
 
@@ -52,6 +53,8 @@ class Parameters(BaseModel, frozen=True):
     since: Timestamp | None = None
     until: Timestamp | None = None
     date: Timestamp | None = None
+    time: datetime_time | None = None
+    """Of the day in `date`, or of today."""
     days: Annotated[Annotated[int, Field(gt=0, le=3650)] | Literal["all"] | None, _ANY_CASE] = None
     thread: ThreadNumber | None = Field(default=None, gt=0, le=LARGEST_NUMBER)
     limit: int = Field(default=25, gt=0, le=200)

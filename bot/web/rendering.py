@@ -108,7 +108,7 @@ def room_page(name: str, gather: Callable[[RequestContext], dict[str, Any]]) -> 
         done = next((entry for entry in latest if entry.correction.id == number), None)
         done = done if done and (context.curates or done.correction.user_id == context.viewer) else None
         values = gather(context)
-        if context.query.cursor and values.get("rows") == []:
+        if context.query.cursor and values.get("rows") == [] and not values.get("findings"):
             # A later page has emptied, and earlier pages may still hold threads.
             return redirect(context.url(_here(context, cursor=None, done=number)))
         return page(context, name, **marks, **values, done=done)

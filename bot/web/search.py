@@ -8,7 +8,7 @@ from cachetools import TTLCache
 
 from bot.search import faq
 from bot.search.faq import FaqEntry
-from bot.search.findings import Finding, finding_of
+from bot.search.findings import Finding, findings_of
 from bot.search.query import MAX_FOUND, Search
 from bot.threads.views import ThreadView
 from bot.web import records
@@ -33,11 +33,8 @@ def search_page(context: RequestContext, wanted: Filter, limit: int) -> Paged[Fi
     search = Search(context.connection, context.services, context.viewer, wanted)
     start = context.query.key or 0
     matches = sliced(search.matches(context.room.id, min(start + limit + 1, MAX_FOUND)), limit, start)
-    by_thread = {ThreadNumber(match.thread): match for match in matches.items}
-    found = [
-        finding_of(view, by_thread[view.number], search.query.terms) for view in context.views_of(by_thread)
-    ]
-    return Paged(found, matches.next)
+    views = context.views(ThreadNumber(match.thread) for match in matches.items)
+    return Paged(findings_of(views, matches.items, search.terms, context.services.analyser), matches.next)
 
 
 def related_views(context: RequestContext, view: ThreadView) -> list[ThreadView]:

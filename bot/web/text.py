@@ -6,8 +6,9 @@ from itertools import groupby
 
 from markupsafe import Markup, escape
 
-from models.message import Move, ThreadedMessage
+from models.message import MessageKind, Move, ThreadedMessage
 from models.negotiation.sentences import Kind, Span, split_sentences
+from models.search.terms import without_accents
 from models.text import one_line, printable_line
 
 MOVE_NAMES = {Move.K1: "gives", Move.K2: "asks", Move.FEEDBACK: "feedback", Move.OTHER: "other"}
@@ -24,11 +25,16 @@ _LOOKS_LIKE_ADDRESS = re.compile(r"://|^\s*www\.|\w\.\w+/")
 _LINK = Markup('<a href="{0}" title="{0}" rel="noreferrer nofollow" target="_blank">{1}</a>')
 _FENCE = re.compile(r"(```+|~~~+)(?:[\w+#.-]{0,20}[ \t\r]*\n)?")
 _QUOTE_MARK = re.compile(r"^[ \t]*> ?", re.MULTILINE)
+_MAX_HITS, _LEAD_IN = 50, 30
 _LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
 
 
 def message_html(threaded: ThreadedMessage, sequences: Mapping[int, int] | None = None) -> Markup:
     """With the thread's own numbers for its sequences, each sentence also tells its move and sequence."""
+    if threaded.message.kind is MessageKind.ATTACHMENT:
+        return Markup('<span class="attachment">📎 Attachment: <bdi>{}</bdi></span>').format(
+            inline(threaded.message.text)
+        )
     text, parts, end, after_prose = threaded.message.text, [], 0, False
     decided = {sentence.start: sentence for sentence in threaded.sentences}
     for start, stop, kind in with_whole_blocks(text):
@@ -76,23 +82,36 @@ def name_html(name: str, limit: int = 40) -> Markup:
 
 
 def excerpt(text: str, words: Sequence[str], limit: int = 200) -> Markup:
-    """The part of a message where searched words are, with those words marked."""
+    """The part of a message that holds most of the searched words, with those words marked."""
+    wanted = {without_accents(word) for word in words}
     # The index matches stems, which mostly differ from a word in its last letters.
-    stems = tuple(word[: max(len(word) - 3, 4)] for word in words if len(word) > 3)
+    stems = tuple(word[: max(len(word) - 3, 4)] for word in wanted if len(word) > 3)
     flat = " ".join(text.split())
-    hits = [
-        found.span()
+    hits = {
+        found.span(): word[:4]
         for found in _LETTERS_AND_DIGITS.finditer(flat)
-        if found[0].lower() in words or found[0].lower().startswith(stems)
-    ]
-    start = flat.rfind(" ", hits[0][0] - 50, hits[0][0] - 25) + 1 if hits and hits[0][0] > 50 else 0
-    start = start or (hits[0][0] if hits and hits[0][0] > 50 else 0)
+        if (word := without_accents(found[0].lower())) in wanted or word.startswith(stems)
+    }
+    spans = list(hits)[:_MAX_HITS]
+
+    def words_shown(start: int) -> int:
+        return len({hits[span] for span in spans if start <= span[0] and span[1] <= start + limit})
+
+    # A few words before a hit, from the start of a word. Where there is no space, as in Chinese, anywhere.
+    lead_ins = [max(first - _LEAD_IN, 0) for first, _ in spans]
+    start = max(
+        [0, *((at and flat.rfind(" ", max(at - _LEAD_IN, 0), at) + 1) or at for at in lead_ins)],
+        key=words_shown,
+    )
+    stop = start + limit
+    if stop < len(flat):
+        stop = max(flat.rfind(" ", stop - _LEAD_IN, stop + 1), 0) or stop
     parts, end = ["…" if start else ""], start
-    for first, last in hits:
-        if last <= start + limit:
+    for first, last in spans:
+        if start <= first and last <= stop:
             parts += [flat[end:first], Markup("<mark>{}</mark>").format(flat[first:last])]
             end = last
-    return Markup().join([*parts, flat[end : start + limit], "…" if len(flat) > start + limit else ""])
+    return Markup().join([*parts, flat[end:stop], "…" if len(flat) > stop else ""])
 
 
 def _unfenced(code: str, indent: str) -> str:

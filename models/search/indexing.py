@@ -10,7 +10,7 @@ from models.message import ThreadedMessage
 from models.search.encoder import SearchEncoder, text_to_encode
 from models.search.entry import Entry
 from models.search.exchanges import Exchange, exchanges_of
-from models.search.terms import terms_of
+from models.search.terms import lowered_words, start_terms, term_of
 
 _OPENING_WEIGHT = 5
 """How often a word counts in a given title or a thread's first message."""
@@ -38,21 +38,25 @@ def entries_of(
         if encoder and place < _MAX_VECTORS and (text := text_to_encode(messages, own_title)):
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
             vector = known.get(digest) or encoder.encode(text).tobytes()
-        counts, times = _term_counts(exchange, own_title), [message.time for message in messages]
-        counts.update(() if place else terms_of(answer) * _QUESTION_WEIGHT)
+        counts = _term_counts(exchange, own_title, "" if place else answer)
+        times = [message.time for message in messages]
         terms = np.array(list(counts), "<u4").tobytes()
         capped = bytes(min(count, 255) for count in counts.values())
         entries.append(Entry(thread[0].thread, place, min(times), max(times), terms, capped, vector, digest))
     return entries
 
 
-def _term_counts(exchange: Exchange, title: str) -> Counter[int]:
-    counts = Counter(terms_of(title) * _OPENING_WEIGHT)
+def _term_counts(exchange: Exchange, title: str, answer: str) -> dict[int, int]:
+    """The starts of words count 0, so that they add nothing to an entry's length."""
+    words = Counter([*lowered_words(title)] * _OPENING_WEIGHT + [*lowered_words(answer)] * _QUESTION_WEIGHT)
     opens, asker = exchange.sequence is None, exchange.messages[0].message.sender
     for place, each in enumerate(exchange.messages):
         if place == 0:
             weight = _OPENING_WEIGHT if opens else _QUESTION_WEIGHT
         else:
             weight = _QUESTION_WEIGHT if opens and place < 3 and each.message.sender == asker else 1
-        counts.update(terms_of(each.message.text) * weight)
+        words.update([*lowered_words(each.message.text)] * weight)
+    counts = Counter({term: 0 for word in words for term in start_terms(word)})
+    for word, count in words.items():
+        counts[term_of(word)] += count
     return counts

@@ -1,7 +1,7 @@
 """Ranks exchanges by BM25 and by the cosine of their vectors together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ _LEAST_COVERAGE = 0.55
 """An exchange with this share of the query's words is found, whatever its score."""
 _LEAST_SCORE, _LEAST_WITHOUT_WORDS, _LEAST_FOR_ONE_WORD = 0.33, 0.35, 0.6
 """The score needed with some of the words, with none, and with none of a query that is a single word."""
-_STRONG_SCORE, _STRONG_COVERAGE = 0.6, 0.9
+_STRONG_SCORE, _STRONG_WITH_WORDS, _STRONG_COVERAGE = 0.63, 0.45, 0.9
 _SHARE_OF_BEST = 0.4
 
 
@@ -30,6 +30,8 @@ class Query:
     terms: tuple[int, ...]
     vector: Vector | None
     """None where only the words can be compared."""
+    completions: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    """For a term that is only the start of a word, the terms that stand in for it."""
 
     @classmethod
     def of(cls, text: str, encoder: SearchEncoder) -> "Query":
@@ -54,12 +56,22 @@ class Match(NamedTuple):
     """The place of the thread's best exchange."""
     score: float
     """It does not depend on the size of the room, so the matches of several rooms can be merged."""
-    coverage: float
-    """The share of the query's words that the exchange holds, weighted by their rarity."""
+    weak: bool
+    pasted_from: int | None = None
+    """The position of a message that holds the whole query, word for word."""
 
-    @property
-    def weak(self) -> bool:
-        return self.score < _STRONG_SCORE and self.coverage < _STRONG_COVERAGE
+
+def holding_all(terms: Sequence[int], scopes: Sequence[Scope], limit: int) -> list[int]:
+    """The wanted threads with an exchange that holds all the terms, the shortest exchanges first."""
+    found = []
+    for segment, _, wanted in scopes:
+        held = np.zeros(len(segment), np.uint8)
+        for term in terms:
+            held[segment.postings(term)[0]] += 1
+        rows = np.flatnonzero(wanted & (held == len(terms)))
+        found.append(np.stack([-segment.threads[rows], segment.lengths[rows].astype(np.int32)]))
+    keys = np.concatenate(found, 1)
+    return list(dict.fromkeys((-keys[0, np.lexsort(keys)[:limit]]).tolist()))
 
 
 def rank(query: Query, scopes: Sequence[Scope], limit: int) -> list[Match]:
@@ -67,7 +79,8 @@ def rank(query: Query, scopes: Sequence[Scope], limit: int) -> list[Match]:
     if not (total := sum(int(scope.visible.sum()) for scope in scopes)):
         return []
     mean_length = max(sum(each.segment.lengths[each.visible].sum(dtype=float) for each in scopes) / total, 1)
-    postings = [[scope.segment.postings(term) for term in query.terms] for scope in scopes]
+    alternatives = [query.completions.get(term, (term,)) for term in query.terms]
+    postings = [[scope.segment.postings(*terms) for terms in alternatives] for scope in scopes]
     frequencies = np.sum(
         [[scope.visible[rows].sum() for rows, _ in own] for scope, own in zip(scopes, postings, strict=True)],
         0,
@@ -75,16 +88,9 @@ def rank(query: Query, scopes: Sequence[Scope], limit: int) -> list[Match]:
     rarities = np.log(1 + (total - frequencies + 0.5) / (frequencies + 0.5))
     by_meaning_alone = _LEAST_WITHOUT_WORDS if len(query.terms) > 1 else _LEAST_FOR_ONE_WORD
     weights, parts = (rarities / rarities.sum()).tolist(), []
-    by_words = [
-        _by_words(scope.segment, weights, own, float(mean_length))
-        for scope, own in zip(scopes, postings, strict=True)
-    ]
-    # If no exchange has all the words, the question was put in other words, and they count for less.
-    best_coverage = max(
-        each[1][scope.visible].max(initial=0) for scope, each in zip(scopes, by_words, strict=True)
-    )
-    for (segment, _, wanted), (bm25, coverage) in zip(scopes, by_words, strict=True):
-        rows, scores = _scored(query, segment, wanted, bm25, _WORDS_WEIGHT * float(best_coverage))
+    for (segment, _, wanted), own in zip(scopes, postings, strict=True):
+        bm25, coverage = _by_words(segment, weights, own, float(mean_length))
+        rows, scores = _scored(query, segment, wanted, bm25)
         columns = segment.threads[rows], segment.places[rows], scores, coverage[rows]
         enough = scores >= np.where(coverage[rows] > 0, _LEAST_SCORE, by_meaning_alone)
         parts.append(np.stack(columns, 1)[enough | (coverage[rows] >= _LEAST_COVERAGE)])
@@ -92,7 +98,19 @@ def rank(query: Query, scopes: Sequence[Scope], limit: int) -> list[Match]:
     # Of equal matches the latest comes first.
     found = found[np.lexsort((found[:, 1], -found[:, 0], -found[:, 2]))]
     best = found[np.sort(np.unique(found[:, 0], return_index=True)[1])][:limit]
-    return near_the_best([Match(int(thread), int(place), *rest) for thread, place, *rest in best.tolist()])
+    # A long exchange holds a few everyday words by chance, so they count only if its meaning is near too.
+    with_all_words = _STRONG_WITH_WORDS if query.vector is not None and len(query.terms) > 1 else 0
+    return near_the_best(
+        [
+            Match(
+                int(thread),
+                int(place),
+                score,
+                score < (with_all_words if share >= _STRONG_COVERAGE else _STRONG_SCORE),
+            )
+            for thread, place, score, share in best.tolist()
+        ]
+    )
 
 
 def near_the_best(matches: Sequence[Match]) -> list[Match]:
@@ -106,7 +124,7 @@ def _by_words(
     postings: Sequence[tuple[Rows, NDArray[np.uint8]]],
     mean_length: float,
 ) -> tuple[Floats, Floats]:
-    """Each row's BM25 score and coverage, both from 0 to 1."""
+    """Each row's BM25 score, and the share of the query's words that it holds, weighted by their rarity."""
     bm25, coverage = np.zeros((2, len(segment)), np.float32)
     saturation = _K1 * (1 - _B + _B * segment.lengths / mean_length)
     for weight, (rows, counts) in zip(weights, postings, strict=True):
@@ -115,9 +133,7 @@ def _by_words(
     return bm25, coverage
 
 
-def _scored(
-    query: Query, segment: Segment, wanted: Mask, bm25: Floats, words_weight: float
-) -> tuple[Rows, Floats]:
+def _scored(query: Query, segment: Segment, wanted: Mask, bm25: Floats) -> tuple[Rows, Floats]:
     rows = np.flatnonzero(wanted & (bm25 > 0))
     if len(rows) > _CANDIDATES:
         rows = rows[np.argpartition(-bm25[rows], _CANDIDATES)[:_CANDIDATES]]
@@ -126,5 +142,5 @@ def _scored(
     if query.vector is not None:
         rows = np.union1d(rows, segment.nearest(query.vector, wanted, _CANDIDATES))
         meaning = np.where(segment.has_vector[rows], segment.cosines(query.vector, rows), bm25[rows])
-    scores = meaning + words_weight * bm25[rows]
+    scores = meaning + _WORDS_WEIGHT * bm25[rows]
     return rows, scores * np.where(segment.places[rows] > 0, _LATER_QUESTION_WEIGHT, 1)

@@ -13,7 +13,7 @@ from models.summary.markup import URL
 
 SAME = 0.83
 """The least `sameness` of two questions that count as one."""
-_OPENING_SLACK = 0.15
+_OPENING_SLACK = 0.03
 _LEAST_WORDS = 3
 _LINK = re.compile(rf"{URL.pattern}|#\d{{3,}}")
 _BLOCK = 500

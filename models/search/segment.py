@@ -40,12 +40,15 @@ class Segment:
     def __len__(self) -> int:
         return len(self.alive)
 
-    def postings(self, term: int) -> tuple[Rows, NDArray[np.uint8]]:
+    def postings(self, *terms: int) -> tuple[Rows, NDArray[np.uint8]]:
         """The rows that hold a term, and how often each does."""
-        at = int(self._terms.searchsorted(np.uint32(term)))
-        found = at < len(self._terms) and self._terms[at] == term
-        span = slice(*self._starts[at : at + 2]) if found else slice(0)
-        return self._rows[span].astype(np.intp), self._counts[span]
+        spans = []
+        for term in terms:
+            at = int(self._terms.searchsorted(np.uint32(term)))
+            found = at < len(self._terms) and self._terms[at] == term
+            spans.append(slice(*self._starts[at : at + 2]) if found else slice(0))
+        rows = np.concatenate([self._rows[span] for span in spans], dtype=np.intp)
+        return rows, np.concatenate([self._counts[span] for span in spans])
 
     def nearest(self, vector: Vector, among: Mask, limit: int) -> Rows:
         """The rows whose signs agree most with the vector's. That is far quicker to count than a cosine."""

@@ -10,6 +10,8 @@ from Stemmer import Stemmer
 MAX_CHARACTERS = 20_000
 """Of a longer message, only the start is searched."""
 MAX_QUERY_TERMS = 64
+STARTS = (4, 7)
+"""The first letters of a word, in these lengths, are indexed too, so that a part of it leads to it."""
 
 _MARKS = "\u0300-\u036f"
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
@@ -22,6 +24,7 @@ _JOINED = re.compile(r"(?<![^.:])[^.:_-]++[_-][^.:]+")
 """Such as `read_csv` in `pd.read_csv`."""
 _CAMEL = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _HUMP = re.compile(r"[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+_PLAIN = re.compile(r"[^\W_]+")
 _ACCENT = re.compile(f"[{_MARKS}]")
 _STOP_WORDS = frozenset(
     """a about am an and any anybody anyone are as at be been but by can could d did do does for from get had
@@ -52,11 +55,12 @@ def lowered_words(text: str) -> Iterator[str]:
                 yield from map(str.lower, _CAMEL.findall(part))
 
 
+def without_accents(word: str) -> str:
+    return word if word.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", word))
+
+
 def stem(word: str) -> str:
-    if not word.isascii():
-        word = _RUSSIAN.stemWord(word)
-        word = _ACCENT.sub("", unicodedata.normalize("NFD", word))
-    return str(_ENGLISH.stemWord(word))
+    return str(_ENGLISH.stemWord(word if word.isascii() else without_accents(_RUSSIAN.stemWord(word))))
 
 
 def term_of(word: str) -> int:
@@ -72,3 +76,17 @@ def query_words(query: str) -> list[str]:
     """The words that are searched for. Very common ones count only in a query that has no others."""
     words = list(dict.fromkeys(lowered_words(query)))
     return ([word for word in words if word not in _STOP_WORDS] or words)[:MAX_QUERY_TERMS]
+
+
+def start_terms(word: str) -> list[int]:
+    """The terms for the first letters of a word, the longest last."""
+    return [
+        zlib.crc32(f"^{word[:length]}".encode())
+        for length in STARTS
+        if len(word) >= length and word.isalpha()
+    ]
+
+
+def plain_words(text: str) -> list[str]:
+    """In order, and without punctuation, which people change when they paste or retype words."""
+    return _PLAIN.findall(unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold())

@@ -18,7 +18,7 @@ _MAX_PICKS = 12
 """For each role."""
 _UNANSWERED_WEIGHT = 1.25
 """To call an open question answered hides it from helpers, which is worse than the reverse."""
-_RESOLVED, _SURELY_RESOLVED, _TRACKED = 0.7, 0.85, 0.15
+_RESOLVED, _SURELY_RESOLVED, _TRACKED, _NEWS = 0.7, 0.85, 0.15, 0.75
 """The least chance with which a thread is called so."""
 _LEAST_PICK, _OWN_GUESS = 0.01, 0.6
 # Each of these is the least log odds with which a message is shown in that role.
@@ -39,7 +39,8 @@ def decode(reading: Reading, calibration: Calibration) -> tuple[Analysis, Answer
         chances[Category.DISCUSSION], chances[Category.SMALL_TALK]
     )
     points = _points(roles, announcement)
-    analysis = Analysis(state, announcement, points=ids(points), tracked=tracked, picks=_picks(reading))
+    is_news = announcement and bool(chances[Category.ANNOUNCEMENT] >= _NEWS)
+    analysis = Analysis(state, is_news, points=ids(points), tracked=tracked, picks=_picks(reading))
     if state is State.DISCUSSION:
         later = () if announcement else range(points[0] + 1, len(thread))
         ending = _best(roles, Role.OUTCOME, later, _ENDING)

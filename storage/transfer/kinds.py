@@ -94,7 +94,9 @@ _OF_POST = (
     RecordKind("shown", tables.post_messages, "position quoted"),
     RecordKind("askers", tables.askers, "user_id"),
     RecordKind(
-        "votes", tables.votes, "event_id user_id scale value reason bad_case time horizon chapter history"
+        "votes",
+        tables.votes,
+        "event_id user_id scale value reason bad_case time horizon chapter history versions",
     ),
     RecordKind("suggestion", tables.suggestions, "question answer", single=True),
     # Of the outbox only these leave: a waiting reply quotes people, or holds a login link.
@@ -132,7 +134,9 @@ KINDS = (
     RecordKind("analysis", tables.analyses, "room thread model digest data", may_exist=True),
     RecordKind("suggesting", tables.suggesting_rooms, "room since"),
     RecordKind("published", tables.published_rooms, "room"),
-    DIGEST := RecordKind("digest", tables.digests, "room user_id period minute due since was_sent"),
+    DIGEST := RecordKind(
+        "digest", tables.digests, "room user_id period minute due since was_sent weekday zone"
+    ),
     FOLLOW := RecordKind("follow", tables.follows, "room thread user_id stage answer told_at"),
     CORRECTION := RecordKind("correction", tables.corrections, _CORRECTION, _OF_CORRECTION, "correction_id"),
     POST := RecordKind("post", tables.posts, _POST, _OF_POST, "post_id"),

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -232,6 +233,9 @@ _BY_FIELD: dict[str, Any] = {
     "history": _one_of(VISIBILITIES),
     "period": _one_of(Period),
     "minute": Annotated[int, Field(ge=0, lt=24 * 60)],
+    "weekday": Annotated[int, Field(ge=0, le=6)],
+    "zone": Annotated[ZoneInfo, AfterValidator(str)],
+    "versions": list[tuple[_Text | None, Scale, Annotated[int, Field(ge=0, le=5)], BadCase | Fault | None]],
     "stage": Annotated[int, Field(ge=0, lt=Stage.RESOLVED.value)],
     "mode": _one_of(Mode),
     "move": _one_of(Move),

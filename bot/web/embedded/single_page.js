@@ -25,7 +25,7 @@ const dates = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: 
 // An IRC log that names no date is set in 1970.
 const isDated = (seconds) => !iso(seconds).startsWith("1970");
 const day = (seconds) => (isDated(seconds) ? dates.format(seconds * 1000) : "");
-const time = (seconds, words = hour(seconds)) => html`<time title="${day(seconds)} ${hour(seconds)}">${words}</time>`;
+const time = (seconds, words = hour(seconds)) => html`<time title="${day(seconds)} ${hour(seconds)} UTC">${words}</time>`;
 const badge = ({ state, label }) => html`<span class="state ${state}">${capital(label)}</span>`;
 const strandOf = (packed) => ({ thread: Math.floor(packed / 32), lane: (packed % 32) >> 2, above: packed & 2, below: packed & 1 });
 
@@ -198,26 +198,29 @@ const order = () => (ORDERS.has(place.order) ? place.order : place.view === "thr
 const UNESCAPES = Object.fromEntries(Object.entries(ESCAPES).map((pair) => pair.reverse()));
 const plain = (message) =>
   (message.plain ??= message.text.replace(/<\/?(?:pre|blockquote)>/g, " ").replace(/<[^>]*>/g, "").replace(/&[#\w]+;/g, (entity) => UNESCAPES[entity]).replace(/\s+/g, " "));
-const wordsOf = (thread) => (thread.words ??= thread.messages.map((message) => `${message.name} ${plain(message)}`).join("\n").toLowerCase());
+// It keeps the length of a text, so that a place in the folded text is the same place in the text.
+const folded = (text) => text.replace(/[^\0-\x7f]/g, (sign) => (/^.[\u0300-\u036f]+$/.test(sign.normalize("NFD")) ? sign.normalize("NFD")[0] : sign)).toLowerCase();
+const wordsOf = (thread) => (thread.words ??= folded(thread.messages.map((message) => `${message.name} ${plain(message)}`).join("\n")));
 
 // Punctuation around a word is ignored, except where it makes a name, as in c++, c#, .net and --force.
 // A word with punctuation inside is looked for as it is, and in parts if the log nowhere has it so.
 function searchWords() {
   const threads = [...room.threads.values()];
-  const typed = (place.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const typed = folded((place.q ?? "").normalize()).split(/\s+/).filter(Boolean);
   return typed.map((word) => word.replace(/^[`'"“”‘«(\[{<*¿¡]+|[`'"“”’»()\]}>*.,;:!?…。？！]+$/g, "") || word).flatMap((word) =>
     threads.some((thread) => wordsOf(thread).includes(word)) ? [word] : word.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [word]);
 }
 
 // The message of a thread that holds most of the words, from just before the first of them, with each one marked.
 function bestMatch(thread, words) {
-  const count = (message) => words.filter((word) => plain(message).toLowerCase().includes(word)).length;
+  const count = (message) => words.filter((word) => folded(plain(message)).includes(word)).length;
   const message = thread.messages.reduce((best, each) => (count(each) > count(best) ? each : best));
   if (!count(message)) return null;
   const pattern = new RegExp(`(${words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|")})`, "i");
-  const first = plain(message).search(pattern);
+  const first = folded(plain(message)).search(pattern);
   const start = first < 25 ? 0 : Math.min(plain(message).indexOf(" ", first - 25) + 1 || first, first);
-  const pieces = plain(message).slice(start, start + 300).split(pattern);
+  let end = start;
+  const pieces = folded(plain(message)).slice(start, start + 300).split(pattern).map((each) => plain(message).slice(end, (end += each.length)));
   return { message, text: html`${start > 0 && "…"}${pieces.map((each, at) => (at % 2 ? html`<mark>${each}</mark>` : each))}` };
 }
 
@@ -226,7 +229,9 @@ function found() {
   const words = searchWords();
   const state = place.view === "unanswered" ? place.view : place.state;
   const fits = (thread) => (!state || thread.state === state) && words.every((word) => wordsOf(thread).includes(word));
-  const [shown, pager] = paged([...room.threads.values()].filter(fits).sort(ORDERS.get(order())), THREADS_A_PAGE);
+  const numbered = room.threads.get(Number(place.q?.match(/^\s*(?:thread\s*)?#?(\d+)\s*$/i)?.[1]));
+  const fitting = [...room.threads.values()].filter((thread) => thread !== numbered && fits(thread)).sort(ORDERS.get(order()));
+  const [shown, pager] = paged(numbered ? [numbered, ...fitting] : fitting, THREADS_A_PAGE);
   const row = (thread) => {
     const match = words.length ? bestMatch(thread, words) : null;
     const quote = match ?? thread.main ?? { message: thread.messages[0], text: thread.title };
@@ -247,7 +252,7 @@ function listChoices() {
 function listView() {
   return html`<header class="top"><h1>${capital(place.view)}</h1><div class="tools">${listChoices()}</div></header>
     <div class="filters" role="search"><label class="search">${new Html(one("#search-icon").innerHTML)}
-      <input type="search" id="search" value="${place.q}" maxlength="500" placeholder="Search for words or people" aria-label="Words"></label></div>
+      <input type="search" id="search" value="${place.q}" maxlength="500" placeholder="Search for words, people or a thread's number" aria-label="Words"></label></div>
     <section id="results">${found()}</section>`;
 }
 
@@ -266,7 +271,7 @@ function draw() {
   const tops = new Map(stays ? all(".braid-row").map((row) => [row.id, row.getBoundingClientRect().top]) : []);
   const focused = stays && document.activeElement.id;
   one("main").className = `page-${place.view}`;
-  one("main").innerHTML = VIEWS.get(place.view)();
+  one("main").innerHTML = html`${VIEWS.get(place.view)()}<p class="hint">A program made these threads, and picked their titles, states and quotes. Times are in UTC.</p>`;
   document.title = `${source.dataset.name} · Unbraid`;
   one("#room").textContent = source.dataset.name;
   one("#rooms").selectedIndex = place.room ?? 0;

@@ -7,45 +7,15 @@ const DATE_TYPING_MS = 700;
 const REFRESH_SECONDS = 60;
 const NOTICE_MS = 12000;
 
-// Makes an element like a fresh one in place, so that focus, selections and typed text stay.
-function morph(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
-  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  // An open dialog keeps what its user saw, so that the server can tell if that is out of date.
-  if (old.matches(":popover-open, form:has(:popover-open), output, input[type=date]:focus")) return;
-  for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
-  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  // A form never turns into another one, or a button with the focus would change its meaning.
-  const key = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? node.getAttribute?.("action") ?? ""}`;
-  const spare = new Map();
-  for (const node of old.childNodes) spare.set(key(node), [...(spare.get(key(node)) ?? []), node]);
-  const pairs = [...fresh.childNodes].map((node) => [spare.get(key(node))?.shift(), node]);
-  for (const node of [...spare.values()].flat()) node.remove();
-  // Elements stay where they are and the space between them moves: moving an element takes its focus.
-  let place = old.firstChild;
-  for (const [kept, node] of pairs) {
-    if (kept) morph(kept, node);
-    while (kept?.tagName && place && !place.tagName) place = place.nextSibling;
-    if (kept === place) place = place.nextSibling;
-    else old.insertBefore(kept ?? node, place);
-  }
-}
-
 let latestLoad = 0;
 let busy = 0;
+let shownSearch;
 let shownAt = Date.now();
 // Messages that left the thread while the Move dialog was open. They are still sent, so that the server refuses the move.
 let takenMessages = [];
 
-async function load(url, options) {
-  const response = await fetch(url, options);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  return { response, page };
-}
-
-function show({ response, page }) {
+function show({ page }) {
   const selected = all(".select :checked");
-  history.replaceState(null, "", withoutNotice(response.url) + location.hash);
   morph(one("main"), one("main", page));
   document.title = page.title;
   Object.assign(document.body.dataset, page.body.dataset);
@@ -81,7 +51,7 @@ function withoutNotice(address) {
 }
 
 // Follows a link or sends a form, and shows the result in place.
-async function go(url, form, body) {
+async function go(url, { form, body, isStep } = {}) {
   const mine = ++latestLoad;
   busy++;
   if (body) form.ariaBusy = "true";
@@ -94,6 +64,8 @@ async function go(url, form, body) {
         for (const each of all("main form[method=post]")) each.reset();
         notify(...one("#notice", page).children);
       }
+      history[isStep ? "pushState" : "replaceState"](null, "", withoutNotice(response.url) + location.hash);
+      shownSearch = location.search;
       show(loaded);
     } else if (!response.ok) {
       // Once they have been told of the conflict, sending it again is their decision.
@@ -129,14 +101,12 @@ async function watch() {
       if ([401, 403, 404].includes(answer.status)) return location.reload();
       one("#offline").hidden = answer.ok;
       if (answer.ok && ((await answer.text()) !== document.body.dataset.fingerprint || isOld())) {
-        const loaded = await load(location.href);
+        const loaded = await load(addressToRefresh());
         if ([403, 404].includes(loaded.response.status)) return location.reload();
         // Someone who became a moderator, or stopped being one, needs other sections too.
         const sections = one(".sections", loaded.page);
         if (sections && sections.childElementCount !== one(".sections").childElementCount) return location.reload();
-        const atEnd = innerHeight + scrollY > root.scrollHeight - 120;
-        if (loaded.response.ok && mine === latestLoad) guardingButtons(() => show(loaded));
-        if (mine === latestLoad && atEnd && one("[data-from-end]")) scrollTo(0, root.scrollHeight);
+        if (loaded.response.ok && mine === latestLoad) guardingButtons(() => keepingPlace(() => show(loaded)));
       }
     }
   } catch (error) {
@@ -171,7 +141,7 @@ function countSelected() {
 async function follow(link) {
   const row = link.closest(".braid-row") ?? all(".braid-row").find((each) => each.getBoundingClientRect().top > 80);
   const top = row?.getBoundingClientRect().top;
-  await go(link.href);
+  await go(link.href, { isStep: true });
   if (row?.isConnected) scrollBy(0, row.getBoundingClientRect().top - top);
   else if (row) scrollTo(0, 0);
   const chosen = one(".legend [aria-current]");
@@ -214,8 +184,17 @@ addEventListener("submit", (event) => {
   if (submitter?.name) fields.set(submitter.name, submitter.value);
   for (const id of [...takenMessages.splice(0), ...(form.id === "selection" ? ticksElsewhere() : [])]) fields.append("messages", id);
   const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  if (form.method === "post") go(action, form, fields);
-  else go(`${action}?${fields}`).then(() => one("#braid") && scrollTo(0, one("[data-from-end]") ? root.scrollHeight : 0));
+  if (form.method === "post") go(action, { form, body: fields });
+  else go(`${action}?${fields}`).then(() => one("#braid") && (showsNewest() ? toEnd() : scrollTo(0, 0)));
+});
+
+// Back and Forward between the steps that `follow` took. A jump within the page needs nothing.
+addEventListener("popstate", async () => {
+  if (location.search === shownSearch) return;
+  const row = rowInView();
+  const top = row?.getBoundingClientRect().top;
+  await go(location.href);
+  if (row?.isConnected) scrollBy(0, row.getBoundingClientRect().top - top);
 });
 
 addEventListener("pageshow", () => all("form[aria-busy]").forEach((form) => (form.ariaBusy = null)));
@@ -225,7 +204,7 @@ addEventListener("input", ({ target: { form, type } }) => {
   if (!form?.matches("[data-as-you-type]")) return;
   clearTimeout(typing);
   // A date that is half typed is invalid, since its year is below the field's minimum.
-  typing = setTimeout(() => form.matches(":valid") && form.requestSubmit(), type === "date" ? DATE_TYPING_MS : TYPING_MS);
+  typing = setTimeout(() => form.matches(":valid") && form.requestSubmit(), ["date", "time"].includes(type) ? DATE_TYPING_MS : TYPING_MS);
 });
 
 addEventListener("toggle", ({ target, newState }) => {
@@ -258,7 +237,7 @@ addEventListener("DOMContentLoaded", () => {
   countSelected();
   const sections = one(".sections");
   sections.scrollLeft = one("[aria-current]", sections).offsetLeft - innerWidth / 3;
-  if (one("[data-from-end]")) scrollTo(0, root.scrollHeight);
+  shownSearch = location.search;
   trimLegend();
   setTimeout(watch, POLL_MS);
 });

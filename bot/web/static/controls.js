@@ -52,7 +52,7 @@ function step(by) {
 
 // Whether a key is free to be a shortcut.
 function isShortcut({ target, ctrlKey, metaKey, altKey }) {
-  return !(ctrlKey || metaKey || altKey || one(":popover-open") || target.matches("input:not([type=checkbox])"));
+  return !(ctrlKey || metaKey || altKey || one(":popover-open") || target.matches("textarea, input:not([type=checkbox])"));
 }
 
 addEventListener("keydown", (event) => {

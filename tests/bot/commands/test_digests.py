@@ -3,14 +3,14 @@
 import random
 import time
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import count
 from zoneinfo import ZoneInfo
 
 import pytest
 from sqlalchemy import update
 
-from bot.commands.subscribing import next_due
+from bot.commands.digests import next_due
 from bot.matrix.sender import Sender
 from bot.notify import digests, following
 from bot.notify.jobs import finish
@@ -18,7 +18,7 @@ from bot.notify.loop import Notifier
 from bot.threads.refresh import refresh_all
 from models.text import DAY
 from storage import posts, roles, subscriptions, tables, threads
-from storage.subscriptions import Period
+from storage.subscriptions import Digest, Period
 from tests.bot.commands.chat import listed
 from tests.bot.ingest.feed import ADA, BEN, BOT, CY, hide_history, member, redact, say, start
 
@@ -65,9 +65,10 @@ def test_a_digest_is_due_once_on_each_day_or_monday_through_clock_changes(zone):
     zone, start_of_year = ZoneInfo(zone), datetime(2026, 1, 1, tzinfo=ZoneInfo(zone)).timestamp() - 1
     for minute in [0, 135, 150, 1410, *random.Random(1).sample(range(1440), 5)]:
         for period, step in ((Period.DAILY, 1), (Period.WEEKLY, 7)):
-            moments = [next_due(start_of_year, period, minute, zone)]
+            digest = Digest(1, BEN, period, minute, 0, zone=zone.key)
+            moments = [next_due(start_of_year, digest, UTC)]
             for _ in range(364 // step):
-                moments.append(next_due(moments[-1], period, minute, zone))
+                moments.append(next_due(moments[-1], digest, UTC))
             local = [datetime.fromtimestamp(each, zone) for each in moments]
             assert [(each.date() - local[0].date()).days for each in local] == list(range(0, 365, step))
             assert sum(60 * each.hour + each.minute != minute for each in local) <= 1
@@ -106,7 +107,21 @@ async def test_a_digest_tells_each_message_once_and_is_not_sent_empty(feed):
     assert "stopped" in feed.ask(BEN, "!digest off") and feed.rows("SELECT 1 FROM digests") == []
 
 
-@pytest.mark.parametrize("words", ["hourly", "daily 24:00", "daily 9:60", "daily soon", "9:00", "off 9:00"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "hourly",
+        "daily 24:00",
+        "daily 9:60",
+        "daily soon",
+        "daily friday",
+        "daily 13pm",
+        "daily 9 10",
+        "weekly Mars/Base",
+        "daily EST",
+        "off 9:00",
+    ],
+)
 def test_a_wrong_digest_command_is_explained(sqlite_feed, words):
     assert "Use !digest daily" in sqlite_feed.ask(BEN, f"!digest {words}")
     assert sqlite_feed.rows("SELECT 1 FROM digests") == []
@@ -247,3 +262,25 @@ async def test_an_answer_that_was_sent_while_the_follower_was_away_stays_hidden(
     answer(feed, 1, asked[0])
     feed.sync(member(CY))
     assert await notified(feed) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "told", "zone", "local"),
+    [
+        ("daily 9am", "every day at 09:00 (UTC)", "UTC", "09:00"),
+        ("daily at 12 a.m.", "every day at 00:00 (UTC)", "UTC", "00:00"),
+        ("weekly friday 17:00", "every Friday at 17:00 (UTC)", "UTC", "Fri 17:00"),
+        ("09:00 Europe/Berlin", "every day at 09:00 (Europe/Berlin)", "Europe/Berlin", "09:00"),
+        (
+            "Weekly on Sun, 5.30 PM asia/tokyo",
+            "every Sunday at 17:30 (Asia/Tokyo)",
+            "Asia/Tokyo",
+            "Sun 17:30",
+        ),
+    ],
+)
+def test_a_digest_takes_a_day_a_time_and_a_zone(sqlite_feed, words, told, zone, local):
+    assert told in sqlite_feed.ask(BEN, f"!digest {words}") and told in sqlite_feed.ask(BEN, "!digest")
+    [(due,)] = sqlite_feed.rows("SELECT due FROM digests")
+    assert f"{datetime.fromtimestamp(due, ZoneInfo(zone)):%a %H:%M}".endswith(local)
+    assert f"08:00 ({zone})" in sqlite_feed.ask(BEN, "!digest daily 8")

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from bot.commands import catchup
 from storage import rooms
 from tests.bot.commands.chat import listed
 from tests.bot.ingest.feed import ADA, BEN, BOT, CY, edit, hide_history, member, redact, say, start, state
@@ -65,9 +66,11 @@ def test_unanswered_lists_the_open_questions_until_they_are_answered(room):
     assert listed(room.ask(ADA, "!unanswered")) == [3]
 
 
-def test_catchup_tells_what_came_after_the_asker_last_spoke_with_their_own_threads_first(room):
+def test_catchup_tells_what_came_after_the_asker_last_spoke_with_their_own_threads_first(room, monkeypatch):
+    monkeypatch.setattr(catchup, "_JUST_BACK", 0)
     reply = room.ask(ADA, "!catchup")
     assert listed(reply)[0] == 1 and sorted(listed(reply)) == [1, 2, 3] and reply.count("involves you") == 1
+    assert ": 2 open questions, 1 answered question. You are in 1 of them." in reply.splitlines()[1]
     assert listed(room.ask(BEN, "!catchup")) == [3]
     assert "Nothing new" in room.ask(CY, "!catchup")
 
@@ -81,7 +84,7 @@ def test_catchup_takes_a_time(sqlite_feed, span, count):
 
 
 @pytest.mark.parametrize(
-    ("command", "size"), [("threads", 8), ("unanswered", 8), ("catchup 1h", 10), ("search logs", 4)]
+    ("command", "size"), [("threads", 8), ("unanswered", 8), ("catchup 1h", 10), ("search logs", 3)]
 )
 def test_more_goes_through_any_list_once_for_its_asker(sqlite_feed, command, size):
     feed = sqlite_feed

@@ -73,7 +73,7 @@ def test_each_rating_is_asked_for_where_its_subject_is_shown(sqlite_feed):
 def test_help_is_short_and_every_command_is_one_step_away(sqlite_feed):
     first, rest = (sqlite_feed.ask(ADA, each) for each in ("!help", "!help more"))
     assert len(first) < 600 and first.count(" — ") == 5 and "👎" in first and "5️⃣" not in first
-    assert all(f"!{name} " in first + rest for name in COMMANDS)
+    assert all(f"!{each.name} " in first + rest for each in COMMANDS.values())
 
 
 def test_split_gives_the_text_that_the_bot_posts_without_its_links(feed):

@@ -74,7 +74,6 @@ def test_a_password_is_taken_as_it_is_written(load):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ("", "[matrix] is missing"),
         (MINIMAL.replace("user_id", "#"), "matrix.user_id is missing"),
         (MINIMAL.replace("homeserver", "homserver"), "Did you mean matrix.homeserver?"),
         (MINIMAL.replace("[matrix]", "[Matrix]"), "Did you mean matrix?"),
@@ -115,3 +114,10 @@ def test_an_empty_section_is_harmless_and_a_removed_setting_points_to_the_change
     assert load(MINIMAL + "[learning]\n# enabled = true\n[gist]\n[whatever]\n") == load(MINIMAL)
     with pytest.raises(UnbraidError, match=r"learning\.enabled is not a setting.*CHANGELOG\.md"):
         load(MINIMAL + "[learning]\nenabled = false\n")
+
+
+def test_only_the_bot_needs_a_matrix_section(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("UNBRAID_ACCESS_TOKEN", "token")
+    assert load("[web]\npublish = true").web.publish
+    with pytest.raises(UnbraidError, match=r"\[matrix\] is missing"):
+        load_config(tmp_path / "config.toml", needs_matrix=True)

@@ -113,9 +113,11 @@ def test_state_is_wound_back_to_before_a_stretch_of_history():
         ("unbraid: undo a git commit?", ("search", "undo a git commit?")),
         ("how do I log in, @unbraid?", ("search", "how do I log in?")),
         ("unbraid: rate 2 why is this mixed?", ("rate", "2 why is this mixed?")),
-        ("unbraid: thanks!", None),
-        ("unbraid: that was useful", None),
-        ("unbraid: !weather today?", None),
+        ("unbraid: thanks!", ("search", "thanks!")),
+        ("unbraid: summary of this, please", ("search", "summary of this, please")),
+        ("unbraid: !weather today?", ("search", "")),
+        ("@unbraid", ("search", "")),
+        ("!weather today?", None),
         ("has anyone tried @unbraid?", None),
         ("how do I log in?", None),
         ("!threading is hard", None),
@@ -147,12 +149,11 @@ def test_the_prefix_can_be_changed_and_a_direct_chat_needs_none():
         ("thread 4 all in web team", "thread"),
         ("catchup in the web team room", "catchup"),
         ("more?", "more"),
-        ("Hi there!", None),
-        ("👍", None),
+        ("Hi there!", "search"),
         ("!serach proxy", None),
     ],
 )
-def test_in_a_direct_chat_whatever_is_no_command_or_greeting_is_a_search(typed, name):
+def test_in_a_direct_chat_whatever_is_no_command_is_said_to_the_bot(typed, name):
     found = parse(message(body=typed), "!", BOT, "", direct=True)
     assert (found and found.name) == name
 

@@ -113,10 +113,10 @@ def test_a_batch_or_an_event_that_comes_twice_counts_once(feed):
 def test_an_event_that_fails_is_skipped_and_its_words_stay_out_of_the_log(feed, monkeypatch, caplog):
     place = Threader.place
 
-    def fragile(self, message, past):
-        if message.id == "$bad":
-            raise ValueError(message.text)
-        return place(self, message, past)
+    def fragile(self, some, past):
+        if bad := [each.text for each in some if each.id == "$bad"]:
+            raise ValueError(*bad)
+        return place(self, some, past)
 
     monkeypatch.setattr(Threader, "place", fragile)
     with caplog.at_level(logging.ERROR):

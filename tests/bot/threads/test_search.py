@@ -194,8 +194,40 @@ def test_deep_in_a_thread_a_question_is_shown_with_its_own_answer(sqlite_feed):
     def shown(words):
         view = feed.read(view_of, feed.services.analyser, feed.room_id, 1, ADA)
         terms = Search(None, feed.services, ADA, Filter(words=words)).query.terms
-        return [part.quote.text for part in finding_of(view, matches(feed, words)[0], terms).parts]
+        finding = finding_of(view, matches(feed, words)[0], terms, feed.services.analyser)
+        return [part.quote.text for part in finding.parts], finding.message.message.text
 
-    assert shown("amend commit message") == [chat[7][1], chat[8][1]]
-    assert shown("linter semicolons") == [chat[9][1]]
-    assert shown("server cannot reach database") == [chat[0][1], chat[1][1]]
+    assert shown("amend commit message")[0] == [chat[7][1], chat[8][1]]
+    assert shown("linter semicolons")[1] == chat[9][1]
+    assert shown("server cannot reach database")[0] == [chat[0][1], chat[1][1]]
+
+
+def test_pasted_words_come_first_and_lead_to_their_message(feed):
+    feed.sync(*(start(ADA, f"Is it time to work on part {n}? It does not.") for n in range(5)))
+    feed.sync(
+        first := start(ADA, "Why is the deploy slow?"), say(BEN, "It does NOT work, on time or late", first)
+    )
+    for _ in ("as it is read", "from the index"):
+        [best, *others] = matches(feed, "it does not work on time")
+        assert (best.thread, best.weak) == (6, False) and not any(each.pasted_from for each in others)
+        assert feed.read(messages.at, [best.pasted_from])[0].user == BEN
+        refresh_all(feed.services)
+
+
+def test_the_start_of_a_word_finds_it_unless_that_word_is_hidden(feed):
+    feed.sync(hide_history(), start(ADA, "Wie erhöhe ich die Zahl der Datenbankverbindungen?"), member(CY))
+    feed.sync(
+        start(ADA, "Why does my kubernetes pod restart?"), start(ADA, "Which matplotlib backend is best?")
+    )
+    for _ in ("as it is read", "from the index"):
+        parts = (
+            "Datenbank",
+            "Datenbankverbindung",
+            "kubern",
+            "backend of matplot",
+            "Datenbankfehler",
+            "kubex",
+        )
+        assert [found(feed, each) for each in parts] == [[1], [1], [2], [3], [], []]
+        assert found(feed, "Datenbank", CY) == []
+        refresh_all(feed.services)

@@ -135,7 +135,7 @@ def test_plain_links_lead_to_every_thread_and_never_out_of_the_archive(new_site)
         answer = seen[path] = Client(site).get(path)
         assert answer.status == 200 and path.startswith(("/chat/archive/", "/chat/static/")), path
         if path.startswith("/chat/archive/"):
-            assert not re.findall(r'<script src|method="post"|whisper|mara:test|csrf', answer.text), path
+            assert not re.findall(r'console.js|method="post"|whisper|mara:test|csrf', answer.text), path
             links = {unescape(each) for each in re.findall(r'(?:href|action)="(/[^"#]*)', answer.text)}
             # One filter at a time, or their combinations would take long.
             waiting += {each for each in links if each.count("&") < 1 + ("after" in each)} - {*seen, *waiting}

@@ -55,4 +55,4 @@ def test_the_nearest_vector_is_found_among_more_than_are_scored_in_full():
 def test_a_rare_word_outweighs_a_common_one_and_a_long_text_gains_nothing():
     counted = [{1: 1, 5: 3}, {2: 1, 5: 3}, {2: 2, 5: 200}, *[{1: 1}] * 5]
     found = rank(Query((1, 2), None), [whole(Segment(entries(counted)))], 9)
-    assert [each.thread for each in found][:1] == [2] and found[0].coverage > 0.5
+    assert [each.thread for each in found][:1] == [2] and not found[0].weak

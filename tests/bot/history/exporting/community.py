@@ -230,6 +230,9 @@ class Community:
                 question, Edit("$edit", 1.8e9, "@ada:x", question.message.id, "How do I feed my axolotl?")
             ),
         )
+        unsolved = self.say(dev, "@ben:x", "Why is the tank cloudy?", thread="w").threaded.thread
+        self.correct(dev, "write", unsolved, "Change a third of the water.")
+        self.correct(dev, "pin", unsolved)
         self.say(dev, "@gone:x", "a secret of the departed")
         self.correct(ops, "rename", self.say(ops, "@ben:x", "ops talk", thread="z").threaded.thread, "Ops")
         direct = self.do(
@@ -270,7 +273,10 @@ class Community:
         suggestions.add(connection, suggested, suggestions.Made("$question", "$answer"))
         start = rooms.first_live_position(dev.room_id)
         subscriptions.save_digest(
-            connection, subscriptions.Digest(dev.room_id, "@ada:x", "weekly", 540, 1.9e9, start + 2, True)
+            connection,
+            subscriptions.Digest(
+                dev.room_id, "@ada:x", "weekly", 540, 1.9e9, start + 2, True, 4, "Asia/Tokyo"
+            ),
         )
         subscriptions.add_follow(connection, subscriptions.Follow(dev.room_id, 1, "@ben:x", 1, "$a", 1.7e9))
         connection.execute(insert(tables.aliases).values(position=start, event_id="$alias"))

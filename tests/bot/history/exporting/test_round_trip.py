@@ -49,6 +49,7 @@ def test_a_community_moves_whole_and_goes_on_the_same(new_community, engines):
     matrix_rooms = old.fill()
     before, path = old.contents(), old.export()
     assert [name for name, rows in before.items() if not rows] == []
+    assert any(row["given_text"] and row["given_faq"] for row in old.rows(tables.threads))
     assert "Restored dev (room 1): " in new.restore(path)
     assert new.contents() == before
     assert new.export().read_bytes() == path.read_bytes()
