@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import click
 
-from bot.cli.options import config_option, lift_option, room_option
+from bot.cli.options import config_option, lift_option, private_option, room_option
 from bot.cli.output import report_problems, resumable
 from bot.cli.rooms import room_or_new_archive
 from bot.core.config import Config
@@ -33,10 +33,17 @@ from storage.rooms import Room
 @room_option("The room that all the logs go to; a new name makes an archive that only the operator sees.")
 @click.option("--strict", is_flag=True, help="Store no log if a line or a file cannot be read.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes.  [default: one a core]")
+@private_option
 @lift_option
 @config_option
 def import_logs(
-    logs: tuple[str, ...], room: str | None, strict: bool, lift: bool, jobs: int | None, config: Config
+    logs: tuple[str, ...],
+    room: str | None,
+    strict: bool,
+    private: tuple[str, ...],
+    lift: bool,
+    jobs: int | None,
+    config: Config,
 ) -> None:
     """Thread chat logs into the database. It is safe to interrupt, to repeat, and while the bot runs.
 
@@ -49,7 +56,7 @@ def import_logs(
     sources = find_sources(logs)
     exports = [source for source in sources if not source.side_file and is_export(source, room)]
     others = [source for source in sources if source not in exports]
-    with resumable(), _reading(others, one_room=room is not None) as reading:
+    with resumable(), _reading(others, private, one_room=room is not None) as reading:
         report_problems(reading, len(sources))
         # A misspelt or unreadable file would leave a hole, across which the rest would be threaded.
         refused = {each.source for each in reading.problems if each.kind is ProblemKind.REFUSED_FILE}
@@ -74,19 +81,19 @@ def import_logs(
 
 
 @contextmanager
-def _reading(sources: Sequence[Source], *, one_room: bool) -> Iterator[ParsedLogs]:
+def _reading(sources: Sequence[Source], private: Sequence[str], *, one_room: bool) -> Iterator[ParsedLogs]:
     def watched() -> Iterator[Source]:
         with ProgressBar("Reading", len(sources), "files") as bar:
             for done, source in enumerate(sources):
                 bar.show(done)
                 yield source
 
-    with read_sources(watched()) as reading:
+    with read_sources(watched(), private=private) as reading:
         # Matrix rooms stay apart even on their way into one room, since each has its own audience.
         if not one_room or len(reading.rooms) < 2 or Format.MATRIX in (each.format for each in reading.rooms):
             yield reading
             return
-    with read_sources(watched(), together=True) as reading:
+    with read_sources(watched(), together=True, private=private) as reading:
         yield reading
 
 

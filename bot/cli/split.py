@@ -10,9 +10,17 @@ from pathlib import Path
 import click
 
 from bot.cli import output, records
-from bot.cli.options import first_pass_option, format_option, method_option, model_option, out_option
+from bot.cli.options import (
+    first_pass_option,
+    format_option,
+    method_option,
+    model_option,
+    out_option,
+    private_option,
+)
 from bot.core.progress import with_progress
 from bot.history.readers import OTHER_FILE, read_sources
+from bot.history.readers.parts import plain_name
 from bot.history.readers.rooms import LoggedRoom
 from bot.history.readers.sources import find_sources
 from models import threader
@@ -37,7 +45,7 @@ def threading(method: str, folder: Path | None, first_pass: bool) -> Threading:
 def _select_rooms(rooms: Sequence[LoggedRoom], wanted: Sequence[str]) -> Sequence[LoggedRoom]:
     def is_called(room: LoggedRoom, name: str) -> bool:
         names = filter(None, (room.label, room.name, room.key))
-        return name.casefold().lstrip("#") in {each.casefold().lstrip("#") for each in names}
+        return plain_name(name) in set(map(plain_name, names))
 
     for name in wanted:
         if rooms and not any(is_called(room, name) for room in rooms):
@@ -62,6 +70,7 @@ def _select_rooms(rooms: Sequence[LoggedRoom], wanted: Sequence[str]) -> Sequenc
 @click.option("--room", "wanted", metavar="ROOM", multiple=True, help="Only this room: its name or its id.")
 @click.option("--one-room", is_flag=True, help="Treat all the logs as one room, whatever they are called.")
 @click.option("--strict", is_flag=True, help="Print no threads if a line or a file cannot be read.")
+@private_option
 @method_option
 @first_pass_option
 @model_option
@@ -72,44 +81,35 @@ def split(
     wanted: tuple[str, ...],
     one_room: bool,
     strict: bool,
+    private: tuple[str, ...],
     method: str,
     first_pass: bool,
     folder: Path | None,
 ) -> None:
     """Split chat logs into threads, each room on its own.
 
-    LOG is an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text;
-    or a folder of them; or - for standard input. A bad line is reported, and the rest is read.
+    LOG is an IRC log, an export of Matrix, Gitter, Slack, Discord or Telegram, or JSON Lines with id, time,
+    sender and text; or a folder of them; or - for standard input. A bad line is reported and skipped.
     """
     if not logs and sys.stdin.isatty():
         raise click.UsageError("Name a log or a folder, or pipe a log in.")
     sources = find_sources(logs or ["-"])
     is_one_file = len(logs) < 2 and sources and sources[0].named
     where = printable_line(sources[0].name if is_one_file else ", ".join(logs))
-    with read_sources(sources, together=one_room) as parsed:
+    with read_sources(sources, together=one_room, private=(*private, *wanted)) as parsed:
         output.report_problems(parsed, len(sources))
         if parsed.skipped[OTHER_FILE] == len(sources):
             raise UnbraidError(f"Found no chat log in {where}.")
         if strict and (parsed.refused or parsed.bad_lines):
             raise UnbraidError(f"{parsed.totals()} Correct them, or leave out --strict.")
         if not (rooms := _select_rooms([room for room in parsed.rooms if room.messages], wanted)):
-            click.echo(f"Found no chat messages in {where}.", err=True)
-        elif out is None:
-            output.write(
-                _pieces(
-                    rooms,
-                    form,
-                    threading(method, folder, first_pass),
-                    folder,
-                    to_terminal=sys.stdout.isatty(),
-                )
-            )
-        elif out.exists() and any(s.path and out.samefile(s.path) for r in rooms for s in r.sources):
+            raise UnbraidError(f"Found no chat messages in {where}. {parsed.totals()}".strip())
+        read_from = [*map(Path, logs), *(source.path for room in rooms for source in room.sources)]
+        if out and out.exists() and any(each and each.exists() and out.samefile(each) for each in read_from):
             raise UnbraidError(f"{out} is one of the logs. Give --out another name.")
-        else:
-            output.write_file(
-                out, _pieces(rooms, form, threading(method, folder, first_pass), folder, to_terminal=False)
-            )
+        to_terminal = out is None and sys.stdout.isatty()
+        pieces = _pieces(rooms, form, threading(method, folder, first_pass), folder, to_terminal=to_terminal)
+        output.write_file(out, pieces) if out else output.write(pieces)
         if totals := parsed.totals():
             click.echo(totals, err=True)
     if parsed.refused:

@@ -52,7 +52,7 @@ class RoomState:
 
     def _with_names(self, text: str, mentions: Iterable[str]) -> str:
         """Some clients label a pill with the user's id, where everyone sees a name."""
-        for user in sorted(mentions, key=len, reverse=True):
+        for user in sorted((each for each in mentions if each.startswith("@")), key=len, reverse=True):
             text = text.replace(user, self.names.get(user) or user[1:].partition(":")[0])
         return text
 

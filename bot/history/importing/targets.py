@@ -22,8 +22,8 @@ from storage.room_values import strictest
 from storage.rooms import MatrixRoom, Room
 from storage.visibility import Readership
 
-_PLATFORM_ID = re.compile(r"!\S+|[0-9a-f]{24}")
-"""Matrix's and Gitter's room ids. An archive keeps one as its alias, since two rooms can share a name."""
+_PLATFORM_ID = re.compile(r"!\S+|[0-9a-f]{24}|(?:slack|discord|telegram):\S+")
+"""Gitter's are the bare digits. An archive keeps one as its alias, since two rooms can share a name."""
 
 
 def default_room(connection: Connection, found: LoggedRoom, taken: Container[int]) -> Room:

@@ -14,7 +14,7 @@ from pathlib import Path
 from bot.history.readers.formats import read_file
 from bot.history.readers.layout import day_in_path
 from bot.history.readers.order import SortedPart, in_order
-from bot.history.readers.parts import Format
+from bot.history.readers.parts import Format, plain_name
 from bot.history.readers.problems import NotALog, Problem, ProblemKind, Report
 from bot.history.readers.rooms import LoggedRoom, rooms_of
 from bot.history.readers.sources import Source
@@ -38,11 +38,14 @@ class ParsedLogs:
     """Lines in which a byte that is not UTF-8 was replaced."""
     refused: int = 0
     """Files of which nothing was read."""
+    private: set[str] = field(default_factory=set)
+    """The keys of the private conversations that were left out."""
 
     def count(self, outcome: Report | Problem) -> None:
         if isinstance(outcome, Report):
             self.problems += outcome.problems()
             self.skipped += outcome.skipped
+            self.private |= outcome.private
             self.bad_lines += outcome.bad_lines
             self.invalid_byte_lines += outcome.invalid_byte_lines
         else:
@@ -57,6 +60,8 @@ class ParsedLogs:
             _listed("Skipped", counts),
             _listed("Replaced stray bytes in", {"line": self.invalid_byte_lines}),
             _listed("Refused", {"file": self.refused}),
+            _listed("Left out", {"private conversation": len(self.private)}),
+            "To read one, give its name to --private." * bool(self.private),
         ]
         return " ".join(filter(None, sentences))
 
@@ -67,23 +72,26 @@ def _listed(verb: str, counts: dict[str, int]) -> str:
 
 
 @contextmanager
-def read_sources(sources: Iterable[Source], *, together: bool = False) -> Iterator[ParsedLogs]:
+def read_sources(
+    sources: Iterable[Source], *, together: bool = False, private: Iterable[str] = ()
+) -> Iterator[ParsedLogs]:
     """The rooms' messages can be fetched until the block ends. `together` makes all files one room."""
     with closing(Spool()) as spool:
         runs: list[SortedPart] = []
-        outcomes = [_read(source, spool, runs) for source in sources]
+        named = set(map(plain_name, private))
+        outcomes = [_read(source, spool, runs, named) for source in sources]
         parsed = ParsedLogs(rooms_of(runs, spool, together=together))
         for outcome in outcomes:
             parsed.count(outcome)
         yield parsed
 
 
-def _read(source: Source, spool: Spool, runs: list[SortedPart]) -> Report | Problem:
+def _read(source: Source, spool: Spool, runs: list[SortedPart], private: set[str]) -> Report | Problem:
     """Adds the file's rooms to `runs`, or says why nothing of it is read."""
     if source.side_file:
         return _skipped(source, f"{source.side_file}.")
     try:
-        log = read_file(source, spool, _day_first_in_folder(source))
+        log = read_file(source, spool, _day_first_in_folder(source), private)
         records = log.understood + log.report.bad_lines
         its_runs = [in_order(part, spool) for part in log.parts.values()]
         log.report.refuse_if_mostly_bad(records - log.report.bad_lines)

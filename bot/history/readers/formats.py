@@ -3,12 +3,12 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
-from bot.core.json_fields import Json
-from bot.history.readers import gitter, irc, matrix, native
+from bot.core.json_fields import Json, text_at
+from bot.history.readers import discord, gitter, irc, matrix, native, slack, telegram
 from bot.history.readers.irc_relays import Relays
 from bot.history.readers.layout import day_in_path
 from bot.history.readers.parts import LogFile
@@ -28,18 +28,20 @@ _AMBIGUOUS = "the date {!r} could have its day or its month first"
 Reader = Callable[[Iterable[JsonRecord], LogFile], None]
 
 
-def read_file(source: Source, spool: Spool, day_first_in_names: bool | None = None) -> LogFile:
+def read_file(
+    source: Source, spool: Spool, day_first_in_names: bool | None, private: Container[str]
+) -> LogFile:
     """Raises UnbraidError where the file as a whole cannot be read."""
     in_name = Dates(day_first_in_names)
     day = day_in_path(source.path, in_name)
-    log = _read(LogFile(source, spool, Dates()), day)
+    log = _read(LogFile(source, spool, Dates(), private), day)
     if log.dates.ambiguous:
         if log.dates.day_first is None:
             raise UnbraidError(
                 f"{source.name}: {_AMBIGUOUS.format(log.dates.ambiguous)}, and no other date in the file "
                 "tells. Write the dates as 2024-05-01."
             )
-        log = _read(LogFile(source, spool, Dates(log.dates.day_first)), day)
+        log = _read(LogFile(source, spool, Dates(log.dates.day_first), private), day)
     if in_name.ambiguous and not all(part.dated for part in log.parts.values()):
         cause = f"in its name, {_AMBIGUOUS.format(in_name.ambiguous)}, so the log is read without a date"
         log.report.remark(None, cause)
@@ -101,13 +103,22 @@ def _read_json(log: LogFile) -> None:
 def _reader_of(row: Json) -> Reader | None:
     if "sent" in row and "time" not in row:
         return gitter.read_rest
-    if "type" in row and "text" not in row and ("event_id" in row or "content" in row):
+    if "ts" in row and row.get("type") == "message" and "sender" not in row:
+        return slack.read
+    if "timestamp" in row and isinstance(row.get("author"), dict):
+        return discord.read
+    if row.get("type") in ("message", "service") and ("date" in row or "date_unixtime" in row):
+        return telegram.read
+    if "type" in row and "text" not in row and ("event_id" in row or text_at(row, "type").startswith("m.")):
         return matrix.read
     keys = native.in_lower_case(row)
     return native.read if native.OWN_LINE in row or sum(key in keys for key in native.KEYS) > 2 else None
 
 
-_FORMATS = "an IRC log, a Gitter archive, a Matrix export, or JSON Lines with id, time, sender and text"
+_FORMATS = (
+    "an IRC log, an export of Matrix, Gitter, Slack, Discord or Telegram,"
+    " or JSON Lines with id, time, sender and text"
+)
 _EXPORT_AS_JSON = "Export the room again, and choose JSON as the format."
 # Element starts each line with the date and time in the user's locale, then " - ".
 _ELEMENT_TEXT = re.compile(

@@ -33,9 +33,11 @@ _HEXCHAT_STATUS = (
 )
 _RANK = r"[ @+%&~]?"
 _SPEECH = (
-    rf"(?:(?:<{_RANK}(?P<nick>[^>]{{1,64}})>"
+    # Irssi adds the channel to a nick if another window was open.
+    rf"(?:(?:<{_RANK}(?P<nick>[^>]{{1,64}}?)(?::[#&][^\s>]{{1,200}})?>"
     # Some clients write joins as they write actions. Those that put two spaces before the star do not.
-    rf"|(?:(?<=  )|(?!\*(?:\s?\S++{_EVENT_WORDS}|{_HEXCHAT_STATUS})))\*\s?(?P<actor>[^\s*]\S*+)"
+    rf"|(?:(?<=  )|(?!\*(?:\s?\S++{_EVENT_WORDS}|{_HEXCHAT_STATUS})))"
+    r"\*\s?[@+%&~]?(?P<actor>[^\s*]\S*?)(?::[#&]\S++)?(?!\S)"
     r"|(?:-|\((?=[^\s/]{1,64}/#))(?P<notifier>[^\s!:(-][^\s:(/]{0,63})(?:[:(/]\S{1,200})?[-)](?=\s))"
     r"(?P<text>.*))?"
 )
@@ -48,14 +50,15 @@ _BRACKETED = re.compile(
 )
 _WEECHAT = re.compile(
     rf"(?P<channel>) *+(?P<date>{DATE})(?P<yearless>)(?:T|,? +){CLOCK}\t"
-    rf"(?:(?:{_RANK}(?P<nick>[^\s<=*-]\S*)\t| ?\*\t(?P<actor>\S+)"
+    # People set signs such as ▶ for the prefixes of joins and parts, and no nick is only signs.
+    rf"(?:(?:{_RANK}(?=\S*?[\w\[\]{{}}|^`])(?P<nick>[^\s<=*-]\S*)\t| ?\*\t[@+%&~]?(?P<actor>\S+)"
     rf"|--\tNotice(?::[^\s(]{{1,9}})?\({_RANK}(?P<notifier>[^\s()]{{1,64}})\)(?: -> \S{{1,200}}?)?:(?=\s))"
     r"(?P<text>.*))?",
     re.DOTALL,
 )
 _EVENT = re.compile(r"\*\*\* |-!- |-->\t|<--\t|has joined")
 _USER_LIST = r"\[Users [#&]|\[[ @+%&~]\S{1,64} {0,64}\](?: \[[ @+%&~]|\s*$)"
-_SYSTEM = re.compile(rf"\*+\s|-!-|<?--+>?\s|===|=!=|\t|{_USER_LIST}")
+_SYSTEM = re.compile(rf"\*+\s|-!-|<?--+>?\s|===|=!=|[^\w\s]{{0,9}} ?\t|{_USER_LIST}")
 """What follows the time in a system line."""
 _UNTIMED_SYSTEM = re.compile(r"\s*(?:===\s|--- (?:Log|Day) |\*\*\*\* )")
 _DAY_LINE = re.compile(

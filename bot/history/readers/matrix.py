@@ -1,8 +1,9 @@
 """Matrix events, from Element's JSON export or one on each line, read as the live bot reads them."""
 
+from collections import Counter
 from collections.abc import Iterable
 
-from bot.core.json_fields import Json, id_at, name_at, seconds_at, text_at
+from bot.core.json_fields import Json, id_at, name_at, seconds_at, text_at, value_at
 from bot.history.readers.parts import Format, LogFile, RoomPart, check_text
 from bot.history.readers.records import JsonRecord
 from bot.ingest.content import POLLS
@@ -19,6 +20,7 @@ from bot.ingest.events import (
     read_event,
 )
 from models.errors import UnbraidError
+from models.text import counted
 
 REDACTED, _ENCRYPTED, _OTHER = "redacted message", "encrypted message", "other event"
 _WHO_MAY_READ = ("m.room.create", "m.room.history_visibility", "m.room.encryption")
@@ -29,7 +31,12 @@ _SECONDS = range(300_000_001, 4_200_000_000)
 
 def read(records: Iterable[JsonRecord], log: LogFile) -> None:
     pages: dict[RoomPart, Json] = {}
+    unseen_replies = Counter[str]()
     for line, raw, page in records:
+        if type(count := value_at(raw, "unsigned", "m.relations", "m.thread", "count")) is int:
+            unseen_replies[id_at(raw, "event_id")] += count
+        if text_at(raw, "content", "m.relates_to", "rel_type") == "m.thread":
+            unseen_replies[id_at(raw, "content", "m.relates_to", "event_id")] -= 1
         key = id_at(raw, "room_id") or id_at(page, "room_id") or name_at(page, "room_name") or None
         part = log.part(Format.MATRIX, key)
         pages[part] = page
@@ -44,6 +51,9 @@ def read(records: Iterable[JsonRecord], log: LogFile) -> None:
             )
         part.name = name_at(page, "room_name") or part.name
     _adopt_roomless(log)
+    if missing := (+unseen_replies).total():
+        lacking = counted(missing, "reply", "replies")
+        log.report.remark(None, f"the export lacks {lacking} in threads. `unbraid backfill` can fetch them")
     if encrypted := log.report.skipped[_ENCRYPTED]:
         advice = "Export the room from a client that has the keys"
         if not log.messages:

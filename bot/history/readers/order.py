@@ -33,7 +33,7 @@ def in_order(part: RoomPart, spool: Spool) -> SortedPart:
         # People repeat themselves, so the nth of several equal lines matches only the nth in another file.
         return SortedPart(part, numbers, times, ids, marks + _occurrence_numbers(marks) * _HASH_MULTIPLIER)
     kept = _without_repeats(part, ids, spool)
-    if part.format is not Format.GITTER:
+    if not part.format.has_true_times:
         kept = kept[_oldest_first(times[kept], part.rewinds)]
     return SortedPart(part, numbers[kept], times[kept], ids[kept], marks[kept])
 
@@ -104,14 +104,14 @@ def merged(runs: Sequence[SortedPart], spool: Spool) -> tuple[Numbers, bool]:
         numbers, keys = numbers[~repeats], keys[~repeats]
     order = np.argsort(keys, kind="stable")
     numbers = numbers[order]
-    if runs[0].part.format is Format.GITTER:
+    if runs[0].part.format.has_true_times:
         _break_ties(numbers, keys[order], spool)
     return numbers, clash
 
 
 def _sort_keys(run: SortedPart) -> Times:
     """Times that never step back within a file, so that merging keeps each file's own order."""
-    if run.part.format is Format.GITTER:
+    if run.part.format.has_true_times:
         return run.times
     if not run.part.dated:
         return np.zeros(len(run.times))

@@ -1,11 +1,13 @@
 """What a reader fills: for each room in a file, a part, which is a few numbers about each message."""
 
 from array import array
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from bot.core.json_fields import LONGEST_ID, Json
 from bot.history.readers.problems import Report
+from bot.history.readers.records import JsonRecord
 from bot.history.readers.sources import Source
 from bot.history.readers.spool import Spool
 from bot.history.readers.times import Dates
@@ -27,6 +29,14 @@ class Format(StrEnum):
     MATRIX = "matrix"
     GITTER = "gitter"
     IRC = "irc"
+    SLACK = "slack"
+    DISCORD = "discord"
+    TELEGRAM = "telegram"
+
+    @property
+    def has_true_times(self) -> bool:
+        """One server gave all the times, so they tell the order better than the file does."""
+        return self in (Format.GITTER, Format.SLACK)
 
 
 @dataclass(eq=False)
@@ -68,8 +78,10 @@ class RoomPart:
 class LogFile:
     """One file while it is read."""
 
-    def __init__(self, source: Source, spool: Spool, dates: Dates) -> None:
+    def __init__(self, source: Source, spool: Spool, dates: Dates, private: Container[str] = ()) -> None:
         self.source, self.spool, self.dates = source, spool, dates
+        self._private = private
+        """The private conversations that the user named, as `plain_name` spells them."""
         self.report = Report(source.name)
         self.parts: dict[str | None, RoomPart] = {}
         self.messages = 0
@@ -99,6 +111,39 @@ class LogFile:
         self.messages += 1
         self.understood += 1
 
+    def leaves_out(self, key: str, name: str, *, is_chosen: bool) -> bool:
+        """Call this for a private conversation. `is_chosen` says that the user gave its own file."""
+        if (
+            is_chosen
+            or plain_name(name) in self._private
+            or plain_name(key.partition(":")[2]) in self._private
+        ):
+            return False
+        self.report.private.add(key)
+        return True
+
+    def add_all(
+        self,
+        records: Iterable[JsonRecord],
+        part_of: Callable[[Json], RoomPart | None],
+        message_of: Callable[[Json, Json], Message | None],
+    ) -> None:
+        """A record's page tells its room, if that is to be read. A record may be no message."""
+        for line, row, page in records:
+            try:
+                if (part := part_of(page)) is None:
+                    self.understood += 1
+                elif (message := message_of(row, page)) is None:
+                    self.skip("system message")
+                elif not (message.id and message.sender):
+                    raise ValueError("its id or its sender is missing")
+                elif not message.text.strip():
+                    self.skip("empty message")
+                else:
+                    self.add(part, line, message, (part.key, message.id))
+            except ValueError as error:
+                self.report.bad(line, error)
+
     def skip(self, what: str) -> None:
         self.report.skipped[what] += 1
         self.understood += 1
@@ -107,3 +152,7 @@ class LogFile:
 def check_text(text: str) -> None:
     if len(text) > LONGEST_TEXT:
         raise ValueError(f"its text is longer than {LONGEST_TEXT:,} characters")
+
+
+def plain_name(room: str) -> str:
+    return room.casefold().lstrip("#")

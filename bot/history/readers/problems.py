@@ -53,6 +53,8 @@ class Report:
     def __init__(self, source: str) -> None:
         self.source = source
         self.skipped: Counter[str] = Counter()
+        self.private: set[str] = set()
+        """The keys of the private conversations that were left out."""
         self.bad_lines = 0
         self.invalid_byte_lines = 0
         self._problems: list[Problem] = []

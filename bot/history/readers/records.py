@@ -12,11 +12,15 @@ from bot.history.readers.sources import LONGEST_RECORD
 from models.errors import UnbraidError
 
 _LISTS = ("messages", "chunk")
-"""Where Element's export and the Matrix API keep their events."""
+"""Where exports and the Matrix API keep their messages."""
+OF_ACCOUNT = "of an account"
+"""A key that is added to the page of each chat in Telegram's export of a whole account."""
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
+_VALUE = rf'(?:{_STRING}|[\w.+-]++|\{{(?:{_STRING}|[^{{}}"])*+\}})'
 _PAGE_START = re.compile(
-    rf'\{{(?:\s*+{_STRING}\s*+:\s*+(?:{_STRING}|[\w.+-]++)\s*+,)*?\s*+"(?:{"|".join(_LISTS)})"\s*+:\s*+\['
+    rf'\{{(?:\s*+{_STRING}\s*+:\s*+{_VALUE}\s*+,)*?\s*+"(?:{"|".join(_LISTS)})"\s*+:\s*+\['
 )
+_ACCOUNT_START = re.compile(r'\{\s*+"(?:about"\s*+:\s*+"|(?:personal_information|chats)"\s*+:\s*+\{)')
 _LIST_START = re.compile(r"\[\s*(?:[{\]]|\Z)")
 _TOKEN = re.compile(r"[^\s,\ufeff]|\Z")
 """Files that were joined end to end keep their byte order marks."""
@@ -64,6 +68,9 @@ class Records:
                 elif first != "{":
                     self._report.unrecognised(line, _NO_OBJECT, at_top=at_top)
                     self._skip_line()
+                elif not is_lines and _ACCOUNT_START.match(self._text, self._at):
+                    is_document = True
+                    yield from self._chats_in("chats", "left_chats")
                 elif page := self._open_page():
                     is_document = True
                     yield from self._entries(page)
@@ -109,14 +116,37 @@ class Records:
         return None
 
     def _close_page(self, page: Json) -> None:
+        for key in self._keys():
+            page[key] = self._value()
+
+    def _keys(self) -> Iterator[str]:
+        """The remaining keys of an object. The caller reads each one's value."""
         while self._next_character() != "}":
             key = self._value()
             if self._next_character() != ":" or not isinstance(key, str):
-                raise self._damaged(self._at, "this is not valid JSON (a key was expected after the list)")
+                raise self._damaged(self._at, "this is not valid JSON (a key was expected)")
             self._at += 1
             self._next_character()
-            page[key] = self._value()
+            yield key
         self._at += 1
+
+    def _chats_in(self, *keys: str) -> Iterator[JsonRecord]:
+        """Steps into an object of Telegram's export, down to the list of chats under one of these keys."""
+        self._at += 1
+        for key in self._keys():
+            if key in keys and self._next_character() == "{":
+                yield from self._chats_in("list")
+            elif key in keys and self._next_character() == "[":
+                self._at += 1
+                while self._next_character() != "]":
+                    if page := self._open_page():
+                        yield from self._entries(page | {OF_ACCOUNT: True})
+                        self._close_page(page)
+                    else:
+                        self._value()
+                self._at += 1
+            else:
+                self._value()
 
     def _value(self) -> Any:
         while True:

@@ -26,7 +26,7 @@ from models.text import storable
 @dataclass(frozen=True)
 class LoggedRoom:
     key: str | None
-    """Gitter's or Matrix's id of the room, the native log's `room`, or the IRC channel."""
+    """The platform's id of the room, the native log's `room`, or the IRC channel."""
     name: str | None
     label: str
     """What to call it. No other room of the same reading has this label."""
@@ -183,20 +183,29 @@ def _naming(parts: Sequence[RoomPart]) -> tuple[str | None, str | None, str]:
 
 def _prefixing(runs: Sequence[SortedPart], spool: Spool) -> Callable[[int], MessageEvent]:
     """Files are read one after another, so a number in the spool tells its file."""
-    first_numbers = {run.part.source: int(run.numbers.min()) for run in runs}
-    files, starts = sorted(first_numbers, key=first_numbers.__getitem__), sorted(first_numbers.values())
-    prefixes = [f"{name.replace(':', '_')}:" for name in _short_names(files)]
-    # These keep their ids, which are unique everywhere.
-    local = {run.part.source for run in runs if run.part.format in (Format.IRC, Format.NATIVE)}
+    files = list(dict.fromkeys(run.part.source for run in runs))
+    names = {file: name.replace(":", "_") for file, name in zip(files, _short_names(files), strict=True)}
+
+    def prefix_of(part: RoomPart) -> str:
+        """The ids of the other formats are unique everywhere."""
+        if part.format in (Format.SLACK, Format.TELEGRAM) and part.key:
+            return f"{part.key}:"
+        return f"{names[part.source]}:" if part.format in (Format.IRC, Format.NATIVE) else ""
+
+    starts, prefixes = zip(
+        *sorted((int(run.numbers.min()), prefix_of(run.part)) for run in runs), strict=True
+    )
 
     def fetch(number: int) -> MessageEvent:
-        event, file = spool.event(number), bisect(starts, spool.first_number(number)) - 1
-        if files[file] not in local or event.message.id.startswith("$"):
+        event, prefix = spool.event(number), prefixes[bisect(starts, spool.first_number(number)) - 1]
+        if not prefix or (message := event.message).id.startswith("$"):
             return event
-        message, prefix = event.message, prefixes[file]
-        reply_to, thread = (key and prefix + key for key in (message.reply_to, message.thread))
+        reply_to, root, thread = (
+            key and prefix + key for key in (message.reply_to, message.root, message.thread)
+        )
         return replace(
-            event, message=replace(message, id=prefix + message.id, reply_to=reply_to, thread=thread)
+            event,
+            message=replace(message, id=prefix + message.id, reply_to=reply_to, root=root, thread=thread),
         )
 
     return fetch

@@ -9,11 +9,13 @@ import re
 import sys
 import tempfile
 import weakref
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from pathlib import Path
-from typing import IO, Any
+from functools import lru_cache, partial
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any, NamedTuple
 
 from bot.history.readers.problems import NotALog, Report
 from models.errors import UnbraidError
@@ -29,18 +31,44 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_DECOMPRESSION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
+_DECOMPRESSION_ERRORS = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    RuntimeError,
+)
+"""The last one stands for a zip file with a password, or with an unknown compression."""
+_SLACK_LISTS = ("users.json", "channels.json")
 _NOT_TEXT = "is not UTF-8 text. If it is a log, unpack it or save it as UTF-8."
 _SIDE_FILE = re.compile(r"(?i)(?:readme|licen[cs]e)(?:\.\w+)?|.*\.(?:gold|annotation\.txt)")
 _ATTACHMENTS = {"audio", "files", "images", "stickers", "videos", "voice messages"}
 """Element keeps attachments in these folders. They are skipped, because an attachment can itself be a log."""
 
 
+class SlackExport(NamedTuple):
+    users: "Source"
+    channels: "Source"
+    is_whole: bool
+    """Whether the user gave all of it, and not a channel's folder or files."""
+
+
 class Source:
     """One file. Without a path it is standard input."""
 
-    def __init__(self, path: Path | None, *, named: bool = True, side_file: str = "") -> None:
-        self.path = path
+    def __init__(
+        self,
+        path: Path | None,
+        *,
+        named: bool = True,
+        side_file: str = "",
+        slack: SlackExport | None = None,
+        packed: Callable[[], IO[bytes]] | None = None,
+    ) -> None:
+        self.path, self.slack = path, slack
+        self._packed = packed
+        """It opens a member of a zip file, whose path then leads through that file."""
         self.name = storable(str(path)) if path else "standard input"
         self.named = named
         """Whether the user named this file itself, rather than a folder that holds it."""
@@ -93,6 +121,8 @@ class Source:
         return io.TextIOWrapper(next(unpacked, raw), "utf-8-sig", "replace", newline="\n")
 
     def _open(self) -> IO[bytes]:
+        if self._packed:
+            return self._packed()
         if self.path and self.path.is_file():
             self._check_size(self.path.stat().st_size)
             return self.path.open("rb")
@@ -118,6 +148,7 @@ class Source:
 def find_sources(paths: Iterable[Path | str]) -> list[Source]:
     """The named files, all files under the named folders, and standard input for `-`, each once."""
     given = list(map(str, paths))
+    _slack_export.cache_clear()
     found: dict[str, Source] = {}
     for written in given:
         path = Path(written)
@@ -125,9 +156,12 @@ def find_sources(paths: Iterable[Path | str]) -> list[Source]:
             sources: Iterable[Source] = [Source(None)]
         elif os.path.isdir(path):  # noqa: PTH112, since Path.is_dir raises where access is denied.
             sources = _sources_under(path, set())
+        elif zipped := _slack_zip(path):
+            sources = zipped
         else:
             # A shell's `*` also matches READMEs and label files, so they are skipped among several paths.
-            sources = [Source(path, side_file=_side_file(path) if len(given) > 1 else "")]
+            side_file = _side_file(path) if len(given) > 1 else ""
+            sources = [Source(path, side_file=side_file, slack=_slack_export(path.absolute().parent.parent))]
         for source in sources:
             found.setdefault(os.path.realpath(source.path) if source.path else "-", source)
     return list(found.values())
@@ -137,10 +171,56 @@ def _side_file(path: Path) -> str:
     return "it holds labels or notes, by its name" if _SIDE_FILE.fullmatch(path.name) else ""
 
 
+@lru_cache(maxsize=1)
+def _slack_export(folder: Path, *, is_whole: bool = False) -> SlackExport | None:
+    users, channels = (Source(folder / name) for name in _SLACK_LISTS)
+    is_export = all(os.path.isfile(folder / name) for name in _SLACK_LISTS)  # noqa: PTH113, as for isdir.
+    return SlackExport(users, channels, is_whole) if is_export else None
+
+
+def _slack_zip(path: Path) -> list[Source]:
+    """The days of each channel. Empty for any other file."""
+    if not (os.path.isfile(path) and zipfile.is_zipfile(path)):  # noqa: PTH113, as for isdir.
+        return []
+    try:
+        archive = zipfile.ZipFile(path)
+    except zipfile.BadZipFile as error:
+        raise UnbraidError(f"{path} cannot be unpacked: {error}.") from error
+    members = {PurePosixPath(_name_in_zip(each)): each for each in archive.infolist()}
+
+    def source(name: PurePosixPath, export: SlackExport | None = None) -> Source:
+        return Source(path / name, named=False, slack=export, packed=partial(archive.open, members[name]))
+
+    roots = (each.parent for each in members if each.name == _SLACK_LISTS[0])
+    if (root := next((each for each in roots if each / _SLACK_LISTS[1] in members), None)) is None:
+        return []
+    export = SlackExport(source(root / _SLACK_LISTS[0]), source(root / _SLACK_LISTS[1]), is_whole=True)
+    days = (each for each in sorted(members) if each.parent != root == each.parent.parent and _is_day(each))
+    return [source(each, export) for each in days]
+
+
+def _name_in_zip(member: zipfile.ZipInfo) -> str:
+    """Slack writes names in UTF-8 without the flag that says so, and zipfile then reads them as CP437."""
+    return (
+        member.filename
+        if member.flag_bits & 0x800
+        else member.filename.encode("cp437").decode(errors="replace")
+    )
+
+
+def _is_day(path: PurePath) -> bool:
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d\.json", path.name))
+
+
 def _sources_under(folder: Path, seen: set[Path]) -> Iterator[Source]:
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
+    if export := _slack_export(folder, is_whole=True):
+        yield from (
+            Source(each, named=False, slack=export) for each in sorted(folder.glob("*/*")) if _is_day(each)
+        )
+        return
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: _in_natural_order(entry.name))
     except OSError as error:
@@ -157,7 +237,7 @@ def _sources_under(folder: Path, seen: set[Path]) -> Iterator[Source]:
         else:
             yield from _sources_under(path, seen)
             continue
-        yield Source(path, named=False, side_file=reason)
+        yield Source(path, named=False, side_file=reason, slack=_slack_export(folder.absolute().parent))
 
 
 def _in_natural_order(name: str) -> list[str]:

@@ -204,7 +204,7 @@ def test_a_wrong_log_or_model_is_one_line(log, name):
 def test_an_empty_log_says_so(log):
     log.write_text("")
     result = run("split", log, "--format", "jsonl")
-    assert (result.exit_code, result.stdout, "no chat messages" in result.stderr) == (0, "", True)
+    assert (result.exit_code, result.stdout, "no chat messages" in result.stderr) == (1, "", True)
 
 
 def process(*words, **options):

@@ -244,3 +244,16 @@ def test_a_day_of_joins_alone_is_an_empty_log(read):
 def test_an_impossible_date_names_its_line(read):
     with pytest.raises(UnbraidError, match="line 2: the date '2024-02-31' does not exist"):
         read("2024-05-01 10:00:00\tada\ta\n2024-02-31 10:00:00\tada\tb\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-05-01 12:00:00\t⚡\tada in\n2024-05-01 12:00:01\t@bo\thi\n2024-05-01 12:00:02\t◥\tcy left\n",
+        "[2024-05-01T12:01:05.000Z] * @bo hi\n",
+        "--- Log opened Wed May 01 09:00:00 2024\n09:02< bo:#docs> hi\n",
+        "--- Log opened Wed May 01 09:00:00 2024\n09:02  * bo:#docs hi\n",
+    ],
+)
+def test_signs_ranks_and_channels_are_no_part_of_a_sender(read, text):
+    assert [(each.sender, each.text) for each in read(text)] == [("bo", "hi")]
