@@ -23,7 +23,7 @@ from bot.matrix.crypto.device_keys import PublishedKeys, published_keys, stored_
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.membership import resolve
 from bot.matrix.transport import Refused, Unreachable
-from bot.replies.generating import ask_llm
+from bot.replies.llm_server import LOADING_SECONDS, ask_llm
 from models.errors import UnbraidError
 from models.message import Message, Origin, ThreadedMessage
 from models.model import Model
@@ -39,7 +39,7 @@ from storage.database import Database
 def check(config_file: Path) -> None:
     """Try the config, the model, the database and the login, and say what to mend."""
     logging.getLogger().addHandler(logging.NullHandler())
-    checkup = Checkup(load_config(config_file), config_file)
+    checkup = Checkup(load_config(config_file, needs_matrix=True), config_file)
     asyncio.run(checkup.run())
     if checkup.has_faults:
         raise SystemExit(1)
@@ -140,9 +140,11 @@ class Checkup:
         messages = (Message(str(place), place, *said) for place, said in enumerate(_INVENTED_THREAD))
         thread = [ThreadedMessage(each, 1, None, 1, Origin.MODEL, (), ()) for each in messages]
         started = time.monotonic()
-        await ask_llm(llm, thread, Analysis(), llm.seconds)
+        await ask_llm(llm, thread, Analysis(), llm.seconds + LOADING_SECONDS)
         seconds = time.monotonic() - started
         _ok(f"Language model: {llm.model} summarised a short thread in {seconds:.1f} s")
+        if seconds > llm.seconds:
+            _note("That is longer than llm.seconds. Check again, since the model may only have been loading.")
 
     async def _matrix(self) -> None:
         matrix, keys = self._config.matrix, self._keys

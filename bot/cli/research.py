@@ -150,7 +150,7 @@ def _by_llm(
 ) -> list[Analysis]:
     """As in the bot, the built-in analysis stands in wherever the language model fails."""
     from bot.core.config import load_config
-    from bot.replies.generating import LlmFailed, ask_llm
+    from bot.replies.llm_server import LlmFailed, ask_llm
 
     config, analyses, failures = load_config(config_file).llm, list(built_in), Counter[str]()
     if not config.url:

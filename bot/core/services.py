@@ -67,6 +67,8 @@ class Services:
         """What keeps each part of the bot from working. /healthz fails while there is any."""
         self.pending_summaries: deque[Callable[[], Awaitable[None]]] = deque(maxlen=100)
         """Each has the language model work on one summary that waits in the outbox."""
+        self.slow_requests: set[asyncio.Task[Any]] = set()
+        """To the language model, for a summary that went out without it."""
         self.allowances: dict[RoomId, TokenBucket] = {}
         """For each room, how many messages of long threads its commands may still read."""
         self.lists: TTLCache[tuple[str, RoomId | None], KeptList] = TTLCache(_MAX_LISTS, LIST_SECONDS)

@@ -1,32 +1,25 @@
 """Has an OpenAI-compatible server help with a summary that waits in the outbox."""
 
 import asyncio
-import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import aiohttp
-
-from bot.core.config import Llm
 from bot.core.faults import log, log_fault
-from bot.core.json_fields import Json, list_at, text_at
+from bot.core.json_fields import Json
 from bot.core.services import Services
+from bot.replies.llm_server import LOADING_SECONDS, TOO_SLOW, LlmFailed, ask_llm
 from bot.replies.markup import Part
 from bot.replies.outbox import Audience, Queued, Reply, Rewrite, enqueue, transaction_id
 from bot.threads.views import corrected_summary
-from models.errors import UnbraidError
-from models.llm import Generated, read_reply, request_for
+from models.llm import Generated
 from models.message import ThreadedMessage
 from models.summary import Analysis
 from storage import messages, posts, rooms
 from storage.database import Connection
 from storage.ids import PostId
-
-_MAX_BYTES = 200_000
-
 
 _SPARE_SECONDS = 5
 """A summary goes out by itself only this long after the model's time is up, as after a restart."""
@@ -37,40 +30,6 @@ class _Pending(NamedTuple):
     deadline: float
     rewrite: Rewrite
     content: Callable[[Part], Json]
-
-
-class LlmFailed(UnbraidError):
-    """It names the cause, and never quotes the chat or the reply."""
-
-
-async def ask_llm(
-    config: Llm, thread: Sequence[ThreadedMessage], built_in: Analysis, seconds: float
-) -> tuple[Analysis, Generated]:
-    url = f"{config.url}".removesuffix("/chat/completions") + "/chat/completions"
-    headers = {"Authorization": f"Bearer {config.api_key.get_secret_value()}"} if config.api_key else {}
-    body, raw = {"model": config.model, **request_for(thread)}, b""
-    try:
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(seconds)) as session,
-            # A redirect would send the chat to a server that the operator did not name.
-            session.post(url, json=body, headers=headers, allow_redirects=False) as response,
-        ):
-            if response.status != 200:
-                raise LlmFailed(
-                    f"The language model's server answered with HTTP {response.status}. Check [llm]."
-                )
-            async for chunk in response.content.iter_any():
-                if len(raw := raw + chunk) > _MAX_BYTES:
-                    raise LlmFailed("The language model's reply is too long.")
-    except TimeoutError:
-        raise LlmFailed("The language model did not answer within llm.seconds.") from None
-    except aiohttp.ClientError:
-        raise LlmFailed("Cannot reach the language model's server. Check llm.url.") from None
-    try:
-        choice = next(iter(list_at(json.loads(raw), "choices")), None)
-        return read_reply(text_at(choice, "message", "content"), thread, built_in)
-    except (ValueError, RecursionError):
-        raise LlmFailed("The language model's reply does not fit the thread.") from None
 
 
 def enqueue_summary(
@@ -107,13 +66,35 @@ async def _complete(services: Services, pending: _Pending) -> None:
         if await services.write(_waiting, pending) and time.time() < pending.deadline:
             built_in = await asyncio.to_thread(services.analyser.analyse, thread, None)
             seconds = max(pending.deadline - time.time(), 0.01)
-            written = await ask_llm(services.config.llm, thread, built_in, seconds)
+            written = await _ask_patiently(services, thread, built_in, seconds)
     except LlmFailed as error:
         services.metrics.failures.labels("llm").inc()
         log.warning("%s The built-in summary is sent.", error)
     except Exception as error:
         log_fault("Cannot generate a summary", error)
     await services.write(_release, services, pending, written)
+
+
+async def _ask_patiently(
+    services: Services, thread: Sequence[ThreadedMessage], built_in: Analysis, seconds: float
+) -> tuple[Analysis, Generated]:
+    """One request that is too slow stays open, since Ollama stops loading a model if its client hangs up."""
+    asking = asyncio.create_task(ask_llm(services.config.llm, thread, built_in, seconds + LOADING_SECONDS))
+    await asyncio.wait([asking], timeout=seconds)
+    if asking.done():
+        return asking.result()
+    if services.slow_requests:
+        asking.cancel()
+    else:
+        services.slow_requests.add(asking)
+        asking.add_done_callback(services.slow_requests.discard)
+        asking.add_done_callback(_report_late)
+    raise LlmFailed(TOO_SLOW)
+
+
+def _report_late(asking: "asyncio.Task[tuple[Analysis, Generated]]") -> None:
+    if not asking.cancelled() and isinstance(error := asking.exception(), LlmFailed):
+        log.warning("%s", error)
 
 
 def _waiting(connection: Connection, pending: _Pending) -> PostId | None:

@@ -7,7 +7,7 @@ import pytest
 
 from models.llm import read_reply, request_for
 from models.message import Message, MessageKind, Origin, ThreadedMessage
-from models.summary import Analysis, State
+from models.summary import Analysis, State, summarise
 
 THREAD = [
     ThreadedMessage(Message(id, 0, sender, text, kind=kind), 1, None, 1, Origin.MODEL, (), ())
@@ -87,3 +87,22 @@ def test_a_host_name_that_a_bystander_typed_is_not_passed_on(host):
     reply = json.dumps(REPLY | {"question": 1, "summary": f"Install the package from {host} first."})
     _, generated = read_reply(reply, [THREAD[0], aside, THREAD[3]], BUILT_IN)
     assert (generated.title, generated.text) == ("setup.py fails", "")
+
+
+def test_the_sentences_that_the_model_picks_are_quoted():
+    filler = " ".join(f"Some background, part {number}, is not needed here." for number in range(12))
+    texts = (f"{filler} The linker finds no libssl. {filler}", f"{filler} Install libssl-dev. {filler}")
+    thread = [
+        replace(each, message=replace(each.message, text=text))
+        for each, text in zip(THREAD[::3], texts, strict=True)
+    ]
+    listed = json.loads(request_for(thread)["messages"][1]["content"])
+    problem, fix = ([int(n) for n, text in each["sentences"].items() if "libssl" in text] for each in listed)
+    reply = json.dumps(REPLY | {"answers": [1], "problem": problem, "fix": [*fix, 999]})
+    summary = summarise(thread, read_reply(reply, thread, BUILT_IN)[0])
+    assert "no libssl" in summary.question.text and "Install libssl-dev." in summary.answer.text
+
+
+def test_a_long_thread_makes_a_prompt_that_no_server_cuts():
+    long = [replace(THREAD[0], message=Message(str(n), 0, "ada", "Почему так? " * 500)) for n in range(99)]
+    assert len(request_for(long)["messages"][1]["content"].encode()) < 9000

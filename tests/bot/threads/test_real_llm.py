@@ -12,7 +12,7 @@ import pytest
 
 from bot.cli.demo.processes import free_port, wait_until
 from bot.core.config import Llm
-from bot.replies.generating import LlmFailed, ask_llm
+from bot.replies.llm_server import LlmFailed, ask_llm
 from models.message import Message
 from models.research.labels.summaries import as_one_thread
 from models.summary import Summariser, summarise
