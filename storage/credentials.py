@@ -64,6 +64,11 @@ def consume(connection: Connection, kind: CredentialKind, secret: str) -> Creden
     )
 
 
+def restart_link(connection: Connection, user: str, seconds: float) -> None:
+    theirs = _c.user_id == user, _c.kind == CredentialKind.LINK.value
+    connection.execute(credentials.update().where(*theirs).values(expires=time.time() + seconds))
+
+
 def tokens(connection: Connection, viewer: Viewer) -> list[Credential]:
     """Someone's own tokens; for the operator, everyone's."""
     query = select(*_COLUMNS).where(*_tokens_of(viewer)).order_by(_c.id)

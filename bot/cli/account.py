@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlencode
 
 import click
 
-from bot.cli.options import config_option
+from bot.cli.options import matrix_config_option
 from bot.cli.output import say
 from bot.core.config import Config, Matrix
 from bot.core.json_fields import Json, list_at, text_at
@@ -15,7 +15,7 @@ from bot.core.services import open_database
 from bot.matrix import crypto
 from bot.matrix.auth import oauth
 from bot.matrix.auth.key_folder import Session, SessionFile, key_folder
-from bot.matrix.auth.login import new_session, password_proof, require_own
+from bot.matrix.auth.login import new_session, password_proof, require_user
 from bot.matrix.crypto.cross_signing import CrossSigning
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.transport import API, Refused, Transport
@@ -37,7 +37,7 @@ def account() -> None:
 
 @account.command()
 @login_method_option
-@config_option
+@matrix_config_option
 def login(method: str | None, config: Config) -> None:
     """Log the bot in as a new device of its own, and save that login in the key folder.
 
@@ -59,7 +59,7 @@ def login(method: str | None, config: Config) -> None:
 @click.option(
     "--replace", is_flag=True, help="Replace the identity that the account has. Its contacts are told."
 )
-@config_option
+@matrix_config_option
 def cross_sign(replace: bool, config: Config) -> None:
     """Cross-sign the bot's device, if it could not do so by itself. It is safe while the bot runs."""
     asyncio.run(sign_device(config, replace))
@@ -113,7 +113,9 @@ async def _new_session(transport: Transport, config: Matrix, method: str | None)
     if endpoints:
         session = await oauth.log_in(endpoints, partial(_show_code, config))
         owner = await transport.send("GET", f"{API}/account/whoami", token=session.access_token)
-        await require_own(transport, config, session, owner)
+        if text_at(owner, "user_id") != config.user_id:
+            await oauth.revoke(endpoints, session)
+        require_user(owner, config)
         return session
     flows = {text_at(flow, "type") for flow in list_at(await transport.send("GET", f"{API}/login"), "flows")}
     offered = [name for name in ("sso", "password") if f"m.login.{name}" in flows]
@@ -137,7 +139,7 @@ def _single_sign_on(transport: Transport, config: Matrix) -> Json:
     say(f"{transport.address}{API}/login/sso/redirect?{urlencode({'redirectUrl': oauth.CLIENT_ADDRESS})}")
     say(f"The browser then fails to load {oauth.CLIENT_ADDRESS}, as it should.")
     while True:
-        pasted = click.prompt("Within two minutes, paste the whole address from its address bar")
+        pasted = click.prompt("Within 30 seconds, paste the whole address from its address bar")
         if tokens := parse_qs(pasted.strip().partition("?")[2].partition("#")[0]).get("loginToken"):
             return {"type": "m.login.token", "token": tokens[0]}
         say("That address has no loginToken in it.")

@@ -2,7 +2,7 @@
 
 from bot.commands.request import Command, Refusal, Request
 from bot.replies.markup import Markup, lines, link, text
-from bot.replies.outbox import Audience, Reply, enqueue
+from bot.replies.outbox import GIVE_UP_SECONDS, Audience, Reply, enqueue
 from bot.threads import access
 from bot.threads.access import archive_url
 from storage import messages, published
@@ -16,9 +16,13 @@ ABOUT_THE_LINK = "It works once, within {minutes} minutes. Whoever opens it is l
 def _login(request: Request) -> Reply:
     if not access.readable(request.connection, request.user):
         raise Refusal(NOT_A_MEMBER)
-    url = access.login_link(request.connection, request.services.config, request.user)
+    url = access.login_link(request.connection, request.services.config, request.user, GIVE_UP_SECONDS)
     opening = Markup(f"{LOG_IN}: {url}", link(LOG_IN, url).html)
-    return Reply(lines(opening, ABOUT_THE_LINK.format(minutes=access.LINK_SECONDS // 60)), private=True)
+    return Reply(
+        lines(opening, ABOUT_THE_LINK.format(minutes=access.LINK_SECONDS // 60)),
+        private=True,
+        has_login_link=True,
+    )
 
 
 PUBLISH_USAGE = "Use {prefix}publish on or {prefix}publish off."

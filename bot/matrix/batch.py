@@ -133,7 +133,7 @@ class SyncProcessor:
 
     def add_missed(self, matrix_room_id: MatrixRoomKey, gap: Gap, token: str, events: list[Json]) -> None:
         """Put a page of a gap in front of the rest of it, which starts at `token`."""
-        rest = [replace(gap, since=token).to_item()] if token else []
+        rest = [replace(gap, since=token, is_begun=True).to_item()] if token else []
         self._replace_gap(matrix_room_id, gap, [*events, *rest])
 
     def add_searched(

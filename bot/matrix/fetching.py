@@ -2,13 +2,14 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from bot.commands.dispatch import parser_for
 from bot.core.faults import log, retrying
-from bot.core.json_fields import Json, id_at, list_at, text_at
+from bot.core.json_fields import Json, id_at, list_at, seconds_at, text_at
 from bot.core.services import Services
 from bot.ingest import state
 from bot.matrix.absence import may_take_back, redactions_of
@@ -23,6 +24,8 @@ _ATTEMPTS = 5
 _MAX_REQUESTS = 16
 """How many pages of all rooms are fetched at the same time."""
 _LONG_PAGE = 5 * PAGE
+_SYNC_SECONDS = 10
+"""An event that a sync did not bring may have been sent this long before that sync was stored."""
 _TIMEOUT_SECONDS = 120
 """A server may first have to fetch the events from others."""
 
@@ -83,8 +86,30 @@ class Fetcher:
                 "The homeserver withholds some missed events of %s (%s).", matrix_room.matrix_id, refusal
             )
             return "", []
-        new = [raw for raw in page if id_at(raw, "event_id") not in waiting]
+        left_out = [] if gap.is_begun else await self._left_out(matrix_room, gap, page)
+        new = [raw for raw in (*left_out, *page) if id_at(raw, "event_id") not in waiting]
         return end, self._received(matrix_room.matrix_id, new)
+
+    async def _left_out(self, matrix_room: MatrixRoom, gap: Gap, page: list[Json]) -> list[Json]:
+        """The event before a gap's first page, if it is new. Dendrite leaves it out after a sync's token."""
+        try:
+            if page:
+                path = "rooms", matrix_room.matrix_id, "context", id_at(page[0], "event_id")
+                context: Json = await retrying(_ATTEMPTS)(
+                    self._homeserver.request, "GET", *path, query={"limit": 2}
+                )
+                before = [each for each in list_at(context, "events_before") if isinstance(each, dict)][:1]
+            else:
+                before = (await self._page(matrix_room, "b", gap.until, None, 1))[0][:1]
+        except (Refused, Unreachable):
+            return []
+        known = await self._services.read(gaps.known, matrix_room, [id_at(raw, "event_id") for raw in before])
+        age = time.time() - gap.read_until + _SYNC_SECONDS
+        return [
+            raw
+            for raw in before
+            if id_at(raw, "event_id") not in known.read and (seconds_at(raw, "unsigned", "age") or 0) <= age
+        ]
 
     async def _search(
         self, matrix_room: MatrixRoom, search: HoleSearch, waiting: set[str]

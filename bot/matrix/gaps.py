@@ -113,6 +113,8 @@ class Gap:
     read_until: float
     """When the bot stored the sync before the gap, by this machine's clock."""
     search: HoleSearch | None = None
+    is_begun: bool = False
+    """Whether its first page was fetched. Until then, `since` is the token of a sync."""
 
     def to_item(self) -> str:
         """A string, which no event can pass for."""

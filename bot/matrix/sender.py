@@ -14,17 +14,16 @@ from bot.matrix.direct_chats import DirectChats
 from bot.matrix.homeserver import Homeserver
 from bot.matrix.reactions import ReactionQueue, ReactionSet
 from bot.matrix.transport import Refused, Unreachable
-from bot.replies.outbox import PRIVATE_KEYS, REACTIONS, check, transaction_id
+from bot.replies.outbox import GIVE_UP_SECONDS, LOGIN_LINK, PRIVATE_KEYS, REACTIONS, check, transaction_id
+from bot.threads.access import LINK_SECONDS
 from models.errors import UnbraidError
 from models.text import DAY
-from storage import inbox, people, posts, rooms
+from storage import credentials, inbox, people, posts, rooms
 from storage.database import Connection
 from storage.ids import PostId
 from storage.posts import OutboxEntry, Post, Priority
 from storage.rooms import MatrixRoom
 
-GIVE_UP_SECONDS = 6 * 3600
-"""A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
 _GIVE_UP = {
     Priority.SUGGESTION: 10 * 60,
     Priority.REPLY: GIVE_UP_SECONDS,
@@ -174,6 +173,8 @@ class Sender:
         ):
             self._drop(connection, post.id)
             return None
+        if matrix_room and content.get(LOGIN_LINK):
+            credentials.restart_link(connection, waiting.asker, LINK_SECONDS)
         direct = bool(matrix_room and matrix_room.peer)
         present = people.present(connection, matrix_room.id) if matrix_room and (encrypted or direct) else {}
         readers = [user for user, presence in present.items() if direct or presence.membership == "join"]
@@ -240,7 +241,8 @@ class Sender:
     def _put_off(self, place: int | str, seconds: float) -> int:
         """Returns how often the place has failed now."""
         count = self._failures.get(place, (0, 0))[0]
-        self._failures[place] = count + 1, time.time() + (seconds or pause_after(count))
+        # To wait out a rate limit is no failure.
+        self._failures[place] = count + (not seconds), time.time() + (seconds or pause_after(count))
         return count + 1
 
     def _drop(self, connection: Connection, post_id: PostId) -> None:

@@ -35,6 +35,8 @@ class Reply:
     """Reactions that the bot adds to it if it has time, so that answering takes one tap."""
     more: "Callable[..., Reply] | None" = None
     """Set on a list: it makes the reply to `!more`. It is kept for hours, so it must hold no message text."""
+    has_login_link: bool = False
+    """The link's time starts when the post is sent."""
 
 
 class Rewrite(NamedTuple):
@@ -68,10 +70,13 @@ class Audience:
 
 LARGEST = 40_000
 """Bytes of content. An event holds 65,536, and encryption adds a third."""
-PRIVATE_KEYS = REACTIONS, ORIGIN, SOURCES = "org.unbraid.offers", "org.unbraid.origin", "org.unbraid.sources"
-"""Keys in a waiting post's content that only the sender reads: reactions to add, where it was asked, and the
-messages and corrections that it draws on.
-"""
+GIVE_UP_SECONDS = 6 * 3600
+"""A reply that has waited this long is dropped. Synapse remembers a transaction id for 24 hours."""
+# Keys in a waiting post's content that only the sender reads.
+REACTIONS, LOGIN_LINK = "org.unbraid.offers", "org.unbraid.login"
+ORIGIN, SOURCES = "org.unbraid.origin", "org.unbraid.sources"
+"""Where it was asked, and the messages and corrections that it draws on."""
+PRIVATE_KEYS = REACTIONS, LOGIN_LINK, ORIGIN, SOURCES
 TOO_LONG = "That answer is too long for one message. Please ask for less."
 NO_DIRECT_CHAT = "I can answer that only by direct chat, which a relay bot cannot pass on."
 
@@ -114,6 +119,7 @@ def enqueue(
             made[ORIGIN] = {"room": audience.place.id, "event": audience.in_reply_to, "root": audience.root}
         if place and not place.peer:
             made[SOURCES] = [list(reply.shown.messages), list(reply.shown.corrections)]
+        made |= {LOGIN_LINK: True} if reply.has_login_link else {}
         return made | ({REACTIONS: list(reply.reactions)} if reply.reactions else {})
 
     made, digest = content(reply.body), ""

@@ -122,7 +122,7 @@ class Login:
                 self.session = saved
                 return
             renewed = await self._refresh()
-            if not renewed and refusal.is_soft_logout and self._may_log_in_again():
+            if not renewed and self._may_log_in_again() and await self._has_only_expired(refusal):
                 renewed = await self._log_in_by_password(self.session.device_id or None)
             if not renewed:
                 raise self._ended(refusal)
@@ -134,6 +134,12 @@ class Login:
         if not self._has_renewed:
             self._has_renewed = True
             log.info("The bot's access token expired, and was renewed. Later renewals are not logged.")
+
+    async def _has_only_expired(self, refusal: TokenRefused) -> bool:
+        """A server with OAuth never says so, and refuses a refresh token whose first answer was lost."""
+        return refusal.is_soft_logout or bool(
+            self.session.refresh_token and await oauth.metadata(self._transport)
+        )
 
     def _may_log_in_again(self) -> bool:
         """On a server with OAuth, a new login on a device ends that device's other logins."""
@@ -199,23 +205,21 @@ async def new_session(
     transport: Transport, config: Matrix, proof: Json, device_id: str | None = None
 ) -> Session:
     """Log in with a password, or with the token that single sign-on gave."""
-    body = {**proof, "initial_device_display_name": "Unbraid", "refresh_token": True}
+    # With OAuth, asking to refresh cuts a token's life to five minutes, and one lost reply ends the login.
+    refreshes = not await oauth.metadata(transport)
+    body = {**proof, "initial_device_display_name": "Unbraid", "refresh_token": refreshes}
     answer = await transport.send(
         "POST", f"{API}/login", body | ({"device_id": device_id} if device_id else {})
     )
     session = Session(device_id=text_at(answer, "device_id")).with_tokens(answer)
-    await require_own(transport, config, session, answer)
-    return session
-
-
-async def require_own(transport: Transport, config: Matrix, session: Session, answer: Json) -> None:
-    """End a new session that belongs to somebody else, such as the operator whose browser approved it."""
+    # A login that belongs to somebody else, such as the operator whose browser approved it, is ended.
     if text_at(answer, "user_id") != config.user_id:
         try:
             await transport.send("POST", f"{API}/logout", {}, token=session.access_token)
         except (Refused, Unreachable) as error:
             log.warning("Cannot log out the device %s (%s).", session.device_id, error)
     require_user(answer, config)
+    return session
 
 
 def require_user(answer: Json, config: Matrix) -> None:

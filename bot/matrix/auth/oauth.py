@@ -4,15 +4,17 @@ import asyncio
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import aiohttp
 
-from bot.core.faults import retrying
+from bot.core.faults import log, retrying
 from bot.core.json_fields import Json, text_at
 from bot.matrix.auth.key_folder import Session
 from bot.matrix.transport import TIMEOUT_SECONDS, Refused, Transport, Unreachable, read_answer
 from models.errors import UnbraidError
+from models.text import one_line, printable_line
 
 CLIENT_ADDRESS = "https://unbraid.invalid/"
 """Servers want a client to name an address. This one is reserved by RFC 2606, so it leads nowhere."""
@@ -20,14 +22,20 @@ _DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 _ENDPOINTS = ("registration_endpoint", "device_authorization_endpoint", "token_endpoint")
 
 
+async def metadata(transport: Transport) -> Json:
+    """Empty on a server without OAuth. A proxy before such a server may answer with a page of its own."""
+    try:
+        return await transport.send("GET", "/_matrix/client/v1/auth_metadata")
+    except (Refused, Unreachable):
+        return {}
+
+
 async def endpoints(transport: Transport) -> dict[str, str] | None:
     """None unless the server offers the device authorization grant."""
-    try:
-        metadata = await transport.send("GET", "/_matrix/client/v1/auth_metadata")
-    except Refused:
-        return None
-    found = {name: text_at(metadata, name) for name in _ENDPOINTS}
-    return found if all(map(transport.is_secure, found.values())) else None
+    offered = await metadata(transport)
+    found = {name: text_at(offered, name) for name in (*_ENDPOINTS, "revocation_endpoint")}
+    found = {name: address for name, address in found.items() if transport.is_secure(address)}
+    return found if found.keys() >= set(_ENDPOINTS) else None
 
 
 async def log_in(endpoints: dict[str, str], show: Callable[[str, str], None]) -> Session:
@@ -36,8 +44,10 @@ async def log_in(endpoints: dict[str, str], show: Callable[[str, str], None]) ->
         "client_name": "Unbraid",
         "client_uri": CLIENT_ADDRESS,
         "application_type": "native",
-        "grant_types": [_DEVICE_GRANT, "refresh_token"],
-        "response_types": [],
+        # Tuwunel registers no client without the grant and the address for a browser, which go unused.
+        "grant_types": [_DEVICE_GRANT, "refresh_token", "authorization_code"],
+        "redirect_uris": [CLIENT_ADDRESS],
+        "response_types": ["code"],
         "token_endpoint_auth_method": "none",
     }
     device = secrets.token_hex(6).upper()
@@ -51,10 +61,23 @@ async def log_in(endpoints: dict[str, str], show: Callable[[str, str], None]) ->
         session = Session(device_id=device, client_id=client_id, token_endpoint=endpoints["token_endpoint"])
         return session.with_tokens(await _wait_for_approval(session, grant))
     except Refused as refusal:
-        cause = text_at(refusal.body, "error")[:50] or refusal
+        told = (one_line(text_at(refusal.body, key), 200) for key in ("error", "error_description"))
+        cause = printable_line(": ".join(filter(None, told))) or refusal
         raise UnbraidError(
-            f"The server refused the OAuth login ({cause}). Try again, or use --method sso."
+            f"The server refused the OAuth login ({cause}). Try again, or choose another --method."
         ) from None
+
+
+async def revoke(endpoints: dict[str, str], session: Session) -> None:
+    """Such a login cannot be ended by Matrix's own `logout`."""
+    if address := endpoints.get("revocation_endpoint"):
+        form = {"token": session.refresh_token or session.access_token, "client_id": session.client_id}
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS)) as http:
+            # By RFC 7009, a success may have any body.
+            with suppress(aiohttp.ClientError, TimeoutError):
+                if (await http.post(address, data=form, allow_redirects=False)).status == 200:
+                    return
+    log.warning("Cannot end that login. Its owner should remove the device %s.", session.device_id)
 
 
 async def refresh(session: Session) -> Json:

@@ -138,7 +138,8 @@ class OAuthServer:
     """A homeserver with the Matrix Authentication Service, as its documents describe it.
 
     A login on a device ends that device's other logins, a refresh token works once, and an expired
-    token is refused without `soft_logout`.
+    token is refused without `soft_logout`. `logout` refuses a token from OAuth. Clients are registered as
+    strictly as tuwunel does it.
     """
 
     user = "@bot:example.org"
@@ -146,6 +147,7 @@ class OAuthServer:
     def __init__(self):
         self.url, self.device, self.polls = "", "", ["authorization_pending"]
         self.access, self.refresh, self.refreshes = {}, {}, 0
+        self.asked_to_refresh = False
 
     def issue(self, device):
         self.end(device)
@@ -167,10 +169,16 @@ class OAuthServer:
         if name == "versions":
             return 200, {}
         if name == "auth_metadata":
-            names = ("registration", "device_authorization", "token")
+            names = ("registration", "device_authorization", "token", "revocation")
             return 200, {f"{each}_endpoint": f"{self.url}/{each}" for each in names}
         if name == "registration":
-            return 201, {"client_id": "client"}
+            is_whole = fields.get("redirect_uris") and "authorization_code" in fields["grant_types"]
+            return (201, {"client_id": "client"}) if is_whole else (400, {"error": "invalid_client_metadata"})
+        if name == "revocation":
+            self.end((self.access | self.refresh)[fields["token"]])
+            return 200, ""
+        if name == "refresh":
+            return 401, {"errcode": "M_UNKNOWN_TOKEN", "error": "That refresh token was used already."}
         if name == "device_authorization":
             self.device = re.fullmatch(
                 r"urn:matrix:client:api:\* urn:matrix:client:device:(\w{10,})", fields["scope"]
@@ -184,10 +192,14 @@ class OAuthServer:
             device = self.refresh.get(fields["refresh_token"])
             return self.issue(device) if device else (400, {"error": "invalid_grant"})
         if name == "login":
-            return self.issue(fields.get("device_id") or secrets.token_hex(5))
+            self.asked_to_refresh |= fields["refresh_token"]
+            status, tokens = self.issue(fields.get("device_id") or secrets.token_hex(5))
+            return status, tokens | ({} if fields["refresh_token"] else {"refresh_token": None})
         if not (device := self.access.get(request.headers["Authorization"].removeprefix("Bearer "))):
             return 401, {"errcode": "M_UNKNOWN_TOKEN"}
         if name == "logout":
+            if device == self.device:
+                return 401, {"errcode": "M_UNKNOWN_TOKEN"}
             self.end(device)
         return 200, {"user_id": self.user, "device_id": device}
 
@@ -227,6 +239,24 @@ async def test_an_oauth_login_outlives_its_tokens_and_is_shared_with_check(oauth
         with pytest.raises(LoginEnded, match="unbraid account login"):
             await bot.request("GET", "account", "whoami")
     assert all(file.stat().st_mode & 0o077 == 0 for file in oauth.keys.iterdir())
+
+
+async def test_an_oauth_login_by_the_wrong_account_is_revoked(oauth):
+    oauth.user, oauth.polls = "@operator:example.org", []
+    result = await command(oauth, "account", "login")
+    assert "belongs to @operator" in result.output and oauth.access == oauth.refresh == {}
+
+
+async def test_with_oauth_a_password_login_asks_for_no_refresh_and_replaces_one_that_was_lost(oauth):
+    oauth.bot.sections["matrix"]["password"] = "secret"
+    oauth.bot.write_config()
+    tokens = oauth.issue("OLD")[1]
+    SessionFile(oauth.keys, oauth.user).save(Session(tokens["access_token"], "used", "OLD"))
+    async with homeserver_of(oauth) as bot:
+        await bot.log_in("OLD")
+        oauth.access.clear()
+        assert (await bot.request("GET", "account", "whoami"))["device_id"] == "OLD"
+        assert not (oauth.asked_to_refresh or bot.login.session.refresh_token)
 
 
 async def test_a_declined_oauth_login_saves_nothing(oauth):

@@ -1,7 +1,9 @@
 """Faults and features that a real Synapse cannot be made to show in a test."""
 
 import asyncio
+import json
 import threading
+import time
 from contextlib import aclosing, asynccontextmanager, suppress
 
 from aiohttp import ClientSession, web
@@ -124,3 +126,58 @@ async def test_every_kind_of_request_may_fail_once_even_after_it_took_effect(new
         async with running(world):
             await asyncio.to_thread(converse)
     assert {"/join/", "since=", "createRoom"} <= seen
+
+
+async def test_direct_chats_and_gaps_work_on_servers_that_differ_from_synapse(new_world, synapse):
+    """Tuwunel delivers no invitation that is a state event, and reports no failure of one in `createRoom`.
+
+    Dendrite leaves out the first event after a sync's token. Synapse limits new rooms.
+    """
+    limited = threading.Event()
+
+    async def other(request):
+        if request.method == "PUT" and "/state/m.room.member/" in request.path:
+            return web.json_response({"event_id": "$undelivered"})
+        if request.path.endswith("/createRoom"):
+            if limited.is_set():
+                return web.json_response(
+                    {"errcode": "M_LIMIT_EXCEEDED", "retry_after_ms": 62_000}, status=429
+                )
+            without = await request.json() | {"invite": []}
+            return web.json_response(
+                await asyncio.to_thread(world.account.call, "POST", "createRoom", body=without)
+            )
+        answer = await forward(request, session, synapse)
+        if request.query.get("dir") == "f" and request.query["from"].startswith("s"):
+            page = json.loads(answer.body)
+            return web.json_response(page | {"chunk": page["chunk"][1:]})
+        return answer
+
+    def log_in():
+        ada, ben = world.people("Ada", "Ben")
+        room = world.room(ada, ben)
+        ada.say(room, "!login")
+        assert "/login?token=" in body(world.wait_for_posts(ada.accept_direct_chat(), 1, ada)[0])
+        limited.set()
+        assert "Start a direct chat with me" in body(ben.ask(room, "!login"))
+        lasts = f"SELECT expires - created FROM credentials WHERE user_id = '{ben.id}'"
+        assert world.rows(lasts)[0][0] > 3600
+        began = time.time()
+        assert "/login?token=" in body(world.wait_for_posts(world.direct_chat(ben), 1, ben)[0])
+        assert 600 < world.rows(lasts)[0][0] < 700 + time.time() - began
+        world.catch_up(room)
+        return room
+
+    def miss():
+        world.admin.say(room, "the first that was missed")
+        for _ in range(PAGE + 1):
+            world.admin.send(room, {}, "org.example.noise")
+
+    async with ClientSession() as session, serving(other) as proxy:
+        world = new_world(matrix={"homeserver": str(proxy.make_url(""))})
+        async with running(world):
+            room = await asyncio.to_thread(log_in)
+        await asyncio.to_thread(miss)
+        async with running(world):
+            await asyncio.to_thread(world.catch_up, room)
+    assert world.stored(room) == ["the first that was missed"]
