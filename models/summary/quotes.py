@@ -121,12 +121,6 @@ def quote(
     return Quote(main, _line(passages, length), tuple(each.message for each in sources[1:]), tuple(passages))
 
 
-def quote_at(source: Quotable, length: int, position: int) -> Quote:
-    """The passage at a position of the text, and as many of the next as fit."""
-    later = (start for start, end, _ in passages_of(source.parsed) if end > position)
-    return quote([source], length, {(source.message.id, start): 0.5**n for n, start in enumerate(later)})
-
-
 def least_length(said: Quote) -> int:
     """The room that its best passage needs."""
     return len(max(said.passages, key=lambda each: each.worth).text) + len(_GAP) if said.passages else 1
