@@ -129,7 +129,9 @@ def texts_with(
     pattern = "%".join(["", *(word for word in words if word.isascii() and word.isalnum()), ""])
     query = select(_m.thread, _m.position, _m.text).where(_m.room_id == room_id, _m.thread.in_(among))
     query = query.where(_m.text.ilike(pattern), ~_m.erased, visible_to(viewer))
-    return sorted(connection.execute(query).tuples(), reverse=True)[:_MAX_TEXTS]
+    return sorted(((thread, at, text) for thread, at, text in connection.execute(query)), reverse=True)[
+        :_MAX_TEXTS
+    ]
 
 
 def membership_changes(connection: Connection, user: str, among: Collection[int]) -> list[int]:

@@ -50,7 +50,8 @@ def thread_in_question(request: Request) -> ThreadNumber:
     own = None if request.event.relayed else _latest_of_substance(request, request.user)
     if own and own.message.time > time.time() - RECENT_SECONDS:
         return own.thread
-    if latest := _latest_of_substance(request, None):
+    scope = request.connection, request.room.id, request.user
+    if latest := _latest_of_substance(request, None) or messages.latest_message(*scope, live=True):
         return latest.thread
     raise request.refusal(NOTHING_YET)
 

@@ -81,7 +81,7 @@ _CORRECTION = (
     " chapter history"
 )
 _OF_MESSAGE = (
-    RecordKind("link", tables.links, "thread parent confidence origin model", single=True),
+    RecordKind("link", tables.links, "thread parent confidence origin model chances", single=True),
     RecordKind("sentences", tables.sentences, "start stop move sequence opens"),
     RecordKind("edits", tables.edits, "event_id time text"),
     RecordKind("alias", tables.aliases, "event_id", single=True),

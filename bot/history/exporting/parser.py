@@ -18,6 +18,7 @@ from bot.core.json_fields import LAST_SECOND
 from bot.history.exporting import lines
 from bot.history.readers.sources import Source
 from models.errors import UnbraidError
+from models.link.window import WINDOW
 from models.measures.satisfaction import BadCase, Fault
 from models.message import MessageKind, Move, Origin
 from models.summary import State
@@ -224,6 +225,7 @@ _BY_FIELD: dict[str, Any] = {
     "id": _Id,
     "place": Annotated[int, Field(gt=-(2**62), lt=2**62)],
     "addressees": list[tuple[str, _Count, _Count]],
+    "chances": list[tuple[Annotated[int, Field(ge=0, le=WINDOW)], Annotated[int, Field(ge=0, le=1000)]]],
     "power": dict[str, int],
     "item": dict[str, Any] | list[dict[str, Any]] | str,
     "event": dict[str, Any],

@@ -25,7 +25,7 @@ from tests.bot.history.readers.logs import lines, native
 
 CHAT = [
     ("a", "ada", "How do I rotate the nginx logs?"),
-    ("b", "cy", "Version 3 of the scheduler is out."),
+    ("b", "cy", "Heads up: version 3 of the scheduler is released."),
     ("a", "bo", "Use logrotate. It ships with a config for nginx."),
     ("a", "ada", "great, thanks"),
 ]
@@ -103,7 +103,7 @@ def test_text(log):
         "A 12:00  bo  Use logrotate. It ships with a config for nginx.\n"
         "✓ 12:00 ada  great, thanks\n\n"
         "Thread 2 · announcement · 1 message, 1 person · 2024-05-01 12:00\n"
-        "  12:00 cy  Version 3 of the scheduler is out.\n\n"
+        "  12:00 cy  Heads up: version 3 of the scheduler is released.\n\n"
         "Who informs most  Tells  Asks  Authoritativeness\n"
         "bo                    2     0               100%\n"
         "cy                    1     0               100%\n\n"

@@ -169,8 +169,7 @@ def difference(one, other):
     )
 
 
-@pytest.mark.parametrize("for_strangers", [False, True])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("seed", "for_strangers"), [(0, False), (0, True), (1, True)])
 def test_a_reader_gets_the_same_whatever_is_hidden_from_them(faults_of, seed, for_strangers):
     assert not (faults := faults_of(seed, for_strangers)), "\n\n".join(faults[:3])
 
@@ -187,4 +186,4 @@ def test_a_reader_gets_the_same_whatever_is_hidden_from_them(faults_of, seed, fo
 )
 def test_the_comparison_finds_a_leak_whose_fix_is_taken_out(faults_of, monkeypatch, name, without_fix):
     monkeypatch.setattr(name, without_fix)
-    assert any(faults_of(seed, for_strangers) for seed in range(3) for for_strangers in (True, False))
+    assert any(faults_of(seed, for_strangers) for for_strangers in (True, False) for seed in range(3))

@@ -55,10 +55,12 @@ def test_the_asker_resolves_and_chooses_the_answer(cast, chat):
     assert body(cy.ask(room, "!resolve 2")).startswith("Thread 2 is resolved.")
     assert "installer" not in everything(cy.ask(room, "!unanswered")).lower()
     cy.ask(room, "!reopen 2")
-    assert body(cy.ask(room, "!thread 2")).startswith("Thread 2 · unanswered")
+    assert body(cy.ask(room, "!thread 2")).startswith("Thread 2 · marked as unanswered")
     ada.ask(room, "!resolve", retort)
     summary = body(ada.ask(room, "!thread 1"))
-    assert "· resolved ·" in summary and "Answered by Ben: “Yes, since this morning.”" in summary
+    assert (
+        "resolved, answer checked" in summary and "✓ Answered by Ben: “Yes, since this morning.”" in summary
+    )
 
 
 def test_a_low_rating_names_its_fault_and_stats_count_it(cast, chat):

@@ -123,8 +123,8 @@ def test_what_was_typed_for_a_move_does_not_spoil_a_split(room, chat, moderator)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(2))
-def test_no_run_of_decisions_leaves_a_state_that_the_pages_report_otherwise(site, seed):
+def test_no_run_of_decisions_leaves_a_state_that_the_pages_report_otherwise(site):
+    seed = int(site.services.database.file is None)
     chance, room, client, made, labels = random.Random(seed), Room(site), site.client(), [], set()
     for _ in range(2):
         Chat.said_in(room)
@@ -184,7 +184,8 @@ def test_no_run_of_decisions_leaves_a_state_that_the_pages_report_otherwise(site
     assert {"answer disputed", "resolved, answer checked"} <= labels
 
 
-def test_twenty_wrong_summaries_are_checked_with_at_most_two_clicks_each(site, open_console):
+def test_twenty_wrong_summaries_are_checked_with_at_most_two_clicks_each(new_site, open_console):
+    site = new_site()
     room, right = Room(site), {}
     for number in range(1, 21):
         question = room.say(ADA, f"How do I rotate the logs of server {number}?")

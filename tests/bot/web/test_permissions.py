@@ -88,7 +88,9 @@ def test_nobody_else_gets_or_changes_anything(site, room, walk, who):
     for method, path, fields in sorted(walk, key=lambda request: request[1] == "/logout"):
         answer = send(client, method, path, fields)
         assert not [secret for secret in SECRETS if secret in answer.text], path
-        if who != "other room's":
+        if path == "/logout" and who != "stranger":
+            assert answer.status == 303
+        elif who != "other room's":
             assert answer.status == (401 if who == "stranger" else 403), path
         elif path.startswith((room.path, room.api)):
             assert answer.status == 404, path

@@ -122,7 +122,9 @@ def test_a_synthetic_room_keeps_each_threads_own_order(model, seed, strangers, s
         assert len({original // 12 for original in originals}) == 1
 
 
-def test_the_second_pass_learns_a_rooms_custom_and_serves_as_it_was_trained(model, tmp_path):
+def test_the_second_pass_learns_a_rooms_custom_and_serves_as_it_was_trained(model, tmp_path, monkeypatch):
+    # The first pass is sure of most of its mistakes in a room with so strange a custom.
+    monkeypatch.setattr("models.hindsight.revising._SURE", 1)
     lessons = hindsight.prepare_lessons(Corpora([monologues(600)], [], []), model, silently)
     hindsight.fitted(lessons * 3, 0, silently).save(tmp_path / "hindsight")
     trained, unseen = (

@@ -102,7 +102,7 @@ def test_the_encoder_is_the_model_that_it_starts_from(base):
     _, encoder, _ = trained_networks([], SummarySettings(base, epochs=0), 0)
     texts = [(101, 2054, 2003, 2023, 102), (101, 7592, 102)]
     original = transformers.AutoModel.from_pretrained(base)
-    for tokens, vectors in encode(encoder, texts).items():
+    for tokens, vectors in encode(encoder.eval(), texts).items():
         torch.testing.assert_close(vectors, original(torch.tensor([tokens])).last_hidden_state[0])
 
 

@@ -242,7 +242,8 @@ def test_a_title_ends_with_its_subject(chat, summary_of, text, subject):
 def test_only_peoples_own_words_ask_answer_or_name_a_thread(chat, summary_of, kind):
     question, answer = chat(ASKS, ANSWERS)
     silent = [replace(each, message=replace(each.message, kind=kind)) for each in (question, answer)]
-    assert roles(summary_of([question, silent[1]], answer="1")) == (State.UNANSWERED, 0, None, None)
+    assert roles(summary_of([question, silent[1]])) == (State.UNANSWERED, 0, None, None)
+    assert roles(summary_of([question, silent[1]], answer="1")) == (State.RESOLVED, 0, 1, None)
     summary = summary_of(silent)
     assert (summary.state, summary.title, summary.points) == (State.DISCUSSION, "", ())
 

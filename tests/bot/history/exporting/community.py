@@ -230,9 +230,6 @@ class Community:
                 question, Edit("$edit", 1.8e9, "@ada:x", question.message.id, "How do I feed my axolotl?")
             ),
         )
-        unsolved = self.say(dev, "@ben:x", "Why is the tank cloudy?", thread="w").threaded.thread
-        self.correct(dev, "write", unsolved, "Change a third of the water.")
-        self.correct(dev, "pin", unsolved)
         self.say(dev, "@gone:x", "a secret of the departed")
         self.correct(ops, "rename", self.say(ops, "@ben:x", "ops talk", thread="z").threaded.thread, "Ops")
         direct = self.do(
@@ -242,6 +239,9 @@ class Community:
         self.rate(self.say(dev, "@gone:x", "another secret"), "@gone:x", 2, "a secret reason")
         self.erase("@gone:x")
         self.erase("@back:x")
+        unsolved = self.say(dev, "@ben:x", "Why is the tank cloudy?", thread="w").threaded.thread
+        self.correct(dev, "write", unsolved, "Change a third of the water.")
+        self.correct(dev, "pin", unsolved)
         self.do(lambda connection: self._fill_the_rest(connection, dev, ops, direct))
         refresh_all(self.services)
         return dev, ops

@@ -66,8 +66,10 @@ def test_threads_come_with_their_summaries_as_corrected(new_community):
     community.correct(dev, "answer", 1, answer.message.id)
     community.say(community.room("ops"), "@cy:x", "see https://example.org/a_?b=1&c#d.")
     text = community.run("export", "--format", "markdown").stdout
-    assert "## Thread 1: One test file\n\nResolved · 2 messages, 2 people · 2023-11-14\n" in text
-    assert "- **Asked by** Ada: How do I run test_login.py alone?\n- **Answered by** Ben: " in text
+    assert (
+        "## Thread 1: One test file\n\nResolved, answer checked · 2 messages, 2 people · 2023-11-14\n" in text
+    )
+    assert "- **Asked by** Ada: How do I run test_login.py alone?\n- **✓ Answered by** Ben: " in text
     assert "> ````\n> Like this:\n> ```\n>   pytest test_login.py\n" in text
     assert text.startswith("# dev\n") and "\n# ops\n" in text
     assert "**Cy**: see <https://example.org/a_?b=1&c#d>.\n" in text

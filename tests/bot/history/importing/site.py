@@ -75,7 +75,7 @@ class Site:
         keys = {"messages": "1", "links": "1", "sentences": "1, 2", "threads": "1, 2", "edits": "1, 2"}
         tables = {table: self.rows(f"SELECT * FROM {table} ORDER BY {key}") for table, key in keys.items()}
         # A thread's revision counts the batches that changed it, and its stamp tells which worker was first.
-        tables["threads"] = [row[:-5] + row[-2:] for row in tables["threads"]]
+        tables["threads"] = [row[:-7] + row[-4:] for row in tables["threads"]]
         return tables | {
             "rooms": self.rows("SELECT id, name, next_thread, next_sequence FROM rooms ORDER BY id")
         }

@@ -112,7 +112,7 @@ def test_live_threads_corrections_and_ratings_stay_as_they_were(site, feed):
 @pytest.mark.parametrize("meanwhile", ["chat", "opt-out", "redaction"])
 def test_what_the_bot_does_while_a_batch_is_threaded_counts(either_site, either_feed, monkeypatch, meanwhile):
     site, feed = either_site, either_feed
-    log = earlier(feed, start(ADA, "Is it down?"), start(BEN, "Who broke the build?"))
+    log = earlier(feed, start(ADA, "Is the site down?"), start(BEN, "Who broke the build?"))
     acts = {"chat": start(ADA, "hello"), "opt-out": say(BEN, "!optout"), "redaction": redact(log[1])}
     waiting, thread = [acts[meanwhile]], ImportPlanner.thread
 
@@ -131,7 +131,7 @@ def test_what_the_bot_does_while_a_batch_is_threaded_counts(either_site, either_
             (3, "unanswered"),
         ]
     else:
-        assert site.column() == ["Is it down?"]
+        assert site.column() == ["Is the site down?"]
 
 
 def test_a_matrix_log_joins_its_room_without_commands_or_the_bots_posts(site, feed):

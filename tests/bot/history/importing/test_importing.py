@@ -53,7 +53,7 @@ def test_an_import_has_the_threads_sentences_and_states_of_split(either_site, sm
     assert site.rows("SELECT move, sequence FROM sentences ORDER BY position, start") == [
         (each["move"], each["sequence"]) for row in split for each in row["sentences"]
     ]
-    assert site.rows("SELECT number, state FROM threads ORDER BY number") == [
+    assert site.rows("SELECT number, state FROM threads WHERE size > 0 ORDER BY number") == [
         (row["thread"], row["state"]) for row in objects(run("split", log, "--format", "threads"))
     ]
 

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from bot.cli import unbraid
 from models.errors import UnbraidError
+from models.hindsight.revising import LATER
 from models.message import Origin, ThreadedMessage
 from models.research.comparison.study import QUICK_LABELS, Study
 from models.research.labels.moves import Stretch
@@ -116,7 +117,7 @@ def test_a_quick_study_is_small():
     rooms, elsewhere = [chat(name, 500) for name in ROOMS], [chat("t" * size, 500) for size in range(9, 21)]
     study = study_of(rooms, elsewhere, quick=True)
     assert sum(len(log.messages) for log in study.elsewhere) == QUICK_LABELS
-    assert [len(room.messages) for room in study.rooms] == [QUICK_LABELS // 10] * 3
+    assert [len(room.messages) for room in study.rooms] == [QUICK_LABELS // 10 + LATER] * 3
 
 
 def write(log, folder):
