@@ -70,6 +70,12 @@ def look_up(connection: Connection, room_id: RoomId, viewer: Viewer, person: str
     return PersonMatch(names, [accounts, _m.sender.in_(senders)] if relayed else [accounts])
 
 
+def shown_as(connection: Connection, name: str) -> list[str]:
+    """The first senders in any room who have this display name."""
+    query = select(_m.sender).where(func.lower(_m.name) == func.lower(name)).distinct()
+    return list(connection.scalars(query.order_by(_m.sender).limit(20)))
+
+
 def _matching(connection: Connection, room_id: RoomId, viewer: Viewer, words: str) -> list[_Author]:
     """Those whose name or user name holds the words, in a message that the viewer may see."""
     key, found = _folded(words), dict[Position, _Author]()

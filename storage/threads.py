@@ -81,11 +81,11 @@ class Written(NamedTuple):
     @classmethod
     def of(cls, stored: str | None) -> "Written":
         """All of it is empty if nothing is stored."""
-        return cls(*f"{stored or ''}\n\n".split("\n")[:3])
+        return cls(*[*(stored or "").split("\n", 2), "", ""][:3])
 
     @property
     def stored(self) -> str:
-        return "\n".join(" ".join(each.split()) for each in self)
+        return "\n".join([" ".join(self.user.split()), " ".join(self.name.split()), self.text])
 
 
 _t, _m = threads.c, message_rows.c

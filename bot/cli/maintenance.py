@@ -13,7 +13,7 @@ from bot.history.importing.throttle import WriteThrottle
 from bot.threads.access import archive_url
 from models.errors import UnbraidError
 from models.text import counted, printable_line
-from storage import erasure, published, rooms, threads
+from storage import erasure, published, rooms, speakers, threads
 from storage.database import Database, chunks
 from storage.scrub import back_up
 
@@ -62,7 +62,14 @@ def erase(person: str | None, room: str | None, imported: bool, yes: bool, confi
         else:
             count = services.transact(lambda connection: erasure.erase_person(connection, person or ""))
         throttle.finish()
-    hint = " Later imports keep that name out; check its spelling." if person and not count else ""
+        hint = ""
+        if person and not count:
+            senders = services.transact(lambda connection: speakers.shown_as(connection, person))
+            hint = " Later imports keep that name out; check its spelling."
+            if senders:
+                hint = printable_line(
+                    f" That is a display name. Give --person its sender: {', '.join(senders)}"
+                )
     click.echo(f"Erased {counted(count, kind)} {what}.{hint}")
 
 

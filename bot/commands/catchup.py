@@ -21,9 +21,9 @@ _UNITS = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _DURATION = re.compile(
     r"(\d{1,6}(?:[.,]\d{1,3})?) ?(m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?|)"
 )
-_SPOKEN_DURATION = re.compile(
-    r"\b(?:(\d{1,4}) ?(m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)|(hour|week|today))\b"
-)
+_SPOKEN_DURATION = re.compile(r"\b(\d{1,4}) ?(m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)\b")
+_NAMED_DURATIONS = {"hour": "1h", "today": "24h", "yesterday": "2d", "week": "1w", "month": "30d"}
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _JUST_BACK = 30 * 60
 """What someone wrote so shortly before they ask, such as a greeting, is no sign that they were here."""
 PAGE = 10
@@ -63,9 +63,12 @@ def listing_of(missed: Sequence[Missed], *, private: bool) -> Listing[Missed]:
 
 def duration_in(words: str) -> str:
     """The time that a request in plain words names, as the command takes it. Empty if it names none."""
-    if not (found := _SPOKEN_DURATION.search(words.lower())):
-        return ""
-    return f"{found[1]}{found[2][0]}" if found[1] else {"hour": "1h", "week": "1w", "today": "24h"}[found[3]]
+    if found := _SPOKEN_DURATION.search(words := words.lower()):
+        return f"{found[1]}{found[2][0]}"
+    # Counted in whole days, so that all of the named day is covered.
+    days = {day: f"{(time.gmtime().tm_wday - number - 1) % 7 + 2}d" for number, day in enumerate(WEEKDAYS)}
+    named = _NAMED_DURATIONS | days | {"weekend": days["friday"]}
+    return next((named[word] for word in re.findall(r"\w+", words) if word in named), "")
 
 
 def overview(missed: Sequence[Missed], since: str, *, is_cut: bool) -> str:

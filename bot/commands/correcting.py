@@ -100,7 +100,7 @@ def _answer(request: Request, corrector: Corrector) -> str:
 def _thread_and_words(request: Request, usage: str) -> tuple[ThreadNumber, str]:
     """In a reply, a leading number belongs to the words. Elsewhere it names the thread."""
     words, message = request.arguments, request.event.message
-    first, _, rest = words.partition(" ")
+    first, rest = [*words.split(maxsplit=1), "", ""][:2]
     number = None if message.reply_to or message.root else number_in(first)
     if not (words := words if number is None else rest).strip():
         raise request.refusal(usage)

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
+from bot.commands.catchup import WEEKDAYS
 from bot.commands.request import Command, Refusal, Request
 from bot.commands.subscribing import check_may_subscribe, confirmation
 from bot.core.services import Services
@@ -20,14 +21,13 @@ from storage.subscriptions import ROOM, Digest, Period
 
 _DEFAULT_MINUTE = 9 * 60
 _CLOCK = re.compile(r"(\d\d?)(?:[:.h]?([0-5]\d))?(am|pm|h)?", re.ASCII)
-_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 DIGEST_USAGE = (
     "Use {prefix}digest daily, {prefix}digest weekly or {prefix}digest off. You can add a day, a time and a"
     " zone, as in {prefix}digest weekly friday 5pm Europe/Berlin. A moderator can add “here” to get it in the"
     " room."
 )
-UNCLEAR = "I cannot read “{word}” there. "
+UNCLEAR = "I cannot read “{word}” there. A zone is named like America/New_York. "
 HERE_IN_ROOM = "Use {prefix}digest with “here” in the room itself."
 PRIVATE_MODE = "In private mode I post nothing in the room. Leave out “here” to get a digest of your own."
 SUBSCRIBED = "I will {deliver} a digest of {rooms} {when}, unless there is nothing to tell. {stop}"
@@ -61,7 +61,7 @@ def _schedule(request: Request, reader: str, words: list[str]) -> Digest:
     """The words may come in any order. A day alone means weekly, and a time alone daily."""
     given = dict[str, Any]()
     for word in words:
-        days = [number for number, day in enumerate(_DAYS) if len(word) > 2 and f"{day}s".startswith(word)]
+        days = [number for number, day in enumerate(WEEKDAYS) if len(word) > 2 and f"{day}s".startswith(word)]
         readings = {
             "period": word if word in tuple(Period) else None,
             "weekday": days[0] if days else None,
@@ -127,7 +127,11 @@ def _status(request: Request, reader: str) -> Reply:
 
 
 def _when(services: Services, digest: Digest) -> str:
-    day = "every day" if digest.period == Period.DAILY else f"every {_DAYS[digest.weekday or 0].capitalize()}"
+    day = (
+        "every day"
+        if digest.period == Period.DAILY
+        else f"every {WEEKDAYS[digest.weekday or 0].capitalize()}"
+    )
     zone = zone_of(digest, services.config.bot.timezone)
     return f"{day} at {digest.minute // 60:02}:{digest.minute % 60:02} ({zone})"
 

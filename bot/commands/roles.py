@@ -12,7 +12,7 @@ HELPERS = "The helpers of this room: {people}."
 ABSENT = "{person} (not in the room)"
 ADDED = (
     "{person} is now a helper. They can resolve, reopen and rename any thread, choose its answer,"
-    " and move or split messages."
+    " and move or split messages. The login command leads them to the threads that wait for a review."
 )
 REMOVED = "{person} is no longer a helper. Their corrections stay."
 HELPER_ALREADY = "{person} is a helper already."

@@ -13,7 +13,7 @@ from bot.threads.access import public_page
 from bot.threads.refresh import refresh_states
 from bot.threads.views import ThreadView
 from models.llm import Generated
-from models.search.requests import REMARK, Meaning, meaning_of
+from models.search.requests import REMARK, THANKS, meaning_of
 from models.summary import State, Summary
 from storage import analyses, messages, threads
 from storage.ids import ThreadNumber
@@ -62,7 +62,7 @@ def _latest_of_substance(request: Request, by: str | None) -> StoredMessage | No
 
     def is_remark(stored: StoredMessage) -> bool:
         words = stored.message.text
-        return len(words) <= _LONGEST_GREETING and meaning_of(words, encoder) == Meaning(REMARK)
+        return len(words) <= _LONGEST_GREETING and meaning_of(words, encoder).kind in (REMARK, THANKS)
 
     latest: StoredMessage | None = None
     for _ in range(_MAX_GREETINGS):

@@ -13,7 +13,8 @@ _MAX_ARGUMENTS = 1000
 _MANY_WORDS = 4
 _TAKE_PROSE = ("search", "title")
 _ASKED_IN_PROSE = ("thread", "summary", "tldr", "threads", "catchup", "unanswered", "follow", "help")
-_FILLER = re.compile(r"\b(?:me|my|this|that|it|the|of|please)\b", re.I)
+_TAKE_NUMBERS = ("resolve", "reopen", "discussion", "move", "split", "merge", "undo")
+_FILLER = re.compile(r"\b(?:me|my|this|that|it|the|of|please|thread)\b", re.I)
 _WORD = re.compile(r"([a-z]+)[?!.]?(?!\S)", re.I)
 _QUESTION_MARK = re.compile(r"[?？؟](?!\w)|？")
 _ASKS = re.compile(
@@ -57,9 +58,12 @@ class CommandParser:
         rest = text[start.end() :][:_MAX_ARGUMENTS]
         if start["prefix"] or start["address"] or self.direct:
             if (word := _WORD.match(rest)) and word[1].lower() in self.names:
-                call = Invocation(word[1].lower(), " ".join(rest[word.end() :].split()))
+                name, words = word[1].lower(), rest[word.end() :]
+                call = Invocation(name, words.strip() if name == "answer" else " ".join(words.split()))
                 if start["prefix"] or not _is_prose(call):
                     return call
+        elif len(bare := text[:_MAX_ARGUMENTS].lower().split()) == 2 and self._is_bare_call(*bare):
+            return Invocation(bare[1], "")
         elif not (end := closing.search(text[-_MAX_ARGUMENTS:])):
             return None
         else:
@@ -69,6 +73,13 @@ class CommandParser:
             return None
         return Invocation("search", "" if start["prefix"] else " ".join(rest.split()), is_implied=True)
 
+    def _is_bare_call(self, name: str, word: str) -> bool:
+        """Such as "unbraid help", which can be nothing else."""
+        return word in _ASKED_IN_PROSE and name in (
+            self.display_name.lower(),
+            self.account[1:].partition(":")[0],
+        )
+
 
 def _is_prose(call: Invocation) -> bool:
     """Without the prefix, "undo a git commit?" and "login fails with an error" only begin like commands."""
@@ -77,6 +88,8 @@ def _is_prose(call: Invocation) -> bool:
     if call.name == "answer":
         return True
     if call.name in _ASKED_IN_PROSE and _FILLER.search(call.arguments.partition("in ")[0]):
+        return True
+    if call.name in _TAKE_NUMBERS and not re.search(r"^(?:$|in |only$)|[\d#]", call.arguments):
         return True
     if call.name in _TAKE_PROSE or len(words) < 2 or words[0].lstrip("#")[:1].isdecimal():
         return False

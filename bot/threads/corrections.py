@@ -140,7 +140,7 @@ class Corrector:
 
     def rename(self, number: ThreadNumber, title: str) -> Correction:
         self._require(self.may_curate, HELPERS_ONLY)
-        title, view = _checked_words(title, LONGEST_TITLE, BAD_TITLE), self._view(number)
+        title, view = _checked_words(" ".join(title.split()), LONGEST_TITLE, BAD_TITLE), self._view(number)
         self._refuse_words(view)
         return self._set(CorrectionAction.RENAME, number, view, {TITLE: title})
 
@@ -423,7 +423,7 @@ class Corrector:
 
 
 def _checked_words(words: str, longest: int, refusal: str) -> str:
-    words = " ".join(words.split())
+    words = "\n".join(line.rstrip() for line in words.strip().splitlines())
     if len(words) > longest or not has_ink(words):
         raise Rejected(refusal)
     return words

@@ -147,7 +147,9 @@ def corrected_summary(
         summary = replace(summary, answers=(), answer_confidence=None)
     if given.text:
         user, name, text = Written.of(given.text)
-        summary = _answered_outside(summary, Quote(Message("", given.answered_at, user, text, name), text))
+        summary = _answered_outside(
+            summary, Quote(Message("", given.answered_at, user, text, name), quotes.as_one_line(text))
+        )
     elif earlier:
         said = quotes.quote([quotes.Quotable.of(earlier.threaded)], _ANSWER_LENGTH)
         summary = replace(_answered_outside(summary, said), outside_thread=earlier.thread)

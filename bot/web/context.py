@@ -13,7 +13,7 @@ from bot.core.json_fields import Json
 from bot.core.services import Services
 from bot.search.filters import read_filters
 from bot.threads.access import ARCHIVE
-from bot.threads.corrections import NO_SUCH_THREAD
+from bot.threads.corrections import NO_SUCH_THREAD, Rejected
 from bot.threads.statistics import DAYS, StatisticsPeriod
 from bot.threads.views import ThreadView, ViewCache, sight_of
 from bot.web.query import Parameters, fields_of
@@ -144,7 +144,9 @@ class RequestContext:
 
     def filter(self) -> Filter:
         def look_up(name: str) -> speakers.PersonMatch:
-            is_own = name.lower() == "me" and not self.is_public and self.viewer is not OPERATOR
+            is_own = name.lower() == "me"
+            if is_own and (self.is_public or self.viewer is OPERATOR):
+                raise Rejected("from:me works only if you are logged in as a member. Give a name instead.")
             return speakers.look_up(*self.scope, str(self.viewer) if is_own else name)
 
         query = self.query

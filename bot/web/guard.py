@@ -34,6 +34,7 @@ NOT_LOGGED_IN = {
 }
 NOT_A_MEMBER = "You are in no room that this bot serves."
 MODERATORS_ONLY = "That is only for moderators."
+HELPERS_ONLY = "That is only for moderators and helpers."
 NO_SUCH_ROOM = "There is no such room that you are in."
 READ_ONLY = "This token may only read."
 FORGED = "That request did not come from a page of this console. Reload the page, and try again."
@@ -146,7 +147,7 @@ def _authorise(
         request, connection, user, secret, rooms, moderated, room, query_of(request), body
     )
     if not (route.for_members or (context.curates if route.for_helpers else context.moderates)):
-        raise HttpError(403, MODERATORS_ONLY)
+        raise HttpError(403, HELPERS_ONLY if route.for_helpers else MODERATORS_ONLY)
     if route.method != "GET" and not credential.may_correct:
         raise HttpError(403, READ_ONLY)
     return context

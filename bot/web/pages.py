@@ -8,6 +8,7 @@ from typing import Any
 
 from aiohttp import web
 
+from bot.threads.corrections import Rejected
 from bot.threads.statistics import DAYS
 from bot.threads.views import ThreadView
 from bot.web import braid
@@ -17,7 +18,7 @@ from bot.web.rendering import fingerprint, room_page
 from bot.web.search import related_views, search_page
 from models.search.terms import query_words
 from storage import browsing, corrections, review, rooms, satisfaction
-from storage.browsing import Paged
+from storage.browsing import Filter, Paged
 from storage.ids import NO_POSITION, Position, ThreadNumber
 from storage.messages import StoredMessage
 from storage.review import ReviewReason
@@ -40,7 +41,12 @@ def review_page(context: RequestContext, limit: int) -> Paged[tuple[ThreadView, 
 
 
 def _threads(context: RequestContext) -> Values:
-    wanted = context.filter()
+    try:
+        wanted = context.filter()
+    except Rejected as fault:
+        # The search field must stay, since a filter is unfinished while it is typed.
+        nothing = dict.fromkeys(("findings", "rows", "next", "names", "words", "numbered"), ())
+        return nothing | {"wanted": Filter(context.query.state), "fault": str(fault)}
     if wanted.words:
         results = search_page(context, wanted, THREADS_A_PAGE)
         listed: Values = {"findings": results.items, "rows": [], "next": results.next}
@@ -51,6 +57,7 @@ def _threads(context: RequestContext) -> Values:
     return {
         **listed,
         "wanted": wanted,
+        "fault": None,
         "names": wanted.person.names[:_SUGGESTED_NAMES] if wanted.person else [],
         "words": query_words(wanted.words),
         "numbered": context.view(ThreadNumber(int(number))) if number.isdecimal() else None,

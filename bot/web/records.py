@@ -47,7 +47,7 @@ def thread(view: ThreadView) -> Json:
         **{part: [quote(each) for each in getattr(summary, part)] for part in ("points", "links", "code")},
         "answers": [each.message.id for each in summary.answers],
         "earlier_answer": earlier and {"thread": earlier.thread, **(quote(outside) or {})},
-        "written_answer": {"sender": outside.message.sender, "text": outside.text}
+        "written_answer": {"sender": outside.message.sender, "text": outside.message.text}
         if outside and not earlier
         else None,
         "checked": summary.checked,

@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 from models.message import MessageKind, Move, ThreadedMessage
 from models.negotiation.sentences import Kind, Span, split_sentences
-from models.search.terms import without_accents
+from models.search.terms import MAX_CHARACTERS, stem, without_accents
 from models.text import one_line, printable_line
 
 MOVE_NAMES = {Move.K1: "gives", Move.K2: "asks", Move.FEEDBACK: "feedback", Move.OTHER: "other"}
@@ -83,14 +83,12 @@ def name_html(name: str, limit: int = 40) -> Markup:
 
 def excerpt(text: str, words: Sequence[str], limit: int = 200) -> Markup:
     """The part of a message that holds most of the searched words, with those words marked."""
-    wanted = {without_accents(word) for word in words}
-    # The index matches stems, which mostly differ from a word in its last letters.
-    stems = tuple(word[: max(len(word) - 3, 4)] for word in wanted if len(word) > 3)
+    stems, starts = set(map(stem, words)), tuple(without_accents(word) for word in words if len(word) > 3)
     flat = " ".join(text.split())
     hits = {
-        found.span(): word[:4]
-        for found in _LETTERS_AND_DIGITS.finditer(flat)
-        if (word := without_accents(found[0].lower())) in wanted or word.startswith(stems)
+        found.span(): found[0][:4].lower()
+        for found in _LETTERS_AND_DIGITS.finditer(flat[:MAX_CHARACTERS])
+        if stem(word := found[0].casefold()) in stems or without_accents(word).startswith(starts)
     }
     spans = list(hits)[:_MAX_HITS]
 

@@ -12,7 +12,7 @@ from models.search.encoder import SearchEncoder, normalised
 from models.search.terms import query_words
 from models.sentence_encoder import Floats
 
-SEARCH, REMARK = "search", "remark"
+SEARCH, REMARK, THANKS = "search", "remark", "thanks"
 _HASH, _NUMBER = re.compile(r"(?:thread )?#(?=\d)", re.I), re.compile(r"(?<![\w.])\d+(?![\w.])")
 _RIDGE = 0.3
 _SEARCH_HANDICAP = 0.06

@@ -121,6 +121,15 @@ def quote(
     return Quote(main, _line(passages, length), tuple(each.message for each in sources[1:]), tuple(passages))
 
 
+def as_one_line(text: str) -> str:
+    """All of a text. Its line breaks stay visible, since two commands must not read as one."""
+    lines = []
+    for place, part in enumerate(re.split(r"```(?:\w{0,20}\n)?", text)):
+        own = [" ".join(line.split()) for line in part.split("\n") if line.strip()]
+        lines += [f"`{line}`" for line in own] if place % 2 else own
+    return _NEXT_LINE.join(lines) or text
+
+
 def least_length(said: Quote) -> int:
     """The room that its best passage needs."""
     return len(max(said.passages, key=lambda each: each.worth).text) + len(_GAP) if said.passages else 1

@@ -63,7 +63,11 @@ function keepingPlace(update) {
 
 function showDay() {
   const label = document.querySelector("#day-in-view");
-  if (label) label.textContent = rowInView()?.dataset.day ?? "";
+  const row = label && rowInView();
+  if (!row) return;
+  label.textContent = row.dataset.day;
+  // An hour that is typed alone then means that day.
+  if (!label.parentNode.matches(":focus-within")) label.parentNode.elements.date.value = row.dataset.date;
 }
 
 addEventListener("scroll", showDay);

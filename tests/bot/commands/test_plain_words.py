@@ -26,6 +26,10 @@ def room(sqlite_feed):
         ("unbraid: could you sum up thread 2 for me?", "!thread 2"),
         ("unbraid: tldr please", "!thread"),
         ("!tldr 1", "!thread 1"),
+        ("unbraid help", "!help"),
+        ("unbraid: summarise the thread about rotating logs", "!search rotating logs"),
+        ("unbraid: merge two logs", "!search merge two logs"),
+        ("unbraid: what did I miss since yesterday?", "!catchup 2d"),
         ("!summary", "!thread"),
         ("unbraid: what did I miss?", "!catchup"),
         ("what happened in the last 3 hours, @unbraid?", "!catchup 3h"),
@@ -41,11 +45,16 @@ def test_a_plain_request_gets_its_commands_reply_and_is_no_thread(room, words, c
 
 def test_a_clear_wish_to_follow_is_met_and_nothing_else_changes_on_a_guess(room):
     assert "when thread 3 gets an answer" in room.ask(CY, "unbraid: ping me when this gets an answer")
+    for words in ("tell me when 3 is answered", "follow thread 3"):
+        assert "when thread 3 " in room.ask(CY, f"unbraid: {words}")
     hints = {
         "please stop following that": "!unfollow",
         "can you mark this one as solved?": "!resolve",
         "delete all my messages": "!optout",
-        "thanks!": "!help",
+        "forget me": "!optout",
+        "that answer is wrong": "!rate",
+        "thank you, that worked!": "welcome",
+        "hello": "!help",
         "!serach logs": "!help",
     }
     for words, command in hints.items():
@@ -56,6 +65,11 @@ def test_a_clear_wish_to_follow_is_met_and_nothing_else_changes_on_a_guess(room)
         0,
     ]
     assert len(room.texts()) == 5
+
+
+def test_a_written_answer_keeps_its_lines_apart(room):
+    room.ask(BEN, "!answer 3\nRun these:\n```sh\ncd build\nrm -rf *\n```")
+    assert "Run these: ↵ `cd build` ↵ `rm -rf *`" in room.ask(CY, "!thread 3")
 
 
 def test_a_greeting_is_neither_a_sign_of_having_been_here_nor_a_thread(feed):

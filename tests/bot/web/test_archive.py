@@ -4,6 +4,7 @@ import json
 import re
 import time
 from contextlib import closing
+from functools import partial
 from html import unescape
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
@@ -261,3 +262,15 @@ def test_the_operator_publishes_an_imported_archive(new_site, tmp_path):
     assert Client(site).get(path).status == 404
     Room(site, "Live", history="world_readable")
     assert "!publish on" in run("publish", "--room", "Live")
+
+
+def test_a_search_takes_filters_among_its_words_and_keeps_its_field_if_one_is_wrong(new_site):
+    room = Room(site := new_site(publish=True), history="world_readable")
+    site.write(published.change, room.id, is_published=True)
+    room.say(ADA, "Why does the proxy time out?", name="Ada K Lovelace")
+    room.say(BEN, "Which proxy is best?", name="Zoë")
+    search = partial(Client(site).get, f"/archive/{room.id}/threads")
+    assert [search(q=f"proxy {each}").threads for each in ("from:zoe", 'from:"ada lovelace"')] == [[2], [1]]
+    for words, told in (("since:someday", "cannot read that date"), ("from:me", "logged in")):
+        page = search(q=f"proxy {words}").text
+        assert told in page and f'value="proxy {words}"' in page

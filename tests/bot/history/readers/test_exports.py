@@ -94,6 +94,7 @@ def test_an_export_is_imported_and_published_without_a_matrix_account(workspace,
     (config := tmp_path / "config.toml").write_text("[web]\npublish = true\n")
     assert run("import", workspace, "--jobs", 1, "--config", config).exit_code == 0
     assert "Published 4 messages" in run("publish", "--room", "hülfe", "--config", config).stdout
+    assert "its sender: ada" in run("erase", "--person", "ada l", "--yes", "--config", config).stdout
     assert "/login?token=" in run("login", "--config", config).stdout
     assert "[matrix] is missing" in run("run", "--config", config).stderr
 
