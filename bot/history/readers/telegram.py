@@ -31,7 +31,7 @@ def _part(log: LogFile, page: Json) -> RoomPart | None:
 
 
 def _message(log: LogFile, row: Json, _page: Json) -> Message | None:
-    if row.get("type") != "message":
+    if row.get("type") == "service" or "action" in row:
         return None
     pieces = list_at(row, "text")
     text = (text_at(row, "text") or "".join(map(_spelled, pieces))).strip("\n")
@@ -64,4 +64,6 @@ def _spelled(piece: object) -> str:
 
 
 def _number(raw: object, key: str) -> str:
-    return str(value) if type(value := value_at(raw, key)) is int else ""
+    """Other programs that have saved the file write a number as text, or with a point."""
+    value = str(value_at(raw, key)).strip().removesuffix(".0")
+    return value if value.removeprefix("-").isdecimal() else ""
