@@ -19,6 +19,7 @@ from tests.synthetic import USERS, WORDS
 async def measure(services: Services, threads: int, rounds: int) -> None:
     chance, receiver, table = random.Random(1), receiver_for(services), Table()
     await receiver.resume()
+    services.transact(services.search_index.load_large_rooms)
     cases: dict[str, Callable[[], str]] = {
         "!help": lambda: "!help",
         "!thread N": lambda: f"!thread {chance.randint(1, threads)}",

@@ -15,6 +15,7 @@ from benchmarks.filling import MODERATOR, large_room
 from bot.cli.demo.processes import ConsoleProcess
 from bot.core.services import Services
 from bot.threads.corrections import Corrector, Via
+from bot.threads.refresh import refresh_all
 from bot.threads.views import view_of
 from bot.web.discovery import THREADS_A_SITEMAP
 from bot.web.guard import COOKIE
@@ -164,6 +165,8 @@ def main(url: str | None, size: int, rounds: int, public: bool, only: str) -> No
             published.change(connection, room.id, is_published=True)
         else:
             login = log_in(connection, services, room)
+    # Until then, each search would read the corrected threads itself.
+    refresh_all(services)
     server = ConsoleProcess(scratch(), matrix=NO_SERVER, storage={"url": url})
     server.sections["web"]["publish"] = public
     server.write_config()

@@ -37,9 +37,9 @@ def sameness(questions: Floats, others: Floats) -> Floats:
 
 
 def link_differently(one: Quote, other: Quote) -> bool:
-    """Two requests to review a pull request read alike, and only their links tell them apart."""
+    """Two requests to look at a pull request or at someone's own page read alike, but for their links."""
     links, others = (set(_LINK.findall(each.message.text)) for each in (one, other))
-    return bool(links and others) and links.isdisjoint(others)
+    return bool(links or others) and links.isdisjoint(others)
 
 
 def repeated(vectors: Vector, limit: int) -> list[list[int]]:

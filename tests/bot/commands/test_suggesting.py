@@ -86,6 +86,7 @@ def test_thumbs_down_make_a_room_more_careful_up_to_a_limit():
     [
         lambda room: [start(CY, "How do I delete my last git branch?")],
         lambda room: [start(ADA, AGAIN)],
+        lambda room: [start(CY, f"{AGAIN} https://a.example/my-own-page")],
         lambda room: [
             edit(ADA, room.question, f"{QUESTION} See #1234"),
             start(CY, f"{AGAIN} https://a.example/2"),
