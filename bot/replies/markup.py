@@ -10,7 +10,7 @@ from models.text import isolated, one_line
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 """With the marks that would reverse the direction of the bot's own words after a quote."""
-_TAG, _BREAK = re.compile("<[^>]*>"), re.compile("<br>|</p>|</pre>")
+_TAG, _BREAK = re.compile("<[^>]*>"), re.compile("<br>|</p>")
 _LONG_URL = re.compile(
     r"(?<![^\s(])https?://([\w.-]+)/[^\s<>`\"]{24,300}(?<![.,;:!?)])(?=[.,;:!?)]*(?:\s|$))"
 )
@@ -55,9 +55,7 @@ def lines(*parts: Part | None) -> Markup:
 def paragraphs(*parts: Part | None) -> Markup:
     """Groups of lines with space between them. A part that holds blocks already is not wrapped again."""
     marked = [_marked(part) for part in parts if part]
-    blocks = (
-        each.html if each.html.startswith(("<p>", "<pre>")) else f"<p>{each.html}</p>" for each in marked
-    )
+    blocks = (each.html if each.html.startswith("<p>") else f"<p>{each.html}</p>" for each in marked)
     return Markup("\n".join(each.plain for each in marked), "".join(blocks))
 
 
