@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from unicodedata import bidirectional
 
 DAY = 86_400
+LAST_SECOND = 253_402_214_400
+"""In the year 9999, where `datetime` ends."""
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _BLANKS = "\u115f\u1160\u2800\u3164\uffa0"
 """Letters and signs that are drawn as empty space."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, case, delete, exists, insert, select, union_all
 
-from bot.core.json_fields import LAST_SECOND
 from models.message import Addressee, Message, MessageKind, Move, Origin, Sentence, ThreadedMessage
+from models.text import LAST_SECOND
 from storage.database import AMONG, Connection, chunks, in_chunks, insert_new, rows_among, values_among
 from storage.ids import MatrixRoomKey, Position, RoomId, ThreadNumber
 from storage.room_values import strictest

@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from models.text import storable
+from models.text import LAST_SECOND, storable
 
 Json = dict[str, Any]
 
 LONGEST_ID = 255
 """The specification's limit for event, room and user ids."""
 _LONGEST_NAME = 100
-LAST_SECOND = 253_402_214_400
-"""In the year 9999, where `datetime` ends."""
 
 
 def value_at(raw: object, *path: str) -> Any:

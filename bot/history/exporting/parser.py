@@ -14,7 +14,6 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from bot.core.json_fields import LAST_SECOND
 from bot.history.exporting import lines
 from bot.history.readers.sources import Source
 from models.errors import UnbraidError
@@ -22,7 +21,7 @@ from models.link.window import WINDOW
 from models.measures.satisfaction import BadCase, Fault
 from models.message import MessageKind, Move, Origin
 from models.summary import State
-from models.text import storable
+from models.text import LAST_SECOND, storable
 from storage import accounts, corrections, people
 from storage.exclusions import Exclusion
 from storage.ratings import Scale

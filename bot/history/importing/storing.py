@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 from bot.commands.dispatch import parser_for
-from bot.core.json_fields import LAST_SECOND
 from bot.core.services import Services
 from bot.history.importing.log import ImportCounts, Log
 from bot.history.importing.matching import Matcher
@@ -17,6 +16,7 @@ from bot.ingest.events import Edit, MessageEvent
 from bot.ingest.policy import IngestPolicy, SkipReason
 from bot.ingest.recorder import Recorder
 from models.message import Message
+from models.text import LAST_SECOND
 from storage import corrections, exclusions, history, people, rooms
 from storage.database import Connection, chunks
 from storage.ids import Position
