@@ -19,10 +19,12 @@ class HindsightNetwork:
 
     @classmethod
     def load(cls, path: Path) -> "HindsightNetwork":
+        """Traits that were added after the training come last, and weigh zero."""
         arrays = load_file(path)
-        if (len(arrays["signals"]), len(arrays["facts"])) != (SIGNALS, FACTS):
+        added = SIGNALS - len(arrays["signals"])
+        if added < 0 or len(arrays["facts"]) != FACTS:
             raise ValueError(f"{path.name} was trained on other features")
-        return cls(arrays)
+        return cls(arrays | {"signals": np.pad(arrays["signals"], ((0, added), (0, 0)))})
 
     def save(self, path: Path) -> None:
         save_file(dict(self.arrays), path)

@@ -17,6 +17,8 @@ _POINTING_BACK = frozenset({"it", "that", "this", "those", "they", "then", "also
 
 
 class Traits(NamedTuple):
+    """A new trait goes last, because the second pass knows its weights by their order."""
+
     length: float
     substance: float
     question_mark: float

@@ -1,4 +1,4 @@
-"""Model folders  that version 0.2.0 wrote, which know fewer features."""
+"""Model folders that know fewer features, such as those that version 0.2.0 wrote."""
 
 import shutil
 from dataclasses import replace
@@ -9,6 +9,7 @@ import pytest
 from safetensors.numpy import load_file, save, save_file
 
 from models.errors import UnbraidError
+from models.hindsight.network import HindsightNetwork
 from models.link.features import CONTEXT_NAMES, PAIR_NAMES
 from models.link.network import Network
 from models.model import FILES, LINK_FILE, SHIPPED, Model
@@ -56,6 +57,19 @@ def test_an_old_folder_threads_with_the_features_that_it_names(model, tmp_path):
     save_file(moves | narrow, tmp_path / NEGOTIATION_FILE)
 
     assert links(Model.load(tmp_path)) == links(without_new_features(model)) != links(model)
+
+
+def test_the_second_pass_gives_a_trait_that_was_added_since_no_weight(model, tmp_path):
+    arrays, path = dict(model.hindsight.arrays), tmp_path / "hindsight"
+    known, unused = arrays["signals"][:-1], np.zeros_like(arrays["signals"][-1:])
+    save_file(arrays | {"signals": known}, path)
+    expected = HindsightNetwork(arrays | {"signals": np.concatenate((known, unused))})
+    loaded = HindsightNetwork.load(path)
+    assert links(replace(model, hindsight=loaded)) == links(replace(model, hindsight=expected))
+
+    save_file(arrays | {"signals": np.concatenate((arrays["signals"], unused))}, path)
+    with pytest.raises(ValueError, match="other features"):
+        HindsightNetwork.load(path)
 
 
 def test_a_feature_from_a_later_version_is_refused(model, tmp_path):
