@@ -15,12 +15,12 @@ from benchmarks.filling import MODERATOR, large_room
 from bot.cli.demo.processes import ConsoleProcess
 from bot.core.services import Services
 from bot.threads.corrections import Corrector, Via
-from bot.threads.refresh import refresh_all
+from bot.threads.refresh import read_threads, save_refreshed
 from bot.threads.views import view_of
 from bot.web.discovery import THREADS_A_SITEMAP
 from bot.web.guard import COOKIE
 from models.measures.satisfaction import BadCase
-from storage import corrections, credentials, posts, published, ratings, rooms, tables
+from storage import corrections, credentials, posts, published, ratings, rooms, search, tables
 from storage.credentials import CredentialKind
 from storage.database import Connection
 from storage.ids import ThreadNumber
@@ -166,7 +166,9 @@ def main(url: str | None, size: int, rounds: int, public: bool, only: str) -> No
         else:
             login = log_in(connection, services, room)
     # Until then, each search would read the corrected threads itself.
-    refresh_all(services)
+    with services.database.write() as connection:
+        while unindexed := search.next_unindexed(connection, 100):
+            save_refreshed(connection, read_threads(connection, services, unindexed))
     server = ConsoleProcess(scratch(), matrix=NO_SERVER, storage={"url": url})
     server.sections["web"]["publish"] = public
     server.write_config()
@@ -179,9 +181,9 @@ def main(url: str | None, size: int, rounds: int, public: bool, only: str) -> No
     def timed(address: str) -> float:
         if login:
             # As after an edit, so that the console's cache holds no summary of the latest threads.
-            services.transact(
-                lambda connection: connection.execute(touch.values(revision=thread.revision + 1))
-            )
+            with services.database.write() as connection:
+                rooms.lock(connection, room.id)
+                connection.execute(touch.values(revision=thread.revision + 1))
         started = time.perf_counter()
         while fetch(client, address, login) != 200:
             started = time.perf_counter()

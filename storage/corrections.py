@@ -330,10 +330,21 @@ def entries(
     return [CorrectionEntry(Correction(*row[:-2]), *row[-2:]) for row in rows]
 
 
+_ABOUT = union_all(
+    *(
+        select(_c.id).where(_c.room_id == bindparam("room"), end.in_(AMONG)).correlate(None)
+        for end in (_c.thread, _c.target)
+    )
+)
+
+
 def settings_of(
     connection: Connection, room_id: RoomId, numbers: Collection[ThreadNumber], viewer: Viewer
 ) -> list[Setting]:
     """The latest first."""
+    # Most threads have no correction, and PostgreSQL takes long to plan the full query.
+    if not in_chunks(connection, _ABOUT, numbers, room=room_id):
+        return []
     query = _settings(viewer if viewer in (OPERATOR, PUBLIC) else None)
     found = (Setting(*row) for row in in_chunks(connection, query, numbers, room=room_id, viewer=viewer))
     return sorted(found, key=lambda each: -each.correction)
@@ -357,14 +368,10 @@ def _settings(viewer: Viewer | None) -> Select[*tuple[Any, ...]]:
     given = given.where(_c.action.in_(GIVES_WORDS), ~is_visible).correlate(None)
     is_carried = _set.name.in_(IN_WORDS) & _c.action.not_in(GIVES_WORDS) & _set.new.is_not(None)
     shows = case((is_carried, is_visible & _set.new.not_in(given)), else_=is_visible)
-    about = (
-        select(_c.id).where(_c.room_id == bindparam("room"), end.in_(AMONG)).correlate(None)
-        for end in (_c.thread, _c.target)
-    )
     query = select(_set.thread, _set.name, _set.old, _c.id, _c.horizon, _c.time, shows).join_from(
         corrected_settings, corrections
     )
-    return query.where(_c.id.in_(union_all(*about)), _set.thread.in_(AMONG), _NOT_UNDONE)
+    return query.where(_c.id.in_(_ABOUT), _set.thread.in_(AMONG), _NOT_UNDONE)
 
 
 def moved_into(connection: Connection, room_id: RoomId, thread: ThreadNumber) -> set[Position]:

@@ -14,7 +14,8 @@ from storage.browsing import Cursor, Paged, among_latest, sliced
 from storage.corrections import CorrectionAction
 from storage.database import AMONG, Connection, in_chunks, values_among
 from storage.ids import Position, RoomId, ThreadNumber
-from storage.ratings import LOW, Scale, counts, showing_any
+from storage.ratings import LOW, Scale, counts
+from storage.satisfaction import known_votes
 from storage.tables import corrections as correction_rows
 from storage.tables import links, post_messages, posts, threads, votes
 from storage.tables import messages as message_rows
@@ -115,14 +116,19 @@ def to_review(
     reasons, start = dict[int, ReviewReason](), cursor[1] if cursor else 0
     if because in (None, ReviewCause.SUMMARIES):
         reasons = {each.thread: each for each in _with_thumbs_down(connection, room_id, viewer)}
-    for reason, query in ((ReviewCause.RATINGS, _rated_low), (ReviewCause.LINKS, _with_doubtful_links)):
+    for reason, query in (
+        (ReviewCause.RATINGS, _rated_low(connection, room_id, viewer)),
+        (ReviewCause.LINKS, _with_doubtful_links(room_id, viewer)),
+    ):
         if because in (None, reason) and len(reasons) <= start + limit:
-            for thread, number, lowest in connection.execute(query(room_id, viewer)):
+            for thread, number, lowest in connection.execute(query):
                 reasons.setdefault(thread, ReviewReason(thread, reason, number, lowest))
     return sliced(list(reasons.values()), limit, start)
 
 
-def _rated(room_id: RoomId, viewer: Viewer) -> tuple[ColumnElement[int], Select[*tuple[Any, ...]]]:
+def _rated(
+    connection: Connection, room_id: RoomId, viewer: Viewer
+) -> tuple[ColumnElement[int], Select[*tuple[Any, ...]]]:
     """The thread that holds now what a summary showed, and the ratings of summaries with that thread."""
     post, rated, shown = posts.alias(), threads.alias(), post_messages.alias()
     first = select(_m.thread).join_from(message_rows, shown, shown.c.position == _m.position)
@@ -134,12 +140,12 @@ def _rated(room_id: RoomId, viewer: Viewer) -> tuple[ColumnElement[int], Select[
     held = select(post.c.id, holder.label("now")).join_from(post, rated, its_row).subquery()
     query = select(held.c.now).join_from(votes, posts, _p.id == _v.post_id).join(held, held.c.id == _p.id)
     is_left = exists().where(_t.room_id == room_id, _t.number == held.c.now, _t.size > 0).correlate(held)
-    return held.c.now, query.where(_p.room_id == room_id, showing_any(viewer), is_left)
+    return held.c.now, query.where(known_votes(connection, room_id, viewer), is_left)
 
 
 def _with_thumbs_down(connection: Connection, room_id: RoomId, viewer: Viewer) -> Iterator[ReviewReason]:
     """The latest first. A 👎 is dealt with by a later correction of what it names, or else of anything."""
-    now, query = _rated(room_id, viewer)
+    now, query = _rated(connection, room_id, viewer)
     fault = case((visible_to(viewer, REASON), _v.bad_case))
 
     def corrected(actions: list[str]) -> ColumnElement[bool]:
@@ -175,8 +181,8 @@ def _with_thumbs_down(connection: Connection, room_id: RoomId, viewer: Viewer) -
         )
 
 
-def _rated_low(room_id: RoomId, viewer: Viewer) -> Select[*tuple[Any, ...]]:
-    count, lowest, (now, query) = func.count(), func.min(_v.value), _rated(room_id, viewer)
+def _rated_low(connection: Connection, room_id: RoomId, viewer: Viewer) -> Select[*tuple[Any, ...]]:
+    count, lowest, (now, query) = func.count(), func.min(_v.value), _rated(connection, room_id, viewer)
     # Moving a message into a thread mends one that lacked it, but not one that mixes topics.
     lacks = _v.bad_case.is_distinct_from(BadCase.MIXED.value)
     return (

@@ -75,7 +75,7 @@ _COLUMNS = _r.time, _r.post_id, _p.thread, _p.model, _r.scale, _r.value, _BAD_CA
 
 
 def first_rated(connection: Connection, room_id: RoomId, viewer: Viewer) -> float | None:
-    query = select(_r.time).join(posts).where(_by_time(connection, room_id, viewer), _OF_GROUPING)
+    query = select(_r.time).join(posts).where(known_votes(connection, room_id, viewer), _OF_GROUPING)
     time: float | None = connection.scalar(query.order_by(_r.time).limit(1))
     return time
 
@@ -87,7 +87,7 @@ def tallies(
     step = case(*((_r.time < border, at) for at, border in enumerate(borders)), else_=len(borders))
     alike = step.label("step"), _p.model, _r.scale, _r.value, _r.bad_case
     query = select(*alike, func.count()).join_from(votes, posts).group_by("step", *alike[1:])
-    query = query.where(_by_time(connection, room_id, viewer), _r.time >= since, counts([room_id]))
+    query = query.where(known_votes(connection, room_id, viewer), _r.time >= since, counts([room_id]))
     return [Tally(*row) for row in connection.execute(query.order_by(func.max(_r.time).desc())).all()]
 
 
@@ -111,7 +111,7 @@ def latest_ratings(
         query = listed.add_columns(true()).where(counted)
     else:
         query = listed.add_columns(counted)
-    query = query.where(_by_time(connection, room_id, viewer))
+    query = query.where(known_votes(connection, room_id, viewer))
     if thread is not None:
         query = query.where(about_thread(room_id, thread))
     if before:
@@ -155,7 +155,7 @@ def reviews(
         select(_r.post_id, _p.time, _r.value).join_from(votes, posts).where(_OF_GROUPING, _r.time >= since)
     )
     reviewed = corrections.reviewed(room_id, _p.thread, since=_p.time)
-    query = query.where(reviewed, _by_time(connection, room_id, viewer), counts([room_id]))
+    query = query.where(reviewed, known_votes(connection, room_id, viewer), counts([room_id]))
     rated = connection.execute(query.order_by(_r.time.desc()).limit(limit)).all()
     kept = ~_m.erased, visible_to(viewer)
     shown = select(post_messages.c.post_id, _m.position, _m.thread).join(messages).where(*kept)
@@ -198,7 +198,7 @@ def speakers(
     return [Informant(sender, name, Authority(*moves)) for sender, name, *moves in connection.execute(query)]
 
 
-def _by_time(connection: Connection, room_id: RoomId, viewer: Viewer) -> ColumnElement[bool]:
+def known_votes(connection: Connection, room_id: RoomId, viewer: Viewer) -> ColumnElement[bool]:
     """The room's ratings that the viewer may know of, put so that SQLite reads them by their time."""
     room = unindexed(_p.room_id) if connection.dialect.name == "sqlite" else _p.room_id
     return (room == room_id) & showing_any(viewer)

@@ -71,7 +71,8 @@ def recent_askers(connection: Connection, room_id: RoomId, after: float) -> list
 
 
 def count_made(connection: Connection, room_id: RoomId, viewer: Viewer, since: float) -> int:
-    query = select(func.count()).select_from(suggestions).join(posts)
+    # With a join, SQLite would check who may see each of the room's posts.
+    query = select(func.count()).select_from(posts).where(_p.id.in_(select(suggestions.c.post_id)))
     if viewer is not OPERATOR:
         query = query.where(showing_any(viewer), ~showing(~visible_to(viewer)))
     return connection.scalar(query.where(_p.room_id == room_id, _p.time >= since)) or 0
