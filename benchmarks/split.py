@@ -2,8 +2,6 @@
 
 import os
 
-from models.hindsight.revising import LATER
-
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import json
@@ -24,6 +22,7 @@ from benchmarks.common import EXISTING, P, T, cpu, peak_megabytes, scratch, writ
 from bot.cli.records import message_line
 from bot.cli.transcript import Transcript
 from bot.history.readers import read_log
+from models.hindsight.revising import LATER
 from models.message import Message, ThreadedMessage
 from models.model import Model
 from models.negotiation.constraints import Choice, SequencingProblem
