@@ -1,9 +1,5 @@
 """`unbraid split`, its steps and the readers of logs. Without a LOG, the chat is invented."""
 
-import os
-
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import json
 import statistics
 import subprocess
