@@ -64,5 +64,4 @@ def fit(rival: Rival, examples: Batch, schedule: Schedule, track: Track) -> None
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
     loss = torch.autocast("cpu", enabled=HALVED)(rival.loss)
     losses = (loss(examples.part(chosen)) for chosen in track(batches, "fitting"))
-    # At least 20 steps, since the warming up must last more than one.
-    one_cycle(rival, optimiser, max(len(batches) + 1, 20), losses)
+    one_cycle(rival, optimiser, len(batches) + 1, losses)

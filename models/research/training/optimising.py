@@ -19,7 +19,8 @@ def seed_torch(seed: int) -> None:
 def one_cycle(network: nn.Module, optimiser: torch.optim.AdamW, steps: int, losses: Iterable[Tensor]) -> None:
     """A step for each loss, which must be computed only when asked for. Rates peak at the optimiser's."""
     rates = [group["lr"] for group in optimiser.param_groups]
-    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, steps, pct_start=0.1)
+    # At least 20 steps, since the warming up must last more than one.
+    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, max(steps, 20), pct_start=0.1)
     network.train()
     for loss in losses:
         optimiser.zero_grad()

@@ -36,6 +36,7 @@ from models.research.training.links import (
     prepare_lessons,
     training_order,
 )
+from models.research.training.optimising import one_cycle
 
 
 @pytest.fixture(scope="module")
@@ -149,3 +150,12 @@ def test_the_second_pass_learns_a_rooms_custom_and_serves_as_it_was_trained(mode
     scores = scorer(*(torch.from_numpy(each)[None] for each in inputs))
     assert served.std() > 0.01
     np.testing.assert_allclose(served, scores.softmax(1)[0].detach(), atol=1e-4)
+
+
+@pytest.mark.parametrize("batches", range(1, 25))
+def test_fitting_lowers_the_loss_however_few_the_batches(batches):
+    network = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.ones_(network.weight)
+    losses = (network.weight.square().sum() for _ in range(batches))
+    one_cycle(network, torch.optim.AdamW(network.parameters()), batches + 1, losses)
+    assert 0 < network.weight.item() < 1
