@@ -20,6 +20,7 @@ from sqlalchemy import URL, ColumnElement, Engine, Executable, Insert, Select, T
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.schema import CreateTable
 from sqlalchemy.sql.dml import ReturningDelete
 
 import migrations
@@ -108,7 +109,7 @@ class Database:
                         command.upgrade(config, "head")
                     else:
                         # The first migration needs SQLite's FTS5, which nothing else does.
-                        metadata.create_all(connection, checkfirst=False)
+                        _create_schema(connection)
                         command.stamp(config, "head")
         except DBAPIError as error:
             raise UnbraidError(f"Cannot set up {self.label}: {_cause(error)}. Check storage.url.") from None
@@ -332,6 +333,17 @@ def values_among(
     connection: Connection, query: _Query, key: ColumnElement[Any], values: Iterable[object]
 ) -> set[Any]:
     return {row[0] for row in rows_among(connection, query, key, values)}
+
+
+def _create_schema(connection: Connection) -> None:
+    """Of two indexes that look equally good, SQLite takes the newer. So the partial ones are made last.
+
+    `metadata.create_all` would make them in another order each time.
+    """
+    for table in metadata.sorted_tables:
+        connection.execute(CreateTable(table))
+        for index in sorted(table.indexes, key=lambda i: (i.kwargs["sqlite_where"] is not None, i.name)):
+            index.create(connection)
 
 
 @cache

@@ -6,12 +6,14 @@ from contextlib import ExitStack, closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from models.errors import UnbraidError
 from storage import accounts, rooms
 from storage.database import AccountBusy, Database
-from storage.tables import metadata
+from storage.search import IS_UNINDEXED
+from storage.tables import metadata, threads
+from storage.threads import IS_STALE
 from tests.storage.test_upgrade import old_database
 
 
@@ -37,6 +39,22 @@ def test_a_new_database_needs_no_fts5(tmp_path, monkeypatch):
         database.migrate()
         with database.write() as connection:
             assert rooms.create(connection, "dev").id == 1
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+@pytest.mark.parametrize(
+    ("waits", "index"), [(IS_STALE, "threads_stale"), (IS_UNINDEXED, "threads_unindexed")]
+)
+def test_sqlite_finds_the_waiting_threads_without_reading_the_others(tmp_path, upgraded, waits, index):
+    url = f"sqlite:///{tmp_path}/unbraid.db"
+    if upgraded:
+        old_database(url, "0001", lambda table: [])
+    with closing(Database(url)) as database:
+        database.migrate()
+        with database.read() as connection:
+            query = select(threads).where(threads.c.room_id == 1, waits).order_by(threads.c.last_position)
+            plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {query.compile(connection)}", (1,))
+            assert f"INDEX {index} " in plan.one().detail
 
 
 def test_migrating_again_keeps_the_data(database):
